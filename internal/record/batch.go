@@ -1,0 +1,58 @@
+// Package record describes what enters and leaves a job as bytes, whether Kafka or files carry it.
+package record
+
+import (
+	"encoding/binary"
+	"iter"
+)
+
+// A Batch is a run of undecoded records from one partition or file, as parallel slices.
+type Batch struct {
+	Partition  int32
+	Values     [][]byte  // nil for a tombstone
+	Offsets    []int64   // in a file, the line on which the record starts, from 1
+	Timestamps []int64   // Unix milliseconds; in a file, the time of reading; negative if there is none
+	Keys       [][]byte  // empty in a file
+	Headers    []Headers // empty in a file
+}
+
+// Reset empties the batch and keeps its memory.
+func (b *Batch) Reset() {
+	b.Values, b.Offsets, b.Timestamps = b.Values[:0], b.Offsets[:0], b.Timestamps[:0]
+	b.Keys, b.Headers = b.Keys[:0], b.Headers[:0]
+}
+
+// Headers are a record's headers as Kafka encodes them. Few jobs read them, so they are parsed on demand.
+type Headers []byte
+
+// All yields each header's name and value, which is nil if it is null.
+func (h Headers) All() iter.Seq2[[]byte, []byte] {
+	return func(yield func(name, value []byte) bool) {
+		count, n := binary.Varint(h)
+		rest := []byte(h[max(n, 0):])
+		for ; count > 0; count-- {
+			name, after, ok := CutBytes(rest)
+			if !ok {
+				return
+			}
+			value, after, ok := CutBytes(after)
+			if !ok || !yield(name, value) {
+				return
+			}
+			rest = after
+		}
+	}
+}
+
+// CutBytes splits off a field in Kafka's record encoding: a signed varint length, -1 for null, then the bytes.
+func CutBytes(b []byte) (field, rest []byte, ok bool) {
+	size, n := binary.Varint(b)
+	if n <= 0 || size > int64(len(b)-n) {
+		return nil, nil, false
+	}
+	if size < 0 {
+		return nil, b[n:], true
+	}
+	end := n + int(size)
+	return b[n:end:end], b[end:], true
+}
