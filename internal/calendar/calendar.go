@@ -1,0 +1,149 @@
+// Package calendar converts between instants, wall clocks and text.
+//
+// An instant is an int64 of nanoseconds since the Unix epoch, which spans 1677 to 2262.
+package calendar
+
+import (
+	"errors"
+	"math"
+	"time"
+)
+
+// A time that an instant cannot hold is one of these errors.
+var (
+	ErrBeforeRange = errors.New("the time is before 1677-09-21, the earliest that Weir can hold")
+	ErrAfterRange  = errors.New("the time is after 2262-04-11, the latest that Weir can hold")
+)
+
+const (
+	nanosPerSecond = int64(time.Second)
+	secondsPerDay  = 24 * 60 * 60
+)
+
+// StartOfDay returns a day's first instant, even where the clocks skip or repeat its midnight.
+// It normalises the date as time.Date does, and saturates at the ends of the range.
+func StartOfDay(year int, month time.Month, day int, zone *time.Location) int64 {
+	midnight := time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Unix()
+	before, after := offsetsAround(midnight, zone)
+	start := midnight - before
+	switch {
+	case before == after || offsetAt(start, zone) == before:
+	case offsetAt(midnight-after, zone) == after:
+		start = midnight - after
+	default:
+		change, _ := time.Unix(start, 0).In(zone).ZoneBounds()
+		start = change.Unix()
+	}
+	t, _ := instant(start, 0)
+	return t
+}
+
+// Shift moves t by months and then by days, keeping its time on zone's clocks. A day that the new
+// month lacks becomes that month's last.
+func Shift(t int64, months, days int, zone *time.Location) (int64, error) {
+	local := time.Unix(0, t).In(zone)
+	year, month, day := local.Date()
+	hour, minute, second := local.Clock()
+	month += time.Month(months)
+	day = min(day, time.Date(year, month+1, 0, 0, 0, 0, 0, time.UTC).Day())
+	wall := time.Date(year, month, day+days, hour, minute, second, 0, time.UTC).Unix()
+	return instant(fromWall(wall, zone), int64(local.Nanosecond()))
+}
+
+// instant joins seconds and a fraction in [0, 1e9). Beyond the range it saturates, with an error.
+func instant(seconds, nanos int64) (int64, error) {
+	const (
+		lastSecond, lastNanos   = math.MaxInt64 / nanosPerSecond, math.MaxInt64 % nanosPerSecond
+		firstSecond, firstNanos = -lastSecond - 1, nanosPerSecond + math.MinInt64%nanosPerSecond
+	)
+	switch {
+	case seconds > lastSecond || seconds == lastSecond && nanos > lastNanos:
+		return math.MaxInt64, ErrAfterRange
+	case seconds < firstSecond || seconds == firstSecond && nanos < firstNanos:
+		return math.MinInt64, ErrBeforeRange
+	}
+	return seconds*nanosPerSecond + nanos, nil // in the first second, two wraps cancel out
+}
+
+// fromWall returns the Unix second at which zone's clocks show wall, itself in seconds since 1970.
+// As in DuckDB, a repeated time is its later instant and a skipped one moves forward by the gap.
+// time.Date promises neither.
+func fromWall(wall int64, zone *time.Location) int64 {
+	before, after := offsetsAround(wall, zone)
+	if before == after || offsetAt(wall-after, zone) == after {
+		return wall - after
+	}
+	return wall - before
+}
+
+// offsetsAround returns the offsets on both sides of any clock change that could affect wall.
+func offsetsAround(wall int64, zone *time.Location) (before, after int64) {
+	if zone == time.UTC {
+		return 0, 0
+	}
+	return offsetAt(wall-secondsPerDay, zone), offsetAt(wall+secondsPerDay, zone)
+}
+
+func offsetAt(unix int64, zone *time.Location) int64 {
+	_, offset := time.Unix(unix, 0).In(zone).Zone()
+	return int64(offset)
+}
+
+// A reading is a date and time as some text gave it.
+type reading struct {
+	year, month, day     int
+	hour, minute, second int
+	nanos                int
+	offset               int // seconds east of UTC
+	hasOffset            bool
+}
+
+var (
+	errNoSuchDate = errors.New("there is no such date")
+	errNoSuchTime = errors.New("there is no such time of day")
+)
+
+// wall returns the reading's date and time as seconds since 1970.
+func (r *reading) wall() (int64, error) {
+	if r.month < 1 || r.month > 12 || r.day < 1 || r.day > daysInMonth(r.year, r.month) {
+		return 0, errNoSuchDate
+	}
+	endOfDay := r.hour == 24 && r.minute == 0 && r.second == 0 && r.nanos == 0
+	if r.hour > 23 && !endOfDay || r.minute > 59 || r.second > 59 {
+		return 0, errNoSuchTime
+	}
+	return epochDay(r.year, r.month, r.day)*secondsPerDay + int64(r.hour*3600+r.minute*60+r.second), nil
+}
+
+// resolve returns the instant meant, taking a reading without an offset to be in zone.
+func (r *reading) resolve(zone *time.Location) (int64, error) {
+	wall, err := r.wall()
+	if err != nil {
+		return 0, err
+	}
+	if r.hasOffset {
+		return instant(wall-int64(r.offset), int64(r.nanos))
+	}
+	return instant(fromWall(wall, zone), int64(r.nanos))
+}
+
+func daysInMonth(year, month int) int {
+	if month != 2 {
+		return 30 + (month+month/8)%2
+	}
+	if year%4 == 0 && (year%100 != 0 || year%400 == 0) {
+		return 29
+	}
+	return 28
+}
+
+// epochDay counts days since 1970. Its years begin in March, which puts the leap day last, and are
+// moved one 400-year cycle on so that year 0 divides like the others.
+func epochDay(year, month, day int) int64 {
+	const daysPerCycle, daysTo1970 = 146097, 719468
+	year += 400
+	if month <= 2 {
+		year, month = year-1, month+12
+	}
+	return int64(year*365 + year/4 - year/100 + year/400 + (153*(month-3)+2)/5 + day - 1 - daysPerCycle - daysTo1970)
+}

@@ -1,0 +1,40 @@
+package calendar
+
+import (
+	"errors"
+	"strings"
+	"time"
+)
+
+var errNotISO = errors.New("expected an ISO 8601 time, such as 2024-03-01T12:30:00Z")
+
+// ParseISO reads a date, optionally followed by T or a space, a time of day and an offset.
+// Without an offset the time is in zone. It does not allocate.
+func ParseISO(text string, zone *time.Location) (int64, error) {
+	s := scanner{text: strings.TrimSpace(text)}
+	var r reading
+	r.year = s.number(4, 4)
+	s.expect('-')
+	r.month = s.number(1, 2)
+	s.expect('-')
+	r.day = s.number(1, 2)
+	if s.accept('T') || s.accept(' ') || s.accept('t') {
+		r.hour = s.number(1, 2)
+		s.expect(':')
+		r.minute = s.number(2, 2)
+		if s.accept(':') {
+			r.second = s.number(2, 2)
+			if s.accept('.') || s.accept(',') {
+				r.nanos = s.fraction(len(text))
+			}
+		}
+		if !s.atEnd() {
+			s.skipSpace()
+			r.offset, r.hasOffset = s.offset(), true
+		}
+	}
+	if s.failed || !s.atEnd() {
+		return 0, errNotISO
+	}
+	return r.resolve(zone)
+}
