@@ -1,0 +1,193 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	defaultFetchBytes = 8 << 20
+	// fetchWait is how long a broker may hold a fetch that finds nothing, and so the pace of empty chunks.
+	fetchWait = 500 * time.Millisecond
+)
+
+// ErrTopicRecreated says that the topic which was being read is gone, whether or not another has taken its name.
+var ErrTopicRecreated = errors.New("the topic was deleted or recreated")
+
+// OutOfRange says that a partition does not hold the offset that was to be read next.
+type OutOfRange struct {
+	Wanted     int64
+	Start, End int64 // what it holds
+}
+
+// Error says on which side the offset lies.
+func (e *OutOfRange) Error() string {
+	if e.Wanted < e.Start {
+		return fmt.Sprintf("offsets %d to %d were deleted before they were read", e.Wanted, e.Start-1)
+	}
+	return fmt.Sprintf("offset %d is beyond the partition's end, %d", e.Wanted, e.End)
+}
+
+// ReaderOptions bound a Reader's memory and its rate of requests.
+type ReaderOptions struct {
+	// FetchBytes is what one round of fetches asks of all brokers together, 8 MiB by default.
+	// A Reader holds at most two rounds: one that it is handing out, and the next.
+	FetchBytes int
+	// Pace is the least time between fetches that left nothing behind. It gathers a trickle into fewer, larger chunks.
+	Pace time.Duration
+}
+
+// A Reader fetches the committed records of partitions, and leaves decompressing and parsing them to Unpackers.
+//
+// Each partition has a cursor, which one goroutine owns at a time. The locator finds its leader and gives it to that
+// broker's fetcher. After any trouble the fetcher gives it back, but only once its earlier chunks have been received,
+// so a partition's chunks stay in order when its leader moves.
+type Reader struct {
+	options ReaderOptions
+	maxWait time.Duration
+	client  *kgo.Client
+	log     *slog.Logger
+	chunks  chan *Chunk
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+	lost    signal // there are new cursors in unplaced
+
+	mu       sync.Mutex
+	cursors  map[Partition]*cursor
+	unplaced []*cursor
+	fetchers map[int32]*fetcher
+}
+
+// A cursor is the progress of one call of Add.
+type cursor struct {
+	partition Partition
+	tag       uint64
+	until     int64
+	ctx       context.Context // ends when nothing more is wanted of it
+	cancel    context.CancelFunc
+
+	topicID [16]byte
+	epoch   int32 // the leader's
+	next    int64
+	behind  bool   // the last reply left committed records unread
+	served  uint64 // the round of its fetcher that last gave it records
+
+	failures int       // since the last good reply
+	retryAt  time.Time // when the locator may try again
+	doubts   doubts
+}
+
+func (c *cursor) finished() bool { return c.ctx.Err() != nil || c.next >= c.until }
+
+// chunk makes a chunk that covers nothing, at the cursor's position.
+func (c *cursor) chunk(end int64) Chunk {
+	return Chunk{Partition: c.partition, Tag: c.tag, from: c.next, Next: c.next, End: end}
+}
+
+// A signal wakes one goroutine, now or when it next waits.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+func (s signal) clear() {
+	select {
+	case <-s:
+	default:
+	}
+}
+
+// NewReader opens a reader with connections of its own, as its fetches keep them waiting.
+func (c *Cluster) NewReader(o ReaderOptions) (*Reader, error) {
+	client, err := c.newClient()
+	if err != nil {
+		return nil, err
+	}
+	return startReader(client, c.log, o, fetchWait), nil
+}
+
+func startReader(client *kgo.Client, log *slog.Logger, o ReaderOptions, maxWait time.Duration) *Reader {
+	o.FetchBytes = cmp.Or(o.FetchBytes, defaultFetchBytes)
+	r := &Reader{
+		options: o, maxWait: maxWait, client: client, log: log,
+		chunks: make(chan *Chunk), lost: newSignal(),
+		cursors: map[Partition]*cursor{}, fetchers: map[int32]*fetcher{},
+	}
+	r.ctx, r.cancel = context.WithCancel(context.Background())
+	r.running.Go(r.locate)
+	return r
+}
+
+// Chunks gives each partition's chunks in order, with the partitions interleaved. Not receiving pauses fetching.
+// The channel is never closed.
+func (r *Reader) Chunks() <-chan *Chunk { return r.chunks }
+
+// Add reads the offsets [from, until) of a partition, in place of any earlier reading of it.
+// A zero topicID accepts whichever topic has the name at first. Every chunk carries the tag.
+func (r *Reader) Add(p Partition, topicID [16]byte, from, until int64, tag uint64) {
+	c := &cursor{partition: p, topicID: topicID, next: from, until: until, tag: tag}
+	c.ctx, c.cancel = context.WithCancel(r.ctx)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if earlier := r.cursors[p]; earlier != nil {
+		earlier.cancel()
+	}
+	r.cursors[p] = c
+	r.unplaced = append(r.unplaced, c)
+	r.lost.raise()
+}
+
+// Remove stops reading a partition. One chunk that was just being handed over may still arrive; its tag tells.
+func (r *Reader) Remove(p Partition) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if c := r.cursors[p]; c != nil {
+		c.cancel()
+		delete(r.cursors, p)
+	}
+}
+
+// Close stops all reading. Chunks that were received stay valid.
+func (r *Reader) Close() {
+	r.stop()
+	r.client.Close()
+}
+
+func (r *Reader) stop() {
+	r.cancel()
+	r.running.Wait()
+}
+
+// send hands a chunk over, unless its cursor is removed or giveUp fires first.
+func (r *Reader) send(c *cursor, chunk *Chunk, giveUp <-chan time.Time) {
+	if c.ctx.Err() != nil {
+		return
+	}
+	select {
+	case r.chunks <- chunk:
+	case <-c.ctx.Done():
+	case <-giveUp:
+	}
+}
+
+// fail ends a cursor that nobody else holds with an error.
+func (r *Reader) fail(c *cursor, err error) {
+	chunk := c.chunk(c.next)
+	chunk.Err = err
+	r.running.Go(func() { r.send(c, &chunk, nil) })
+}

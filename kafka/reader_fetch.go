@@ -1,0 +1,198 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	// maxFetchBytes is the most to ask of one broker. It stays below the size of reply that franz-go accepts.
+	maxFetchBytes = 50 << 20
+	// usualBatchBytes is the least to ask for one partition: a smaller limit could starve it of whole batches.
+	usualBatchBytes = 1 << 20
+	// proofLifetime is how long an empty chunk may wait to be received. After that it proves nothing about the present.
+	proofLifetime = 5 * time.Second
+
+	readCommitted = 1
+)
+
+// A fetcher reads the partitions that one broker leads. It fetches the next reply while the last is handed out.
+type fetcher struct {
+	*Reader
+	broker     *kgo.Broker
+	deliveries chan delivery
+	arrived    signal
+
+	arrivals []*cursor // guarded by Reader.mu
+	active   bool      // guarded by Reader.mu; whether it has cursors
+
+	held  []*cursor
+	round uint64
+}
+
+// A delivery is the chunks of one reply.
+type delivery struct {
+	queues  []chunkQueue
+	expires time.Time // for its empty chunks
+}
+
+type chunkQueue struct {
+	cursor *cursor
+	chunks []*Chunk
+}
+
+func (r *Reader) startFetcher(broker int32) *fetcher {
+	f := &fetcher{Reader: r, broker: r.client.Broker(int(broker)), deliveries: make(chan delivery), arrived: newSignal()}
+	r.running.Go(f.run)
+	r.running.Go(func() {
+		for d := range f.deliveries {
+			f.deliver(d)
+		}
+	})
+	return f
+}
+
+func (f *fetcher) run() {
+	defer close(f.deliveries)
+	for fruitless := 0; f.ctx.Err() == nil; {
+		budget, newcomers := f.admit()
+		if len(f.held) == 0 {
+			f.rest(nil)
+			continue
+		}
+		began := time.Now()
+		reply, err := f.fetch(budget, newcomers || f.countBehind() > 0)
+		if errors.Is(err, errInterrupted) {
+			continue
+		}
+		queues, setbacks, progressed := f.digest(reply, err)
+		// This waits until the delivery before is over, so the cursors with setbacks have no chunks on their way.
+		f.deliveries <- delivery{queues, began.Add(proofLifetime)}
+		f.retry(setbacks)
+
+		gap := f.options.Pace
+		switch {
+		case progressed && f.countBehind() > 0:
+			gap, fruitless = 0, 0
+		case progressed:
+			fruitless = 0
+		default: // the broker may have answered at once, and must not be asked in a tight loop
+			gap = max(gap, min(backoff(fruitless), fetchWait/4))
+			fruitless++
+		}
+		if wait := gap - time.Since(began); wait > 0 {
+			f.rest(time.After(wait))
+		}
+	}
+}
+
+func (f *fetcher) rest(until <-chan time.Time) {
+	select {
+	case <-until:
+	case <-f.arrived:
+	case <-f.ctx.Done():
+	}
+}
+
+// admit takes in new cursors and drops finished ones. It gives this broker's share of the reader's bytes.
+func (f *fetcher) admit() (budget int, newcomers bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.arrived.clear()
+	for _, c := range f.arrivals {
+		c.served = 0
+	}
+	newcomers = len(f.arrivals) > 0
+	f.held = slices.DeleteFunc(append(f.held, f.arrivals...), (*cursor).finished)
+	f.arrivals, f.active = nil, len(f.held) > 0
+	sharers := 0
+	for _, other := range f.fetchers {
+		if other.active || len(other.arrivals) > 0 {
+			sharers++
+		}
+	}
+	return min(max(f.options.FetchBytes/max(sharers, 1), 1), maxFetchBytes), newcomers
+}
+
+func (f *fetcher) countBehind() (n int) {
+	for _, c := range f.held {
+		if c.behind {
+			n++
+		}
+	}
+	return n
+}
+
+var errInterrupted = errors.New("the fetch gave way to a new partition")
+
+// fetch asks for the held partitions. An urgent fetch is answered at once. Any other may be held
+// by the broker, and is abandoned when a cursor arrives.
+func (f *fetcher) fetch(budget int, urgent bool) (*kmsg.FetchResponse, error) {
+	request := f.request(budget)
+	ctx, cancel := context.WithCancelCause(f.ctx)
+	defer cancel(nil)
+	if !urgent && f.maxWait > 0 {
+		request.MaxWaitMillis = int32(f.maxWait.Milliseconds())
+		f.running.Go(func() {
+			select {
+			case <-f.arrived:
+				cancel(errInterrupted)
+				f.arrived.raise() // the fetch may have ended already
+			case <-ctx.Done():
+			}
+		})
+	}
+	reply, err := request.RequestWith(ctx, f.broker)
+	if err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	return reply, kerr.ErrorForCode(reply.ErrorCode)
+}
+
+// request lists first the partitions that have waited longest. The broker fills its reply in that order,
+// and gives the first that has anything one whole batch, however large.
+func (f *fetcher) request(budget int) *kmsg.FetchRequest {
+	slices.SortStableFunc(f.held, func(a, b *cursor) int { return cmp.Compare(a.served, b.served) })
+	each := min(max(budget/cmp.Or(f.countBehind(), len(f.held)), usualBatchBytes), budget)
+
+	request := kmsg.NewPtrFetchRequest()
+	request.MinBytes, request.MaxBytes = 1, int32(budget)
+	request.IsolationLevel = readCommitted
+	request.SessionEpoch = -1 // no session, so every reply speaks of every partition
+	for i, c := range f.held {
+		if i == 0 || c.partition.Topic != f.held[i-1].partition.Topic || c.topicID != f.held[i-1].topicID {
+			request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: c.partition.Topic, TopicID: c.topicID})
+		}
+		p := kmsg.NewFetchRequestTopicPartition()
+		p.Partition, p.CurrentLeaderEpoch = c.partition.Index, c.epoch
+		p.FetchOffset, p.PartitionMaxBytes = c.next, int32(each)
+		topic := &request.Topics[len(request.Topics)-1]
+		topic.Partitions = append(topic.Partitions, p)
+	}
+	return request
+}
+
+// deliver hands out a reply's chunks, taking the partitions in turn.
+func (f *fetcher) deliver(d delivery) {
+	for len(d.queues) > 0 {
+		unfinished := d.queues[:0]
+		for _, q := range d.queues {
+			if chunk := q.chunks[0]; !chunk.Empty() || chunk.Err != nil {
+				f.send(q.cursor, chunk, nil)
+			} else if left := time.Until(d.expires); left > 0 {
+				f.send(q.cursor, chunk, time.After(left))
+			}
+			if q.chunks = q.chunks[1:]; len(q.chunks) > 0 {
+				unfinished = append(unfinished, q)
+			}
+		}
+		d.queues = unfinished
+	}
+}

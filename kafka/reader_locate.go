@@ -1,0 +1,178 @@
+package kafka
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// A broker that has just started, or just become leader, can be wrong for a moment. So bad news is believed only
+// when it has been repeated this often, with a growing backoff in between.
+const (
+	sightingsOfOtherTopic = 5  // 0.15 s
+	sightingsOfNoTopic    = 10 // 3 s
+	sightingsBeforeStart  = 2
+	sightingsBeyondEnd    = 8 // 1.3 s
+	sightingsOfGap        = 2
+
+	failuresBeforeWarning = 10 // 3 s
+	failuresPerWarning    = int(remindEvery / time.Second)
+)
+
+// doubts count how often each kind of bad news has come since the last good news.
+type doubts struct{ otherTopic, noTopic, outOfRange, gap int }
+
+// A setback is a cursor that could not be served, and why.
+type setback struct {
+	*cursor
+	cause error
+}
+
+// retry gives cursors to the locator after a backoff, or ends those for which that is pointless.
+func (r *Reader) retry(setbacks []setback) {
+	now, warned := time.Now(), false
+	for _, s := range setbacks {
+		if s.finished() {
+			continue
+		}
+		if err := hopeless(s); err != nil {
+			r.fail(s.cursor, err)
+			continue
+		}
+		s.retryAt = now.Add(backoff(s.failures))
+		if s.failures++; s.failures%failuresPerWarning == failuresBeforeWarning && !warned {
+			r.log.Warn("cannot read from Kafka; still trying", "partition", s.partition.String(), "error", s.cause)
+			warned = true
+		}
+		r.mu.Lock()
+		r.unplaced = append(r.unplaced, s.cursor)
+		r.mu.Unlock()
+		r.lost.raise()
+	}
+}
+
+// hopeless gives the error that ends a cursor, or nil if it should be tried again.
+func hopeless(s setback) error {
+	if s.doubts.otherTopic >= sightingsOfOtherTopic || s.doubts.noTopic >= sightingsOfNoTopic {
+		return ErrTopicRecreated
+	}
+	if outside, ok := s.cause.(*OutOfRange); ok {
+		if s.doubts.outOfRange >= sightingsBeyondEnd || outside.Wanted < outside.Start && s.doubts.outOfRange >= sightingsBeforeStart {
+			return outside
+		}
+	}
+	return fatal("reading topic "+s.partition.Topic, s.cause)
+}
+
+// locate finds the leaders of unplaced cursors, for as long as the reader runs.
+func (r *Reader) locate() {
+	for r.ctx.Err() == nil {
+		due, later := r.takeDue()
+		if len(due) > 0 {
+			r.retry(r.place(due))
+			continue
+		}
+		select {
+		case <-r.ctx.Done():
+		case <-r.lost:
+		case <-later:
+		}
+	}
+}
+
+// takeDue removes the cursors whose backoff is over. If others remain, later fires when the first of them is due.
+func (r *Reader) takeDue() (due []*cursor, later <-chan time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now := time.Now()
+	r.unplaced = slices.DeleteFunc(r.unplaced, func(c *cursor) bool {
+		if c.retryAt.After(now) {
+			return false
+		}
+		if !c.finished() {
+			due = append(due, c)
+		}
+		return true
+	})
+	if len(r.unplaced) > 0 {
+		first := slices.MinFunc(r.unplaced, func(a, b *cursor) int { return a.retryAt.Compare(b.retryAt) })
+		later = time.After(first.retryAt.Sub(now))
+	}
+	return due, later
+}
+
+// place gives cursors to their leaders' fetchers, and returns those that have no leader now.
+func (r *Reader) place(cursors []*cursor) (setbacks []setback) {
+	topics, err := r.describe(cursors)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, c := range cursors {
+		leader, cause := int32(0), err
+		if err == nil {
+			leader, cause = c.findLeader(topics[c.partition.Topic])
+		}
+		if cause != nil {
+			setbacks = append(setbacks, setback{c, cause})
+			continue
+		}
+		f := r.fetchers[leader]
+		if f == nil {
+			f = r.startFetcher(leader)
+			r.fetchers[leader] = f
+		}
+		f.arrivals = append(f.arrivals, c)
+		f.arrived.raise()
+	}
+	return setbacks
+}
+
+// describe fetches fresh metadata for the cursors' topics.
+func (r *Reader) describe(cursors []*cursor) (map[string]*kmsg.MetadataResponseTopic, error) {
+	topics := map[string]*kmsg.MetadataResponseTopic{}
+	for _, c := range cursors {
+		topics[c.partition.Topic] = nil
+	}
+	request := kmsg.NewPtrMetadataRequest()
+	for name := range topics {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
+	}
+	reply, err := request.RequestWith(r.ctx, r.client)
+	if err != nil {
+		return nil, err
+	}
+	for i, topic := range reply.Topics {
+		if topic.Topic != nil {
+			topics[*topic.Topic] = &reply.Topics[i]
+		}
+	}
+	return topics, nil
+}
+
+// findLeader checks that the topic is still the cursor's own, and notes the leader's epoch.
+func (c *cursor) findLeader(topic *kmsg.MetadataResponseTopic) (int32, error) {
+	if topic == nil || topic.ErrorCode == kerr.UnknownTopicOrPartition.Code {
+		c.doubts.noTopic++
+		return 0, kerr.UnknownTopicOrPartition
+	}
+	if err := kerr.ErrorForCode(topic.ErrorCode); err != nil {
+		return 0, err
+	}
+	if c.topicID == [16]byte{} {
+		c.topicID = topic.TopicID
+	}
+	if c.topicID != topic.TopicID {
+		c.doubts.otherTopic++
+		return 0, ErrTopicRecreated
+	}
+	c.doubts.noTopic, c.doubts.otherTopic = 0, 0
+	for _, p := range topic.Partitions {
+		if p.Partition == c.partition.Index && p.Leader >= 0 {
+			c.epoch = p.LeaderEpoch
+			return p.Leader, nil
+		}
+	}
+	return 0, fmt.Errorf("%s has no leader", c.partition)
+}

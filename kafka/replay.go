@@ -1,0 +1,47 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/weir/weir/internal/record"
+)
+
+// replayFetchBytes is modest because many partitions may be replayed at once.
+const replayFetchBytes = 2 << 20
+
+// Replay visits the committed records of a partition in [from, to), in order. A batch is valid only during its visit.
+// It waits for open transactions in that range to end, and gives an *OutOfRange if from is no longer there.
+func (c *Cluster) Replay(ctx context.Context, p Partition, from, to int64, visit func(*record.Batch) error) error {
+	// Fetches that never wait at the broker can share the cluster's connections.
+	reader := startReader(c.client, c.log, ReaderOptions{FetchBytes: replayFetchBytes}, 0)
+	defer reader.stop()
+	reader.Add(p, [16]byte{}, from, to, 0)
+
+	var (
+		unpacker Unpacker
+		batch    record.Batch
+	)
+	for from < to {
+		var chunk *Chunk
+		select {
+		case chunk = <-reader.Chunks():
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if chunk.Err != nil {
+			return fmt.Errorf("replaying %s: %w", p, chunk.Err)
+		}
+		for unpacker.Start(chunk); unpacker.More(); {
+			found, err := unpacker.Next(&batch, chunkRecords)
+			if found {
+				err = visit(&batch)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		from = chunk.Next
+	}
+	return nil
+}
