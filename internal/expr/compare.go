@@ -1,0 +1,158 @@
+package expr
+
+import (
+	"slices"
+
+	"github.com/weir/weir/internal/vec"
+)
+
+func (c *call) compare(symbol string, left, right *term) *term {
+	pair := []*term{left, right}
+	typ, ok := c.unify(pair)
+	if !ok {
+		return nil
+	}
+	comparisonOf := byStorage(typ, comparison[int64], comparison[float64], comparison[string])
+	return c.apply(operation{result: vec.Bool, kernel: comparisonOf(symbol)}, pair...)
+}
+
+func comparison[T scalar](symbol string) kernel {
+	return func(f *frame, rows vec.Selection) {
+		a, b, out := values[T](f.args[0]), values[T](f.args[1]), f.out.Ints
+		if symbol[0] == '>' {
+			a, b = b, a
+		}
+		switch symbol {
+		case "=":
+			for _, row := range rows {
+				out[row] = bit(a[row] == b[row])
+			}
+		case "<>":
+			for _, row := range rows {
+				out[row] = bit(a[row] != b[row])
+			}
+		case "<", ">":
+			for _, row := range rows {
+				out[row] = bit(a[row] < b[row])
+			}
+		case "<=", ">=":
+			for _, row := range rows {
+				out[row] = bit(a[row] <= b[row])
+			}
+		}
+	}
+}
+
+func bindIsNull(c *call) *term {
+	return c.apply(operation{result: vec.Bool, seesNulls: true, kernel: func(f *frame, rows vec.Selection) {
+		for _, row := range rows {
+			f.out.Ints[row] = bit(f.args[0].IsNull(row))
+		}
+	}}, c.args...)
+}
+
+func bindIsDistinct(c *call) *term {
+	typ, ok := c.unify(c.args)
+	if !ok {
+		return nil
+	}
+	run := byStorage[kernel](typ, distinct[int64], distinct[float64], distinct[string])
+	return c.apply(operation{result: vec.Bool, seesNulls: true, kernel: run}, c.args...)
+}
+
+func distinct[T scalar](f *frame, rows vec.Selection) {
+	a, b := values[T](f.args[0]), values[T](f.args[1])
+	for _, row := range rows {
+		aNull, bNull := f.args[0].IsNull(row), f.args[1].IsNull(row)
+		f.out.Ints[row] = bit(aNull != bNull || !aNull && a[row] != b[row])
+	}
+}
+
+func bindBetween(c *call) *term {
+	if _, ok := c.unify(c.args); !ok {
+		return nil
+	}
+	return c.share(c.args[0], func(x *term) *term {
+		return c.logic("and", c.compare(">=", x, c.args[1]), c.compare("<=", x, c.args[2]))
+	})
+}
+
+func bindIn(c *call) *term {
+	typ, ok := c.unify(c.args)
+	if !ok {
+		return nil
+	}
+	var constants, others []*term
+	for _, item := range c.args[1:] {
+		if item.constant != nil {
+			constants = append(constants, item)
+		} else {
+			others = append(others, item)
+		}
+	}
+	memberOf := byStorage(typ, member[int64], member[float64], member[string])
+	return c.share(c.args[0], func(x *term) *term {
+		found := c.apply(operation{result: vec.Bool, kernel: memberOf(constants)}, x)
+		for _, item := range others {
+			found = c.logic("or", found, c.compare("=", x, item))
+		}
+		return found
+	})
+}
+
+// member tests against constants. With a null among them, a value that is not found is null.
+func member[T scalar](constants []*term) kernel {
+	const fasterThanHashing = 8
+	var list []T
+	set := map[T]bool{}
+	for _, item := range constants {
+		if !item.isNull() {
+			value := values[T](item.constant)[0]
+			list, set[value] = append(list, value), true
+		}
+	}
+	hasNull := len(list) < len(constants)
+	return func(f *frame, rows vec.Selection) {
+		x := values[T](f.args[0])
+		for _, row := range rows {
+			var found bool
+			if len(list) <= fasterThanHashing {
+				found = slices.Contains(list, x[row])
+			} else {
+				found = set[x[row]]
+			}
+			if f.out.Ints[row] = bit(found); hasNull && !found {
+				f.out.SetNull(row)
+			}
+		}
+	}
+}
+
+func bindExtreme(c *call) *term {
+	typ, ok := c.unify(c.args)
+	if !ok {
+		return nil
+	}
+	extremeOf := byStorage(typ, extreme[int64], extreme[float64], extreme[string])
+	return c.apply(operation{result: typ, seesNulls: true, kernel: extremeOf(c.name == "greatest")}, c.args...)
+}
+
+// extreme finds the least or greatest of the arguments that are not null.
+func extreme[T scalar](greatest bool) kernel {
+	return func(f *frame, rows vec.Selection) {
+		copyRows(f.out, f.args[0], rows)
+		out := values[T](f.out)
+		for _, arg := range f.args[1:] {
+			x := values[T](arg)
+			for _, row := range rows {
+				switch {
+				case arg.IsNull(row):
+				case f.out.IsNull(row):
+					out[row], f.out.Nulls[row] = x[row], false
+				case greatest && x[row] > out[row], !greatest && x[row] < out[row]:
+					out[row] = x[row]
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,97 @@
+package expr
+
+import (
+	"errors"
+	"math"
+
+	"github.com/weir/weir/internal/vec"
+)
+
+var errNotFinite = errors.New("the result is not a finite number")
+
+func finite(x float64) (float64, error) {
+	if !isFinite(x) {
+		return 0, errNotFinite
+	}
+	return x, nil
+}
+
+func floatFunction(fn func(float64) float64) binder {
+	return fixed(try1(vec.Float, func(x float64) (float64, error) { return finite(fn(x)) }), vec.Float)
+}
+
+func power(x, y float64) (float64, error) {
+	if x == 10 && y == math.Trunc(y) && math.Abs(y) <= 31 {
+		return math.Pow10(int(y)), nil // math.Pow gathers rounding errors
+	}
+	return finite(math.Pow(x, y))
+}
+
+// log10 is exact at the powers of ten, unlike math.Log10: floor(log10(1000)) must be 3.
+func log10(x float64) float64 {
+	log := math.Log10(x)
+	if whole := math.Round(log); isFinite(log) && math.Pow10(int(whole)) == x {
+		return whole
+	}
+	return log
+}
+
+func bindAbs(c *call) *term {
+	typ, ok := c.wantNumbers()
+	switch {
+	case !ok:
+		return nil
+	case typ == vec.Float:
+		return c.apply(map1(typ, math.Abs), c.args...)
+	}
+	return c.apply(try1(typ, func(n int64) (int64, error) {
+		if n < 0 {
+			return negate(n)
+		}
+		return n, nil
+	}), c.args...)
+}
+
+func bindRound(c *call) *term {
+	if len(c.args) == 1 {
+		c.args = append(c.args, constantTerm(vec.Int, int64(0)))
+	}
+	if c.args[0].typ == vec.Int {
+		return fixed(try2(vec.Int, roundInt), vec.Int, vec.Int)(c)
+	}
+	return fixed(try2(vec.Float, roundFloat), vec.Float, vec.Int)(c)
+}
+
+func roundInt(n, digits int64) (int64, error) {
+	const widest = 19 // digits of an int
+	switch {
+	case digits >= 0:
+		return n, nil
+	case digits == -widest && n/5e18 != 0:
+		return 0, errIntOverflow
+	case digits <= -widest:
+		return 0, nil
+	}
+	unit := int64(math.Pow10(int(-digits)))
+	rounded, ok := multiplyInts(n/unit+n%unit/(unit/2), unit)
+	if !ok {
+		return 0, errIntOverflow
+	}
+	return rounded, nil
+}
+
+func roundFloat(x float64, digits int64) (float64, error) {
+	const widest = 308 // exponent of a float
+	switch {
+	case digits < -widest:
+		return 0, nil
+	case digits < 0:
+		unit := math.Pow10(int(-digits))
+		return finite(math.Round(x/unit) * unit)
+	}
+	scale := math.Pow10(int(min(digits, widest+1)))
+	if rounded := math.Round(x*scale) / scale; isFinite(rounded) {
+		return rounded, nil
+	}
+	return x, nil // it has no digits that fine
+}
