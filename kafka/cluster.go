@@ -11,6 +11,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 )
 
 // A Partition is one partition of a topic.
@@ -38,7 +40,7 @@ type Cluster struct {
 // and returns a *Fatal if they refuse the credentials.
 func Connect(ctx context.Context, conn []kgo.Opt, log *slog.Logger) (*Cluster, error) {
 	c := &Cluster{conn: slices.Clip(conn), log: log}
-	client, err := c.newClient()
+	client, err := c.newClient(kgo.MaxVersions(requestVersions()))
 	if err != nil {
 		return nil, err
 	}
@@ -48,6 +50,16 @@ func Connect(ctx context.Context, conn []kgo.Opt, log *slog.Logger) (*Cluster, e
 		return nil, err
 	}
 	return c, nil
+}
+
+// requestVersions caps the requests that this package builds by hand.
+func requestVersions() *kversion.Versions {
+	versions := kversion.Stable()
+	// Version 4 is right under both transaction protocols. Producers have clients of their own,
+	// and so still use the newer protocol where the cluster has it.
+	versions.SetMaxKeyVersion(kmsg.TxnOffsetCommit.Int16(), 4)
+	versions.SetMaxKeyVersion(kmsg.OffsetFetch.Int16(), 9) // the last to address topics by name
+	return versions
 }
 
 // Close ends the connection. Readers, groups and committers are closed separately.
@@ -83,6 +95,24 @@ func (c *Cluster) awaitBrokers(ctx context.Context) error {
 		}
 		if stopped := pause(ctx, backoff(attempt)); stopped != nil {
 			return fmt.Errorf("connecting to Kafka: %w (last error: %v)", stopped, err)
+		}
+	}
+}
+
+// persist calls try until it succeeds, fails in a way that waiting cannot mend, or the context ends.
+func (c *Cluster) persist(ctx context.Context, doing string, try func() error) error {
+	remindAt := time.Now().Add(5 * time.Second)
+	for attempt := 0; ; attempt++ {
+		err := try()
+		if err == nil || !transient(err) {
+			return failure(doing, err)
+		}
+		if time.Now().After(remindAt) {
+			c.log.Warn("still "+doing, "error", err)
+			remindAt = time.Now().Add(remindEvery)
+		}
+		if stopped := pause(ctx, min(backoff(attempt), 250*time.Millisecond)); stopped != nil {
+			return fmt.Errorf("%s: %w (last error: %v)", doing, stopped, err)
 		}
 	}
 }

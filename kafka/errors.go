@@ -7,7 +7,11 @@ import (
 	"net"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 )
+
+// ErrFenced means that a transaction speaks for a partition that this member has not owned throughout.
+var ErrFenced = errors.New("this instance no longer owns its partitions")
 
 // A Fatal is an error that retrying cannot mend.
 type Fatal struct {
@@ -53,6 +57,17 @@ func failure(doing string, err error) error {
 		return refused
 	}
 	return fmt.Errorf("%s: %w", doing, err)
+}
+
+// transient reports whether the same request may succeed later.
+func transient(err error) bool {
+	if fatal("", err) != nil || errors.Is(err, kgo.ErrClientClosed) || errors.Is(err, ErrFenced) {
+		return false
+	}
+	if code, ok := errors.AsType[*kerr.Error](err); ok {
+		return code.Retriable || code == kerr.ConcurrentTransactions
+	}
+	return true // no broker answered
 }
 
 func remedyFor(err error) string {

@@ -1,0 +1,31 @@
+// Package kafkatest gives tests a Kafka cluster: the one that WEIR_TEST_BROKERS names, or else an embedded broker.
+package kafkatest
+
+import (
+	"crypto/rand"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/weir/weir/kafka"
+)
+
+// Brokers returns seed brokers. Without WEIR_TEST_BROKERS, each call starts a broker that lasts until the test ends.
+func Brokers(t testing.TB) []string {
+	t.Helper()
+	if brokers := os.Getenv("WEIR_TEST_BROKERS"); brokers != "" {
+		return strings.Split(brokers, ",")
+	}
+	broker, err := kafka.StartEmbedded(0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(broker.Close)
+	return []string{broker.Addr()}
+}
+
+// Prefix returns a new prefix for topics and groups, so that tests can share a cluster.
+func Prefix(t testing.TB) string {
+	t.Helper()
+	return "test-" + strings.ToLower(rand.Text()[:12]) + "-"
+}

@@ -1,0 +1,110 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+func transactionalID(group, instance string) string { return group + "/" + instance }
+
+// FenceAbsent aborts the open transactions of a group's instances that are not present. Left alone,
+// they would hold up every reader until they timed out. An instance that is fenced by mistake loses one commit.
+func (c *Cluster) FenceAbsent(ctx context.Context, group string, present []string) error {
+	// If a broker is down, what the others have listed is still worth fencing.
+	open, listErr := c.admin.ListTransactions(ctx, nil, []string{"Ongoing"})
+	for id := range open {
+		instance, ours := strings.CutPrefix(id, transactionalID(group, ""))
+		if !ours || slices.Contains(present, instance) {
+			continue
+		}
+		if err := c.fence(ctx, id); err != nil {
+			return err
+		}
+		c.log.Info("aborted the open transaction of an instance that is gone", "instance", instance)
+	}
+	return failure("listing open transactions", listErr)
+}
+
+func (c *Cluster) fence(ctx context.Context, id string) error {
+	return c.persist(ctx, "aborting the transaction of "+id, func() error {
+		req := kmsg.NewPtrInitProducerIDRequest()
+		req.TransactionalID = &id
+		req.TransactionTimeoutMillis = 10_000 // required, though no transaction follows
+		resp, err := req.RequestWith(ctx, c.client)
+		if err != nil {
+			return err
+		}
+		return kerr.ErrorForCode(resp.ErrorCode)
+	})
+}
+
+// DeleteJob deletes a group and topics, and returns once they are gone. It deletes nothing while the group has members.
+func (c *Cluster) DeleteJob(ctx context.Context, group string, topics ...string) error {
+	// An open transaction could bring offsets back after the deletion.
+	if err := c.refuseMembers(ctx, group); err != nil {
+		return err
+	}
+	if err := c.FenceAbsent(ctx, group, nil); err != nil {
+		return err
+	}
+	err := c.persist(ctx, "deleting group "+group, func() error {
+		deleted, err := c.admin.DeleteGroups(ctx, group)
+		switch err := cmp.Or(err, deleted.Error()); {
+		case errors.Is(err, kerr.NonEmptyGroup):
+			return stillRunning(group)
+		case errors.Is(err, kerr.GroupIDNotFound):
+			return nil
+		default:
+			return err
+		}
+	})
+	if err != nil {
+		return err
+	}
+	for _, topic := range topics {
+		if err := c.deleteTopic(ctx, topic); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) refuseMembers(ctx context.Context, group string) error {
+	return c.persist(ctx, "looking up group "+group, func() error {
+		described, err := c.admin.DescribeGroups(ctx, group)
+		if len(described[group].Members) > 0 {
+			return stillRunning(group)
+		}
+		if err := cmp.Or(err, described.Error()); !errors.Is(err, kerr.GroupIDNotFound) {
+			return err
+		}
+		return nil
+	})
+}
+
+func stillRunning(group string) error {
+	return &Fatal{
+		Problem: fmt.Sprintf("group %s still has members", group),
+		Remedy:  "stop every instance of the job first; one that was killed counts until its session times out",
+	}
+}
+
+func (c *Cluster) deleteTopic(ctx context.Context, name string) error {
+	return c.persist(ctx, "deleting topic "+name, func() error {
+		if _, err := c.admin.DeleteTopic(ctx, name); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+			return err
+		}
+		_, found, err := c.locate(ctx, name)
+		if found {
+			return errors.New("the brokers still list it")
+		}
+		return err
+	})
+}

@@ -1,0 +1,166 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Bounds are the offsets that a partition holds.
+type Bounds struct {
+	Start int64
+	End   int64 // the high watermark, which may lie beyond open transactions
+}
+
+// An Offset is a group's position in a partition.
+type Offset struct {
+	At       int64
+	Metadata string
+}
+
+// Bounds returns the bounds of every partition of the topics, which must exist.
+func (c *Cluster) Bounds(ctx context.Context, topics ...string) (map[Partition]Bounds, error) {
+	bounds := map[Partition]Bounds{}
+	if len(topics) == 0 {
+		return bounds, nil // kadm would list every topic
+	}
+	doing := "listing the offsets of " + strings.Join(topics, ", ")
+	var missing error
+	err := c.persist(ctx, doing, func() error {
+		var partitions []Partition
+		for _, name := range topics {
+			topic, found, err := c.locate(ctx, name)
+			if !found {
+				if err == nil {
+					missing = fmt.Errorf("%s: topic %s does not exist", doing, name)
+				}
+				return err
+			}
+			for i := range topic.Partitions {
+				partitions = append(partitions, Partition{name, i})
+			}
+		}
+		starts, err := c.admin.ListStartOffsets(ctx, topics...)
+		if err != nil {
+			return err
+		}
+		ends, err := c.admin.ListEndOffsets(ctx, topics...)
+		if err != nil {
+			return err
+		}
+		for _, p := range partitions {
+			start, hasStart := starts.Lookup(p.Topic, p.Index)
+			end, hasEnd := ends.Lookup(p.Topic, p.Index)
+			if !hasStart || !hasEnd {
+				return fmt.Errorf("%s has no leader yet", p)
+			}
+			if err := cmp.Or(start.Err, end.Err); err != nil {
+				return err
+			}
+			bounds[p] = Bounds{Start: start.Offset, End: end.Offset}
+		}
+		return nil
+	})
+	if err := cmp.Or(err, missing); err != nil {
+		return nil, err
+	}
+	return bounds, nil
+}
+
+// Trim deletes each partition's records before the offset. It does not wait for a cluster in trouble.
+func (c *Cluster) Trim(ctx context.Context, before map[Partition]int64) error {
+	if len(before) == 0 {
+		return nil
+	}
+	var offsets kadm.Offsets
+	for p, at := range before {
+		offsets.AddOffset(p.Topic, p.Index, max(at, 0), -1) // to Kafka, -1 would mean everything
+	}
+	deleted, err := c.admin.DeleteRecords(ctx, offsets)
+	topics := slices.Sorted(maps.Keys(offsets))
+	return failure("deleting consumed records from "+strings.Join(topics, ", "), cmp.Or(err, deleted.Error()))
+}
+
+// Committed returns a group's offsets, waiting out transactions that are about to change them.
+//
+// Name the partitions that are about to be taken over. Without names it covers those that have an offset already,
+// and Kafka does not reveal a transaction that is about to give a partition its first.
+func (c *Cluster) Committed(ctx context.Context, group string, partitions ...Partition) (map[Partition]Offset, error) {
+	offsets := map[Partition]Offset{}
+	err := c.persist(ctx, "reading the offsets of group "+group, func() error {
+		unsettled, err := c.fetchOffsets(ctx, group, partitions, offsets)
+		if len(unsettled) > 0 {
+			// Busy members may never all be between transactions at once, so ask only for the rest.
+			partitions = unsettled
+			return fmt.Errorf("a transaction is open on %s", unsettled[0])
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return offsets, nil
+}
+
+func (c *Cluster) fetchOffsets(ctx context.Context, group string, partitions []Partition, into map[Partition]Offset) (unsettled []Partition, err error) {
+	wanted := kmsg.NewOffsetFetchRequestGroup()
+	wanted.Group = group
+	for topic, indexes := range byTopic(partitions) {
+		wanted.Topics = append(wanted.Topics, kmsg.OffsetFetchRequestGroupTopic{Topic: topic, Partitions: indexes})
+	}
+	req := kmsg.NewPtrOffsetFetchRequest()
+	req.RequireStable = true
+	req.Groups = append(req.Groups, wanted)
+	resp, err := req.RequestWith(ctx, c.client)
+	if err != nil {
+		return nil, err
+	}
+	for _, g := range resp.Groups {
+		if err := kerr.ErrorForCode(g.ErrorCode); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+			return nil, err
+		}
+		for _, t := range g.Topics {
+			for _, answer := range t.Partitions {
+				p := Partition{t.Topic, answer.Partition}
+				switch err := kerr.ErrorForCode(answer.ErrorCode); {
+				case errors.Is(err, kerr.UnstableOffsetCommit):
+					unsettled = append(unsettled, p)
+				case err != nil:
+					return nil, failure("reading the group's offset in "+p.String(), err)
+				case answer.Offset >= 0 && answer.Metadata != nil:
+					into[p] = Offset{At: answer.Offset, Metadata: *answer.Metadata}
+				case answer.Offset >= 0:
+					into[p] = Offset{At: answer.Offset}
+				}
+			}
+		}
+	}
+	return unsettled, nil
+}
+
+// byTopic yields topics and their partitions in order.
+func byTopic(partitions []Partition) iter.Seq2[string, []int32] {
+	sorted := slices.SortedFunc(slices.Values(partitions), comparePartitions)
+	return func(yield func(string, []int32) bool) {
+		var indexes []int32
+		for i, p := range sorted {
+			indexes = append(indexes, p.Index)
+			if i+1 < len(sorted) && sorted[i+1].Topic == p.Topic {
+				continue
+			}
+			if !yield(p.Topic, indexes) {
+				return
+			}
+			indexes = nil
+		}
+	}
+}

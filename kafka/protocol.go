@@ -1,0 +1,108 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// protocol is a Group's side of each join and sync, in the shape of a franz-go balancer.
+type protocol struct{ *Group }
+
+func (protocol) ProtocolName() string { return "weir" }
+
+func (protocol) IsCooperative() bool { return true }
+
+// JoinGroupMetadata is called before each attempt to join.
+func (p protocol) JoinGroupMetadata([]string, map[string][]int32, int32) []byte {
+	<-p.started
+	p.checkContinuity()
+	p.tenure.beginJoin()
+	p.joins++
+	o := p.options
+	b := bid{
+		Run: p.run, Join: p.joins, Fit: fitOf(o), Plan: o.Plan, Started: o.Started.UnixNano(),
+		Sources: o.Sources, Shuffle: o.Shuffle, Draining: p.drainEnds != nil, DrainEnds: endsToWire(p.drainEnds),
+	}
+	if o.OnDisk != nil && p.ctx.Err() == nil {
+		b.OnDisk = o.OnDisk()
+	}
+	return encodeBid(b, p.tenure.partitions(), p.seen.generation)
+}
+
+// checkContinuity gives up the member's partitions unless it has taken part in every generation since it got them.
+// Kafka lets a static member sit out a rebalance, and franz-go replaces an unknown member ID without a word.
+// Either way, the partitions may have been someone else's in between.
+func (p protocol) checkContinuity() {
+	before := p.seen
+	p.seen.member, p.seen.generation = p.client.GroupMetadata()
+	if p.seen.member != before.member {
+		p.lose(errors.New("the group had dropped this member"))
+	} else if step := p.seen.generation - before.generation; step != 0 && step != 1 {
+		p.lose(errors.New("the group rebalanced without this member"))
+	}
+}
+
+// ParseSyncAssignment keeps the assignment for Group.apply, and shows franz-go none.
+func (p protocol) ParseSyncAssignment(encoded []byte) (map[string][]int32, error) {
+	p.granted = nil
+	claimed := len(p.tenure.partitions())
+	p.checkContinuity()
+	p.tenure.renew(p.seen)
+	if len(encoded) == 0 || len(p.tenure.partitions()) < claimed {
+		return nil, nil // the leader did not see this member, or believed claims that were void
+	}
+	granted, err := decodeGrant(encoded)
+	if err != nil {
+		return nil, err
+	}
+	if !granted.inheritedBy(p.run) || granted.Fit == fitOf(p.options) {
+		p.granted = granted
+	}
+	return nil, nil
+}
+
+// MemberBalancer is called on the leader.
+func (p protocol) MemberBalancer(joined []kmsg.JoinGroupResponseMember) (kgo.GroupMemberBalancer, map[string]struct{}, error) {
+	r := round{group: p.Group}
+	topics := map[string]struct{}{}
+	for _, j := range joined {
+		m := decodeMember(j)
+		r.members = append(r.members, m)
+		for _, topic := range m.topics() {
+			topics[topic] = struct{}{}
+		}
+	}
+	return r, topics, nil
+}
+
+// A round is one rebalance, as the leader sees it.
+type round struct {
+	group   *Group
+	members []member
+}
+
+func (r round) Balance(cached map[string]int32) kgo.IntoSyncAssignment {
+	// The cache may be seconds older than what the last leader knew, and counts must not go back.
+	ctx, cancel := context.WithTimeout(r.group.ctx, 2*time.Second)
+	defer cancel()
+	counts := maps.Clone(cached)
+	for name := range counts {
+		if topic, found, _ := r.group.cluster.locate(ctx, name); found {
+			counts[name] = max(counts[name], topic.Partitions)
+		}
+	}
+	var out syncAssignments
+	for i, granted := range balance(r.members, counts) {
+		out = append(out, kmsg.SyncGroupRequestGroupAssignment{MemberID: r.members[i].id, MemberAssignment: encodeGrant(granted)})
+	}
+	return out
+}
+
+type syncAssignments []kmsg.SyncGroupRequestGroupAssignment
+
+func (s syncAssignments) IntoSyncAssignment() []kmsg.SyncGroupRequestGroupAssignment { return s }

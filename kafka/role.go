@@ -1,0 +1,98 @@
+package kafka
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A Role is what Weir uses a topic for. It decides the settings that the topic is created with, or must have.
+type Role int
+
+// The roles of topics.
+const (
+	Shuffle   Role = iota // trimmed by Weir once consumed, and never by retention
+	Changelog             // compacted, and never deleted
+	Results               // rows that are written once
+	Updates               // rows that replace earlier ones with the same key
+	Rejects               // records that could not be taken
+	Input                 // a source that Weir itself feeds
+)
+
+const (
+	// A row or reject may hold a record of 16 MiB, with room to spare for its key and headers.
+	rowBatchBytes = 17 << 20
+	// Weir decompresses its own batches whole, one for each worker, so they are kept smaller.
+	ownBatchBytes = 4 << 20
+)
+
+func (r Role) settings() topicSettings {
+	s := topicSettings{"cleanup.policy": "delete", "max.message.bytes": strconv.Itoa(rowBatchBytes)}
+	if r == Changelog || r == Updates {
+		s["cleanup.policy"] = "compact"
+	}
+	if r == Shuffle || r == Changelog || r == Updates {
+		s["retention.ms"], s["retention.bytes"] = "-1", "-1"
+	}
+	if r == Shuffle || r == Changelog {
+		s["max.message.bytes"] = strconv.Itoa(ownBatchBytes)
+		// Only closed segments are deleted or compacted, and a restore reads all of the open one.
+		s["segment.bytes"], s["segment.ms"] = strconv.Itoa(32<<20), "3600000"
+	}
+	return s
+}
+
+// check refuses settings under which Kafka would drop records that are still needed. Nil settings are unknown.
+func (r Role) check(topic string, s topicSettings) error {
+	if s == nil && (r == Shuffle || r == Changelog) {
+		return &Fatal{Problem: "cannot check the settings of topic " + topic, Remedy: "grant Weir's user DescribeConfigs on it"}
+	}
+	compacts := strings.Contains(s["cleanup.policy"], "compact")
+	expires := strings.Contains(s["cleanup.policy"], "delete") &&
+		(s.number("retention.ms", -1) >= 0 || s.number("retention.bytes", -1) >= 0)
+	refuse := func(harm, remedy string) error {
+		return &Fatal{Problem: fmt.Sprintf("topic %s %s", topic, harm), Remedy: "set " + remedy + " on it"}
+	}
+	switch {
+	case r == Shuffle && compacts:
+		return refuse("is compacted, which would drop partial results", "cleanup.policy=delete")
+	case r == Shuffle && expires:
+		return refuse("has a retention limit, which would drop partial results that are not read yet", "retention.ms=-1 and retention.bytes=-1")
+	case r == Changelog && !compacts:
+		return refuse("is not compacted, so the job's state would expire or grow without end", "cleanup.policy=compact")
+	case r == Changelog && expires:
+		return refuse("deletes old records, which would lose the job's state", "cleanup.policy=compact")
+	case r == Rejects && compacts:
+		return refuse("is compacted, which would drop rejected records", "cleanup.policy=delete")
+	}
+	return nil
+}
+
+type topicSettings map[string]string
+
+func (s topicSettings) number(key string, otherwise int64) int64 {
+	n, err := strconv.ParseInt(s[key], 10, 64)
+	if err != nil {
+		return otherwise
+	}
+	return n
+}
+
+func (s topicSettings) forRequest() map[string]*string {
+	configs := make(map[string]*string, len(s))
+	for key, value := range s {
+		configs[key] = &value
+	}
+	return configs
+}
+
+// String lists the settings as an administrator would type them.
+func (s topicSettings) String() string {
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(s)) {
+		pairs = append(pairs, key+"="+s[key])
+	}
+	return strings.Join(pairs, " ")
+}
