@@ -1,0 +1,45 @@
+package state
+
+import "fmt"
+
+// Restorer replays a shard's changelog into the store. It is for one goroutine, while no [Shard] of
+// that number is in use.
+type Restorer struct {
+	store   *Store
+	shard   int32
+	pending records
+}
+
+// Restore starts replaying a shard's changelog from its [Mark], or from the start if it has none.
+func (s *Store) Restore(shard int32) *Restorer { return &Restorer{store: s, shard: shard} }
+
+// Add copies a changelog record for the next Commit. A nil value deletes the key.
+func (r *Restorer) Add(changelogKey, value []byte) error {
+	switch {
+	case len(changelogKey) == 0 || changelogKey[0] == 0:
+		return fmt.Errorf("the changelog of shard %d has a record that Weir did not write: its key has no format", r.shard)
+	case changelogKey[0] == LedgerPrefix:
+		return nil
+	case changelogKey[0] > FormatByte:
+		return fmt.Errorf("the changelog of shard %d was %w", r.shard, newerFormat(int(changelogKey[0])))
+	case value != nil && len(value) == 0:
+		return fmt.Errorf("the changelog of shard %d has a record that Weir did not write: its value is empty", r.shard)
+	}
+	r.pending.add(changelogKey[1:], value)
+	return nil
+}
+
+// Bytes is the size of the records added since the last Commit.
+func (r *Restorer) Bytes() int { return len(r.pending.data) }
+
+// Commit writes the records added since the last one, atomically with the mark.
+func (r *Restorer) Commit(m Mark) error {
+	if err := r.store.commit(r.shard, &r.pending, m); err != nil {
+		return err
+	}
+	r.pending = records{r.pending.data[:0], r.pending.spans[:0]}
+	return nil
+}
+
+// Close discards what was not committed.
+func (r *Restorer) Close() { r.pending = records{} }
