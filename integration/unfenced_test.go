@@ -1,0 +1,57 @@
+//go:build unix
+
+package integration
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/integration/internal/proxy"
+)
+
+// A harness that cannot fail proves nothing.
+func TestHarnessCatchesBrokenFencing(t *testing.T) {
+	s := newSite(t)
+	binary := s.buildUnfenced()
+	h := newHarness(s, func() (string, error) { return binary, nil }, 1)
+
+	zombie := h.members[0]
+	release := h.makeZombie(zombie, "begun")
+	for range 3 {
+		h.onNext(zombie, kmsg.EndTxn, func() proxy.Fate { return proxy.Deliver })
+	}
+	release()
+	h.awaitFlow()
+
+	err := h.finish()
+	if err == nil || !strings.Contains(err.Error(), "stream rows") {
+		t.Fatalf("a zombie's commits went through, yet the harness saw no doubled stream rows: %v", err)
+	}
+	t.Logf("as expected: %v", err)
+}
+
+// buildUnfenced builds a weir that commits offsets without naming its member, so that Kafka checks nothing.
+func (s *site) buildUnfenced() string {
+	const (
+		fenced   = "req.MemberID, req.Generation = as.member, as.generation"
+		unfenced = `req.MemberID, req.Generation, req.InstanceID = "", -1, nil`
+	)
+	original, err := filepath.Abs(filepath.Join(root, "kafka", "committer.go"))
+	s.must(err)
+	source, err := os.ReadFile(original)
+	s.must(err)
+	if strings.Count(string(source), fenced) != 1 {
+		s.Fatalf("%s no longer has the line that this test breaks: %s", original, fenced)
+	}
+	broken := s.writeFile("committer.go", strings.Replace(string(source), fenced, unfenced, 1))
+	overlay, err := json.Marshal(map[string]map[string]string{"Replace": {original: broken}})
+	s.must(err)
+	binary, err := build(filepath.Join(s.dir, "weir-unfenced"), "-tags=faults", "-overlay="+s.writeFile("overlay.json", string(overlay)))
+	s.must(err)
+	return binary
+}
