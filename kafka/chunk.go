@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -23,10 +24,11 @@ const (
 // where it covers only transaction markers, aborted records or what compaction removed.
 type Chunk struct {
 	Partition Partition
-	Tag       uint64 // as given to Reader.Add
-	Next      int64  // the offset after the chunk
-	End       int64  // the partition's high watermark
-	Err       error  // *OutOfRange, ErrTopicRecreated or *Fatal; the partition gives nothing more
+	Tag       uint64    // as given to Reader.Add
+	Next      int64     // the offset after the chunk
+	End       int64     // the partition's high watermark
+	Asked     time.Time // when the fetch was sent: End is at least that recent
+	Err       error     // *OutOfRange, ErrTopicRecreated or *Fatal; the partition gives nothing more
 
 	from    int64
 	batches []rawBatch // committed data only

@@ -39,8 +39,8 @@ type fetcher struct {
 
 // A delivery is the chunks of one reply.
 type delivery struct {
-	queues  []chunkQueue
-	expires time.Time // for its empty chunks
+	queues []chunkQueue
+	asked  time.Time
 }
 
 type chunkQueue struct {
@@ -74,7 +74,7 @@ func (f *fetcher) run() {
 		}
 		queues, setbacks, progressed := f.digest(reply, err)
 		// This waits until the delivery before is over, so the cursors with setbacks have no chunks on their way.
-		f.deliveries <- delivery{queues, began.Add(proofLifetime)}
+		f.deliveries <- delivery{queues, began}
 		f.retry(setbacks)
 
 		gap := f.options.Pace
@@ -184,9 +184,10 @@ func (f *fetcher) deliver(d delivery) {
 	for len(d.queues) > 0 {
 		unfinished := d.queues[:0]
 		for _, q := range d.queues {
+			q.chunks[0].Asked = d.asked
 			if chunk := q.chunks[0]; !chunk.Empty() || chunk.Err != nil {
 				f.send(q.cursor, chunk, nil)
-			} else if left := time.Until(d.expires); left > 0 {
+			} else if left := proofLifetime - time.Since(d.asked); left > 0 {
 				f.send(q.cursor, chunk, time.After(left))
 			}
 			if q.chunks = q.chunks[1:]; len(q.chunks) > 0 {
