@@ -97,7 +97,7 @@ func (c *Cluster) Trim(ctx context.Context, before map[Partition]int64) error {
 func (c *Cluster) Committed(ctx context.Context, group string, partitions ...Partition) (map[Partition]Offset, error) {
 	offsets := map[Partition]Offset{}
 	err := c.persist(ctx, "reading the offsets of group "+group, func() error {
-		unsettled, err := c.fetchOffsets(ctx, group, partitions, offsets)
+		unsettled, err := c.fetchOffsets(ctx, group, partitions, true, offsets)
 		if len(unsettled) > 0 {
 			// Busy members may never all be between transactions at once, so ask only for the rest.
 			partitions = unsettled
@@ -111,14 +111,40 @@ func (c *Cluster) Committed(ctx context.Context, group string, partitions ...Par
 	return offsets, nil
 }
 
-func (c *Cluster) fetchOffsets(ctx context.Context, group string, partitions []Partition, into map[Partition]Offset) (unsettled []Partition, err error) {
+// LastCommitted returns a group's offsets as they are now, though an open transaction may be about to change them.
+func (c *Cluster) LastCommitted(ctx context.Context, group string) (map[Partition]Offset, error) {
+	offsets := map[Partition]Offset{}
+	return offsets, c.persist(ctx, "reading the offsets of group "+group, func() error {
+		_, err := c.fetchOffsets(ctx, group, nil, false, offsets)
+		return err
+	})
+}
+
+// Stable returns a partition's last stable offset, up to which it can be read without waiting for a transaction.
+func (c *Cluster) Stable(ctx context.Context, p Partition) (offset int64, err error) {
+	err = c.persist(ctx, "listing the offsets of "+p.Topic, func() error {
+		listed, err := c.admin.ListCommittedOffsets(ctx, p.Topic)
+		if err != nil {
+			return err
+		}
+		stable, found := listed.Lookup(p.Topic, p.Index)
+		if !found {
+			return fmt.Errorf("%s has no leader yet", p)
+		}
+		offset = stable.Offset
+		return stable.Err
+	})
+	return offset, err
+}
+
+func (c *Cluster) fetchOffsets(ctx context.Context, group string, partitions []Partition, stable bool, into map[Partition]Offset) (unsettled []Partition, err error) {
 	wanted := kmsg.NewOffsetFetchRequestGroup()
 	wanted.Group = group
 	for topic, indexes := range byTopic(partitions) {
 		wanted.Topics = append(wanted.Topics, kmsg.OffsetFetchRequestGroupTopic{Topic: topic, Partitions: indexes})
 	}
 	req := kmsg.NewPtrOffsetFetchRequest()
-	req.RequireStable = true
+	req.RequireStable = stable
 	req.Groups = append(req.Groups, wanted)
 	resp, err := req.RequestWith(ctx, c.client)
 	if err != nil {
