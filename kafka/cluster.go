@@ -40,7 +40,7 @@ type Cluster struct {
 // and returns a *Fatal if they refuse the credentials.
 func Connect(ctx context.Context, conn []kgo.Opt, log *slog.Logger) (*Cluster, error) {
 	c := &Cluster{conn: slices.Clip(conn), log: log}
-	client, err := c.newClient(kgo.MaxVersions(requestVersions()))
+	client, err := c.newClient(upTo(kmsg.OffsetFetch, 9)) // the last to address topics by name
 	if err != nil {
 		return nil, err
 	}
@@ -52,14 +52,11 @@ func Connect(ctx context.Context, conn []kgo.Opt, log *slog.Logger) (*Cluster, e
 	return c, nil
 }
 
-// requestVersions caps the requests that this package builds by hand.
-func requestVersions() *kversion.Versions {
+// upTo caps the version of a request that this package builds by hand.
+func upTo(key kmsg.Key, version int16) kgo.Opt {
 	versions := kversion.Stable()
-	// Version 4 is right under both transaction protocols. Producers have clients of their own,
-	// and so still use the newer protocol where the cluster has it.
-	versions.SetMaxKeyVersion(kmsg.TxnOffsetCommit.Int16(), 4)
-	versions.SetMaxKeyVersion(kmsg.OffsetFetch.Int16(), 9) // the last to address topics by name
-	return versions
+	versions.SetMaxKeyVersion(key.Int16(), version)
+	return kgo.MaxVersions(versions)
 }
 
 // Close ends the connection. Readers, groups and committers are closed separately.

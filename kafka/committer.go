@@ -20,10 +20,11 @@ import (
 // After any error the outcome may be unknown, and the committer refuses further work: Abort it, Close it,
 // and make a new one, which settles the transaction either way. Only then read back what was committed.
 type Committer struct {
-	group  *Group
-	client *kgo.Client
-	id     string
-	broken error
+	group   *Group
+	client  *kgo.Client
+	offsets *kgo.Client // see NewCommitter
+	id      string
+	broken  error
 
 	// The open transaction.
 	open     bool
@@ -56,6 +57,15 @@ func (g *Group) NewCommitter(ctx context.Context, topics []Topic, timeout time.D
 	if err != nil {
 		return nil, err
 	}
+	// Version 4 is right under both of Kafka's transaction protocols. Capping the producer's own client
+	// would keep it from the newer one, which protects against delayed requests.
+	offsets, err := g.cluster.newClient(upTo(kmsg.TxnOffsetCommit, 4))
+	if err != nil {
+		client.Close()
+		return nil, err
+	}
+	c := &Committer{group: g, client: client, offsets: offsets, id: id}
+	c.outbox.init()
 	doing := "taking over transactional ID " + id
 	err = g.cluster.persist(ctx, doing, func() error {
 		_, _, err := client.ProducerID(ctx)
@@ -65,11 +75,9 @@ func (g *Group) NewCommitter(ctx context.Context, topics []Topic, timeout time.D
 		return err
 	})
 	if err != nil {
-		client.Close()
+		c.Close()
 		return nil, err
 	}
-	c := &Committer{group: g, client: client, id: id}
-	c.outbox.init()
 	return c, nil
 }
 
@@ -83,7 +91,10 @@ func batchLimits(topics []Topic) func(string) int32 {
 }
 
 // Close releases the committer. A transaction that is still open stays so until it is settled or times out.
-func (c *Committer) Close() { c.client.Close() }
+func (c *Committer) Close() {
+	c.client.Close()
+	c.offsets.Close()
+}
 
 // Begin opens a transaction. It can commit only for partitions that the member owns from now until then.
 func (c *Committer) Begin() error {
@@ -243,7 +254,7 @@ func (c *Committer) sendOffsets(ctx context.Context, as membership, offsets map[
 		}
 		req.Topics = append(req.Topics, t)
 	}
-	resp, err := req.RequestWith(ctx, c.group.cluster.client) // for its cap on the version
+	resp, err := req.RequestWith(ctx, c.offsets)
 	if err != nil {
 		return err
 	}

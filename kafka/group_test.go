@@ -1,0 +1,169 @@
+package kafka_test
+
+import (
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/kafka"
+)
+
+func withPlan(plan uint64) func(*kafka.GroupOptions) {
+	return func(o *kafka.GroupOptions) { o.Plan = plan }
+}
+
+func (r *jobRig) drainingTo(first, second int64) func(*kafka.GroupOptions) {
+	return func(o *kafka.GroupOptions) {
+		o.DrainEnds = map[kafka.Partition]int64{{Topic: r.in.Name, Index: 0}: first, {Topic: r.in.Name, Index: 1}: second}
+	}
+}
+
+func (r *jobRig) awaitFailure(i *instance) error {
+	select {
+	case err := <-i.Failed():
+		return err
+	case <-r.ctx.Done():
+		return r.ctx.Err()
+	}
+}
+
+func TestMembersComeAndGo(t *testing.T) {
+	r := newJobRig(t)
+	a := r.join("a")
+	a.awaitShare(4)
+	b := r.join("b", func(o *kafka.GroupOptions) { o.OnDisk = func() map[int32]int64 { return map[int32]int64{1: 9} } })
+	got := b.awaitShare(2)
+	if got.Partitions[0].Topic != r.in.Name || got.Partitions[1] != (kafka.Partition{Topic: r.shuffle.Name, Index: 1}) {
+		t.Errorf("b has %v, want a source partition and the shard on its disk", got.Partitions)
+	}
+	if !slices.Equal(got.Instances, []string{"a", "b"}) || !maps.Equal(got.Counts, map[string]int32{r.in.Name: 2, r.shuffle.Name: 2}) {
+		t.Errorf("b was told %+v", got)
+	}
+	a.Leave(r.ctx)
+	b.awaitShare(4)
+	if _, losses := b.told(); losses > 0 {
+		t.Error("b lost its partitions")
+	}
+}
+
+func TestAddedPartitionsAreAssigned(t *testing.T) {
+	r := newJobRig(t)
+	a := r.join("a")
+	a.awaitShare(4)
+	_, err := r.admin.CreatePartitions(r.ctx, 3, r.in.Name)
+	r.check(err)
+	if got := a.awaitShare(7); got.Counts[r.in.Name] != 5 {
+		t.Errorf("the counts are %v", got.Counts)
+	}
+}
+
+func TestARestartTakesOverFromItsPredecessor(t *testing.T) {
+	r := newJobRig(t)
+	a := r.join("a")
+	a.awaitShare(4)
+	b := r.join("b")
+	want := b.awaitShare(2).Partitions
+	b.Close(r.ctx)
+	if got := r.join("b").awaitShare(2).Partitions; !slices.Equal(got, want) {
+		t.Errorf("it has %v, want %v", got, want)
+	}
+}
+
+func TestARestartFinishesItsPredecessorsHandover(t *testing.T) {
+	r := newJobRig(t)
+	a := r.join("a")
+	a.awaitShare(4)
+	revoking, release := make(chan struct{}), make(chan struct{})
+	defer close(release)
+	a.whenRevoked(func(_ []kafka.Partition, lost bool) {
+		if !lost {
+			close(revoking)
+			<-release
+		}
+	})
+	b := r.join("b")
+	<-revoking
+	b.awaitShare(0)
+	r.join("a").awaitShare(2)
+	b.awaitShare(2)
+}
+
+func TestARestartIgnoresAnAssignmentThatDoesNotFit(t *testing.T) {
+	r := newJobRig(t)
+	a := r.join("a")
+	a.awaitShare(4)
+	b := r.join("b")
+	b.awaitShare(2)
+	c := r.join("c")
+	c.awaitShare(1)
+
+	c.Close(r.ctx)
+	c = r.join("c", withPlan(2))
+	c.await("it stands by", func(a kafka.Assignment) bool { return a.Standby })
+	b.awaitShare(2)
+	if history, _ := c.told(); len(history[0].Partitions) > 0 {
+		t.Errorf("the new plan worked on %v beside the old one", history[0].Partitions)
+	}
+
+	b.Close(r.ctx)
+	b = r.join("b", withPlan(2), r.drainingTo(3, 4))
+	b.awaitShare(2)
+	if got := a.awaitShare(0); !got.Standby {
+		t.Error("the old plan does not stand by")
+	}
+
+	b.Close(r.ctx)
+	b = r.join("b", withPlan(2))
+	b.awaitShare(2)
+	if history, _ := b.told(); history[0].Drain != nil {
+		t.Error("it inherited a drain that nobody asks for")
+	}
+}
+
+func TestADrainOutlastsTheMemberThatProposedIt(t *testing.T) {
+	r := newJobRig(t)
+	a := r.join("a", r.drainingTo(5, 1))
+	a.awaitShare(4)
+	b := r.join("b", r.drainingTo(2, 8))
+	agreed := b.awaitShare(2).Drain
+	if ends := slices.Sorted(maps.Values(agreed.Ends)); !slices.Equal(ends, []int64{5, 8}) {
+		t.Fatalf("the drain ends at %v", agreed.Ends)
+	}
+	a.Leave(r.ctx)
+	if after := b.awaitShare(4).Drain; after.ID != agreed.ID {
+		t.Errorf("the drain changed to %v", after.Ends)
+	}
+}
+
+func TestADuplicateInstanceIDStopsTheOlderMember(t *testing.T) {
+	r := newJobRig(t)
+	older := r.join("a")
+	older.awaitShare(4)
+	newer := r.join("a")
+	expectFatal(t, r.awaitFailure(older), `"a"`, "WEIR_INSTANCE_ID")
+	if _, losses := older.told(); losses != 1 {
+		t.Errorf("it was told of %d losses", losses)
+	}
+	_, err := older.NewCommitter(r.ctx, nil, time.Minute)
+	expectFatal(t, err)
+	older.Leave(r.ctx)
+
+	owned := newer.awaitShare(4).Partitions
+	c := newer.committer()
+	r.begin(c, "still a member")
+	r.check(c.Commit(r.ctx, offsetsAt(1, owned...)))
+}
+
+func TestJoiningFailsForGoodWhenRefused(t *testing.T) {
+	r, fake := newFaultyJobRig(t)
+	hasty := r.join("a", func(o *kafka.GroupOptions) { o.SessionTimeout = time.Second })
+	expectFatal(t, r.awaitFailure(hasty), "session timeout of 1s", "group.min.session.timeout.ms")
+
+	fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.JoinGroup}, Err: kerr.GroupAuthorizationFailed, Count: -1})
+	expectFatal(t, r.awaitFailure(r.join("b")), r.group, "grant")
+}
