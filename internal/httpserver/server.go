@@ -1,0 +1,94 @@
+// Package httpserver serves a running job's metrics, probes and profiles.
+package httpserver
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"strings"
+	"time"
+)
+
+// Options say what is served.
+type Options struct {
+	Metrics http.Handler
+	Ready   func() error // nil when ready, else why not
+	Pprof   bool
+	Token   string // beyond loopback, needed for all but the metrics and the probes
+	Logger  *slog.Logger
+}
+
+// Serve answers on the listener in the background, until stop is called.
+func Serve(listener net.Listener, o Options) (stop func()) {
+	addr, isTCP := listener.Addr().(*net.TCPAddr)
+	server := &http.Server{
+		Handler:           routes(o, isTCP && addr.IP.IsLoopback()),
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
+		WriteTimeout:      time.Minute, // pprof extends it by a profile's length
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(o.Logger.Handler(), slog.LevelWarn),
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			o.Logger.Error("the HTTP server stopped", "error", err)
+		}
+	}()
+	return func() {
+		_ = server.Close() // no request here is worth delaying the exit for
+		<-done
+	}
+}
+
+func routes(o Options, loopback bool) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", o.Metrics)
+	mux.Handle("GET /healthz", probe(func() error { return nil }))
+	mux.Handle("GET /readyz", probe(o.Ready))
+
+	private := func(pattern string, handler http.HandlerFunc) {
+		if !loopback {
+			handler = requireToken(o.Token, handler)
+		}
+		mux.Handle(pattern, handler)
+	}
+	if o.Pprof {
+		private("GET /debug/pprof/", pprof.Index)
+		private("GET /debug/pprof/profile", pprof.Profile)
+		private("GET /debug/pprof/trace", pprof.Trace)
+	}
+	return mux
+}
+
+func probe(check func() error) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if err := check(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = io.WriteString(w, "ok\n")
+	}
+}
+
+// requireToken admits nobody if the token is empty.
+func requireToken(token string, next http.HandlerFunc) http.HandlerFunc {
+	want := sha256.Sum256([]byte(token)) // digests compare in a time that hides the token's length too
+	return func(w http.ResponseWriter, r *http.Request) {
+		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		got := sha256.Sum256([]byte(given))
+		if token == "" || !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
+			w.Header().Set("WWW-Authenticate", `Bearer realm="weir"`)
+			http.Error(w, `send WEIR_HTTP_TOKEN as "Authorization: Bearer TOKEN"`, http.StatusUnauthorized)
+			return
+		}
+		next(w, r)
+	}
+}
