@@ -38,16 +38,26 @@ func StartOfDay(year int, month time.Month, day int, zone *time.Location) int64 
 	return t
 }
 
-// Shift moves t by months and then by days, keeping its time on zone's clocks. A day that the new
-// month lacks becomes that month's last.
-func Shift(t int64, months, days int, zone *time.Location) (int64, error) {
+// AddMonths keeps t's time on zone's clocks. A day that the new month lacks becomes that month's last.
+func AddMonths(t int64, months int, zone *time.Location) (int64, error) {
 	local := time.Unix(0, t).In(zone)
 	year, month, day := local.Date()
 	hour, minute, second := local.Clock()
 	month += time.Month(months)
 	day = min(day, time.Date(year, month+1, 0, 0, 0, 0, 0, time.UTC).Day())
-	wall := time.Date(year, month, day+days, hour, minute, second, 0, time.UTC).Unix()
+	wall := time.Date(year, month, day, hour, minute, second, 0, time.UTC).Unix()
 	return instant(fromWall(wall, zone), int64(local.Nanosecond()))
+}
+
+// AddDays keeps t's time on zone's clocks. Where the new day has that time twice, it keeps t's offset too.
+func AddDays(t int64, days int, zone *time.Location) (int64, error) {
+	from := time.Unix(0, t)
+	offset := offsetAt(from.Unix(), zone)
+	to := from.Unix() + int64(days)*secondsPerDay
+	if offsetAt(to, zone) != offset {
+		to = fromWall(to+offset, zone)
+	}
+	return instant(to, int64(from.Nanosecond()))
 }
 
 // instant joins seconds and a fraction in [0, 1e9). Beyond the range it saturates, with an error.

@@ -99,7 +99,9 @@ func (c *call) title() string { return strings.TrimSuffix(c.name, " of") }
 // convert makes an implicit cast, which the caller knows to exist. A literal that does not fit is reported.
 func (c *call) convert(t *term, typ vec.Type) *term {
 	converted := c.cast(t, typ)
-	if t.literal && converted.constant == nil {
+	// A cast would round '1.5', and so make it equal to 2.
+	rounds := t.literal && typ == vec.Int && strings.Contains(t.constant.Strings[0], ".")
+	if rounds || t.literal && converted.constant == nil {
 		hint := ""
 		if typ == vec.Time {
 			hint = "; write it like '2024-03-01 12:30:00'"
@@ -148,7 +150,7 @@ func setting[T scalar](c *call, index int, what string, otherwise T) (T, bool) {
 		return otherwise, true
 	}
 	arg := c.args[index]
-	if arg.constant == nil || arg.isNull() {
+	if !arg.isKnown() {
 		c.fail(arg.offset, "the %s of %s must be a constant, and not null", what, c.name)
 		return otherwise, false
 	}
@@ -167,7 +169,7 @@ type patterned[P any] struct {
 // bind compiles a constant pattern now. Any other is compiled as the rows bring it.
 func (p patterned[P]) bind(c *call, args ...*term) *term {
 	arg := args[p.index]
-	if arg.constant == nil || arg.isNull() {
+	if !arg.isKnown() {
 		return c.apply(operation{result: p.result, newKernel: p.varyingKernel, fallible: true}, args...)
 	}
 	pattern, err := p.compile(arg.constant.Strings[0])

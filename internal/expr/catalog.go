@@ -6,6 +6,7 @@ import (
 	"math"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/weir/weir/internal/vec"
 )
@@ -75,7 +76,7 @@ func functions() map[string]function {
 		"log10": {"x", floatFunction(log10)},
 		"pow":   {"x, y", fixed(try2(vec.Float, power), vec.Float, vec.Float)},
 
-		"lower":       {"text", fixed(changeCase(lowerRune), vec.String)},
+		"lower":       {"text", fixed(changeCase(unicode.ToLower), vec.String)},
 		"upper":       {"text", fixed(changeCase(upperRune), vec.String)},
 		"length":      {"text", fixed(map1(vec.Int, runeCount), vec.String)},
 		"trim":        {"text[, characters]", trimmer(strings.Trim, strings.TrimFunc)},

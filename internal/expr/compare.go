@@ -106,7 +106,7 @@ func member[T scalar](constants []*term) kernel {
 	var list []T
 	set := map[T]bool{}
 	for _, item := range constants {
-		if !item.isNull() {
+		if item.isKnown() {
 			value := values[T](item.constant)[0]
 			list, set[value] = append(list, value), true
 		}

@@ -142,19 +142,29 @@ func bindTimeArithmetic(c *call) *term {
 	return c.apply(try1(vec.Time, func(t int64) (int64, error) { return by.after(t, zone) }), t)
 }
 
-// after moves t by the calendar first, and then by the clock.
+// after moves t by months, days and then the clock. Going back it takes the clock first, as DuckDB does.
 func (iv interval) after(t int64, zone *time.Location) (int64, error) {
-	if iv.months != 0 || iv.days != 0 {
+	parts := [...]interval{{months: iv.months}, {days: iv.days}, {nanos: iv.nanos}}
+	if min(iv.months, iv.days, iv.nanos) < 0 {
+		parts = [...]interval{parts[2], parts[0], parts[1]}
+	}
+	for _, part := range parts {
 		var err error
-		if t, err = calendar.Shift(t, int(iv.months), int(iv.days), zone); err != nil {
+		switch moved, ok := addInts(t, part.nanos); {
+		case part.months != 0:
+			t, err = calendar.AddMonths(t, int(part.months), zone)
+		case part.days != 0:
+			t, err = calendar.AddDays(t, int(part.days), zone)
+		case ok:
+			t = moved
+		default:
+			err = outOfRange(part.nanos)
+		}
+		if err != nil {
 			return 0, err
 		}
 	}
-	moved, ok := addInts(t, iv.nanos)
-	if !ok {
-		return 0, outOfRange(iv.nanos)
-	}
-	return moved, nil
+	return t, nil
 }
 
 func outOfRange(direction int64) error {

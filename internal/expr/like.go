@@ -4,6 +4,7 @@ import (
 	"errors"
 	"regexp"
 	"strings"
+	"unicode"
 
 	"github.com/weir/weir/internal/vec"
 )
@@ -21,7 +22,7 @@ func bindLike(c *call) *term {
 	}
 	text, fold := c.args[0], func(r rune) rune { return r }
 	if c.name == "ilike" {
-		text, fold = c.apply(changeCase(lowerRune), text).standingFor(text), lowerRune
+		text, fold = c.apply(changeCase(unicode.ToLower), text).standingFor(text), unicode.ToLower
 	}
 	return patterned[func(string) bool]{
 		result:  vec.Bool,
@@ -68,7 +69,10 @@ func compileLike(pattern, escape string, fold func(rune) rune) (func(string) boo
 	}
 	if hasAnyCharacter {
 		re, err := regexp.Compile("(?s)^" + expression.String() + "$")
-		return re.MatchString, err
+		if err != nil {
+			return nil, err
+		}
+		return re.MatchString, nil
 	}
 	pieces = append(pieces, piece.String())
 	return func(text string) bool { return matchPieces(text, pieces) }, nil

@@ -87,11 +87,21 @@ func roundFloat(x float64, digits int64) (float64, error) {
 		return 0, nil
 	case digits < 0:
 		unit := math.Pow10(int(-digits))
-		return finite(math.Round(x/unit) * unit)
+		scaled := x / unit
+		return finite(roundExact(scaled, math.FMA(-scaled, unit, x)) * unit)
 	}
 	scale := math.Pow10(int(min(digits, widest+1)))
-	if rounded := math.Round(x*scale) / scale; isFinite(rounded) {
-		return rounded, nil
+	if scaled := x * scale; math.Abs(scaled) < 1<<53 {
+		return roundExact(scaled, math.FMA(x, scale, -scaled)) / scale, nil
 	}
 	return x, nil // it has no digits that fine
+}
+
+// roundExact rounds scaled plus a tiny rest that scaling lost. The float 2.675 is a little less than
+// it looks, so it rounds to 2.67, although 2.675 * 100 comes to exactly 267.5.
+func roundExact(scaled, rest float64) float64 {
+	if whole, fraction := math.Modf(scaled); fraction == 0.5 && rest < 0 || fraction == -0.5 && rest > 0 {
+		return whole
+	}
+	return math.Round(scaled)
 }

@@ -109,17 +109,16 @@ func bindRegexpReplace(c *call) *term {
 	if !ok {
 		return nil
 	}
-	compile := options.compile
-	if replacement := c.args[2]; replacement.constant != nil && !replacement.isNull() {
-		compile = func(pattern string) (*regexp.Regexp, error) {
-			re, err := options.compile(pattern)
-			if err != nil {
-				return nil, err
-			}
-			return re, checkReplacement(replacement.constant.Strings[0], re)
+	if pattern, replacement := c.args[1], c.args[2]; pattern.isKnown() && replacement.isKnown() {
+		re, err := options.compile(pattern.constant.Strings[0])
+		if err != nil {
+			return c.fail(pattern.offset, "%s", err)
+		}
+		if err := checkReplacement(replacement.constant.Strings[0], re); err != nil {
+			return c.fail(replacement.offset, "%s", err)
 		}
 	}
-	return patterned[*regexp.Regexp]{result: vec.String, index: 1, compile: compile, run: options.replace, fallible: true}.
+	return patterned[*regexp.Regexp]{result: vec.String, index: 1, compile: options.compile, run: options.replace, fallible: true}.
 		bind(c, c.args[:3]...)
 }
 

@@ -33,7 +33,8 @@ func (t *term) appendSlots(slots []int) []int {
 	return append(slots, t.slots...)
 }
 
-func (t *term) isNull() bool { return t.constant != nil && t.constant.IsNull(0) }
+// isKnown reports whether t is a constant other than null.
+func (t *term) isKnown() bool { return t.constant != nil && !t.constant.IsNull(0) }
 
 // standingFor returns t under the name of the term that it replaces.
 func (t *term) standingFor(original *term) *term {

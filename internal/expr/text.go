@@ -16,8 +16,6 @@ func textTest(test func(text, part string) bool) binder {
 	return fixed(map2(vec.Bool, func(text, part string) int64 { return bit(test(text, part)) }), vec.String, vec.String)
 }
 
-func lowerRune(r rune) rune { return unicode.ToLower(r) }
-
 func upperRune(r rune) rune {
 	if r == 'ß' {
 		return 'ẞ' // as DuckDB has it
