@@ -78,10 +78,10 @@ func (c *call) need(t *term, typ vec.Type) *term {
 		return c.convert(t, typ)
 	}
 	wanted, hint := article(typ), ""
-	switch {
-	case typ == vec.Float:
+	switch typ {
+	case vec.Float:
 		wanted = "a number"
-	case typ == vec.Bool:
+	case vec.Bool:
 		wanted = "a condition"
 	}
 	switch {
