@@ -78,7 +78,7 @@ type cursor struct {
 	topicID [16]byte
 	epoch   int32 // the leader's
 	next    int64
-	behind  bool   // the last reply left committed records unread
+	behind  bool   // it is new, or the last reply left committed records unread
 	served  uint64 // the round of its fetcher that last gave it records
 
 	failures int       // since the last good reply

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -15,7 +16,7 @@ import (
 const (
 	// maxFetchBytes is the most to ask of one broker. It stays below the size of reply that franz-go accepts.
 	maxFetchBytes = 50 << 20
-	// usualBatchBytes is the least to ask for one partition: a smaller limit could starve it of whole batches.
+	// usualBatchBytes is the least worth asking for a partition that is behind: less may hold no whole batch.
 	usualBatchBytes = 1 << 20
 	// proofLifetime is how long an empty chunk may wait to be received. After that it proves nothing about the present.
 	proofLifetime = 5 * time.Second
@@ -62,13 +63,13 @@ func (r *Reader) startFetcher(broker int32) *fetcher {
 func (f *fetcher) run() {
 	defer close(f.deliveries)
 	for fruitless := 0; f.ctx.Err() == nil; {
-		budget, newcomers := f.admit()
+		budget := f.admit()
 		if len(f.held) == 0 {
 			f.rest(nil)
 			continue
 		}
 		began := time.Now()
-		reply, err := f.fetch(budget, newcomers || f.countBehind() > 0)
+		reply, err := f.fetch(budget)
 		if errors.Is(err, errInterrupted) {
 			continue
 		}
@@ -102,14 +103,13 @@ func (f *fetcher) rest(until <-chan time.Time) {
 }
 
 // admit takes in new cursors and drops finished ones. It gives this broker's share of the reader's bytes.
-func (f *fetcher) admit() (budget int, newcomers bool) {
+func (f *fetcher) admit() (budget int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.arrived.clear()
 	for _, c := range f.arrivals {
-		c.served = 0
+		c.served, c.behind = 0, true
 	}
-	newcomers = len(f.arrivals) > 0
 	f.held = slices.DeleteFunc(append(f.held, f.arrivals...), (*cursor).finished)
 	f.arrivals, f.active = nil, len(f.held) > 0
 	sharers := 0
@@ -118,7 +118,7 @@ func (f *fetcher) admit() (budget int, newcomers bool) {
 			sharers++
 		}
 	}
-	return min(max(f.options.FetchBytes/max(sharers, 1), 1), maxFetchBytes), newcomers
+	return min(f.options.FetchBytes/max(sharers, 1), maxFetchBytes)
 }
 
 func (f *fetcher) countBehind() (n int) {
@@ -132,13 +132,13 @@ func (f *fetcher) countBehind() (n int) {
 
 var errInterrupted = errors.New("the fetch gave way to a new partition")
 
-// fetch asks for the held partitions. An urgent fetch is answered at once. Any other may be held
-// by the broker, and is abandoned when a cursor arrives.
-func (f *fetcher) fetch(budget int, urgent bool) (*kmsg.FetchResponse, error) {
+// fetch asks for the held partitions. If all are at their end, the broker may hold
+// the request, and then it is abandoned when a cursor arrives.
+func (f *fetcher) fetch(budget int) (*kmsg.FetchResponse, error) {
 	request := f.request(budget)
 	ctx, cancel := context.WithCancelCause(f.ctx)
 	defer cancel(nil)
-	if !urgent && f.maxWait > 0 {
+	if f.countBehind() == 0 && f.maxWait > 0 {
 		request.MaxWaitMillis = int32(f.maxWait.Milliseconds())
 		f.running.Go(func() {
 			select {
@@ -158,12 +158,15 @@ func (f *fetcher) fetch(budget int, urgent bool) (*kmsg.FetchResponse, error) {
 
 // request lists first the partitions that have waited longest. The broker fills its reply in that order,
 // and gives the first that has anything one whole batch, however large.
+//
+// Only the partitions' limits bound the reply. When the limit of the whole request
+// cuts a partition short, kfake leaves out its list of aborted transactions.
 func (f *fetcher) request(budget int) *kmsg.FetchRequest {
 	slices.SortStableFunc(f.held, func(a, b *cursor) int { return cmp.Compare(a.served, b.served) })
-	each := min(max(budget/cmp.Or(f.countBehind(), len(f.held)), usualBatchBytes), budget)
+	limits := f.divide(budget)
 
 	request := kmsg.NewPtrFetchRequest()
-	request.MinBytes, request.MaxBytes = 1, int32(budget)
+	request.MinBytes, request.MaxBytes = 1, math.MaxInt32
 	request.IsolationLevel = readCommitted
 	request.SessionEpoch = -1 // no session, so every reply speaks of every partition
 	for i, c := range f.held {
@@ -172,11 +175,32 @@ func (f *fetcher) request(budget int) *kmsg.FetchRequest {
 		}
 		p := kmsg.NewFetchRequestTopicPartition()
 		p.Partition, p.CurrentLeaderEpoch = c.partition.Index, c.epoch
-		p.FetchOffset, p.PartitionMaxBytes = c.next, int32(each)
+		p.FetchOffset, p.PartitionMaxBytes = c.next, int32(limits[i])
 		topic := &request.Topics[len(request.Topics)-1]
 		topic.Partitions = append(topic.Partitions, p)
 	}
 	return request
+}
+
+// divide gives each held partition its limit. Those that are behind get most of the budget,
+// and take turns if that is too little for all.
+func (f *fetcher) divide(budget int) []int {
+	behind, small := f.countBehind(), budget/len(f.held)
+	if behind > 0 {
+		small /= 4
+	}
+	budget -= small * (len(f.held) - behind)
+	large := max(budget/max(behind, 1), usualBatchBytes)
+	limits := make([]int, len(f.held))
+	for i, c := range f.held {
+		limit := small
+		if c.behind {
+			limit = min(large, budget)
+			budget -= limit
+		}
+		limits[i] = max(limit, 1)
+	}
+	return limits
 }
 
 // deliver hands out a reply's chunks, taking the partitions in turn.

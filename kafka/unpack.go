@@ -151,6 +151,11 @@ func (u *Unpacker) readRecords(into *record.Batch, limit int) bool {
 // varintAt reads a zigzag varint and gives the position after it. On failure that lies beyond the end of b,
 // and so does every position read from there, so a run of reads needs only one check.
 func varintAt(b []byte, at int) (value int64, next int) {
+	if at+1 < len(b) && b[at]&b[at+1] < 0x80 { // one byte or two, as nearly all are
+		long := uint64(b[at] >> 7)
+		bits := uint64(b[at]&0x7f) | uint64(b[at+1])<<7&-long
+		return int64(bits>>1) ^ -int64(bits&1), at + 1 + int(long)
+	}
 	var bits uint64
 	for shift := uint(0); at < len(b) && shift < 7*binary.MaxVarintLen64; shift += 7 {
 		c := b[at]
