@@ -84,7 +84,8 @@ func TestBalanceIsEvenAndSettlesInTwoRounds(t *testing.T) {
 				}
 				members = slices.Insert(members, rng.IntN(n+1), m)
 			}
-			if rebalance(t, members, counts) > 0 && rebalance(t, members, counts) > 0 {
+			rebalance(t, members, counts)
+			if rebalance(t, members, counts) > 0 {
 				t.Fatalf("seed %d, step %d: the second round revoked again", seed, step)
 			}
 			var total int32
