@@ -1,0 +1,87 @@
+package topology
+
+import (
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/topology/internal/yamltree"
+)
+
+const (
+	day = 24 * time.Hour
+
+	// maxYears keeps a time plus or minus a duration well inside what 64 bits of nanoseconds hold.
+	maxYears    = 100
+	maxDuration = maxYears * 366 * day
+)
+
+var calendarPattern = regexp.MustCompile(`^(\d+)(d|w|mo)$`)
+
+// length reads a duration as the window of that size.
+func (l *loader) length(v *value, what string) (plan.Window, bool) {
+	text, ok := l.text(v, what)
+	if !ok {
+		return plan.Window{}, false
+	}
+	w := plan.Window{Unit: plan.Nanoseconds, Zone: l.job.Zone}
+	if match := calendarPattern.FindStringSubmatch(text); match != nil {
+		w.Unit = map[string]plan.WindowUnit{"d": plan.Days, "w": plan.Weeks, "mo": plan.Months}[match[2]]
+		w.Length, _ = strconv.ParseInt(match[1], 10, 64) // saturates, and is then too long
+	} else if d, err := time.ParseDuration(text); err == nil && d >= 0 {
+		w.Length = int64(d)
+	} else {
+		l.Errorf(v, "%s must be a duration such as 1600ms, 30s, 5m, 1h, 1d or 1w, not %q", what, text)
+		return w, false
+	}
+	if w.Length > int64(maxDuration/usualLength(w.Unit)) {
+		l.Errorf(v, "%s is longer than %d years", what, maxYears)
+		return w, false
+	}
+	return w, true
+}
+
+func usualLength(unit plan.WindowUnit) time.Duration {
+	switch unit {
+	case plan.Days:
+		return day
+	case plan.Weeks:
+		return 7 * day
+	case plan.Months:
+		return 366 * day / 12
+	default:
+		return time.Nanosecond
+	}
+}
+
+// duration reads a fixed length of time, in which a day has 24 hours.
+func (l *loader) duration(v *value, what string, byDefault time.Duration) time.Duration {
+	w, ok := l.length(v, what)
+	if !ok {
+		return byDefault
+	}
+	if w.Unit == plan.Months {
+		l.Errorf(v, "%s cannot be in months, which only windows take", what)
+		return byDefault
+	}
+	return time.Duration(w.Length) * usualLength(w.Unit)
+}
+
+// window reads a report's window. One that is faulty still counts as a window.
+func (l *loader) window(v *value) plan.Window {
+	if v == nil || v.Text == "none" {
+		return plan.Window{}
+	}
+	if v.Kind == yamltree.Map {
+		v = l.required(l.object(v, v, "the window", keys{known: "size", later: "every session offset"}), "size")
+	}
+	w, ok := l.length(v, "window")
+	if !ok {
+		return plan.Window{Unit: plan.Nanoseconds}
+	}
+	if time.Duration(w.Length)*usualLength(w.Unit) < time.Millisecond {
+		l.Errorf(v, "a window is at least 1ms long")
+	}
+	return w
+}

@@ -1,0 +1,122 @@
+// Package topology turns a job file into a checked, typed plan.
+//
+// Checking goes on after a problem, so that one run finds them all. Whatever has been reported
+// stays known as broken, and what depends on it is passed over in silence.
+package topology
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+	_ "time/tzdata" // a job means the same on a machine without a zone database
+
+	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/topology/internal/yamltree"
+)
+
+// Load reads the job file at path, as Parse does.
+func Load(path string, lookupEnv func(string) (string, bool)) (*plan.Job, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("reading the job: %w", err)
+	}
+	defer func() { _ = file.Close() }()
+	text, err := io.ReadAll(io.LimitReader(file, yamltree.MaxBytes+1))
+	if err != nil {
+		return nil, fmt.Errorf("reading the job: %w", err)
+	}
+	return Parse(path, text, lookupEnv)
+}
+
+// Parse checks the text of a job file, taking ${VAR} from lookupEnv, such as os.LookupEnv.
+// The error's text lists all problems, each with fileName, line and column.
+func Parse(fileName string, text []byte, lookupEnv func(string) (string, bool)) (*plan.Job, error) {
+	file, root := yamltree.Parse(fileName, text, lookupEnv)
+	l := loader{File: file, job: &plan.Job{Zone: time.UTC}, named: map[string]*node{}}
+	l.load(root)
+	if err := file.Err(); err != nil {
+		return nil, err
+	}
+	return l.job, nil
+}
+
+// A loader builds one job. The job is whole only if the File has no problems.
+type loader struct {
+	*yamltree.File
+	job *plan.Job
+
+	nodes     []*node // sources, streams, reports, each in the file's order
+	named     map[string]*node
+	nodesLost bool // a section could not be read, so an unknown node may be in it
+}
+
+func (l *loader) load(root *value) {
+	if root.Kind == yamltree.Empty {
+		l.Errorf(root, "the job is empty; it needs a name, sources, and streams or reports")
+		return
+	}
+	job := l.object(withoutExtensions(root), root, "the job",
+		keys{known: "name timezone sources streams reports", later: "tables alerts"})
+	if !job.valid {
+		return
+	}
+	l.loadName(l.required(job, "name"))
+	l.loadZone(job.get("timezone"))
+
+	l.declare(sourceNode, l.required(job, "sources"))
+	l.declare(streamNode, job.get("streams"))
+	l.declare(reportNode, job.get("reports"))
+	l.declareUnavailable(job.unavailable)
+	if job.get("streams") == nil && job.get("reports") == nil && !job.hasStrayKeys {
+		l.Errorf(root, "the job has no streams or reports, so it would write nothing")
+	}
+
+	for _, n := range l.nodes {
+		l.build(n)
+	}
+	l.planOutputs()
+	for _, n := range l.nodes {
+		if n.kind == sourceNode {
+			l.compileFormat(n.rows.source)
+		}
+	}
+}
+
+// withoutExtensions drops the keys that start with x-, which are there to hold anchors.
+func withoutExtensions(root *value) *value {
+	rest := *root
+	rest.Entries = nil
+	for _, e := range root.Entries {
+		if !strings.HasPrefix(e.Key.Text, "x-") {
+			rest.Entries = append(rest.Entries, e)
+		}
+	}
+	return &rest
+}
+
+func (l *loader) loadName(v *value) {
+	name, ok := l.text(v, "name")
+	if !ok {
+		return
+	}
+	if fault := topicFault(name + plan.RejectsSuffix); fault != "" {
+		l.Errorf(v, "the job's name starts the names of its topics, and %s", fault)
+		return
+	}
+	l.job.Name = name
+}
+
+func (l *loader) loadZone(v *value) {
+	name, ok := l.text(v, "timezone")
+	if !ok {
+		return
+	}
+	zone, err := time.LoadLocation(name)
+	if err != nil || name == "Local" { // which would differ between instances
+		l.Errorf(v, "unknown time zone %q; use an IANA name such as UTC or Europe/Paris", name)
+		return
+	}
+	l.job.Zone = zone
+}

@@ -1,0 +1,217 @@
+package topology
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/weir/weir/internal/expr"
+	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/topology/internal/yamltree"
+)
+
+const (
+	windowStart = "window_start"
+	windowEnd   = "window_end"
+
+	maxAggregates = 1000 // in one report; each takes room in every group
+)
+
+// operatorPattern matches what looks more like an expression than a misspelt name.
+var operatorPattern = regexp.MustCompile(`[()<>=+*/%|]`)
+
+// A reportLoader builds one report.
+type reportLoader struct {
+	*loader
+	report *plan.Report
+	in     rows
+	result rows           // what a name means outside an aggregate, so far
+	ahead  []string       // the columns still to come
+	slots  map[string]int // of the aggregates, by their Canonical
+}
+
+func (l *loader) buildReport(n *node) {
+	body := l.object(n.body, n.key, n.String(),
+		keys{known: "from where by window columns having emit to revision", later: "expire order limit per"})
+	r := reportLoader{loader: l, in: l.inputOf(n, l.required(body, "from")), result: newRows(nil), slots: map[string]int{}}
+	r.report = &plan.Report{
+		Index:    len(l.job.Reports),
+		Name:     n.name,
+		Revision: l.revision(body.get("revision")),
+		Input:    r.in.input(),
+		Where:    l.condition(body.get("where"), "where", &r.in),
+		Window:   l.window(body.get("window")),
+		Slots:    plan.FirstResultSlot,
+	}
+	l.job.Reports = append(l.job.Reports, r.report)
+	n.report, n.to = r.report, body.get("to")
+
+	windowed := r.report.Window.Unit != plan.NoWindow
+	if windowed {
+		r.result.put(expr.Field{Name: windowStart, Type: vec.Time, Slot: plan.WindowStartSlot, Canonical: windowStart})
+		r.result.put(expr.Field{Name: windowEnd, Type: vec.Time, Slot: plan.WindowEndSlot, Canonical: windowEnd})
+	}
+	emit, _ := l.choice(body.get("emit"), "emit", keys{known: "final updates"})
+	if emit == "final" && !windowed {
+		l.Errorf(body.get("emit"), "a report without a window never has a final row, so it always emits updates")
+	}
+	r.report.Updates = emit == "updates" || !windowed
+
+	r.loadBy(body.get("by"))
+	r.loadColumns(l.required(body, "columns"))
+	r.report.Having = r.overResult(body.get("having"), site{what: "having", condition: true})
+}
+
+func (l *loader) revision(v *value) int {
+	text, ok := l.text(v, "revision")
+	if !ok {
+		return 0
+	}
+	revision, err := strconv.ParseUint(text, 10, 31)
+	if err != nil {
+		l.Errorf(v, "revision must be a whole number from 0 to 2147483647, not %q", text)
+	}
+	return int(revision)
+}
+
+func (r *reportLoader) loadBy(v *value) {
+	if v == nil {
+		return
+	}
+	switch v.Kind {
+	case yamltree.List:
+		for _, item := range v.Items {
+			r.loadByField(item)
+		}
+	case yamltree.Map:
+		for _, e := range v.Entries {
+			r.checkFieldName(e.Key, "")
+			r.addBy(e.Key, e.Value, r.compute(e.Value, quoted("field", e.Key.Text), &r.in))
+		}
+	case yamltree.Invalid:
+		r.result.partial = true
+	default:
+		r.Errorf(v, "by must be a list of fields, as in [a, b], or a map of names to expressions")
+		r.result.partial = true
+	}
+}
+
+func (r *reportLoader) loadByField(item *value) {
+	if item.Kind == yamltree.Map || item.Kind == yamltree.Scalar && !r.in.has(item.Text) && operatorPattern.MatchString(item.Text) {
+		r.Errorf(item, "a list in by holds only fields; to compute one, make by a map, as in {name: EXPRESSION}")
+		r.result.partial = true
+		return
+	}
+	switch field, ok := r.field(item, "an item of by", &r.in); {
+	case !ok:
+		r.result.putUnresolved(item.Text, &r.in)
+	case r.result.has(field.Name):
+		r.Errorf(item, "%q is in by twice", field.Name)
+	default:
+		r.in.source.use(field.Slot)
+		r.addBy(item, item, expr.Ref(field))
+	}
+}
+
+func (r *reportLoader) addBy(name, written *value, e *expr.Expr) {
+	if e != nil && e.Type() == vec.Null {
+		r.Errorf(written, "this is always null, so it has no type to group by; cast it to one")
+		e = nil
+	}
+	if e == nil {
+		r.result.putBroken(name.Text)
+		return
+	}
+	r.report.By = append(r.report.By, r.addResult(name.Text, e, "by("+e.Canonical()+")"))
+}
+
+func (r *reportLoader) loadColumns(v *value) {
+	if !r.isFilled(v, yamltree.Map, "columns") {
+		r.result.partial = true
+		return
+	}
+	for _, entry := range v.Entries {
+		r.ahead = append(r.ahead, entry.Key.Text)
+	}
+	for _, entry := range v.Entries {
+		name := entry.Key.Text
+		r.ahead = r.ahead[1:]
+		if r.checkFieldName(entry.Key, "") && r.result.has(name) {
+			r.Errorf(entry.Key, "the name %q is taken by a field in by", name)
+		}
+		e := r.overResult(entry.Value, site{what: quoted("column", name)})
+		if e == nil {
+			r.result.putBroken(name)
+			continue
+		}
+		r.report.Columns = append(r.report.Columns, r.addResult(name, e, e.Canonical()))
+	}
+}
+
+func (r *reportLoader) addResult(name string, e *expr.Expr, canonical string) plan.Column {
+	column := plan.Column{Name: name, Expr: e, Slot: r.newSlot()}
+	r.result.put(expr.Field{Name: name, Type: e.Type(), Slot: column.Slot, Canonical: canonical})
+	return column
+}
+
+func (r *reportLoader) newSlot() int {
+	r.report.Slots++
+	return r.report.Slots - 1
+}
+
+// overResult compiles an expression over result rows, in which aggregates read input rows.
+func (r *reportLoader) overResult(v *value, s site) *expr.Expr {
+	s.explain = r.explainUnknown
+	s.scope = expr.Scope{
+		Fields:    r.result.fields,
+		Input:     r.in.fields,
+		Aggregate: func(a expr.Aggregate) int { return r.aggregateSlot(v, a) },
+	}
+	return r.compile(v, s)
+}
+
+func (r *reportLoader) explainUnknown(fault expr.Error) string {
+	switch name := fault.Name; {
+	case r.in.excuses(name) || r.result.excuses(name):
+		return ""
+	case slices.Contains(r.ahead, name) && !r.in.has(name):
+		return fmt.Sprintf("the column %q comes later, and a column can use only those before it", name)
+	case (name == windowStart || name == windowEnd) && !r.result.has(name):
+		return fmt.Sprintf("a report without a window has no %s", name)
+	default:
+		return fault.Message
+	}
+}
+
+// aggregateSlot gives all calls that compute the same thing one slot.
+func (r *reportLoader) aggregateSlot(written *value, a expr.Aggregate) int {
+	if slot, ok := r.slots[a.Canonical]; ok {
+		return slot
+	}
+	if a.Arg != nil && a.Arg.Type() == vec.Null {
+		r.Errorf(written, "the argument of %s is always null, so it has no type; cast it to one", a.Func)
+	}
+	if len(r.report.Aggregates) == maxAggregates {
+		r.Errorf(written, "a report has at most %d different aggregates", maxAggregates)
+	}
+	r.in.source.useAllOf(a.Arg)
+	r.in.source.useAllOf(a.Filter)
+	slot := r.newSlot()
+	r.slots[a.Canonical] = slot
+	r.report.Aggregates = append(r.report.Aggregates, plan.Aggregate{Aggregate: a, Slot: slot})
+	return slot
+}
+
+// resultNames returns the keys of a report's rows.
+func resultNames(report *plan.Report) []string {
+	var names []string
+	if report.Window.Unit != plan.NoWindow {
+		names = append(names, windowStart, windowEnd)
+	}
+	for _, column := range slices.Concat(report.By, report.Columns) {
+		names = append(names, column.Name)
+	}
+	return names
+}

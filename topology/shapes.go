@@ -1,0 +1,136 @@
+package topology
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weir/weir/internal/suggest"
+	"github.com/weir/weir/topology/internal/yamltree"
+)
+
+// The readers in this file take a nil value for a key that is absent, and say nothing of it.
+type value = yamltree.Value
+
+// keys lists what a map may hold, separated by spaces.
+type keys struct {
+	known string
+	later string // part of the job file's design, but not of this version
+}
+
+// An object is a map with fixed keys.
+type object struct {
+	what  string // as messages call it
+	at    *value
+	valid bool
+
+	values       map[string]*value
+	unavailable  []yamltree.Entry
+	hasStrayKeys bool // one was reported, and may be why another is missing
+}
+
+func (o object) get(key string) *value { return o.values[key] }
+
+// object reads v as a map with fixed keys. A missing key is reported at owner.
+func (l *loader) object(v, owner *value, what string, k keys) object {
+	o := object{what: what, at: owner, valid: l.is(v, yamltree.Map, what), values: map[string]*value{}}
+	if !o.valid {
+		return o
+	}
+	known, later := strings.Fields(k.known), strings.Fields(k.later)
+	for _, e := range v.Entries {
+		name := e.Key.Text
+		if slices.Contains(known, name) {
+			o.values[name] = e.Value
+			continue
+		}
+		o.hasStrayKeys = true
+		if slices.Contains(later, name) {
+			l.unavailable(e.Key, fmt.Sprintf("%q", name))
+			o.unavailable = append(o.unavailable, e)
+			continue
+		}
+		l.Errorf(e.Key, "unknown key %q in %s%s", name, what, advice(name, known))
+		if meant, ok := suggest.Closest(name, known); ok && o.values[meant] == nil {
+			o.values[meant] = e.Value
+		}
+	}
+	return o
+}
+
+func (l *loader) required(o object, key string) *value {
+	if o.get(key) == nil && o.valid && !o.hasStrayKeys {
+		l.Errorf(o.at, "%s needs %q", o.what, key)
+	}
+	return o.get(key)
+}
+
+func (l *loader) unavailable(v *value, what string) {
+	l.Errorf(v, "%s is not available in this version", what)
+}
+
+// is checks a value's shape.
+func (l *loader) is(v *value, want yamltree.Kind, what string) bool {
+	switch {
+	case v == nil || v.Kind == yamltree.Invalid:
+	case v.Kind == want:
+		return true
+	case v.Kind == yamltree.Empty:
+		l.Errorf(v, "%s is empty", what)
+	default:
+		l.Errorf(v, "%s must be %s, not %s", what, want, v.Kind)
+	}
+	return false
+}
+
+// isFilled checks that a value is a map or list with something in it.
+func (l *loader) isFilled(v *value, want yamltree.Kind, what string) bool {
+	if !l.is(v, want, what) {
+		return false
+	}
+	if len(v.Items)+len(v.Entries) == 0 {
+		l.Errorf(v, "%s is empty", what)
+		return false
+	}
+	return true
+}
+
+// text reads a scalar that is not empty.
+func (l *loader) text(v *value, what string) (string, bool) {
+	if !l.is(v, yamltree.Scalar, what) {
+		return "", false
+	}
+	if v.Text == "" {
+		l.Errorf(v, "%s is empty", what)
+	}
+	return v.Text, v.Text != ""
+}
+
+// choice reads one of a few words.
+func (l *loader) choice(v *value, what string, k keys) (string, bool) {
+	word, ok := l.text(v, what)
+	known := strings.Fields(k.known)
+	switch {
+	case !ok:
+	case slices.Contains(known, word):
+		return word, true
+	case slices.Contains(strings.Fields(k.later), word):
+		l.unavailable(v, fmt.Sprintf("the %s %q", what, word))
+	default:
+		l.Errorf(v, "unknown %s %q%s", what, word, advice(word, known))
+	}
+	return "", false
+}
+
+// advice ends a message about an unknown word with the one meant, or else the choices.
+func advice(word string, known []string) string {
+	const maxListed = 12
+	switch meant, ok := suggest.Closest(word, known); {
+	case ok:
+		return fmt.Sprintf("; did you mean %q?", meant)
+	case len(known) == 0 || len(known) > maxListed:
+		return ""
+	default:
+		return "; choose from " + strings.Join(known, ", ")
+	}
+}

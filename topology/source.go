@@ -1,0 +1,241 @@
+package topology
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/expr"
+	"github.com/weir/weir/internal/format"
+	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/topology/internal/yamltree"
+)
+
+const (
+	defaultLateness = 10 * time.Second
+	defaultIdle     = 30 * time.Second
+	defaultMaxAhead = time.Hour
+)
+
+// A source is a plan.Source whose format waits until it is known which fields are used.
+type source struct {
+	*plan.Source
+	config    format.Config
+	body      object
+	fieldKeys []object // beside config.Fields
+	hasFaults bool     // config lacks something that has been reported
+}
+
+// use marks a slot as needed. Only those of declared fields have to be decoded.
+func (s *source) use(slot int) {
+	if slot < len(s.config.Fields) {
+		s.config.Fields[slot].Used = true
+	}
+}
+
+// useAllOf marks what e reads. e may be nil.
+func (s *source) useAllOf(e *expr.Expr) {
+	if e != nil {
+		for _, slot := range e.Slots() {
+			s.use(slot)
+		}
+	}
+}
+
+func (l *loader) buildSource(n *node) {
+	body := l.object(n.body, n.key, n.String(),
+		keys{known: "topic format separator pattern nulls encoding fields time lateness idle max_ahead start"})
+	s := &source{body: body, config: format.Config{Kind: format.JSON, TimeField: -1, Zone: l.job.Zone}}
+	s.Source = &plan.Source{
+		Index:    len(l.job.Sources),
+		Name:     n.name,
+		Lateness: l.duration(body.get("lateness"), "lateness", defaultLateness),
+		Idle:     l.idle(body.get("idle")),
+		MaxAhead: l.duration(body.get("max_ahead"), "max_ahead", defaultMaxAhead),
+	}
+	start, _ := l.choice(body.get("start"), "start", keys{known: "earliest latest"})
+	s.StartLatest = start == "latest"
+	l.job.Sources = append(l.job.Sources, s.Source)
+	n.to, n.rows = body.get("topic"), newRows(s)
+
+	l.loadFormat(s)
+	l.loadFields(&n.rows)
+	s.Slots = len(s.config.Fields)
+	l.loadTimeField(&n.rows)
+}
+
+func (l *loader) idle(v *value) time.Duration {
+	if v != nil && v.Text == "never" {
+		return 0
+	}
+	idle := l.duration(v, "idle", defaultIdle)
+	if idle == 0 {
+		l.Errorf(v, `idle must be longer than 0, or "never"`)
+	}
+	return idle
+}
+
+func (l *loader) loadFormat(s *source) {
+	if v := s.body.get("format"); v != nil {
+		kind, ok := l.choice(v, "format", keys{known: "json csv tsv text regex", later: "logfmt avro protobuf parquet"})
+		s.config.Kind, s.hasFaults = format.Kind(kind), !ok
+	}
+	s.config.Separator = l.formatText(s, s.body, "separator")
+	s.config.Pattern = l.formatText(s, s.body, "pattern")
+	s.config.Encoding = l.formatText(s, s.body, "encoding")
+	if nulls := s.body.get("nulls"); l.is(nulls, yamltree.List, "nulls") {
+		for _, item := range nulls.Items {
+			if l.is(item, yamltree.Scalar, "an item of nulls") {
+				s.config.Nulls = append(s.config.Nulls, item.Text)
+			}
+		}
+	}
+}
+
+// formatText reads an optional text for the format to judge.
+func (l *loader) formatText(s *source, o object, key string) string {
+	text, ok := l.text(o.get(key), key)
+	s.hasFaults = s.hasFaults || !ok && o.get(key) != nil
+	return text
+}
+
+func (l *loader) loadFields(r *rows) {
+	s := r.source
+	if s.body.get("fields") == nil {
+		switch s.config.Kind {
+		case format.Text:
+			addField(r, format.Field{Name: "line", Type: vec.String}, s.body)
+			return
+		case format.JSON, format.CSV, format.TSV, format.Regex:
+			l.required(s.body, "fields")
+		}
+	}
+	fields := s.body.get("fields")
+	if !l.is(fields, yamltree.Map, "fields") {
+		r.partial, s.hasFaults = true, true
+		return
+	}
+	for _, e := range fields.Entries {
+		l.loadField(r, e)
+	}
+}
+
+func (l *loader) loadField(r *rows, e yamltree.Entry) {
+	s, field := r.source, format.Field{Name: e.Key.Text}
+	l.checkFieldName(e.Key, fmt.Sprintf("; choose another, with \"from: %s\"", field.Name))
+	what := quoted("field", field.Name)
+	written := object{at: e.Key, values: map[string]*value{"type": e.Value}}
+	if e.Value.Kind == yamltree.Map {
+		written = l.object(e.Value, e.Key, what, keys{known: "type from layout"})
+	}
+	field.Layout = l.formatText(s, written, "layout")
+	if from := written.get("from"); from != nil && from.Kind == yamltree.List {
+		field.Path = l.path(from)
+	} else {
+		field.From = l.formatText(s, written, "from")
+	}
+	var ok bool
+	if field.Type, ok = l.fieldType(l.required(written, "type"), what); !ok {
+		r.putBroken(field.Name)
+		return
+	}
+	addField(r, field, written)
+}
+
+func addField(r *rows, field format.Field, written object) {
+	s := r.source
+	r.put(expr.Field{Name: field.Name, Type: field.Type, Slot: len(s.config.Fields), Canonical: canonicalField(field)})
+	s.config.Fields = append(s.config.Fields, field)
+	s.fieldKeys = append(s.fieldKeys, written)
+}
+
+// canonicalField says what a field is read from, so that renaming or moving it keeps stored state.
+// Fingerprints are made from it: it must never change.
+func canonicalField(f format.Field) string {
+	from := strconv.QuoteToASCII(cmp.Or(f.From, f.Name))
+	if len(f.Path) > 0 {
+		steps := make([]string, len(f.Path))
+		for i, step := range f.Path {
+			if steps[i] = strconv.QuoteToASCII(step.Key); step.IsIndex {
+				steps[i] = strconv.Itoa(step.Index)
+			}
+		}
+		from = "[" + strings.Join(steps, ",") + "]"
+	}
+	return fmt.Sprintf("field(%s,%s,%+q)", f.Type, from, f.Layout)
+}
+
+func (l *loader) fieldType(v *value, field string) (vec.Type, bool) {
+	name, ok := l.text(v, "the type of "+field)
+	if !ok {
+		return vec.Null, false
+	}
+	var known []string
+	for _, t := range []vec.Type{vec.String, vec.Int, vec.Float, vec.Bool, vec.Time} {
+		if name == t.String() {
+			return t, true
+		}
+		known = append(known, t.String())
+	}
+	if base, _, _ := strings.Cut(name, "("); base == "decimal" || base == "list" {
+		l.unavailable(v, quoted("the type", base))
+	} else {
+		l.Errorf(v, "unknown type %q%s", name, advice(name, known))
+	}
+	return vec.Null, false
+}
+
+// path reads a list of keys and indexes. Quotes make a number a key.
+func (l *loader) path(v *value) []format.PathStep {
+	if !l.isFilled(v, yamltree.List, "from") {
+		return nil
+	}
+	var path []format.PathStep
+	for _, item := range v.Items {
+		if !l.is(item, yamltree.Scalar, "an item of from") {
+			continue
+		}
+		switch index, err := strconv.Atoi(item.Text); {
+		case err != nil || item.Quote != 0:
+			path = append(path, format.PathStep{Key: item.Text})
+		case index < 0:
+			l.Errorf(item, "an index counts from 0; quotes make it a key")
+		default:
+			path = append(path, format.PathStep{Index: index, IsIndex: true})
+		}
+	}
+	return path
+}
+
+func (l *loader) loadTimeField(r *rows) {
+	v := r.source.body.get("time")
+	field, ok := l.field(v, "time", r)
+	if !ok {
+		return
+	}
+	if field.Type != vec.Time {
+		l.Errorf(v, "the event time needs a field of type time, but %q is of type %s; a number is read with {type: time, layout: unix_ms}",
+			field.Name, field.Type)
+		return
+	}
+	r.source.config.TimeField = field.Slot
+	r.source.use(field.Slot)
+}
+
+func (l *loader) compileFormat(s *source) {
+	if s.hasFaults {
+		return
+	}
+	var problems []format.Problem
+	s.Format, problems = format.Compile(s.config)
+	for _, p := range problems {
+		written := s.body
+		if p.Field >= 0 {
+			written = s.fieldKeys[p.Field]
+		}
+		l.Errorf(cmp.Or(written.get(p.Key), written.at), "%s", p.Message)
+	}
+}
