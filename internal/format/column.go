@@ -1,0 +1,126 @@
+package format
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/vec"
+)
+
+// A column converts one field's texts, and stores them in its vector.
+type column struct {
+	*field
+	index       int // among the declared fields
+	isEventTime bool
+	nulls       []string
+	zone        *time.Location
+	charset     charset
+	arena       *vec.Arena
+	vector      *vec.Vector
+
+	// A run of digits up to maxCount is stored as that many units.
+	unit, maxCount int64
+}
+
+// A shortcut is what a quick path may do with a plain value, without calling on its column.
+type shortcut uint8
+
+const (
+	noShortcut shortcut = iota
+	passOver            // nothing uses it
+	storeText           // printable ASCII
+	storeCount          // up to 15 digits
+)
+
+func (s *Spec) newColumn(index int, arena *vec.Arena) *column {
+	c := &column{
+		field: &s.fields[index], index: index, isEventTime: index == s.TimeField,
+		nulls: s.Nulls, zone: s.Zone, arena: arena,
+	}
+	if c.inValue() {
+		c.charset = s.charset
+	}
+	c.unit = powerOfTen(c.time.scale)
+	c.maxCount = math.MaxInt64 / c.unit
+	return c
+}
+
+// shortcutFor returns the shortcut for a value that these columns read, and the column that it fills.
+func shortcutFor(columns []*column) (shortcut, *column) {
+	if len(columns) == 0 {
+		return passOver, nil
+	}
+	c := columns[0]
+	allDigits := func(text string) bool { return text != "" && skipDigits(text, 0) == len(text) }
+	switch {
+	case len(columns) > 1:
+	case c.Type == vec.String:
+		return storeText, c
+	case (c.Type == vec.Int || c.time.isCount) && !slices.ContainsFunc(c.nulls, allDigits):
+		return storeCount, c
+	}
+	return noShortcut, nil
+}
+
+func (c *column) meansNull(text string) bool { return slices.Contains(c.nulls, text) }
+
+// setCell is set for formats that write null as nothing.
+func (c *column) setCell(row int32, text string) error {
+	if c.Type != vec.String {
+		text = trimSpace(text)
+	}
+	if text == "" {
+		c.vector.SetNull(row)
+		return nil
+	}
+	return c.set(row, text)
+}
+
+// set stores the value of a text, which must last as long as the batch.
+func (c *column) set(row int32, text string) (err error) {
+	v := c.vector
+	if c.Type != vec.String {
+		text = trimSpace(text)
+	}
+	if c.meansNull(text) {
+		v.SetNull(row)
+		return nil
+	}
+	switch c.Type {
+	case vec.String:
+		v.Strings[row], err = text, c.charset.check(text)
+	case vec.Int:
+		v.Ints[row], err = parseScaled(text, 0)
+	case vec.Float:
+		v.Floats[row], err = parseFloat(text)
+	case vec.Bool:
+		v.Ints[row], err = parseBool(text)
+	case vec.Time:
+		if v.Ints[row], err = c.time.parse(text, c.zone); err != nil {
+			err = c.explainTime(text, err)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("field %s: %s %w", c.Name, quote(text), err)
+	}
+	return nil
+}
+
+// unset takes back the nulls that a quick path stored before it gave up.
+func unset(columns []*column, row int32) {
+	for _, c := range columns {
+		if c.vector.HasNulls() {
+			c.vector.Nulls[row] = false
+		}
+	}
+}
+
+func trimSpace(text string) string {
+	if text != "" && text[0] > ' ' && text[len(text)-1] > ' ' {
+		return text
+	}
+	return strings.Trim(text, " \t\r\n")
+}

@@ -1,0 +1,151 @@
+package format
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/vec"
+)
+
+// MaxRecordBytes is the size of the largest record that is decoded.
+const MaxRecordBytes = 16 << 20
+
+// A parser reads one format.
+type parser interface {
+	// parse fills a row of its columns from a record that is not blank.
+	parse(text string, row int32) error
+}
+
+// A Decoder turns batches of records into columns. Each worker has its own.
+type Decoder struct {
+	parser     parser
+	columns    []*column
+	metadata   []*column
+	eventTime  *column // nil for the record's timestamp
+	padding    string  // what a blank record may be made of
+	transcoder transcoder
+	arena      vec.Arena
+
+	ownTimes vec.Vector // the event times, unless the caller has a column for them
+	decoded  Decoded
+}
+
+// Decoded says what became of each record of a batch.
+type Decoded struct {
+	Rows     vec.Selection // the good ones
+	Times    []int64       // the event time, by row
+	Failures vec.Failures  // settled
+	Skipped  int           // blank lines and tombstones
+}
+
+// Decoder returns a new Decoder.
+func (s *Spec) Decoder() *Decoder {
+	d := &Decoder{transcoder: s.charset.decoder(), padding: s.dialect.padding()}
+	var inValue []*column
+	for i := range s.fields {
+		if !s.fields[i].needed {
+			continue
+		}
+		c := s.newColumn(i, &d.arena)
+		d.columns = append(d.columns, c)
+		if c.isEventTime {
+			d.eventTime = c
+		}
+		if c.inValue() {
+			inValue = append(inValue, c)
+		} else {
+			d.metadata = append(d.metadata, c)
+		}
+	}
+	switch s.Kind {
+	case JSON:
+		d.parser = newJSONParser(s, inValue, &d.arena)
+	case CSV, TSV:
+		d.parser = newCSVParser(s, inValue, &d.arena)
+	case Regex:
+		d.parser = regexParser{s.pattern, inValue}
+	default:
+		d.parser = textParser{inValue}
+	}
+	return d
+}
+
+// Decode resets and fills columns[f] for each used field f, with in.Values[i] as row i.
+// The result and the columns' strings are valid until the next call, and while in's bytes are unchanged.
+func (d *Decoder) Decode(in *record.Batch, columns []*vec.Vector) *Decoded {
+	d.reset(len(in.Values), columns)
+	out := &d.decoded
+	for i, value := range in.Values {
+		row := int32(i)
+		if len(value) > MaxRecordBytes {
+			out.Failures.Add(row, ErrTooLarge)
+			continue
+		}
+		text := vec.AsString(value)
+		if d.transcoder.transformer != nil {
+			text = d.arena.Keep(vec.AsBytes(d.transcoder.convert(value)))
+		}
+		if text == "" || text[0] != '{' && !isDigit(text[0]) || text[len(text)-1] < ' ' {
+			if text = trimLine(text); isBlank(text, d.padding) {
+				out.Skipped++
+				continue
+			}
+		}
+		err := d.parser.parse(text, row)
+		if err == nil && (len(d.metadata) > 0 || d.eventTime == nil || d.eventTime.vector.HasNulls()) {
+			err = d.finish(in, row)
+		}
+		if err != nil {
+			out.Failures.Add(row, err)
+			continue
+		}
+		out.Rows = append(out.Rows, row)
+	}
+	return out
+}
+
+func (d *Decoder) reset(rows int, columns []*vec.Vector) {
+	d.arena.Reset()
+	for _, c := range d.columns {
+		c.vector = &d.ownTimes
+		if c.Used {
+			c.vector = columns[c.index]
+		}
+		c.vector.Reset(c.Type, rows)
+	}
+	times := &d.ownTimes
+	if d.eventTime != nil {
+		times = d.eventTime.vector
+	} else {
+		times.Reset(vec.Time, rows)
+	}
+	d.decoded = Decoded{Rows: d.decoded.Rows[:0], Times: times.Ints, Failures: d.decoded.Failures[:0]}
+}
+
+// finish adds what comes from outside the record's value, and makes sure of its event time.
+func (d *Decoder) finish(in *record.Batch, row int32) (err error) {
+	for _, c := range d.metadata {
+		if err := c.setMetadata(in, row); err != nil {
+			return err
+		}
+	}
+	if d.eventTime == nil {
+		d.decoded.Times[row], err = timestampNanos(in.Timestamps[row])
+	} else if d.eventTime.vector.IsNull(row) {
+		err = fmt.Errorf("field %s: the event time is missing or null", d.eventTime.Name)
+	}
+	return err
+}
+
+// trimLine removes what a producer may have carried over from a file.
+func trimLine(text string) string {
+	return strings.TrimSuffix(strings.TrimSuffix(strings.TrimPrefix(text, byteOrderMark), "\n"), "\r")
+}
+
+func isBlank(text, padding string) bool {
+	if text != "" && text[0] > ' ' && text[0] != padding[0] {
+		return false
+	}
+	return strings.TrimLeft(text, padding) == ""
+}

@@ -1,0 +1,229 @@
+package format
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/weir/weir/internal/vec"
+)
+
+func (s *Spec) compileJSON(p *problems) {
+	for i := range s.fields {
+		f := &s.fields[i]
+		if !f.inValue() {
+			continue
+		}
+		for _, step := range f.Path {
+			if step.IsIndex {
+				step.Key = strconv.Itoa(step.Index)
+			}
+			if step.Index < 0 {
+				p.add("from", i, "an index counts from 0, so it cannot be %d", step.Index)
+			}
+			f.path = append(f.path, step.Key)
+		}
+		if len(f.Path) == 0 {
+			dotted, _, _ := f.from()
+			f.path = strings.Split(dotted, ".")
+			if slices.Contains(f.path, "") {
+				p.add("from", i, "the path %q has an empty step; for a key with dots in it, write from: [%q]", dotted, dotted)
+			} else if strings.HasSuffix(f.From, "]") || strings.Contains(f.From, "].") {
+				p.add("from", i, "write a path with an index as a list, such as from: [items, 0, price]")
+			}
+		}
+		if len(f.path) > maxDepth {
+			p.add("from", i, "a path has at most %d steps", maxDepth)
+		}
+	}
+}
+
+// A node is a place in a record that holds a used field, or leads to one.
+type node struct {
+	key      string
+	index    int // the key as an array's index, or -1
+	children []*node
+	columns  []*column // that read this very value
+	value    string    // in the record at hand; empty if it has none
+}
+
+func asIndex(key string) int {
+	if index, err := strconv.Atoi(key); err == nil && strconv.Itoa(index) == key {
+		return index
+	}
+	return -1
+}
+
+func (n *node) member(key string) *node {
+	for _, child := range n.children {
+		if child.key == key {
+			return child
+		}
+	}
+	return nil
+}
+
+func (n *node) element(index int) *node {
+	for _, child := range n.children {
+		if child.index == index {
+			return child
+		}
+	}
+	return nil
+}
+
+func (n *node) clear() {
+	n.value = ""
+	for _, child := range n.children {
+		child.clear()
+	}
+}
+
+// A jsonParser reads records by the shapes that it has learned, or else in full.
+type jsonParser struct {
+	root        node
+	takesArrays bool
+	columns     []*column
+	nodes       []*node // of each column
+	arena       *vec.Arena
+	scratch     []byte
+	shapes      shapes
+
+	// What the last full reading saw.
+	leaves    []leaf
+	learnable bool
+}
+
+// A leaf is a value that a full reading passed over whole.
+type leaf struct {
+	start, end int
+	depth      int
+	node       *node // nil if no field wants it
+}
+
+func newJSONParser(s *Spec, columns []*column, arena *vec.Arena) *jsonParser {
+	p := &jsonParser{columns: columns, arena: arena}
+	p.takesArrays = slices.ContainsFunc(s.fields, func(f field) bool { return f.inValue() && asIndex(f.path[0]) >= 0 })
+	for _, c := range columns {
+		n := &p.root
+		for _, key := range c.path {
+			if n.member(key) == nil {
+				n.children = append(n.children, &node{key: key, index: asIndex(key)})
+			}
+			n = n.member(key)
+		}
+		n.columns = append(n.columns, c)
+		p.nodes = append(p.nodes, n)
+	}
+	return p
+}
+
+func (p *jsonParser) parse(text string, row int32) error {
+	if p.parseByShape(text, row) {
+		return nil
+	}
+	unset(p.columns, row)
+	if err := p.parseInFull(text, row); err != nil {
+		return err
+	}
+	p.learn(text)
+	return nil
+}
+
+func (p *jsonParser) parseInFull(text string, row int32) error {
+	p.root.clear()
+	p.leaves, p.learnable = p.leaves[:0], p.shapes.haveRoom()
+	start := skipSpace(text, 0)
+	if c := peek(text, start); c != '{' && (c != '[' || !p.takesArrays) {
+		return fmt.Errorf("%s is not a JSON object; each line or record must hold exactly one", quote(text))
+	}
+	end, f := p.walkContainer(&p.root, text, start, 0)
+	if f == noFault {
+		end = skipSpace(text, end)
+	}
+	switch {
+	case f == tooDeep:
+		return fmt.Errorf("the JSON is nested more than %d deep", maxDepth)
+	case end < len(text):
+		return fmt.Errorf("malformed JSON at byte %d: unexpected %s", end+1, quote(text[end:]))
+	case f == malformed:
+		return fmt.Errorf("malformed JSON: it breaks off after %d bytes; each line or record must hold a whole object", len(text))
+	}
+	for i, c := range p.columns {
+		if err := p.store(c, row, p.nodes[i].value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// walk validates the value at i, and notes the parts of it that n, which may be nil, wants.
+func (p *jsonParser) walk(n *node, text string, i, depth int) (end int, f fault) {
+	if n != nil && n.value != "" { // a repeated key: the last one wins
+		n.clear()
+		p.learnable = false
+	}
+	if n.entersAt(text, i) {
+		p.learnable = p.learnable && len(n.columns) == 0
+		end, f = p.walkContainer(n, text, i, depth)
+	} else {
+		end, f = skipValue(text, i, depth)
+		if p.learnable = p.learnable && len(p.leaves) < maxSteps; p.learnable {
+			p.leaves = append(p.leaves, leaf{i, end, depth, n})
+		}
+	}
+	if n != nil {
+		n.value = text[i:end]
+	}
+	return end, f
+}
+
+// entersAt reports whether the value at i may hold something that n leads to.
+func (n *node) entersAt(text string, i int) bool {
+	return n != nil && len(n.children) > 0 && (peek(text, i) == '{' || peek(text, i) == '[')
+}
+
+func (p *jsonParser) walkContainer(n *node, text string, i, depth int) (int, fault) {
+	closer := closerOf(text[i])
+	i, more, f := enterContainer(text, i, depth)
+	for index := 0; more; index++ {
+		var child *node
+		if closer == ']' {
+			child = n.element(index)
+		} else {
+			var key string
+			if key, i, f = readKey(text, i); f != noFault {
+				break
+			}
+			if strings.IndexByte(key, '\\') >= 0 {
+				key = vec.AsString(p.unescape(key))
+			}
+			child = n.member(key)
+		}
+		if i, f = p.walk(child, text, i, depth+1); f != noFault {
+			break
+		}
+		i, more, f = nextMember(text, i, closer)
+	}
+	return i, f
+}
+
+func (p *jsonParser) unescape(text string) []byte {
+	p.scratch = appendUnescaped(p.scratch[:0], text)
+	return p.scratch
+}
+
+// store converts a valid JSON value, or an empty text for a missing one.
+func (p *jsonParser) store(c *column, row int32, value string) error {
+	if value == "" || value[0] == 'n' {
+		c.vector.SetNull(row)
+		return nil
+	}
+	if value[0] == '"' {
+		if value = value[1 : len(value)-1]; strings.IndexByte(value, '\\') >= 0 {
+			value = p.arena.Keep(p.unescape(value))
+		}
+	}
+	return c.set(row, value)
+}

@@ -1,0 +1,125 @@
+package format
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/vec"
+)
+
+// metadata is a part of a Kafka record other than its value.
+type metadata uint8
+
+const (
+	noMetadata metadata = iota
+	recordKey
+	recordHeader
+	recordTimestamp
+	recordPartition
+	recordOffset
+)
+
+var errNoTimestamp = errors.New("the record has no timestamp; name the field with the event time in the source's time")
+
+func (f *field) compileMetadata() error {
+	if !strings.HasPrefix(f.From, "$") {
+		return nil
+	}
+	f.metadata = recordKey
+	if name, ok := strings.CutPrefix(f.From, "$header."); ok && name != "" {
+		f.metadata, f.label = recordHeader, name
+		return nil
+	}
+	switch f.From {
+	case "$key":
+		return nil
+	case "$timestamp":
+		f.metadata = recordTimestamp
+	case "$partition":
+		f.metadata = recordPartition
+	case "$offset":
+		f.metadata = recordOffset
+	default:
+		known := []string{"$key", "$timestamp", "$partition", "$offset", "$header.NAME"}
+		return fmt.Errorf("%q is no part of a Kafka record (write [%q] for a key of that name)%s", f.From, f.From, choices(f.From, known))
+	}
+	if f.Type == vec.Bool || f.Type == vec.Time && f.metadata != recordTimestamp {
+		return fmt.Errorf("%s cannot be read as a %s", f.From, f.Type)
+	}
+	return nil
+}
+
+func (c *column) setMetadata(in *record.Batch, row int32) error {
+	switch c.metadata {
+	case recordKey:
+		if len(in.Keys) == 0 {
+			return c.setBytes(row, nil)
+		}
+		return c.setBytes(row, in.Keys[row])
+	case recordHeader:
+		var last []byte
+		if len(in.Headers) > 0 {
+			for name, value := range in.Headers[row].All() {
+				if string(name) == c.label {
+					last = value
+				}
+			}
+		}
+		return c.setBytes(row, last)
+	case recordPartition:
+		c.setNumber(row, int64(in.Partition))
+	case recordOffset:
+		c.setNumber(row, in.Offsets[row])
+	default:
+		return c.setTimestamp(row, in.Timestamps[row])
+	}
+	return nil
+}
+
+func (c *column) setBytes(row int32, value []byte) error {
+	if value == nil || len(value) == 0 && c.Type != vec.String {
+		c.vector.SetNull(row)
+		return nil
+	}
+	return c.set(row, vec.AsString(value))
+}
+
+func (c *column) setNumber(row int32, n int64) {
+	switch c.Type {
+	case vec.String:
+		var digits [20]byte
+		c.vector.Strings[row] = c.arena.Keep(strconv.AppendInt(digits[:0], n, 10))
+	case vec.Float:
+		c.vector.Floats[row] = float64(n)
+	default:
+		c.vector.Ints[row] = n
+	}
+}
+
+func (c *column) setTimestamp(row int32, milliseconds int64) (err error) {
+	switch {
+	case milliseconds < 0:
+		c.vector.SetNull(row)
+	case c.Type == vec.Time:
+		c.vector.Ints[row], err = timestampNanos(milliseconds)
+	default:
+		c.setNumber(row, milliseconds)
+	}
+	return err
+}
+
+func timestampNanos(milliseconds int64) (int64, error) {
+	const unit = int64(time.Millisecond)
+	switch {
+	case milliseconds < 0:
+		return 0, errNoTimestamp
+	case milliseconds > math.MaxInt64/unit:
+		return 0, fmt.Errorf("the record's timestamp %d is %w", milliseconds, ErrFuture)
+	}
+	return milliseconds * unit, nil
+}

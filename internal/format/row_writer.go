@@ -1,0 +1,121 @@
+package format
+
+import (
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/weir/weir/internal/vec"
+)
+
+// A RowWriter writes rows as JSON objects. Each worker has its own.
+//
+// Reports' keys are written with it, and topics are compacted by them: its bytes must never change.
+type RowWriter struct {
+	members []member
+	zone    *time.Location
+}
+
+type member struct {
+	prefix []byte // the comma, the name and the colon
+
+	// Rows come window by window, so a time is mostly the same as the one before.
+	lastTime int64
+	lastText []byte
+}
+
+// NewRowWriter returns a writer of objects with these keys.
+func NewRowWriter(names []string, zone *time.Location) *RowWriter {
+	w := &RowWriter{members: make([]member, len(names)), zone: zone}
+	for i, name := range names {
+		var prefix []byte
+		if i > 0 {
+			prefix = []byte{','}
+		}
+		w.members[i].prefix = append(appendJSONString(prefix, name), ':')
+	}
+	return w
+}
+
+// Append appends one row. It takes a column for each of the writer's names.
+func (w *RowWriter) Append(dst []byte, columns []*vec.Vector, row int32) []byte {
+	dst = append(dst, '{')
+	for i := range w.members {
+		m, v := &w.members[i], columns[i]
+		dst = append(dst, m.prefix...)
+		switch {
+		case v.Type == vec.Null || v.IsNull(row):
+			dst = append(dst, "null"...)
+		case v.Type == vec.String:
+			dst = appendJSONString(dst, v.Strings[row])
+		case v.Type == vec.Time:
+			if m.lastText == nil || m.lastTime != v.Ints[row] {
+				m.lastTime = v.Ints[row]
+				m.lastText = append(AppendText(append(m.lastText[:0], '"'), v, row, w.zone), '"')
+			}
+			dst = append(dst, m.lastText...)
+		default:
+			dst = AppendText(dst, v, row, w.zone)
+		}
+	}
+	return append(dst, '}')
+}
+
+// AppendText appends a value that is not null, as in JSON but without quotes or escapes.
+func AppendText(dst []byte, v *vec.Vector, row int32, zone *time.Location) []byte {
+	switch v.Type {
+	case vec.Bool:
+		return strconv.AppendBool(dst, v.Ints[row] != 0)
+	case vec.Int:
+		return strconv.AppendInt(dst, v.Ints[row], 10)
+	case vec.Float:
+		return appendFloat(dst, v.Floats[row])
+	case vec.String:
+		return append(dst, v.Strings[row]...)
+	case vec.Time:
+		return time.Unix(0, v.Ints[row]).In(zone).AppendFormat(dst, time.RFC3339Nano)
+	}
+	return dst
+}
+
+// appendFloat writes the shortest digits that read back the same, as JavaScript does.
+func appendFloat(dst []byte, f float64) []byte {
+	if f == 0 { // -0 equals 0, so it must not make another key
+		return append(dst, '0')
+	}
+	if size := math.Abs(f); size >= 1e-6 && size < 1e21 {
+		return strconv.AppendFloat(dst, f, 'f', -1, 64)
+	}
+	dst = strconv.AppendFloat(dst, f, 'e', -1, 64)
+	if n := len(dst); string(dst[n-4:n-1]) == "e-0" {
+		dst = append(dst[:n-2], dst[n-1])
+	}
+	return dst
+}
+
+// appendJSONString escapes only what JSON requires.
+func appendJSONString(dst []byte, text string) []byte {
+	const hex = "0123456789abcdef"
+	dst = append(dst, '"')
+	start := 0
+	for i := 0; i < len(text); i++ {
+		for i+wordBytes < len(text) && stringStops(load(text, i)) == 0 {
+			i += wordBytes
+		}
+		c := text[i]
+		if c >= ' ' && c != '"' && c != '\\' {
+			continue
+		}
+		dst = append(dst, text[start:i]...)
+		start = i + 1
+		switch c {
+		case '"', '\\':
+			dst = append(dst, '\\', c)
+		case '\b', '\t', '\n', '\f', '\r':
+			dst = append(dst, '\\', "btn fr"[c-'\b'])
+		default:
+			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&0xF])
+		}
+	}
+	return append(append(dst, text[start:]...), '"')
+}

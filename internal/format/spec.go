@@ -1,0 +1,181 @@
+// Package format turns records into columns, files into records, and rows into JSON.
+//
+// JSON and CSV each have a quick path for the usual record and a general one for the rest. A quick
+// path never rejects a record: it gives up, and the general path starts over and has the last word.
+package format
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	"golang.org/x/text/encoding"
+
+	"github.com/weir/weir/internal/suggest"
+	"github.com/weir/weir/internal/vec"
+)
+
+// A Kind is a format's name in a job file.
+type Kind string
+
+// The formats.
+const (
+	JSON  Kind = "json"
+	CSV   Kind = "csv"
+	TSV   Kind = "tsv"
+	Text  Kind = "text"
+	Regex Kind = "regex"
+)
+
+// A PathStep is an object's key or an array's index.
+type PathStep struct {
+	Key     string
+	Index   int
+	IsIndex bool
+}
+
+// A Field is one declared field of a source.
+type Field struct {
+	Name   string
+	Type   vec.Type
+	Layout string
+	Used   bool       // only used fields are converted
+	From   string     // as the job has it; empty for the field's name
+	Path   []PathStep // instead of From, where the job has a list
+}
+
+// A Config is how a source's records are written.
+type Config struct {
+	Kind      Kind
+	Separator string
+	Pattern   string
+	Encoding  string
+	Nulls     []string
+	Fields    []Field
+	TimeField int // -1 for the record's timestamp
+	Zone      *time.Location
+}
+
+// A Problem is a fault in a Config.
+type Problem struct {
+	Key     string // the job file's key at fault
+	Field   int    // -1 for a key of the source itself
+	Message string
+}
+
+// A Spec is a checked Config. It is read-only, and shared by all workers.
+type Spec struct {
+	Config
+
+	fields  []field
+	charset charset
+	pattern *regexp.Regexp
+	dialect dialect
+	width   int // the cells of a whole CSV row
+}
+
+// A field is a declared field, with its place in a record worked out.
+type field struct {
+	Field
+	needed bool // used, or the event time
+	time   timeLayout
+
+	metadata metadata
+	label    string   // the name of its CSV column or Kafka header; empty for a numbered column
+	path     []string // in JSON
+	position int      // its CSV column or its pattern's group; -1 if the file lacks it
+}
+
+func (f *field) inValue() bool { return f.metadata == noMetadata }
+
+// A charset is the encoding that records arrive in.
+type charset struct {
+	name     string            // empty if the bytes were written as UTF-8
+	encoding encoding.Encoding // nil if they are UTF-8 by the time they are decoded
+}
+
+type problems []Problem
+
+func (p *problems) add(key string, field int, format string, args ...any) {
+	*p = append(*p, Problem{key, field, fmt.Sprintf(format, args...)})
+}
+
+// Compile checks a Config. It returns a Spec, or else every problem.
+func Compile(c Config) (*Spec, []Problem) {
+	if c.Kind == "" {
+		c.Kind = JSON
+	}
+	if c.Zone == nil {
+		c.Zone = time.UTC
+	}
+	c.Fields = slices.Clone(c.Fields)
+	if c.Kind == Text && len(c.Fields) == 0 {
+		c.Fields = []Field{{Name: lineField, Type: vec.String, Used: true}}
+	}
+	s := &Spec{Config: c}
+	var p problems
+	s.compileFields(&p)
+	s.compileEncoding(&p)
+	switch c.Kind {
+	case JSON:
+		s.compileJSON(&p)
+	case CSV, TSV:
+		s.compileCSV(&p)
+	case Text:
+		s.compileText(&p)
+	case Regex:
+		s.compileRegex(&p)
+	default:
+		kinds := []string{string(JSON), string(CSV), string(TSV), string(Text), string(Regex)}
+		p.add("format", -1, "unknown format %q%s", c.Kind, choices(string(c.Kind), kinds))
+	}
+	if c.Separator != "" && c.Kind != CSV {
+		p.add("separator", -1, "separator is for format: csv, and this source is %s", c.Kind)
+	}
+	if c.Pattern != "" && c.Kind != Regex {
+		p.add("pattern", -1, "pattern is for format: regex, and this source is %s", c.Kind)
+	}
+	if len(p) > 0 {
+		return nil, p
+	}
+	return s, nil
+}
+
+func (s *Spec) compileFields(p *problems) {
+	for i, declared := range s.Fields {
+		f := field{Field: declared, needed: declared.Used || i == s.TimeField}
+		if err := f.compileMetadata(); err != nil {
+			p.add("from", i, "%v", err)
+		}
+		var err error
+		if f.time, err = newTimeLayout(f.Layout); err != nil {
+			p.add("layout", i, "%v", err)
+		} else if f.Layout != "" && f.Type != vec.Time {
+			p.add("layout", i, "layout is for fields of type time, and %s has type %s", f.Name, f.Type)
+		}
+		s.fields = append(s.fields, f)
+	}
+	if s.TimeField >= len(s.Fields) || s.TimeField >= 0 && s.Fields[s.TimeField].Type != vec.Time {
+		p.add("time", -1, "the event time must be a field of type time")
+	}
+}
+
+// from returns the one name or number that a field is read from, in formats that have no nesting.
+func (f *field) from() (name string, mayBeNumber, ok bool) {
+	switch {
+	case len(f.Path) > 0:
+		return f.Path[0].Key, false, len(f.Path) == 1 && !f.Path[0].IsIndex
+	case f.From != "":
+		return f.From, true, true
+	}
+	return f.Name, false, true
+}
+
+// choices ends a message about an unknown word with the one meant, or else with all that are known.
+func choices(word string, known []string) string {
+	if meant, ok := suggest.Closest(word, known); ok {
+		return fmt.Sprintf("; did you mean %q?", meant)
+	}
+	return "; expected one of " + quoteList(known)
+}

@@ -1,0 +1,77 @@
+package format
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/calendar"
+	"github.com/weir/weir/internal/suggest"
+)
+
+// A timeLayout is how a time is written: as a count since the epoch, by a pattern, or else in ISO 8601.
+type timeLayout struct {
+	isCount bool
+	scale   int // the count's unit is 10^scale nanoseconds
+	pattern *calendar.Layout
+}
+
+func newTimeLayout(layout string) (timeLayout, error) {
+	counts := []string{"unix_ns", "unix_us", "unix_ms", "unix"}
+	for i, name := range counts {
+		if layout == name {
+			return timeLayout{isCount: true, scale: 3 * i}, nil
+		}
+	}
+	if layout == "" {
+		return timeLayout{}, nil
+	}
+	if strings.Contains(layout, "%") {
+		pattern, err := calendar.NewLayout(layout)
+		return timeLayout{pattern: pattern}, err
+	}
+	if meant, ok := suggest.Closest(layout, counts); ok {
+		return timeLayout{}, fmt.Errorf("unknown layout %q; did you mean %q?", layout, meant)
+	}
+	return timeLayout{}, fmt.Errorf(`unknown layout %q; use unix, unix_ms, unix_us, unix_ns or a pattern such as "%%d/%%m/%%Y %%H:%%M", or leave it out for ISO 8601`, layout)
+}
+
+func (l timeLayout) parse(text string, zone *time.Location) (int64, error) {
+	switch {
+	case l.pattern != nil:
+		return l.pattern.Parse(text, zone)
+	case !l.isCount:
+		return calendar.ParseISO(text, zone)
+	}
+	nanos, err := parseScaled(text, l.scale)
+	switch {
+	case err == nil || errors.Is(err, errFraction): // less than a nanosecond is dropped
+		return nanos, nil
+	case errors.Is(err, errIntRange) && text[0] == '-':
+		return 0, calendar.ErrBeforeRange
+	case errors.Is(err, errIntRange):
+		return 0, calendar.ErrAfterRange
+	}
+	return 0, err
+}
+
+// explainTime words why a text is not one of the column's times.
+func (c *column) explainTime(text string, err error) error {
+	hint := ""
+	if c.time.isCount {
+		hint = "; is its layout really " + c.Layout + "?"
+	}
+	_, notNumber := parseFloat(text)
+	switch {
+	case errors.Is(err, calendar.ErrAfterRange) && c.isEventTime:
+		return fmt.Errorf("is %w%s", ErrFuture, hint)
+	case errors.Is(err, calendar.ErrAfterRange), errors.Is(err, calendar.ErrBeforeRange):
+		return fmt.Errorf("is outside the years 1678 to 2262%s", hint)
+	case c.Layout != "":
+		return fmt.Errorf("is not a time in the layout %q", c.Layout)
+	case notNumber == nil:
+		return errors.New("is not an ISO 8601 time; for a number, set the field's layout to unix, unix_ms, unix_us or unix_ns")
+	}
+	return errors.New("is not an ISO 8601 time; set the field's layout if it is written another way")
+}
