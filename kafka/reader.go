@@ -173,15 +173,14 @@ func (r *Reader) stop() {
 	r.running.Wait()
 }
 
-// send hands a chunk over, unless its cursor is removed or giveUp fires first.
-func (r *Reader) send(c *cursor, chunk *Chunk, giveUp <-chan time.Time) {
+// send hands a chunk over, unless its cursor is removed.
+func (r *Reader) send(c *cursor, chunk *Chunk) {
 	if c.ctx.Err() != nil {
 		return
 	}
 	select {
 	case r.chunks <- chunk:
 	case <-c.ctx.Done():
-	case <-giveUp:
 	}
 }
 
@@ -189,5 +188,5 @@ func (r *Reader) send(c *cursor, chunk *Chunk, giveUp <-chan time.Time) {
 func (r *Reader) fail(c *cursor, err error) {
 	chunk := c.chunk(c.next)
 	chunk.Err = err
-	r.running.Go(func() { r.send(c, &chunk, nil) })
+	r.running.Go(func() { r.send(c, &chunk) })
 }

@@ -18,8 +18,6 @@ const (
 	maxFetchBytes = 50 << 20
 	// usualBatchBytes is the least worth asking for a partition that is behind: less may hold no whole batch.
 	usualBatchBytes = 1 << 20
-	// proofLifetime is how long an empty chunk may wait to be received. After that it proves nothing about the present.
-	proofLifetime = 5 * time.Second
 
 	readCommitted = 1
 )
@@ -209,11 +207,7 @@ func (f *fetcher) deliver(d delivery) {
 		unfinished := d.queues[:0]
 		for _, q := range d.queues {
 			q.chunks[0].Asked = d.asked
-			if chunk := q.chunks[0]; !chunk.Empty() || chunk.Err != nil {
-				f.send(q.cursor, chunk, nil)
-			} else if left := proofLifetime - time.Since(d.asked); left > 0 {
-				f.send(q.cursor, chunk, time.After(left))
-			}
+			f.send(q.cursor, q.chunks[0])
 			if q.chunks = q.chunks[1:]; len(q.chunks) > 0 {
 				unfinished = append(unfinished, q)
 			}

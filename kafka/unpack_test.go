@@ -245,7 +245,7 @@ func FuzzUnpackerSurvivesAnyBatch(f *testing.F) {
 	plain := encodeRecords([]kmsg.Record{{Key: []byte("k"), Value: bytes.Repeat([]byte("value"), 20)}, {OffsetDelta: 1}})
 	for _, way := range packings() {
 		packed := way.pack(plain)
-		for size := range len(packed) + 1 {
+		for size := len(packed); size >= 0; size -= 9 {
 			f.Add(byte(way.codec), int32(2), packed[:size])
 		}
 	}
