@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+
+	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/httpserver"
+	"github.com/weir/weir/internal/metrics"
+	"github.com/weir/weir/internal/settings"
+)
+
+type runCommand struct {
+	jobArgument
+	Drain    bool `help:"Read to the present end of the input, close every open window, commit and exit."`
+	SkipLost bool `help:"Go on although retention has deleted input that was not yet read. Results then lack those records."`
+}
+
+func (runCommand) Help() string {
+	return `It needs WEIR_BROKERS, and creates the topics that it writes. Start more instances to share the work. SIGTERM or Ctrl-C commits and stops; a second signal stops at once, which loses nothing either.
+
+Examples:
+
+  WEIR_BROKERS=localhost:9092 weir run job.yaml
+  WEIR_BROKERS=localhost:9092 weir run job.yaml --drain`
+}
+
+func (c runCommand) Run(ctx context.Context) error {
+	s, err := load(request{jobPath: c.Job, Needs: settings.Needs{Brokers: true, StateDir: true}})
+	if err != nil {
+		return err
+	}
+	if err := c.serve(ctx, s); err != nil {
+		return s.logged("the job failed", err)
+	}
+	return nil
+}
+
+func (c runCommand) serve(ctx context.Context, s *setup) error {
+	listener, err := listenHTTP(cmp.Or(s.HTTPAddr, settings.DefaultHTTPAddr))
+	if err != nil {
+		return err
+	}
+	options := s.engineOptions()
+	options.Drain, options.SkipLost = c.Drain, c.SkipLost
+	observer := observe(s, &options)
+	service := engine.NewService(s.job, options)
+	defer serveHTTP(listener, s, observer, service.Ready)()
+
+	s.log.Info("starting", "job", s.job.Name, "version", version(), "http", listener.Addr().String(),
+		"workers", options.Workers, "memory_mib", options.Memory>>20, "state_dir", s.StateDir)
+	err = service.Run(ctx)
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		err = nil
+	}
+	if err == nil && c.Drain && ctx.Err() != nil {
+		return errors.New("a signal stopped the drain before it was done; run it again to finish")
+	}
+	return err
+}
+
+// observe makes the options report to new metrics.
+func observe(s *setup, options *engine.Options) *metrics.Metrics {
+	observer := metrics.New(s.job, version())
+	options.Observer, options.Conn = observer, append(options.Conn, observer.KafkaHooks())
+	return observer
+}
+
+func listenHTTP(addr string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return nil, fmt.Errorf("cannot serve HTTP: %w; set WEIR_HTTP_ADDR to another address (127.0.0.1:0 picks a free port)", err)
+	}
+	return listener, nil
+}
+
+func serveHTTP(listener net.Listener, s *setup, observer *metrics.Metrics, ready func() error) (stop func()) {
+	return httpserver.Serve(listener, httpserver.Options{
+		Metrics: observer.Handler(), Ready: ready, Pprof: s.Pprof, Token: s.HTTPToken, Logger: s.log,
+	})
+}
