@@ -73,3 +73,19 @@ type Output struct {
 	Fields  []string // the keys of a row, in order
 	Updates bool     // a later row replaces an earlier one with its key
 }
+
+// A Run is how a job is being run.
+type Run struct {
+	Shards int
+	// Bounded is for files: nothing is late, and only final rows and each running total's last row are written.
+	Bounded bool
+	// RowBytes is the most that a row's key and value may take, by Output.Index. Nil is no limit.
+	RowBytes []int
+}
+
+// A Feed is one topic or file of a source.
+type Feed struct {
+	Source *Source
+	Format *format.Spec // the source's, or one with a file's own column order
+	Origin string       // the name that rejects give it
+}

@@ -45,3 +45,14 @@ func (s Selection) Without(failures Failures, dst Selection) Selection {
 	}
 	return dst
 }
+
+// NotNull writes to dst the rows of s at which v is not null. dst may be s.
+func (s Selection) NotNull(v *Vector, dst Selection) Selection {
+	dst = dst[:0]
+	for _, row := range s {
+		if !v.IsNull(row) {
+			dst = append(dst, row)
+		}
+	}
+	return dst
+}

@@ -1,0 +1,61 @@
+// Package aggregate has the aggregate functions.
+//
+// Rows are folded into typed arrays, one element for each group. From there on a group's state is
+// bytes, the same in the shuffle and in the store, and is merged and finished as bytes.
+// A state is never empty. Its encoding is a stored format.
+package aggregate
+
+import (
+	"github.com/weir/weir/internal/expr"
+	"github.com/weir/weir/internal/intern"
+	"github.com/weir/weir/internal/vec"
+)
+
+// A Function is one aggregate for one type of argument.
+type Function interface {
+	NewAccumulator() Accumulator
+	// Merge appends the state of the rows of both a and b.
+	Merge(dst, a, b []byte) []byte
+	// Finish writes a state's value to a row. A string borrows the state's bytes.
+	Finish(state []byte, out *vec.Vector, row int32) error
+}
+
+// An Accumulator folds rows into the states of numbered groups.
+type Accumulator interface {
+	// Grow makes room for that many groups.
+	Grow(groups int)
+	// Update folds each of the rows into groups[row]. None of them is null in arg, which is nil for count(*).
+	Update(groups []uint32, rows vec.Selection, arg *vec.Vector)
+	AppendState(dst []byte, group uint32) []byte
+	Bytes() int
+	Reset()
+}
+
+// For returns the function that a checked call names.
+func For(call expr.Aggregate) Function {
+	if call.Func == "count" {
+		return count{}
+	}
+	argument := call.Arg.Type()
+	switch call.Func {
+	case "sum", "avg":
+		if argument == vec.Float {
+			return floatSum{mean: call.Func == "avg"}
+		}
+		return intSum{mean: call.Func == "avg"}
+	case "min", "max":
+		return extreme{of: argument, greatest: call.Func == "max"}
+	}
+	panic("aggregate: the type checker let through " + call.Func)
+}
+
+// states is the array behind an accumulator. The zero value of T is the state of no rows.
+type states[T any] struct{ of []T }
+
+func (s *states[T]) Grow(groups int) {
+	if groups > len(s.of) {
+		s.of = append(s.of, make([]T, groups-len(s.of))...)
+	}
+}
+
+func (s *states[T]) Reset() { s.of = intern.Emptied(s.of) }

@@ -1,0 +1,118 @@
+package aggregate
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/wire"
+)
+
+// extreme is min or max. Its state is 0 for no rows, or else 1 and the value in bytes that sort as
+// the values do, so that one merge serves every type.
+type extreme struct {
+	of       vec.Type
+	greatest bool
+}
+
+func (f extreme) NewAccumulator() Accumulator {
+	if f.of == vec.String {
+		return &textExtremes{greatest: f.greatest}
+	}
+	a := new(wordExtremes)
+	if !f.greatest {
+		a.flip = 1<<64 - 1
+	}
+	return a
+}
+
+func (f extreme) Merge(dst, a, b []byte) []byte {
+	if !hasValue(a) || hasValue(b) && (bytes.Compare(b, a) > 0) == f.greatest {
+		return append(dst, b...)
+	}
+	return append(dst, a...)
+}
+
+func hasValue(state []byte) bool { return len(state) > 0 && state[0] != 0 }
+
+func (f extreme) Finish(state []byte, out *vec.Vector, row int32) error {
+	switch {
+	case !hasValue(state):
+		out.SetNull(row)
+	case f.of == vec.String:
+		out.Strings[row] = vec.AsString(state[1:])
+	default:
+		r := wire.NewReader(state[1:])
+		out.SetWord(row, r.Uint64())
+	}
+	return nil
+}
+
+// wordExtremes keeps the greatest of the flipped words, so min and max share a loop without branches.
+type wordExtremes struct {
+	states[wordExtreme]
+	flip uint64
+}
+
+type wordExtreme struct {
+	word uint64
+	seen bool
+}
+
+func (a *wordExtremes) Update(groups []uint32, rows vec.Selection, arg *vec.Vector) {
+	best := a.of
+	if arg.Type == vec.Float {
+		for _, row := range rows {
+			b := &best[groups[row]]
+			*b = wordExtreme{max(b.word, vec.FloatWord(arg.Floats[row])^a.flip), true}
+		}
+		return
+	}
+	values, flip := arg.Ints, a.flip
+	for _, row := range rows {
+		b := &best[groups[row]]
+		*b = wordExtreme{max(b.word, vec.IntWord(values[row])^flip), true}
+	}
+}
+
+func (a *wordExtremes) AppendState(dst []byte, group uint32) []byte {
+	if b := a.of[group]; b.seen {
+		return binary.BigEndian.AppendUint64(append(dst, 1), b.word^a.flip)
+	}
+	return append(dst, 0)
+}
+
+func (a *wordExtremes) Bytes() int { return 16 * len(a.of) }
+
+// textExtremes keeps each group's state as it is encoded.
+type textExtremes struct {
+	states[[]byte]
+	greatest bool
+	text     int
+}
+
+func (a *textExtremes) Update(groups []uint32, rows vec.Selection, arg *vec.Vector) {
+	for _, row := range rows {
+		best, v := &a.of[groups[row]], arg.Strings[row]
+		if *best == nil || (v > vec.AsString((*best)[1:])) == a.greatest {
+			a.text -= cap(*best)
+			*best = append(append((*best)[:0], 1), v...)
+			a.text += cap(*best)
+		}
+	}
+}
+
+func (a *textExtremes) AppendState(dst []byte, group uint32) []byte {
+	if a.of[group] == nil {
+		return append(dst, 0)
+	}
+	return append(dst, a.of[group]...)
+}
+
+func (a *textExtremes) Bytes() int { return a.text + 24*len(a.of) }
+
+func (a *textExtremes) Reset() {
+	clear(a.of)
+	a.states.Reset()
+	a.text = 0
+}

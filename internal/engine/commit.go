@@ -1,0 +1,161 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/weir/weir/internal/shuffle"
+	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/state"
+)
+
+// A commit is one Kafka transaction, and then one Pebble batch for each shard.
+type commit struct {
+	*sealed
+	stamp     stamp
+	newPlan   bool
+	positions map[kafka.Partition]position // of every partition that it speaks for
+}
+
+// startCommit seals the work so far, and writes it in the background. No other commit may be in flight.
+func (s *session) startCommit() error {
+	s.pool.Wait()
+	c := &commit{stamp: s.stamp(s.topics), newPlan: s.newPlan, positions: map[kafka.Partition]position{}}
+	var news shuffle.News
+	for _, f := range s.feeds {
+		if f.dirty {
+			s.sealFeed(f, c, &news)
+		}
+	}
+	news.NewSender = s.newSender && len(c.positions) > 0
+	var err error
+	if c.sealed, err = s.seal(news); err != nil {
+		return err
+	}
+	s.lastSeal = time.Now()
+	// Without an offset in it, the group could not fence the transaction.
+	if len(c.positions)+len(c.shards) == 0 {
+		return nil
+	}
+	s.newPlan, s.newSender = false, s.newSender && !news.NewSender
+	done := make(chan error, 1)
+	s.inFlight = done
+	go func() { done <- s.write(c) }()
+	s.signal() // the shards have room again
+	return nil
+}
+
+func (s *session) awaitCommit() error {
+	if s.inFlight == nil {
+		return nil
+	}
+	err := <-s.inFlight
+	s.inFlight = nil
+	return err
+}
+
+// commitNow leaves no work uncommitted.
+func (s *session) commitNow() error {
+	if err := s.awaitCommit(); err != nil {
+		return err
+	}
+	if err := s.startCommit(); err != nil {
+		return err
+	}
+	return s.awaitCommit()
+}
+
+func (s *session) write(c *commit) error {
+	began := time.Now()
+	ends, err := s.transact(c)
+	if err != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), abortTimeout)
+		defer cancel()
+		s.committer.Abort(ctx)
+		return fmt.Errorf("committing: %w", err)
+	}
+	if err := faultPoint("committed"); err != nil {
+		return err
+	}
+	// Only now may the changes reach Pebble, which keeps it a prefix of the changelog.
+	for _, shard := range c.shards {
+		mark := state.Mark{Topic: s.topics.state.ID, Offset: ends[kafka.Partition{Topic: s.names.state, Index: shard.number}], Time: began}
+		if err := shard.changes.Apply(mark); err != nil {
+			return &Failure{err}
+		}
+		s.trimmer.committed(kafka.Partition{Topic: s.names.shuffle, Index: shard.number}, shard.offset)
+	}
+	s.observe(c, time.Since(began))
+	return faultPoint("applied")
+}
+
+// transact returns the offset after the last record of each partition that it wrote.
+func (s *session) transact(c *commit) (map[kafka.Partition]int64, error) {
+	ctx, cancel := context.WithTimeout(s.ctx, transactionTimeout)
+	defer cancel()
+	if err := s.committer.Begin(); err != nil {
+		return nil, err
+	}
+	offsets := map[kafka.Partition]kafka.Offset{}
+	if err := s.produceLedger(c, offsets); err != nil {
+		return nil, err
+	}
+	if err := faultPoint("begun"); err != nil {
+		return nil, err
+	}
+	s.produce(c.sealed)
+	ends, err := s.committer.Flush(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := faultPoint("produced"); err != nil {
+		return nil, err
+	}
+	for _, shard := range c.shards {
+		at := position{stamp: c.stamp, Offset: shard.offset, Drained: shard.drained, Changelog: ends[kafka.Partition{Topic: s.names.state, Index: shard.number}]}
+		if offsets[kafka.Partition{Topic: s.names.shuffle, Index: shard.number}], err = at.offset(); err != nil {
+			return nil, err
+		}
+	}
+	return ends, s.committer.Commit(ctx, offsets)
+}
+
+func (s *session) produceLedger(c *commit, offsets map[kafka.Partition]kafka.Offset) error {
+	if c.newPlan {
+		text, err := json.Marshal(jobRecord{c.stamp, s.manifest})
+		if err != nil {
+			return err
+		}
+		s.committer.Produce(s.names.state, ledgerPartition, jobKey(), text, nil)
+	}
+	for p, at := range c.positions {
+		offset, err := at.offset()
+		if err != nil {
+			return err
+		}
+		offsets[p] = offset
+		s.committer.Produce(s.names.state, ledgerPartition, positionKey(p), []byte(offset.Metadata), nil)
+	}
+	return nil
+}
+
+func (s *session) observe(c *commit, took time.Duration) {
+	o := s.options.Observer
+	for _, f := range c.folded {
+		o.Read(f.source.Name, f.Read, f.Skipped)
+	}
+	for _, results := range c.results() {
+		for _, rows := range results.Rows {
+			o.Wrote(s.job.Outputs[rows.Output].Node, int64(rows.Len()))
+		}
+		for _, r := range results.Rejects {
+			o.Rejected(r.Node, r.Reason, r.Records)
+			s.rejectLog.Do(func() {
+				s.log.Warn("rejected a record; this is logged at most once a minute", "see", s.names.rejects, "node", r.Node, "reason", r.Reason, "error", r.Error)
+			})
+		}
+	}
+	o.Committed(took)
+}

@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/state"
+)
+
+// The ledger is the job's own records in the changelog's first partition: one about the job, and a
+// position for each source partition. It has the last word, since Kafka forgets an empty group's offsets.
+//
+// Reading it means reading that whole partition. So each commit puts the same positions, in the
+// same transaction, into the metadata of the group's offsets, and the ledger is read only where
+// they are missing or the job has changed. All of this is a stored format, in JSON.
+const (
+	ledgerPartition = 0
+	ledgerVersion   = 1
+)
+
+// A stamp says which job a record or an offset belongs to.
+type stamp struct {
+	Version int    `json:"weir"`
+	Plan    uint64 `json:"plan"`
+	State   uint64 `json:"state"` // the topics' incarnations
+	Shuffle uint64 `json:"shuffle"`
+	Shards  int    `json:"shards"`
+}
+
+type jobRecord struct {
+	stamp
+	Manifest *plan.Manifest `json:"manifest"`
+}
+
+// A position is how far a source partition or a shard has been read.
+type position struct {
+	stamp
+	Offset int64 `json:"offset"`
+
+	// Of a source partition:
+	Topic   uint64 `json:"topic,omitempty"`   // its incarnation
+	Newest  int64  `json:"newest,omitempty"`  // the greatest event time read
+	Initial int32  `json:"initial,omitempty"` // the partitions that the topic had at the first run
+
+	// Of a shard:
+	Changelog int64  `json:"changelog,omitempty"` // the offset after its last change
+	Drained   uint64 `json:"drained,omitempty"`
+}
+
+func (in *instance) stamp(t *topics) stamp {
+	return stamp{ledgerVersion, in.manifest.Plan, incarnation(t.state), incarnation(t.shuffle), t.shards()}
+}
+
+func jobKey() []byte { return append([]byte{state.LedgerPrefix}, "job"...) }
+
+func positionKey(p kafka.Partition) []byte {
+	return fmt.Appendf([]byte{state.LedgerPrefix}, "position %s %d", p.Topic, p.Index)
+}
+
+func (p position) offset() (kafka.Offset, error) {
+	text, err := json.Marshal(p)
+	return kafka.Offset{At: p.Offset, Metadata: string(text)}, err
+}
+
+// positionsIn leaves out offsets that Weir did not commit, as those set by a tool.
+func positionsIn(offsets map[kafka.Partition]kafka.Offset) map[kafka.Partition]position {
+	positions := map[kafka.Partition]position{}
+	for partition, offset := range offsets {
+		var p position
+		if json.Unmarshal([]byte(offset.Metadata), &p) == nil && p.Version != 0 && p.Offset == offset.At {
+			positions[partition] = p
+		}
+	}
+	return positions
+}
+
+type ledger struct {
+	job       *jobRecord // nil before the first commit
+	positions map[kafka.Partition]position
+}
+
+// readLedger waits for the transactions that are open in the ledger if settled is true, and else stops before them.
+func (in *instance) readLedger(ctx context.Context, settled bool) (ledger, error) {
+	partition := kafka.Partition{Topic: in.names.state, Index: ledgerPartition}
+	all, err := in.cluster.Bounds(ctx, in.names.state)
+	bounds := all[partition]
+	if err == nil && !settled {
+		bounds.End, err = in.cluster.Stable(ctx, partition)
+	}
+	if err != nil {
+		return ledger{}, err
+	}
+	latest := map[string][]byte{}
+	err = in.cluster.Replay(ctx, partition, bounds.Start, bounds.End, func(b *record.Batch) error {
+		for i, key := range b.Keys {
+			if len(key) > 0 && key[0] == state.LedgerPrefix {
+				latest[string(key)] = bytes.Clone(b.Values[i])
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return ledger{}, fmt.Errorf("reading %s: %w", in.names.state, err)
+	}
+	l := ledger{positions: map[kafka.Partition]position{}}
+	for key, value := range latest {
+		var partition kafka.Partition
+		if key == string(jobKey()) {
+			err = json.Unmarshal(value, &l.job)
+		} else if _, err = fmt.Sscanf(key[1:], "position %s %d", &partition.Topic, &partition.Index); err == nil {
+			var p position
+			err = json.Unmarshal(value, &p)
+			l.positions[partition] = p
+		}
+		if err != nil {
+			return ledger{}, failure("%s has a record, %q, that this Weir cannot read (%w): a newer Weir or another program wrote it", in.names.state, key[1:], err)
+		}
+	}
+	return l, nil
+}

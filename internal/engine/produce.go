@@ -1,0 +1,82 @@
+package engine
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir/weir/internal/record"
+)
+
+// byKey has the producer choose the partition.
+const byKey = -1
+
+// produce hands a commit's records to the open transaction.
+func (s *session) produce(work *sealed) {
+	for shard, messages := range work.messages {
+		for _, m := range messages {
+			s.committer.Produce(s.names.shuffle, int32(shard), nil, m, nil)
+		}
+	}
+	for _, shard := range work.shards {
+		for key, value := range shard.changes.All() {
+			s.committer.Produce(s.names.state, shard.number, key, value, nil)
+		}
+	}
+	final := []kgo.RecordHeader{{Key: "weir-final", Value: []byte("true")}}
+	for _, results := range work.results() {
+		for _, rows := range results.Rows {
+			topic := s.topics.outputs[rows.Output]
+			var headers []kgo.RecordHeader
+			if rows.Final {
+				headers = final
+			}
+			for key, value := range rows.All() {
+				partition := int32(byKey)
+				if key == nil {
+					partition = rows.Partition % topic.Partitions // keeps the source partition's order
+				}
+				s.committer.Produce(topic.Name, partition, key, value, headers)
+			}
+		}
+		for _, reject := range results.Rejects {
+			topic := s.topics.rejects
+			key, value, headers := rejectRecord(reject, topic.MaxMessageBytes-batchOverhead)
+			s.committer.Produce(topic.Name, max(reject.Partition, 0)%topic.Partitions, key, value, headers)
+		}
+	}
+}
+
+// maxErrorRunes of a reject's error are written.
+const maxErrorRunes = 1000
+
+// headerOverhead is the most that a header's two lengths take.
+const headerOverhead = 10
+
+// rejectRecord returns the original record with Weir's headers behind its own. If that is more than
+// limit, it keeps only the start of the value: the headers still lead to the original.
+func rejectRecord(r record.Reject, limit int) (key, value []byte, headers []kgo.RecordHeader) {
+	size := 0
+	add := func(name string, value []byte) {
+		headers, size = append(headers, kgo.RecordHeader{Key: name, Value: value}), size+len(name)+len(value)+headerOverhead
+	}
+	explain := func() {
+		add("weir-reason", []byte(r.Reason))
+		add("weir-error", fmt.Appendf(nil, "%.*s", maxErrorRunes, r.Error))
+		add("weir-node", []byte(r.Node))
+		add("weir-topic", []byte(r.Origin))
+		add("weir-partition", strconv.AppendInt(nil, int64(r.Partition), 10))
+		add("weir-offset", strconv.AppendInt(nil, r.Offset, 10))
+	}
+	for name, value := range r.Headers.All() {
+		add(string(name), value)
+	}
+	if explain(); size+len(r.Key)+len(r.Value) <= limit {
+		return r.Key, r.Value, headers
+	}
+	headers, size = nil, 0
+	explain()
+	add("weir-truncated", []byte("true"))
+	return nil, r.Value[:min(len(r.Value), max(limit-size, 0))], headers
+}

@@ -1,0 +1,24 @@
+package engine
+
+import (
+	"context"
+	"os"
+
+	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/kafka"
+)
+
+// Reset forgets all that a job has done: its group, its changelog, its shuffle and its folder here.
+// Sources, outputs and rejects stay. Other instances' folders are seen to be foreign at their next start.
+func Reset(ctx context.Context, job *plan.Job, o Options) error {
+	s := NewService(job, o)
+	cluster, err := kafka.Connect(ctx, o.Conn, s.log)
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	if err := cluster.DeleteJob(ctx, s.names.group, s.names.state, s.names.shuffle); err != nil {
+		return err
+	}
+	return os.RemoveAll(s.stateDir())
+}

@@ -1,0 +1,211 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/time/rate"
+
+	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/state"
+)
+
+// Options say how a Service runs its job.
+type Options struct {
+	Tuning
+	Conn       []kgo.Opt
+	Prefix     string
+	StateDir   string // each job gets a folder in it
+	InstanceID string // by default one that is kept in the job's folder
+
+	CommitInterval time.Duration
+	SessionTimeout time.Duration
+	Drain          bool
+	SkipLost       bool // go on where input was deleted before it was read
+
+	Logger   *slog.Logger
+	Observer Observer
+}
+
+// A Service is one instance of a job on Kafka.
+type Service struct {
+	job       *plan.Job
+	manifest  *plan.Manifest
+	options   Options
+	log       *slog.Logger
+	names     names
+	started   time.Time
+	unready   atomic.Pointer[error]
+	rejectLog rate.Sometimes
+}
+
+// NewService connects to nothing yet.
+func NewService(job *plan.Job, o Options) *Service {
+	o.Tuning = o.withDefaults()
+	o.CommitInterval, o.SessionTimeout = cmp.Or(o.CommitInterval, 150*time.Millisecond), cmp.Or(o.SessionTimeout, 8*time.Second)
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	if o.Observer == nil {
+		o.Observer = unobserved{}
+	}
+	s := &Service{job: job, manifest: job.Manifest(), options: o, log: o.Logger, names: namesOf(job, o.Prefix), started: time.Now()}
+	s.rejectLog.Interval = time.Minute
+	s.setUnready("starting")
+	return s
+}
+
+// Ready returns nil while the instance does all the work that it has been given, and else says why not.
+func (s *Service) Ready() error {
+	if err := s.unready.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func (s *Service) setUnready(why string) {
+	err := errors.New(why)
+	s.unready.Store(&err)
+}
+
+func (s *Service) stateDir() string { return filepath.Join(s.options.StateDir, s.names.group) }
+
+// Run works until the drain is done, or until ctx ends: then it commits, leaves the group and returns nil.
+func (s *Service) Run(ctx context.Context) error {
+	defer s.setUnready("stopped")
+	const rebuilds = 3
+	err := s.run(ctx)
+	for i := 0; errors.Is(err, state.ErrCorrupt) && i < rebuilds; i++ {
+		s.log.Warn("the state folder is corrupt; rebuilding it from the changelog", "folder", s.stateDir(), "error", err)
+		err = s.run(ctx)
+	}
+	if ctx.Err() != nil && !final(err) {
+		if s.options.Drain && err != nil {
+			s.log.Warn("stopped before the drain was done")
+		}
+		return nil
+	}
+	return err
+}
+
+// An instance is a Service with its store open and its place in the group.
+type instance struct {
+	*Service
+	id        string
+	store     *state.Store
+	cluster   *kafka.Cluster
+	group     *kafka.Group
+	ownership ownership
+}
+
+func (s *Service) run(ctx context.Context) (err error) {
+	in := &instance{Service: s}
+	if in.store, err = state.Open(s.stateDir(), state.Options{Memory: s.options.pebbleBytes(), Logger: s.log}); err != nil {
+		return &Failure{err}
+	}
+	defer func() {
+		if closing := in.store.Close(); closing != nil && err == nil {
+			s.log.Warn("could not save the state folder; the next start catches up from the changelog", "error", closing)
+		}
+	}()
+	in.id = cmp.Or(s.options.InstanceID, in.store.InstanceID())
+
+	s.setUnready("waiting for the brokers")
+	if in.cluster, err = kafka.Connect(ctx, s.options.Conn, s.log); err != nil {
+		return err
+	}
+	defer in.cluster.Close()
+	defer in.leave(ctx)
+
+	for pause := time.Duration(0); ; {
+		began := time.Now()
+		err := in.attempt(ctx)
+		if err == nil || final(err) || errors.Is(err, state.ErrCorrupt) || ctx.Err() != nil {
+			return err
+		}
+		s.options.Observer.Aborted()
+		s.setUnready("recovering from: " + err.Error())
+		s.log.Warn("dropping uncommitted work and reloading; nothing is lost", "cause", err)
+		if pause = min(2*pause+50*time.Millisecond, 2*time.Second); time.Since(began) > 5*time.Second {
+			pause = 0
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// attempt looks at the topics anew, since a change in them may be what ended the last attempt.
+func (in *instance) attempt(ctx context.Context) error {
+	topics, err := in.prepareTopics(ctx)
+	if err != nil {
+		return err
+	}
+	if in.group == nil {
+		if err := in.join(ctx, topics); err != nil {
+			return err
+		}
+	}
+	select {
+	case err := <-in.group.Failed():
+		return err // before taking the transactional ID back from its rightful holder
+	default:
+	}
+	session, err := in.newSession(ctx, topics)
+	if err != nil {
+		return err
+	}
+	defer session.close()
+	return session.run(ctx)
+}
+
+func (in *instance) join(ctx context.Context, topics *topics) error {
+	if err := in.previewHistory(ctx, topics); err != nil {
+		return err
+	}
+	o := kafka.GroupOptions{
+		Name: in.names.group, Instance: in.id, Sources: in.names.sources, Shuffle: in.names.shuffle,
+		Plan: in.manifest.Plan, Started: in.started, SessionTimeout: in.options.SessionTimeout,
+		OnDisk: in.onDisk, Revoke: in.ownership.revoke, Assign: in.ownership.assign,
+	}
+	if in.options.Drain {
+		bounds, err := in.cluster.Bounds(ctx, in.names.sources...)
+		if err != nil {
+			return fmt.Errorf("finding the end of the input: %w", err)
+		}
+		o.DrainEnds = map[kafka.Partition]int64{}
+		for p, b := range bounds {
+			o.DrainEnds[p] = b.End
+		}
+	}
+	in.setUnready("joining the group")
+	in.log.Info("joining", "group", in.names.group, "instance", in.id, "shards", topics.shards(), "workers", in.options.Workers, "state", in.stateDir())
+	var err error
+	in.group, err = in.cluster.Join(o)
+	return err
+}
+
+func (in *instance) onDisk() map[int32]int64 {
+	offsets := map[int32]int64{}
+	marks, _ := in.store.Marks() // only a preference; a broken store shows when a shard is loaded
+	for shard, mark := range marks {
+		offsets[shard] = mark.Offset
+	}
+	return offsets
+}
+
+func (in *instance) leave(ctx context.Context) {
+	if in.group != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
+		defer cancel()
+		in.group.Leave(ctx)
+	}
+}

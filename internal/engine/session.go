@@ -1,0 +1,233 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/processors"
+	"github.com/weir/weir/state"
+)
+
+// A session is an unbroken run of commits. It holds everything that is not yet committed, so
+// recovery from any fault is the same: close it, and load a new one from what Kafka has.
+type session struct {
+	*instance
+	*pipeline
+	topics  *topics
+	program *processors.Program
+
+	// ctx outlives the service's, for the last commit.
+	ctx        context.Context
+	cancel     context.CancelFunc
+	background sync.WaitGroup
+
+	watcher    *watcher
+	assignment *kafka.Assignment
+	loading    *load
+	feeds      map[kafka.Partition]*feed
+	shardTags  map[int32]uint64
+	tags       uint64
+	drain      uint64 // the group's, or 0
+	drained    chan uint64
+	awaiting   bool // the other instances' end of the drain
+
+	sources, shuffle *kafka.Reader
+	messages         record.Batch
+	unpacker         kafka.Unpacker
+
+	committer *kafka.Committer
+	inFlight  chan error // nil while no commit is
+	lastSeal  time.Time
+	newSender bool
+	newPlan   bool
+	trimmer   trimmer
+}
+
+var errLost = errors.New("the group has given this instance's partitions to others, as it had not heard from it")
+
+func (in *instance) newSession(ctx context.Context, t *topics) (_ *session, err error) {
+	program := processors.NewProgram(in.job, plan.Run{Shards: t.shards(), RowBytes: t.rowBytes()})
+	s := &session{
+		instance: in, pipeline: newPipeline(program, t.shards(), in.options.Tuning), topics: t, program: program,
+		feeds: map[kafka.Partition]*feed{}, shardTags: map[int32]uint64{}, drained: make(chan uint64, 1),
+	}
+	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	defer func() {
+		if err != nil {
+			s.close()
+		}
+	}()
+	if s.committer, err = in.group.NewCommitter(ctx, t.written(), transactionTimeout); err != nil {
+		return nil, err
+	}
+	// A few fetches for each commit keep the delay low, and the batches large enough to be cheap.
+	reading := kafka.ReaderOptions{FetchBytes: in.options.fetchBytes(), Pace: min(in.options.CommitInterval/4, 100*time.Millisecond)}
+	if s.sources, err = in.cluster.NewReader(reading); err != nil {
+		return nil, err
+	}
+	reading.FetchBytes = min(reading.FetchBytes, inboxBytes/2)
+	if s.shuffle, err = in.cluster.NewReader(reading); err != nil {
+		return nil, err
+	}
+	s.watcher = in.ownership.watch()
+	return s, nil
+}
+
+func (s *session) close() {
+	s.cancel()
+	if s.loading != nil {
+		s.loading.stop()
+	}
+	_ = s.awaitCommit() // the next session finds out from Kafka
+	s.pool.Close()
+	s.background.Wait()
+	for _, reader := range []*kafka.Reader{s.sources, s.shuffle} {
+		if reader != nil {
+			reader.Close()
+		}
+	}
+	if s.committer != nil {
+		s.committer.Close()
+	}
+	if s.watcher != nil {
+		close(s.watcher.closed)
+	}
+}
+
+// run is the coordinator.
+func (s *session) run(ctx context.Context) error {
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopTimeout, s.cancel) })()
+	chores, alarm := time.NewTicker(time.Second), time.NewTimer(0)
+	defer chores.Stop()
+	err := s.reconcile()
+	for err == nil {
+		s.runShards()
+		if err := s.err(); err != nil {
+			return err
+		}
+		if wait, wanted := s.untilSeal(); wanted && s.inFlight == nil {
+			if wait <= 0 {
+				if err := s.startCommit(); err != nil {
+					return err
+				}
+			} else {
+				alarm.Reset(wait)
+			}
+		}
+		s.checkDrained()
+
+		var sources, shuffled <-chan *kafka.Chunk
+		if s.waiting < inboxBytes {
+			shuffled = s.shuffle.Chunks()
+		}
+		if s.waiting < inboxPauseSize && !s.full() {
+			sources = s.sources.Chunks()
+		}
+		var loaded chan struct{}
+		if s.loading != nil {
+			loaded = s.loading.done
+		}
+		select {
+		case c := <-sources:
+			err = s.takeSource(c)
+		case c := <-shuffled:
+			err = s.takeShuffle(c)
+		case <-s.wake:
+		case <-alarm.C:
+		case err = <-s.inFlight:
+			s.inFlight = nil
+		case <-chores.C:
+			s.observeProgress()
+			s.trimSometimes()
+		case <-s.watcher.assigned:
+			err = s.reconcile()
+		case <-loaded:
+			err = s.activate()
+		case r := <-s.watcher.revocations:
+			err = s.giveUp(r)
+		case drain := <-s.drained:
+			if s.awaiting = false; drain != 0 && drain == s.drain {
+				s.log.Info("drained")
+				return s.finish()
+			}
+		case err = <-s.group.Failed():
+		case err = <-s.store.Failed():
+			if !errors.Is(err, state.ErrCorrupt) {
+				err = &Failure{err}
+			}
+		case <-ctx.Done():
+			return s.stop(ctx)
+		}
+	}
+	return err
+}
+
+func (s *session) stop(ctx context.Context) error {
+	s.setUnready("stopping")
+	s.log.Info("stopping")
+	if err := s.finish(); err != nil {
+		s.log.Warn("could not commit the last work; it will be done again", "error", err)
+	}
+	return ctx.Err()
+}
+
+// finish commits what has been done.
+func (s *session) finish() error {
+	if err := s.commitNow(); err != nil {
+		return err
+	}
+	s.trim()
+	return nil
+}
+
+// untilSeal says whether there is anything to commit, and how long it should wait for more.
+func (s *session) untilSeal() (wait time.Duration, wanted bool) {
+	if s.behind > 0 || s.full() {
+		return 0, true
+	}
+	var lag int64
+	ended := s.drain != 0
+	for _, f := range s.feeds {
+		wanted, lag, ended = wanted || f.dirty, lag+f.lag(), ended && f.ended()
+	}
+	for _, shard := range s.shards {
+		wanted = wanted || shard != nil && shard.used
+	}
+	interval := s.options.CommitInterval
+	if ended {
+		interval = min(interval, drainInterval)
+	} else if lag > backlogRecords {
+		interval = max(interval, backlogInterval)
+	}
+	return interval - time.Since(s.lastSeal), wanted
+}
+
+func (s *session) takeShuffle(c *kafka.Chunk) error {
+	if s.shardTags[c.Partition.Index] != c.Tag {
+		return nil
+	}
+	if gap, ok := errors.AsType[*kafka.OutOfRange](c.Err); ok {
+		return failure("partition %d of %s has lost messages: offset %d is next, but it holds %d to %d. %s",
+			c.Partition.Index, c.Partition.Topic, gap.Wanted, gap.Start, gap.End, startAfresh)
+	} else if c.Err != nil {
+		return fmt.Errorf("reading %s: %w", c.Partition.Topic, c.Err)
+	}
+	if c.Empty() {
+		return nil
+	}
+	for s.unpacker.Start(c); ; {
+		if filled, err := s.unpacker.Next(&s.messages, s.tuning.BatchRows); err != nil || !filled {
+			return err
+		}
+		for i, value := range s.messages.Values {
+			s.deliver(s.shards[c.Partition.Index], message{bytes.Clone(value), s.messages.Offsets[i]})
+		}
+	}
+}

@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/kafka"
+)
+
+// names are what a job is called in Kafka.
+type names struct {
+	group                   string
+	sources, outputs        []string // by index
+	shuffle, state, rejects string
+}
+
+func namesOf(job *plan.Job, prefix string) names {
+	group := prefix + job.Name
+	n := names{group: group, shuffle: group + plan.ShuffleSuffix, state: group + plan.StateSuffix, rejects: group + plan.RejectsSuffix}
+	for _, s := range job.Sources {
+		n.sources = append(n.sources, prefix+s.Topic)
+	}
+	for _, o := range job.Outputs {
+		n.outputs = append(n.outputs, prefix+o.Topic)
+	}
+	return n
+}
+
+// topics are a job's topics as the cluster has them.
+type topics struct {
+	sources, outputs        []kafka.Topic // by index
+	shuffle, state, rejects kafka.Topic
+}
+
+func (t *topics) shards() int { return int(t.shuffle.Partitions) }
+
+func (t *topics) written() []kafka.Topic {
+	return append(slices.Clone(t.outputs), t.shuffle, t.state, t.rejects)
+}
+
+// batchOverhead is room in a Kafka batch for everything but one record's key, value and own headers.
+const batchOverhead = 1 << 10
+
+func (t *topics) rowBytes() []int {
+	limits := make([]int, len(t.outputs))
+	for i, topic := range t.outputs {
+		limits[i] = topic.MaxMessageBytes - batchOverhead
+	}
+	return limits
+}
+
+// incarnation tells a topic from an earlier one of its name.
+func incarnation(t kafka.Topic) uint64 { return xxh3.Hash(t.ID[:]) }
+
+// prepareTopics creates the topics that the job writes, and waits for those that it reads.
+func (in *instance) prepareTopics(ctx context.Context) (*topics, error) {
+	in.setUnready("preparing topics")
+	t, wanted := new(topics), int32(in.options.Shards)
+	var err error
+	if t.state, err = in.cluster.EnsureTopic(ctx, in.names.state, kafka.Changelog, cmp.Or(wanted, defaultShards)); err != nil {
+		return nil, err
+	}
+	shards := t.state.Partitions
+	if wanted != 0 && wanted != shards {
+		return nil, refuse("WEIR_SHARDS is %d, but the job has %d shards, the partitions of %s, which are fixed at its first run: unset WEIR_SHARDS, or start afresh with `weir reset`",
+			wanted, shards, t.state.Name)
+	}
+	if t.shuffle, err = in.cluster.EnsureTopic(ctx, in.names.shuffle, kafka.Shuffle, shards); err != nil {
+		return nil, err
+	}
+	if t.shuffle.Partitions != shards {
+		return nil, failure("%s has %d partitions and %s has %d, but each needs one for every shard: start afresh with `weir reset`",
+			t.shuffle.Name, t.shuffle.Partitions, t.state.Name, shards)
+	}
+	if t.rejects, err = in.cluster.EnsureTopic(ctx, in.names.rejects, kafka.Rejects, shards); err != nil {
+		return nil, err
+	}
+	t.outputs = make([]kafka.Topic, len(in.job.Outputs))
+	for i, out := range in.job.Outputs {
+		role := kafka.Results
+		if out.Updates {
+			role = kafka.Updates
+		}
+		if t.outputs[i], err = in.cluster.EnsureTopic(ctx, in.names.outputs[i], role, shards); err != nil {
+			return nil, err
+		}
+	}
+	t.sources = make([]kafka.Topic, len(in.job.Sources))
+	for i, name := range in.names.sources {
+		in.setUnready("waiting for topic " + name)
+		if t.sources[i], err = in.cluster.AwaitTopic(ctx, name); err != nil {
+			return nil, err
+		}
+	}
+	return t, nil
+}

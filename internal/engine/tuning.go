@@ -1,0 +1,70 @@
+package engine
+
+import (
+	"cmp"
+	"runtime"
+	"time"
+)
+
+// Tuning changes how fast a job runs and in how much memory, and never its results.
+type Tuning struct {
+	Workers     int
+	Memory      int64
+	Shards      int // 0 takes the job's own, or the default
+	BatchRows   int // 0 is the default
+	CommitBytes int // 0 derives it from Memory
+}
+
+const (
+	defaultMemory = 1 << 30
+	defaultShards = 8
+
+	// defaultBatchRows keeps a batch's columns and records in the second-level cache.
+	defaultBatchRows = 2048
+
+	// Two commits are in memory at once, each with up to CommitBytes of partials, changes and rows,
+	// and as much again of closed windows. That is a quarter of Memory. The shares below add
+	// about another third, which leaves the garbage collector its room.
+	commitShare = 16
+	cacheShare  = 6
+	pebbleShare = 8
+	fetchShare  = 64
+
+	// Past these sizes, larger commits and fetches only add delay.
+	maxCommitBytes = 64 << 20
+	maxFetchBytes  = 4 << 20
+
+	// maxRestores shards are restored at once, and share the memory of a commit.
+	maxRestores = 4
+
+	// inboxBytes of shuffle messages may wait for their shards. Sources pause well before that,
+	// because what they send would only wait behind it.
+	inboxBytes     = 4 << 20
+	inboxPauseSize = 256 << 10
+
+	// A source that is this many records behind is catching up: nobody is waiting for its latest
+	// record, and longer commits fold more records into each partial.
+	backlogRecords  = 100_000
+	backlogInterval = time.Second
+
+	// Once a drain has read its input, only the last rows are left to commit.
+	drainInterval = 50 * time.Millisecond
+
+	transactionTimeout = 30 * time.Second
+	stopTimeout        = 6 * time.Second // with the next, within the ten seconds that containers get
+	leaveTimeout       = 2 * time.Second
+	abortTimeout       = time.Second
+	trimInterval       = 10 * time.Second
+)
+
+func (t Tuning) withDefaults() Tuning {
+	t.Workers = cmp.Or(t.Workers, runtime.GOMAXPROCS(0))
+	t.Memory = cmp.Or(t.Memory, defaultMemory)
+	t.BatchRows = cmp.Or(t.BatchRows, defaultBatchRows)
+	t.CommitBytes = cmp.Or(t.CommitBytes, int(min(t.Memory/commitShare, maxCommitBytes)))
+	return t
+}
+
+func (t Tuning) cacheBytes(shards int) int64 { return t.Memory / cacheShare / int64(shards) }
+func (t Tuning) pebbleBytes() int64          { return t.Memory / pebbleShare }
+func (t Tuning) fetchBytes() int             { return int(min(t.Memory/fetchShare, maxFetchBytes)) }

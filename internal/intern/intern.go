@@ -1,0 +1,24 @@
+// Package intern numbers distinct values from 0, in the order they first appear.
+//
+// The tables use open addressing and hold no pointers, so the garbage collector does not scan them.
+// Their hashes are seeded anew in each process, and never stored.
+package intern
+
+const minSlots = 64
+
+// emptied returns slots cleared. It gives memory back once a burst of keys has passed.
+func emptied[T any](slots []T, used int) []T {
+	if len(slots) > minSlots && used < len(slots)/16 {
+		return make([]T, max(len(slots)/4, minSlots))
+	}
+	clear(slots)
+	return slots
+}
+
+// Emptied returns s with length 0. It gives memory back once a burst of keys has passed.
+func Emptied[T any](s []T) []T {
+	if cap(s) > 1024 && len(s) < cap(s)/8 {
+		return nil
+	}
+	return s[:0]
+}

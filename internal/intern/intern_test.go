@@ -1,0 +1,41 @@
+package intern
+
+import (
+	"math/rand/v2"
+	"strconv"
+	"testing"
+)
+
+type table[T comparable] interface {
+	Number(T) uint32
+	At(uint32) T
+	Len() int
+	Reset()
+}
+
+func behavesLikeAMap[T comparable](t *testing.T, table table[T], value func(uint64) T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, distinct := range []uint64{3, 50_000, 10, 10, 10, 2000} { // it grows, and shrinks again
+		model := map[T]uint32{}
+		for range 3 * distinct {
+			v := value(random.Uint64N(distinct))
+			if _, seen := model[v]; !seen {
+				model[v] = uint32(len(model))
+			}
+			if n := table.Number(v); n != model[v] || table.At(n) != v || table.Len() != len(model) {
+				t.Fatalf("%v is number %d of %d, want %d of %d", v, n, table.Len(), model[v], len(model))
+			}
+		}
+		table.Reset()
+	}
+}
+
+func TestStrings(t *testing.T) {
+	behavesLikeAMap(t, NewStrings(), func(n uint64) string {
+		return (strconv.FormatUint(n, 10) + " and a tail of any length up to this one")[:n%40]
+	})
+}
+
+func TestWords(t *testing.T) {
+	behavesLikeAMap(t, NewWords(), func(n uint64) uint64 { return n << 32 })
+}

@@ -1,0 +1,86 @@
+package record
+
+import (
+	"iter"
+	"slices"
+)
+
+// Results are the rows and rejects that some work gave, in order.
+type Results struct {
+	Rows    []*Rows
+	Rejects []Reject
+	Bytes   int // roughly the memory that they take until they are committed
+
+	// Of the source's records that were read, some are skipped, and some are rejected by the source itself.
+	Read, Skipped, Undecoded int64
+}
+
+// recordOverhead is what the Kafka client needs for a record besides its bytes.
+const recordOverhead = 256
+
+// AddRows takes over rows.
+func (r *Results) AddRows(rows *Rows) {
+	if rows.Len() > 0 {
+		r.Rows = append(r.Rows, rows)
+		r.Bytes += len(rows.data) + recordOverhead*rows.Len()
+	}
+}
+
+// AddReject takes over a reject.
+func (r *Results) AddReject(reject Reject) {
+	r.Rejects = append(r.Rejects, reject)
+	r.Bytes += len(reject.Key) + len(reject.Value) + len(reject.Headers) + len(reject.Error) + 3*recordOverhead
+}
+
+// Rows are encoded rows of one output, packed into one buffer.
+type Rows struct {
+	Output    int   // its index in the plan
+	Partition int32 // that a stream's rows were read from
+	Final     bool
+
+	data []byte
+	ends []rowEnds
+}
+
+// A row without a key or without a value has an end of -1 for it.
+type rowEnds struct{ key, value int }
+
+// Grow makes room for that many rows and bytes.
+func (r *Rows) Grow(rows, bytes int) {
+	r.ends, r.data = slices.Grow(r.ends, rows), slices.Grow(r.data, bytes)
+}
+
+// Add copies a row. A nil value is a tombstone.
+func (r *Rows) Add(key, value []byte) {
+	ends := rowEnds{-1, -1}
+	if key != nil {
+		r.data = append(r.data, key...)
+		ends.key = len(r.data)
+	}
+	if value != nil {
+		r.data = append(r.data, value...)
+		ends.value = len(r.data)
+	}
+	r.ends = append(r.ends, ends)
+}
+
+// Len is the number of rows.
+func (r *Rows) Len() int { return len(r.ends) }
+
+// All yields each row's key and value.
+func (r *Rows) All() iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		at := 0
+		cut := func(end int) (b []byte) {
+			if end >= 0 {
+				b, at = r.data[at:end:end], end
+			}
+			return b
+		}
+		for _, ends := range r.ends {
+			if !yield(cut(ends.key), cut(ends.value)) {
+				return
+			}
+		}
+	}
+}
