@@ -1,0 +1,102 @@
+// Bench measures Weir against Kafka Streams, Flink and a hand-written floor, on Apache Kafka. See README.md.
+package main
+
+import (
+	"context"
+	"errors"
+	"log"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/alecthomas/kong"
+)
+
+type options struct {
+	Workloads  []string      `default:"${workloads}" enum:"${workloads}" help:"Some of ${default}."`
+	Engines    []string      `default:"${engines}" enum:"${engines}" help:"Some of ${default}."`
+	Rounds     int           `default:"3" help:"Runs of each engine on each workload."`
+	Scale      float64       `default:"1" help:"Multiplies the numbers of records and keys."`
+	Duration   time.Duration `default:"60s" help:"How long live and idle measure."`
+	Timeout    time.Duration `default:"15m" help:"The limit for one run."`
+	Dir        string        `default:".cache/bench" type:"path" help:"The folder for results, input and state."`
+	Results    string        `default:"results" help:"Runs are appended to NAME.jsonl there; NAME.md and NAME.svg are made from it." placeholder:"NAME"`
+	Keep       bool          `help:"Keep loaded topics and files, which later runs reuse."`
+	Brokers    string        `help:"Use this cluster, in place of starting Apache Kafka."`
+	BrokerPID  int           `name:"broker-pid" help:"With --brokers, the process whose CPU is the broker's."`
+	Port       int           `default:"29092" help:"The first of the broker's nine ports."`
+	Weir       string        `type:"path" help:"Use this binary, in place of building one."`
+	CPUProfile string        `name:"cpu-profile" type:"path" placeholder:"FILE" help:"Passed to weir, whose last run's profile stays."`
+
+	Compare  struct{} `cmd:"" default:"1" help:"Run the engines in alternation (the default)."`
+	Workers  struct{} `cmd:"" help:"Two workers against one, on one file."`
+	Tenfold  struct{} `cmd:"" help:"Time per record and memory with ten times the records."`
+	Live     struct{} `cmd:"" help:"CPU and latency at 22,000 records a second."`
+	Idle     struct{} `cmd:"" help:"CPU and topic traffic with no input."`
+	Takeover struct{} `cmd:"" help:"The pause in results when one of two instances stops or is killed."`
+	Restart  struct{} `cmd:"" help:"Restart with a thousand and ten million keys, with and without the disk."`
+	Memory   struct {
+		Case string `arg:"" default:"all" enum:"all,backlog,keys,closing,compressible" help:"One of ${enum}."`
+	} `cmd:"" help:"Peak RSS under WEIR_MEMORY=256MiB."`
+	Prepare struct{} `cmd:"" help:"Load and keep the workloads' topics and files, and write their jobs."`
+	Report  struct{} `cmd:"" help:"Make the table and the chart from the runs so far."`
+	Floor   struct {
+		Input   string `arg:""`
+		Records int    `arg:"" optional:""`
+	} `cmd:"" hidden:""`
+}
+
+func main() {
+	log.SetFlags(log.Ltime)
+	var workloadNames, engineNames []string
+	for _, w := range workloads(1) {
+		workloadNames = append(workloadNames, w.name)
+	}
+	for _, e := range engines() {
+		engineNames = append(engineNames, e.name)
+	}
+	var o options
+	parsed := kong.Parse(&o, kong.Name("bench"),
+		kong.Vars{"workloads": strings.Join(workloadNames, ","), "engines": strings.Join(engineNames, ",")})
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, strings.Fields(parsed.Command())[0], o)
+	stop()
+	parsed.FatalIfErrorf(err)
+}
+
+func run(ctx context.Context, command string, o options) (err error) {
+	switch command {
+	case "floor":
+		return runFloor(ctx, o.Brokers, o.Floor.Input, o.Floor.Records)
+	case "report":
+		return o.report()
+	}
+	r := &rig{options: o}
+	defer func() { err = errors.Join(err, r.close()) }()
+	if err := errors.Join(os.MkdirAll(o.Dir, 0o755), r.open(ctx)); err != nil {
+		return err
+	}
+	switch command {
+	case "prepare":
+		r.Keep = true
+		return r.prepare(ctx)
+	case "compare":
+		return errors.Join(r.compare(ctx), o.report())
+	case "workers":
+		return r.measureWorkers(ctx)
+	case "tenfold":
+		return r.measureTenfold(ctx)
+	case "live":
+		return r.tryLive(ctx, measureLive)
+	case "idle":
+		return r.tryLive(ctx, measureIdle)
+	case "takeover":
+		return r.tryLive(ctx, measureTakeover)
+	case "restart":
+		return r.measureRestart(ctx)
+	default:
+		return r.measureMemory(ctx)
+	}
+}

@@ -1,0 +1,214 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+// A result is a line of the results file: a run of the comparison, or a figure of Weir alone.
+type result struct {
+	Workload string `json:",omitempty"`
+	Engine   string `json:",omitempty"`
+	Input    int    `json:",omitempty"` // records, warm-up included
+	Failed   bool   `json:",omitempty"`
+	usage
+
+	Measure string  `json:",omitempty"`
+	Value   float64 `json:",omitempty"`
+	Unit    string  `json:",omitempty"`
+}
+
+func figure(measure string, value float64, unit string) result {
+	return result{Measure: measure, Value: value, Unit: unit}
+}
+
+func (r result) String() string {
+	switch {
+	case r.Measure != "":
+		return fmt.Sprintf("%s: %s %s", r.Measure, rounded(r.Value), r.Unit)
+	case r.Failed:
+		return fmt.Sprintf("%s, %s: failed", r.Workload, r.Engine)
+	}
+	return fmt.Sprintf("%s, %s: %s records per CPU second (%s records, %.2f s of CPU, %.2f s of wall time, %.0f MiB)",
+		r.Workload, r.Engine, rounded(r.rate()), count(int(r.Records)), r.CPU, r.Wall, mebibytes(r.PeakRSS))
+}
+
+func (u usage) rate() float64 { return float64(u.Records) / u.CPU }
+
+func (o options) resultsFile() string { return filepath.Join(o.Dir, o.Results+".jsonl") }
+
+func (o options) record(results ...result) error {
+	file, err := os.OpenFile(o.resultsFile(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644)
+	if err != nil {
+		return err
+	}
+	for _, r := range results {
+		log.Print(r)
+		err = errors.Join(err, json.NewEncoder(file).Encode(r))
+	}
+	return errors.Join(err, file.Close())
+}
+
+// report writes the tables and the chart of all that the results file holds.
+func (o options) report() error {
+	lines, err := os.ReadFile(o.resultsFile())
+	if err != nil {
+		return err
+	}
+	var results []result
+	for line := range bytes.Lines(lines) {
+		var r result
+		if err := json.Unmarshal(line, &r); err != nil {
+			return fmt.Errorf("%s:%d: %w", o.resultsFile(), len(results)+1, err)
+		}
+		results = append(results, r)
+	}
+	rows := summarize(results)
+	tables := comparisonTable(rows) + figureTable(results)
+	fmt.Print(tables)
+	base := filepath.Join(o.Dir, o.Results)
+	log.Printf("writing %[1]s.md and %[1]s.svg", base)
+	return errors.Join(os.WriteFile(base+".md", []byte(tables), 0o644), os.WriteFile(base+".svg", []byte(chart(rows)), 0o644))
+}
+
+// A summary holds the medians of one engine's good runs on one workload.
+type summary struct {
+	workload, engine, engineTitle string
+	runs, failed                  int
+	rate, slowest, fastest        float64 // records per CPU second
+	wall, brokerCPU               float64 // seconds for a million records
+	written, peak                 float64
+}
+
+// summarize never mixes scales: of each workload it takes the runs with as much input as the last one.
+func summarize(results []result) (rows []summary) {
+	for _, w := range workloads(1) {
+		input := 0
+		for _, r := range results {
+			if r.Workload == w.name {
+				input = r.Input
+			}
+		}
+		for _, e := range engines() {
+			s := summary{workload: fmt.Sprintf("%s (%s records)", w.title, count(input)), engine: e.name, engineTitle: e.title}
+			var rates, walls, brokers, written, peaks []float64
+			for _, r := range results {
+				switch millions := float64(r.Records) / 1e6; {
+				case r.Workload != w.name || r.Engine != e.name || r.Input != input:
+				case r.Failed:
+					s.failed++
+				default:
+					rates, walls, brokers = append(rates, r.rate()), append(walls, r.Wall/millions), append(brokers, r.BrokerCPU/millions)
+					written, peaks = append(written, r.Written), append(peaks, mebibytes(r.PeakRSS))
+				}
+			}
+			if s.runs = len(rates); s.runs > 0 {
+				s.rate, s.slowest, s.fastest = median(rates), slices.Min(rates), slices.Max(rates)
+				s.wall, s.brokerCPU, s.written, s.peak = median(walls), median(brokers), median(written), median(peaks)
+			}
+			if s.runs+s.failed > 0 {
+				rows = append(rows, s)
+			}
+		}
+	}
+	return rows
+}
+
+func comparisonTable(rows []summary) string {
+	if len(rows) == 0 {
+		return ""
+	}
+	lines := []string{
+		"| Workload | Engine | Records per CPU second | Range | Weir's rate over it | Wall, s per million | Broker CPU, s per million | Written, bytes per record | Peak RSS, MiB | Runs |",
+		"|---|---|--:|--:|--:|--:|--:|--:|--:|--:|",
+	}
+	for i, s := range rows {
+		workload, runs := s.workload, strconv.Itoa(s.runs)
+		if i > 0 && rows[i-1].workload == workload {
+			workload = ""
+		}
+		if s.failed > 0 {
+			runs += fmt.Sprintf(", and %d failed", s.failed)
+		}
+		weir, ratio := "weir", "–"
+		if s.engine == "local" || s.engine == "file-floor" {
+			weir = "local"
+		}
+		for _, other := range rows {
+			if other.workload == s.workload && other.engine == weir && s.engine != weir && s.runs > 0 && other.runs > 0 {
+				ratio = rounded(other.rate/s.rate) + "×"
+			}
+		}
+		cells := []string{
+			workload, s.engineTitle, cell(s.rate), cell(s.slowest) + " to " + cell(s.fastest), ratio,
+			cell(s.wall), cell(s.brokerCPU), cell(s.written), cell(s.peak), runs,
+		}
+		lines = append(lines, "| "+strings.Join(cells, " | ")+" |")
+	}
+	return strings.Join(lines, "\n") + "\n\n"
+}
+
+func figureTable(results []result) string {
+	var first []result
+	values := map[string][]float64{}
+	for _, r := range results {
+		if r.Measure == "" {
+			continue
+		}
+		if values[r.Measure] == nil {
+			first = append(first, r)
+		}
+		values[r.Measure] = append(values[r.Measure], r.Value)
+	}
+	if len(first) == 0 {
+		return ""
+	}
+	lines := []string{"| Measure | Median | Range | Runs |", "|---|--:|--:|--:|"}
+	for _, r := range first {
+		v := values[r.Measure]
+		lines = append(lines, fmt.Sprintf("| %s | %s %s | %s to %s | %d |",
+			r.Measure, rounded(median(v)), r.Unit, rounded(slices.Min(v)), rounded(slices.Max(v)), len(v)))
+	}
+	return strings.Join(lines, "\n") + "\n"
+}
+
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+// cell shows a dash for what was not measured.
+func cell(v float64) string {
+	if v == 0 {
+		return "–"
+	}
+	return rounded(v)
+}
+
+// rounded keeps three significant digits.
+func rounded(v float64) string {
+	if v == 0 {
+		return "0"
+	}
+	decimals := 2 - int(math.Floor(math.Log10(math.Abs(v))))
+	if decimals > 0 {
+		return strconv.FormatFloat(v, 'f', decimals, 64)
+	}
+	unit := math.Pow10(-decimals)
+	return count(int(math.Round(v/unit) * unit))
+}
+
+func count(n int) string { return humanize.Comma(int64(n)) }
+
+func mebibytes(bytes uint64) float64 { return float64(bytes) / (1 << 20) }

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+func newConsumer(brokers string, options ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append(options, kgo.SeedBrokers(strings.Split(brokers, ",")...), kgo.FetchIsolationLevel(kgo.ReadCommitted()))...)
+}
+
+// newProducer is set like Java's by default: 64 KiB of these records make a batch of about 16 KiB.
+func (r *rig) newProducer(topic string, overrides ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append([]kgo.Opt{
+		kgo.SeedBrokers(strings.Split(r.Brokers, ",")...),
+		kgo.DefaultProduceTopic(topic),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerBatchCompression(kgo.Lz4Compression()),
+		kgo.ProducerBatchMaxBytes(64 << 10),
+		kgo.ProducerLinger(5 * time.Millisecond),
+		kgo.MetadataMinAge(50 * time.Millisecond),
+		kgo.MaxBufferedRecords(50_000),
+	}, overrides...)...)
+}
+
+func (r *rig) createTopics(ctx context.Context, topics ...string) error {
+	created, err := r.admin.CreateTopics(ctx, partitions, -1, map[string]*string{"retention.ms": new("-1")}, topics...)
+	if err := errors.Join(err, created.Error()); err != nil {
+		return fmt.Errorf("creating topics: %w", err)
+	}
+	// The broker makes the partitions after it has answered, and no engine should be charged for that.
+	return poll(ctx, 50*time.Millisecond, func() (bool, error) {
+		ends, err := r.admin.ListEndOffsets(ctx, topics...)
+		return err == nil && ends.Error() == nil, nil
+	})
+}
+
+func (r *rig) load(ctx context.Context, topic string, d dataset) error {
+	log.Print("loading ", topic)
+	if err := r.createTopics(ctx, topic); err != nil {
+		return err
+	}
+	options := []kgo.Opt{kgo.ProducerLinger(time.Second)} // batches are full however fast this machine is
+	if d.padding > 0 {
+		options = append(options, kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.ProducerBatchMaxBytes(4<<20))
+	}
+	producer, err := r.newProducer(topic, options...)
+	if err != nil {
+		return err
+	}
+	defer producer.Close()
+	produced := kgo.AbortingFirstErrPromise(producer)
+	for i, c := range d.calls() {
+		if ctx.Err() != nil {
+			break
+		}
+		value := d.appendRecord(make([]byte, 0, 208+d.padding), c)
+		producer.Produce(ctx, &kgo.Record{Partition: int32(i % partitions), Value: value}, produced.Promise())
+	}
+	if err := producer.Flush(ctx); err != nil {
+		return err
+	}
+	return errors.Join(produced.Err(), ctx.Err())
+}
+
+// topics lists the topics with a prefix.
+func (r *rig) topics(ctx context.Context, prefix string) ([]string, error) {
+	all, err := r.admin.ListTopics(ctx)
+	return slices.DeleteFunc(all.Names(), func(name string) bool { return !strings.HasPrefix(name, prefix) }), err
+}
+
+func (r *rig) deleteTopics(ctx context.Context, prefix string) error {
+	topics, err := r.topics(ctx, prefix)
+	if err != nil || len(topics) == 0 {
+		return err
+	}
+	deleted, err := r.admin.DeleteTopics(ctx, topics...)
+	return errors.Join(err, deleted.Error())
+}
+
+// storedBytes is the size of the topics with a prefix.
+func (r *rig) storedBytes(ctx context.Context, prefix string) (size int64, err error) {
+	brokers, err := r.admin.DescribeAllLogDirs(ctx, nil)
+	for _, dirs := range brokers {
+		dirs.EachPartition(func(p kadm.DescribedLogDirPartition) {
+			if strings.HasPrefix(p.Topic, prefix) {
+				size += p.Size
+			}
+		})
+	}
+	return size, err
+}
+
+func sumOffsets(offsets kadm.ListedOffsets) (sum int64) {
+	offsets.Each(func(o kadm.ListedOffset) { sum += max(0, o.Offset) })
+	return sum
+}
+
+// readCommitted passes each committed record that the topics now hold to visit.
+func (r *rig) readCommitted(ctx context.Context, topics []string, visit func(*kgo.Record)) error {
+	ends, err := r.admin.ListEndOffsets(ctx, topics...)
+	if err := errors.Join(err, ends.Error()); err != nil {
+		return fmt.Errorf("listing the output's offsets: %w", err)
+	}
+	// A partition that transactions wrote ends with a marker, so control records show that it is read.
+	client, err := newConsumer(r.Brokers, kgo.ConsumeTopics(topics...), kgo.KeepControlRecords(), kgo.FetchMaxWait(100*time.Millisecond))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	unread := 0
+	ends.Each(func(end kadm.ListedOffset) { unread += int(min(1, end.Offset)) })
+	for unread > 0 {
+		fetches := client.PollFetches(ctx)
+		if err := fetches.Err(); err != nil {
+			return fmt.Errorf("reading the output: %w", err)
+		}
+		fetches.EachRecord(func(record *kgo.Record) {
+			if !record.Attrs.IsControl() {
+				visit(record)
+			}
+			if record.Offset == ends[record.Topic][record.Partition].Offset-1 {
+				unread--
+			}
+		})
+	}
+	return nil
+}
