@@ -60,8 +60,10 @@ func (l *loader) reportFaults(v *value, s site, faults []expr.Error) {
 // took its quotes for its own. It is empty if they are not the likely cause.
 func beforeUnquoting(v *value, s site) string {
 	switch {
-	case v.Quote == 0 || slices.ContainsFunc(s.scope.Input, named(v.Text)) && v.Quote == '"':
+	case v.Quote == 0:
 		return ""
+	case v.Quote == '"' && slices.ContainsFunc(s.scope.Input, named(v.Text)):
+		return "" // an input field outside an aggregate, however it is quoted
 	case slices.ContainsFunc(s.scope.Fields, named(v.Text)):
 		return `"` + strings.ReplaceAll(v.Text, `"`, `""`) + `"`
 	case !s.condition && wordsPattern.MatchString(v.Text):

@@ -41,7 +41,7 @@ type node struct {
 	report *plan.Report
 }
 
-func (n *node) String() string { return fmt.Sprintf("%s %q", n.kind, n.name) }
+func (n *node) String() string { return quoted(string(n.kind), n.name) }
 
 // declare makes a section's nodes known, so that any of them can name any other.
 func (l *loader) declare(kind nodeKind, section *value) {

@@ -1,7 +1,6 @@
 package topology
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -106,5 +105,3 @@ func (l *loader) checkFieldName(key *value, remedy string) bool {
 	}
 	return false
 }
-
-func quoted(kind, name string) string { return fmt.Sprintf("%s %q", kind, name) }

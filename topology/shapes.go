@@ -9,7 +9,7 @@ import (
 	"github.com/weir/weir/topology/internal/yamltree"
 )
 
-// The readers in this file take a nil value for a key that is absent, and say nothing of it.
+// A value is nil for a key that is absent. The readers in this file fail on that without a message.
 type value = yamltree.Value
 
 // keys lists what a map may hold, separated by spaces.
@@ -121,6 +121,9 @@ func (l *loader) choice(v *value, what string, k keys) (string, bool) {
 	}
 	return "", false
 }
+
+// quoted names a thing in a message.
+func quoted(kind, name string) string { return fmt.Sprintf("%s %q", kind, name) }
 
 // advice ends a message about an unknown word with the one meant, or else the choices.
 func advice(word string, known []string) string {
