@@ -80,7 +80,7 @@ func open(dir string, o Options) (*Store, error) {
 	s := &Store{folder: folder, logger: o.Logger, memtableSize: memtableSize(o.Memory)}
 	err = s.openDB(o.Memory)
 	if err != nil && !isEnvironmental(err) {
-		s.logger.Warn("wiping corrupt local state", "dir", dir, "error", err)
+		s.logger.Warn("wiping corrupt local state", "dir", dir, "error", err.Error())
 		if err = folder.distrust(); err == nil {
 			err = s.openDB(o.Memory)
 		}

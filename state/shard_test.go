@@ -1,0 +1,146 @@
+package state
+
+import (
+	"bytes"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// cachedKeys closes the store, so that only the cache can answer, and counts the numbered keys it answers for.
+func cachedKeys(t *testing.T, shard *Shard, from, to int) (n int) {
+	t.Helper()
+	must(t, shard.store.Close())
+	for i := from; i < to; i++ {
+		if _, _, err := shard.Get(numbered(i)); err == nil {
+			n++
+		}
+	}
+	return n
+}
+
+func TestSmallShardNeedsNoReads(t *testing.T) {
+	store := openStore(t, vfs.NewMem())
+	fill(t, openShard(t, store, 0, 0), 100)
+	// The absent keys overflow the cache many times, which must not cost it a live one.
+	if n := cachedKeys(t, openShard(t, store, 0, 32<<10), 0, 5000); n != 5000 {
+		t.Errorf("answered for %d of 5000 keys", n)
+	}
+}
+
+func TestCacheIsBoundedAndKeepsHotKeys(t *testing.T) {
+	const limit, hot = 64 << 10, 100
+	shard := openShard(t, openStore(t, vfs.NewMem()), 0, limit)
+	fill(t, shard, 10_000)
+	shard.Freeze()
+	for i := hot; i < 10_000; i++ {
+		for _, key := range [][]byte{numbered(i), numbered(i % hot)} {
+			value, _, err := shard.Get(key)
+			if err != nil || !bytes.Equal(value, key) {
+				t.Fatalf("Get(%s) = %s, %v", key, value, err)
+			}
+		}
+		if size := shard.table.size(); size > limit+1<<10 {
+			t.Fatalf("the cache has %d bytes, and its limit is %d", size, limit)
+		}
+	}
+	if n := cachedKeys(t, shard, 0, hot); n != hot {
+		t.Errorf("kept %d of %d hot keys", n, hot)
+	}
+}
+
+func TestWritesDoNotAllocatePerKey(t *testing.T) {
+	const keys = 50_000
+	shard := openShard(t, openStore(t, vfs.NewMem()), 0, 64<<20)
+	key := make([]byte, 3)
+	allocations := testing.AllocsPerRun(1, func() {
+		key[2]++
+		for i := range keys {
+			key[0], key[1] = byte(i), byte(i>>8)
+			_, _, _ = shard.Get(key)
+			shard.Put(key, key)
+		}
+		shard.Freeze()
+	})
+	if allocations > 100 {
+		t.Errorf("%v allocations for %d new keys", allocations, keys)
+	}
+}
+
+func TestQueueScansPassEachTombstoneAboutOnce(t *testing.T) {
+	const keys, perCommit = 5000, 100
+	shard := openShard(t, openStore(t, vfs.NewMem()), 0, 0)
+	fill(t, shard, keys)
+	for next := 0; next < keys; {
+		end := next + perCommit
+		must(t, shard.Scan([]byte("key"), nil, func(key, _ []byte) bool {
+			if !bytes.Equal(key, numbered(next)) {
+				t.Fatalf("got %s, want %s", key, numbered(next))
+			}
+			shard.Delete(key)
+			next++
+			return next < end
+		}))
+		must(t, shard.Freeze().Apply(markAt(next)))
+		shard.Freeze() // forgets the applied deletions, so that Pebble's tombstones are all there is
+	}
+	if len(shard.gaps) != 1 || !shard.gaps[0].contains(numbered(keys/2)) || shard.gaps[0].worth > 4*keys {
+		t.Errorf("gaps are %v, want one over the deleted keys, passed over once", shard.gaps)
+	}
+}
+
+func TestGapsAreLimited(t *testing.T) {
+	var g gaps
+	for i := range 3 * maxGaps {
+		g.add(keyRange{numbered(2 * i), numbered(2*i + 1)}, minGapWorth)
+	}
+	if len(g) != maxGaps || g.around(numbered(2*(3*maxGaps-1))) == nil {
+		t.Errorf("got %d gaps, want %d with the newest among them", len(g), maxGaps)
+	}
+}
+
+func TestChangedBytes(t *testing.T) {
+	shard := openShard(t, openStore(t, vfs.NewMem()), 0, 1<<20)
+	for _, step := range []struct {
+		do   func()
+		want int
+	}{
+		{func() { shard.Put([]byte("ab"), []byte("12345")) }, 7},
+		{func() { shard.Put([]byte("ab"), []byte("1")) }, 3},
+		{func() { shard.Delete([]byte("absent")) }, 3},
+		{func() { shard.Freeze() }, 0},
+		{func() { shard.Delete([]byte("ab")) }, 2},
+	} {
+		if step.do(); shard.ChangedBytes() != step.want {
+			t.Fatalf("got %d, want %d", shard.ChangedBytes(), step.want)
+		}
+	}
+}
+
+func TestApplyRefusesDisorder(t *testing.T) {
+	shard := openShard(t, openStore(t, vfs.NewMem()), 0, 0)
+	shard.Put([]byte("k"), []byte("1"))
+	first := shard.Freeze()
+	shard.Put([]byte("k"), []byte("2"))
+	second := shard.Freeze()
+	if second.Apply(markAt(2)) == nil {
+		t.Error("skipped the first changes")
+	}
+	must(t, first.Apply(markAt(1)))
+	must(t, second.Apply(markAt(2)))
+	if first.Apply(markAt(1)) == nil {
+		t.Error("went back to the first changes")
+	}
+}
+
+func TestLargeKeysAndValues(t *testing.T) {
+	store := openStore(t, vfs.NewMem())
+	shard, want := openShard(t, store, 0, 1<<20), contents{}
+	for i := range 12 {
+		key, value := append(make([]byte, 70_000), byte(-i)), bytes.Repeat([]byte{byte(i)}, 1<<(9+i))
+		shard.Put(key, value)
+		want[string(key)] = string(value)
+	}
+	must(t, shard.Freeze().Apply(markAt(1)))
+	wantContents(t, store, 0, want)
+}
