@@ -39,6 +39,7 @@ type commandLine struct {
 const description = `Weir turns Kafka topics or files into reports, exactly once.
 
 Start with "weir dev". Settings come from WEIR_* environment variables.
+
 Exit codes: 0 done, 1 failed, 2 wrong usage, job or settings.`
 
 // Run runs a command line and returns its exit code.

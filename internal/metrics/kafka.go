@@ -20,8 +20,7 @@ type brokerHooks interface {
 	kgo.HookNewClient
 	kgo.HookBrokerConnect
 	kgo.HookBrokerDisconnect
-	kgo.HookBrokerRead
-	kgo.HookBrokerWrite
+	kgo.HookBrokerE2E // counts bytes and errors
 }
 
 // sharedHooks lets several clients use one kprom.Metrics, which would register its series anew

@@ -44,7 +44,7 @@ func New(job *plan.Job, version string) *Metrics {
 		rejected: counter("weir_records_rejected_total", "Records committed to the rejects topic.", "node", "reason"),
 		lag:      gauge("weir_source_lag_records", "Offsets not yet read in this instance's partitions.", "source"),
 		watermark: gauge("weir_source_watermark_timestamp_seconds",
-			"The watermark of this instance's partitions as Unix time, or 0 while there is none.", "source"),
+			"The lowest watermark of this instance's active partitions as Unix time, or 0 if there is none.", "source"),
 		commits: factory.NewHistogram(prometheus.HistogramOpts{
 			Name: "weir_commit_duration_seconds", Help: "Time taken by each successful commit.",
 			Buckets: prometheus.ExponentialBuckets(0.002, 2, 14),
