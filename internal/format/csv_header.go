@@ -30,17 +30,16 @@ func (f *File) findHeader() error {
 		separators = []string{",", ";", "\t"}
 	}
 	var best header
+	rows := maxHeaderRow
 	for _, separator := range separators {
-		h, isData, err := f.bestHeader(dialect{separator, f.spec.dialect.lenient})
+		h, searched, err := f.bestHeader(dialect{separator, f.spec.dialect.lenient}, rows)
 		if err != nil {
 			return err
 		}
 		if h.named > best.named {
 			best = h
 		}
-		if isData || best.named == f.spec.fieldsInValue() {
-			break
-		}
+		rows = searched
 	}
 	if best.named == 0 {
 		return nil
@@ -49,17 +48,19 @@ func (f *File) findHeader() error {
 	return f.spec.adopt(best)
 }
 
-// bestHeader returns the row that names most fields, of those above the first that is clearly data.
-func (f *File) bestHeader(d dialect) (best header, foundData bool, err error) {
+// bestHeader returns the one of the first rows that names most fields. It stops at a row that names them all
+// or is clearly data, and returns how many rows are above that one.
+func (f *File) bestHeader(d dialect, rows int) (best header, searched int, err error) {
 	s := &f.spec
 	reader := cellReader{dialect: d, arena: new(vec.Arena)}
 	decoder := s.charset.decoder()
-	for row, offset := 0, 0; row < maxHeaderRow; row++ {
+	widest := 0 // of the rows above, in cells that are filled
+	for row, offset := 0, 0; row < rows; row++ {
 		line, size, err := f.peekRow(d, offset)
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return header{}, false, err
+			return header{}, 0, err
 		}
 		offset += size
 		cells, ok := reader.split(nil, strings.Clone(trimLine(decoder.convert(line))))
@@ -67,20 +68,30 @@ func (f *File) bestHeader(d dialect) (best header, foundData bool, err error) {
 			continue
 		}
 		h := header{d, cells, s.countNamed(cells), row}
-		if h.named == s.fieldsInValue() {
-			return h, false, nil
-		}
-		// A cell of data may happen to be a field's name, so a partial header needs more evidence.
-		typed, good, bad := s.tryAsData(cells)
-		if good > 0 && bad == 0 && len(cells) >= s.width {
-			return best, best.named == 0, nil
-		}
-		convincing := good == 0 && (typed > 0 && (bad > 0 || row == 0) || 2*h.named >= s.fieldsInValue() && (row == 0 || h.named > 1))
-		if convincing && h.named > best.named {
+		good, bad := s.tryAsData(cells)
+		// A cell of data may happen to be a field's name, so one name alone needs more evidence.
+		width := countFilled(cells)
+		standsOut := h.named > 1 || width > widest || bad > 0 && width == widest
+		widest = max(widest, width)
+		switch {
+		case standsOut && h.named == s.fieldsInValue():
+			return h, row, nil
+		case good > 0 && bad == 0 && len(cells) >= s.width:
+			return best, row, nil
+		case standsOut && good == 0 && h.named > best.named:
 			best = h
 		}
 	}
-	return best, false, nil
+	return best, rows, nil
+}
+
+func countFilled(cells []string) (count int) {
+	for _, cell := range cells {
+		if trimSpace(cell) != "" {
+			count++
+		}
+	}
+	return count
 }
 
 func (s *Spec) fieldsInValue() (count int) {
@@ -104,15 +115,11 @@ func (s *Spec) countNamed(cells []string) (count int) {
 	return count
 }
 
-// tryAsData counts the fields that are not strings, and those that the row has a good or a bad value for.
-func (s *Spec) tryAsData(cells []string) (typed, good, bad int) {
+// tryAsData counts the fields, other than strings, that the row has a good or a bad value for.
+func (s *Spec) tryAsData(cells []string) (good, bad int) {
 	for i := range s.fields {
 		f := &s.fields[i]
-		if !f.inValue() || f.Type == vec.String {
-			continue
-		}
-		typed++
-		if f.position >= len(cells) {
+		if !f.inValue() || f.Type == vec.String || f.position >= len(cells) {
 			continue
 		}
 		c := s.newColumn(i, nil)
@@ -124,7 +131,7 @@ func (s *Spec) tryAsData(cells []string) (typed, good, bad int) {
 			good++
 		}
 	}
-	return typed, good, bad
+	return good, bad
 }
 
 // columnsNamed returns the places of the cells that are closest to a name, if any is the same but for case and spacing.

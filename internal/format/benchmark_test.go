@@ -1,0 +1,120 @@
+package format
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weir/weir/internal/record"
+)
+
+const (
+	gatewayJSON = `{"ts":%d,"service":"shop.api%03d.get","kind":"%s","app":"app%05d","user":"u%07d","region":"%s","version":"v%d","bytes":%d,"error":%d,"ms":%d,"trace":"%016x%016x"}`
+	gatewayCSV  = `%d,shop.api%03d.get,%s,app%05d,u%07d,%s,v%d,%d,%d,%d,%016x%016x`
+	gatewayRows = 1024
+)
+
+// gateway returns an API gateway's source and log. It has more batches than a branch predictor can learn.
+func gateway(t testing.TB, kind Kind, layout string) (*Spec, [][]string) {
+	r := rand.New(rand.NewPCG(1, 2))
+	regions := []string{"eu-west", "eu-north", "us-east", "us-west", "ap-south", "ap-east"}
+	batches := make([][]string, 8)
+	for i := range len(batches) * gatewayRows {
+		verb, code := "read", 0
+		if r.IntN(5) == 0 {
+			verb = "write"
+		}
+		if r.IntN(25) == 0 {
+			code = 503
+		}
+		batches[i/gatewayRows] = append(batches[i/gatewayRows], fmt.Sprintf(layout, 1_767_225_600_000+r.Int64N(2000), r.IntN(500), verb,
+			r.IntN(10_000), r.IntN(1_000_000), regions[r.IntN(len(regions))], 1+r.IntN(3), 100+r.IntN(8000), code,
+			1+int(r.ExpFloat64()*40), r.Uint64(), r.Uint64()))
+	}
+	c := source(kind, "ts:unix_ms", "service:string", "_kind:string", "app:string", "_user:string",
+		"region:string", "version:string", "bytes:int", "error:int", "ms:int")
+	c.TimeField = 0
+	return mustCompile(t, c), batches
+}
+
+func reportPerRecord(b *testing.B, records int) {
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*records), "ns/record")
+}
+
+func TestDecodingDoesNotAllocate(t *testing.T) {
+	for kind, layout := range map[Kind]string{JSON: gatewayJSON, CSV: gatewayCSV} {
+		escape := map[Kind]string{JSON: `\u00e9%03d`, CSV: `"""%03d"`}[kind]
+		for _, layout := range []string{layout, strings.Replace(layout, "shop.api%03d.get", escape, 1)} {
+			s, batches := gateway(t, kind, layout)
+			d, in, columns := s.Decoder(), batchOf(batches[0]...), newColumns(s)
+			if allocations := testing.AllocsPerRun(5, func() { d.Decode(in, columns) }); allocations > 0 || len(d.decoded.Rows) != gatewayRows {
+				t.Errorf("%s: %v allocations for %d rows", layout, allocations, len(d.decoded.Rows))
+			}
+		}
+	}
+}
+
+func BenchmarkDecode(b *testing.B) {
+	for _, bench := range []struct {
+		name   string
+		kind   Kind
+		layout string
+	}{
+		{"JSON", JSON, gatewayJSON},
+		{"JSONWithRepeatedKey", JSON, `{"ms":0,` + gatewayJSON[1:]}, // has no shape to learn
+		{"CSV", CSV, gatewayCSV},
+		{"QuotedCSV", CSV, strings.ReplaceAll(gatewayCSV, "%s", `"%s"`)},
+	} {
+		b.Run(bench.name, func(b *testing.B) {
+			s, texts := gateway(b, bench.kind, bench.layout)
+			var batches []*record.Batch
+			for _, batch := range texts {
+				batches = append(batches, batchOf(batch...))
+			}
+			d, columns := s.Decoder(), newColumns(s)
+			for i := 0; b.Loop(); i++ {
+				if got := d.Decode(batches[i%len(batches)], columns); len(got.Rows) != gatewayRows {
+					b.Fatal(got.Failures[0].Err)
+				}
+			}
+			reportPerRecord(b, gatewayRows)
+		})
+	}
+}
+
+func BenchmarkCutFile(b *testing.B) {
+	s, batches := gateway(b, JSON, gatewayJSON)
+	const repeats = 64
+	text := strings.Repeat(strings.Join(batches[0], "\n")+"\n", repeats)
+	var in record.Batch
+	for b.Loop() {
+		f, err := s.OpenFile(strings.NewReader(text))
+		if err != nil {
+			b.Fatal(err)
+		}
+		for block, err := f.Next(); err == nil; block, err = f.Next() {
+			for block.More() {
+				block.Split(&in, gatewayRows)
+			}
+			block.Release()
+		}
+	}
+	reportPerRecord(b, repeats*gatewayRows)
+}
+
+func BenchmarkRowWriter(b *testing.B) {
+	s, batches := gateway(b, JSON, gatewayJSON)
+	columns := newColumns(s)
+	rows := s.Decoder().Decode(batchOf(batches[0]...), columns).Rows
+	columns = append(columns[:2], columns[7:]...)
+	w := NewRowWriter([]string{"ts", "service", "bytes", "error", "ms"}, time.UTC)
+	var buffer []byte
+	for b.Loop() {
+		for _, row := range rows {
+			buffer = w.Append(buffer[:0], columns, row)
+		}
+	}
+	reportPerRecord(b, len(rows))
+}
