@@ -28,6 +28,8 @@ const everySecond = "WEIR_COMMIT_INTERVAL=1s"
 func engines() []engine {
 	return []engine{
 		{"weir", "Weir", drainWeir(everySecond), false},
+		{"streams", "Kafka Streams", runStreams, false},
+		{"flink", "Flink", runFlink, false},
 		{"floor", "Floor", topicFloor, true},
 		{"local", "weir local, on a file", localWeir(), true},
 		{"file-floor", "Floor, on a file", fileFloor, true},

@@ -23,6 +23,7 @@ type rig struct {
 	root     string // of the checkout
 	admin    *kadm.Client
 	digests  map[string][]digest
+	built    []string // Maven projects
 	cleanups []func() error
 }
 

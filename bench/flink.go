@@ -1,0 +1,154 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+func runFlink(ctx context.Context, t *trial) (usage, error) {
+	input, err := t.prepareTopics(ctx)
+	if err != nil {
+		return usage{}, err
+	}
+	script, done := filepath.Join(t.dir, "job.sql"), filepath.Join(t.dir, "done")
+	if err := os.WriteFile(script, []byte(t.flinkSource(input)+t.flinkInsert()), 0o644); err != nil {
+		return usage{}, err
+	}
+	args := []string{
+		script, done,
+		"execution.checkpointing.interval=1s", "execution.checkpointing.mode=EXACTLY_ONCE",
+		"execution.checkpointing.dir=file://" + t.stateDir(), "execution.checkpointing.incremental=true",
+		"restart-strategy.type=none", "table.local-time-zone=UTC",
+		"rest.bind-address=127.0.0.1", "jobmanager.bind-host=127.0.0.1", "taskmanager.bind-host=127.0.0.1",
+		"parallelism.default=1", "pipeline.object-reuse=true", "table.optimizer.agg-phase-strategy=TWO_PHASE",
+		"taskmanager.memory.managed.size=2g", "taskmanager.memory.network.min=256m", "taskmanager.memory.network.max=256m",
+		"state.backend.type=hashmap",
+	}
+	cmd, err := t.java(ctx, "flink", args)
+	if err != nil {
+		return usage{}, err
+	}
+	used, err := t.measureWarm(ctx, cmd, input, func() (bool, error) {
+		_, err := os.Stat(done)
+		if errors.Is(err, fs.ErrNotExist) {
+			return false, nil
+		}
+		return true, err
+	})
+	if err != nil {
+		return usage{}, err
+	}
+	return t.checkTopics(ctx, used, false)
+}
+
+func (f field) flinkColumn() string {
+	if f.isText() {
+		return "`" + f.String() + "` STRING"
+	}
+	return "`" + f.String() + "` BIGINT"
+}
+
+// flinkSource declares no JSON field that the job leaves unused, so that the parser skips it.
+func (t *trial) flinkSource(input string) string {
+	format := map[string]string{"json": "json", "csv": "plain-csv"}[t.data.format]
+	var declared []string
+	for f := range fieldTrace {
+		used := slices.ContainsFunc(t.outputs, func(o output) bool {
+			return slices.Contains(o.by, f) || f == fieldTS && o.window > 0 || strings.Contains(fmt.Sprint(o.where, o.columns), f.String())
+		})
+		if used || t.data.format == "csv" {
+			declared = append(declared, f.flinkColumn())
+		}
+	}
+	if t.windowed() {
+		declared = append(declared, "event_time AS TO_TIMESTAMP_LTZ(ts, 3)", "WATERMARK FOR event_time AS event_time - INTERVAL '5' SECOND")
+	}
+	return fmt.Sprintf(`CREATE TABLE gateway (%s) WITH (
+  'connector' = 'kafka', 'topic' = '%s', 'format' = '%s',
+  'scan.startup.mode' = 'earliest-offset', 'scan.bounded.mode' = 'latest-offset',
+  'properties.bootstrap.servers' = '%s', 'properties.group.id' = '%s', 'properties.isolation.level' = 'read_committed',
+  'properties.max.poll.records' = '10000', 'properties.receive.buffer.bytes' = '-1', 'properties.enable.metrics.push' = 'false');
+`, strings.Join(declared, ", "), input, format, t.Brokers, t.id)
+}
+
+// flinkInsert sends all outputs through one sink, and so one producer and one transaction for each checkpoint.
+// Its columns are those of all outputs, and a row leaves out the ones that are null.
+func (t *trial) flinkInsert() string {
+	var declared []string
+	values := make([]map[string]string, len(t.outputs)) // by declaration
+	for i, o := range t.outputs {
+		values[i] = map[string]string{}
+		add := func(declaration, value string) {
+			values[i][declaration] = value
+			if !slices.Contains(declared, declaration) {
+				declared = append(declared, declaration)
+			}
+		}
+		if o.window > 0 {
+			add("topic STRING METADATA", "CAST('"+t.outputTopics()[i]+"' AS STRING)")
+			add("window_start TIMESTAMP_LTZ(3)", "CAST(window_start AS TIMESTAMP_LTZ(3))")
+			add("window_end TIMESTAMP_LTZ(3)", "CAST(window_end AS TIMESTAMP_LTZ(3))")
+		}
+		for _, f := range o.by {
+			add(f.flinkColumn(), "`"+f.String()+"`")
+		}
+		for _, c := range o.columns {
+			if c.name == "avg_ms" {
+				add("avg_ms DOUBLE", "avg(CAST(ms AS DOUBLE))") // Flink's average of integers is an integer
+			} else {
+				add("`"+c.name+"` BIGINT", flinkQuoted(c.sql))
+			}
+		}
+	}
+	var queries []string
+	for i, o := range t.outputs {
+		var selected []string
+		for _, declaration := range declared {
+			value, ok := values[i][declaration]
+			if !ok {
+				value = "CAST(NULL AS " + strings.Fields(declaration)[1] + ")"
+			}
+			selected = append(selected, value)
+		}
+		queries = append(queries, "SELECT "+strings.Join(selected, ", ")+o.flinkClauses())
+	}
+	connector := `'connector' = 'kafka', 'format' = 'json', 'json.timestamp-format.standard' = 'ISO-8601', 'json.encode.ignore-null-fields' = 'true'`
+	if o := t.outputs[0]; o.window == 0 && !o.isStream() {
+		connector = `'connector' = 'upsert-kafka', 'key.format' = 'raw', 'value.format' = 'json'`
+		declared = append(declared, "PRIMARY KEY (`"+join(o.by, "`, `")+"`) NOT ENFORCED")
+	}
+	return fmt.Sprintf(`CREATE TABLE results (%s) WITH (
+  %s, 'topic' = '%s',
+  'sink.delivery-guarantee' = 'exactly-once', 'sink.transactional-id-prefix' = '%s', 'sink.transaction-naming-strategy' = 'POOLING',
+  'properties.bootstrap.servers' = '%s', 'properties.transaction.timeout.ms' = '120000', 'properties.enable.metrics.push' = 'false',
+  'properties.compression.type' = 'lz4', 'properties.batch.size' = '262144', 'properties.linger.ms' = '100');
+INSERT INTO results
+%s;
+`, strings.Join(declared, ", "), connector, strings.Join(t.outputTopics(), ";"), t.id, t.Brokers, strings.Join(queries, "\nUNION ALL "))
+}
+
+func (o output) flinkClauses() string {
+	clauses, groups := " FROM gateway", "`"+join(o.by, "`, `")+"`"
+	if o.window > 0 {
+		clauses = fmt.Sprintf(" FROM TUMBLE(TABLE gateway, DESCRIPTOR(event_time), INTERVAL '%.0f' MINUTE)", o.window.Minutes())
+		groups += ", window_start, window_end"
+	}
+	if o.where != "" {
+		clauses += " WHERE " + flinkQuoted(string(o.where))
+	}
+	if o.isStream() {
+		return clauses
+	}
+	return clauses + " GROUP BY " + groups
+}
+
+// flinkQuoted quotes the field names that are keywords in Flink.
+func flinkQuoted(sql string) string {
+	return strings.NewReplacer("bytes", "`bytes`", "error", "`error`").Replace(sql)
+}

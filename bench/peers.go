@@ -1,0 +1,142 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+)
+
+// java prepares a peer's process, and builds its Maven project the first time.
+func (t *trial) java(ctx context.Context, project string, args []string) (*exec.Cmd, error) {
+	dir := filepath.Join(t.root, "bench", project)
+	if !slices.Contains(t.built, project) {
+		log.Print("building ", dir)
+		if _, err := outputOf(exec.CommandContext(ctx, "mvn", "--batch-mode", "--quiet", "--file", dir, "compile")); err != nil {
+			return nil, err
+		}
+		t.built = append(t.built, project)
+	}
+	libraries, err := os.ReadFile(filepath.Join(dir, "target", "classpath"))
+	if err != nil {
+		return nil, err
+	}
+	return exec.CommandContext(ctx, t.Java, slices.Concat(strings.Fields(t.JVM), []string{
+		"-XX:-UseDynamicNumberOfCompilerThreads", // they stay, so their time can be taken off
+		"-Djava.io.tmpdir=" + t.dir, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+		"-cp", filepath.Join(dir, "target", "classes") + ":" + string(libraries), "bench.Main",
+	}, args, t.Set)...), nil
+}
+
+// measureWarm counts a peer from the first commit that covers a sixth of the input, until it has finished.
+// What it had done ahead of that commit is free.
+func (t *trial) measureWarm(ctx context.Context, cmd *exec.Cmd, input string, finished func() (bool, error)) (usage, error) {
+	p, err := t.start(cmd)
+	if err != nil {
+		return usage{}, err
+	}
+	defer p.kill()
+	await := func(done func() (bool, error)) (at usage, err error) {
+		err = poll(ctx, 50*time.Millisecond, func() (bool, error) {
+			if err := p.alive(); err != nil {
+				return false, err
+			}
+			return done()
+		})
+		if err != nil {
+			return usage{}, p.failure(err)
+		}
+		at.Wall, at.BrokerCPU = time.Since(p.started).Seconds(), t.brokerCPU()
+		at.CPU, err = cpuSeconds(cmd.Process.Pid)
+		return at, err
+	}
+	all, warmUp := int64(t.data.records), int64(0)
+	warm, err := await(func() (bool, error) {
+		offsets, err := t.admin.FetchOffsets(ctx, t.id)
+		warmUp = sumCommitted(offsets, input)
+		return warmUp >= all/6, err
+	})
+	if err != nil {
+		return usage{}, err
+	}
+	end, err := await(finished)
+	if err != nil {
+		return usage{}, err
+	}
+	if warmUp > all*3/4 {
+		return usage{}, fmt.Errorf("the warm-up took %d of %d records, which leaves too few to time: raise --scale", warmUp, all)
+	}
+	p.kill()
+	return usage{
+		Records: all - warmUp, CPU: end.CPU - warm.CPU, Wall: end.Wall - warm.Wall,
+		BrokerCPU: end.BrokerCPU - warm.BrokerCPU, PeakRSS: p.peak,
+	}, nil
+}
+
+func sumCommitted(offsets kadm.OffsetResponses, topic string) (sum int64) {
+	for _, o := range offsets[topic] {
+		sum += max(0, o.At)
+	}
+	return sum
+}
+
+func runStreams(ctx context.Context, t *trial) (usage, error) {
+	input, err := t.prepareTopics(ctx)
+	if err != nil {
+		return usage{}, err
+	}
+	args := []string{
+		"bootstrap.servers=" + t.Brokers, "application.id=" + t.id, "state.dir=" + t.stateDir(),
+		"input=" + input, "format=" + t.data.format,
+		"processing.guarantee=exactly_once_v2", "commit.interval.ms=1000", "producer.transaction.timeout.ms=120000",
+		"store=memory", "num.stream.threads=1", "statestore.cache.max.bytes=536870912",
+		"producer.compression.type=lz4", "producer.batch.size=262144", "producer.linger.ms=100",
+		"consumer.max.poll.records=10000", "buffered.records.per.partition=20000", "consumer.receive.buffer.bytes=-1",
+		"enable.metrics.push=false",
+	}
+	for i, o := range t.outputs {
+		var names []string
+		for _, c := range o.columns {
+			names = append(names, c.name)
+		}
+		args = append(args, fmt.Sprintf("output=%s;%s;%s;%d;%s",
+			t.outputTopics()[i], o.where, join(o.by, ","), o.window.Milliseconds(), strings.Join(names, ",")))
+	}
+	cmd, err := t.java(ctx, "streams", args)
+	if err != nil {
+		return usage{}, err
+	}
+	used, err := t.measureWarm(ctx, cmd, input, func() (bool, error) { return t.streamsCaughtUp(ctx, input) })
+	if err != nil {
+		return usage{}, err
+	}
+	return t.checkTopics(ctx, used, true)
+}
+
+// streamsCaughtUp says whether the input and the repartition topic are committed to their ends.
+func (t *trial) streamsCaughtUp(ctx context.Context, input string) (bool, error) {
+	offsets, err := t.admin.FetchOffsets(ctx, t.id)
+	if err != nil || sumCommitted(offsets, input) < int64(t.data.records) {
+		return false, err
+	}
+	topics, err := t.topics(ctx, t.id)
+	topics = slices.DeleteFunc(topics, func(name string) bool { return !strings.HasSuffix(name, "-repartition") })
+	if err != nil || len(topics) == 0 {
+		return true, err
+	}
+	ends, err := t.admin.ListEndOffsets(ctx, topics...)
+	caughtUp := true
+	ends.Each(func(end kadm.ListedOffset) {
+		const marker = 1 // the last transaction's
+		caughtUp = caughtUp && offsets[end.Topic][end.Partition].At+marker >= end.Offset
+	})
+	return caughtUp, errors.Join(err, ends.Error())
+}
