@@ -33,6 +33,7 @@ type Assignment struct {
 	Counts     map[string]int32 // partitions per topic
 	Drain      *Drain           // nil unless a member with this plan is draining
 	Instances  []string         // every member of the group
+	Round      uint32           // the same for all who were given their partitions together
 	Standby    bool             // another plan is at work
 }
 
@@ -122,6 +123,9 @@ func (c *Cluster) Join(o GroupOptions) (*Group, error) {
 // Failed yields a *Fatal if the member has had to give up. Its partitions were revoked as lost before that.
 func (g *Group) Failed() <-chan error { return g.failed }
 
+// Rebalance asks for a new assignment.
+func (g *Group) Rebalance() { g.client.ForceRebalance() }
+
 // Leave removes the member from the group, so that the others take over at once. Commit first: it revokes nothing.
 // If the coordinator cannot be told, they take over when the session has timed out.
 func (g *Group) Leave(ctx context.Context) {
@@ -157,10 +161,19 @@ func (g *Group) halt() {
 // resign does what franz-go leaves undone for a static member.
 func (g *Group) resign(ctx context.Context) error {
 	member, _ := g.client.GroupMetadata()
+	return g.cluster.removeMember(ctx, g.options.Name, g.options.Instance, member)
+}
+
+// Evict takes away the place that an instance kept when it closed.
+func (c *Cluster) Evict(ctx context.Context, group, instance string) error {
+	return failure("removing "+instance+" from group "+group, c.removeMember(ctx, group, instance, ""))
+}
+
+func (c *Cluster) removeMember(ctx context.Context, group, instance, member string) error {
 	req := kmsg.NewPtrLeaveGroupRequest()
-	req.Group = g.options.Name
-	req.Members = []kmsg.LeaveGroupRequestMember{{MemberID: member, InstanceID: &g.options.Instance}}
-	resp, err := req.RequestWith(ctx, g.cluster.client)
+	req.Group = group
+	req.Members = []kmsg.LeaveGroupRequestMember{{MemberID: member, InstanceID: &instance}}
+	resp, err := req.RequestWith(ctx, c.client)
 	if err != nil {
 		return err
 	}
@@ -196,6 +209,9 @@ func (g *Group) apply() {
 		return
 	}
 	assignment := granted.assignment()
+	if granted.inheritedBy(g.run) {
+		assignment.Round = uint32(g.run) // the others of that round may have died with the predecessor
+	}
 	if g.drainEnds != nil && assignment.Drain != nil {
 		// Proposing what was agreed keeps the drain the same when the member that proposed it leaves.
 		g.drainEnds = greatestEnds(g.drainEnds, assignment.Drain.Ends)

@@ -43,6 +43,9 @@ func (o *outbox) answer(r *kgo.Record, err error) {
 	if err != nil && o.failed == nil {
 		doing := "writing to topic " + r.Topic
 		o.failed = failure(doing, err)
+		if errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge) {
+			o.failed = &Fatal{Problem: doing, Err: err, Remedy: "raise its max.message.bytes, or let Weir's user DescribeConfigs on it, and start again"}
+		}
 		if errors.Is(err, kerr.InvalidRecord) && r.Key == nil {
 			o.failed = &Fatal{Problem: doing, Err: err, Remedy: "a compacted topic takes only rows with a key: give them one, or set cleanup.policy=delete"}
 		}

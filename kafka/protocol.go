@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math/rand/v2"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -97,7 +98,9 @@ func (r round) Balance(cached map[string]int32) kgo.IntoSyncAssignment {
 		}
 	}
 	var out syncAssignments
+	round := rand.Uint32() // not the generation, which starts again when Kafka forgets the group
 	for i, granted := range balance(r.members, counts) {
+		granted.Round = round
 		out = append(out, kmsg.SyncGroupRequestGroupAssignment{MemberID: r.members[i].id, MemberAssignment: encodeGrant(granted)})
 	}
 	return out

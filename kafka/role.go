@@ -26,6 +26,8 @@ const (
 	rowBatchBytes = 17 << 20
 	// Weir decompresses its own batches whole, one for each worker, so they are kept smaller.
 	ownBatchBytes = 4 << 20
+	// The texts that a group keeps are limited so that it fits Kafka's default.
+	leastOwnBatchBytes = 1_000_000
 )
 
 func (r Role) settings() topicSettings {
@@ -64,6 +66,8 @@ func (r Role) check(topic string, s topicSettings) error {
 		return refuse("is not compacted, so the job's state would expire or grow without end", "cleanup.policy=compact")
 	case r == Changelog && expires:
 		return refuse("deletes old records, which would lose the job's state", "cleanup.policy=compact")
+	case (r == Shuffle || r == Changelog) && s.number("max.message.bytes", leastOwnBatchBytes) < leastOwnBatchBytes:
+		return refuse("does not take records as large as a group may grow", "max.message.bytes="+strconv.Itoa(ownBatchBytes))
 	case r == Rejects && compacts:
 		return refuse("is compacted, which would drop rejected records", "cleanup.policy=delete")
 	}

@@ -35,6 +35,7 @@ type bid struct {
 type grant struct {
 	Run       uint64           `json:"run"`
 	Fit       uint64           `json:"fit"`
+	Round     uint32           `json:"round"`
 	Counts    map[string]int32 `json:"counts"`
 	Instances []string         `json:"instances"`
 	Standby   bool             `json:"standby,omitempty"`
@@ -47,7 +48,7 @@ type grant struct {
 func (g *grant) inheritedBy(run uint64) bool { return g.Run != 0 && g.Run != run }
 
 func (g *grant) assignment() Assignment {
-	a := Assignment{Partitions: slices.Clone(g.partitions), Counts: g.Counts, Instances: g.Instances, Standby: g.Standby}
+	a := Assignment{Partitions: slices.Clone(g.partitions), Counts: g.Counts, Instances: g.Instances, Standby: g.Standby, Round: g.Round}
 	if g.Draining {
 		ends := g.DrainEnds.byPartition()
 		a.Drain = &Drain{ID: hashEnds(ends), Ends: ends}

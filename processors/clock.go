@@ -1,13 +1,19 @@
 package processors
 
 import (
+	"maps"
 	"math"
+	"slices"
 
 	"github.com/weir/weir/internal/shuffle"
 )
 
 // A clock is what a shard knows of one source's event time: the last word from each partition.
+//
+// A partition is idle only while an instance vouches for it. Each says so again after every
+// rebalance, so a claim from another round than the latest is void: its instance may be gone.
 type clock struct {
+	round       uint64
 	incarnation uint64
 	partitions  int32
 	senders     map[int32]shuffle.Progress
@@ -17,8 +23,22 @@ func (c *clock) hear(p shuffle.Progress) {
 	if c.senders == nil || p.Incarnation != c.incarnation {
 		*c = clock{incarnation: p.Incarnation, senders: map[int32]shuffle.Progress{}}
 	}
-	c.partitions = max(c.partitions, p.Partitions)
+	c.partitions, c.round = max(c.partitions, p.Partitions), p.Round
 	c.senders[p.Partition] = p
+}
+
+// append encodes the clock as the messages that would set it.
+func (c *clock) append(dst []byte) []byte {
+	partitions := slices.Sorted(maps.Keys(c.senders))
+	for _, latest := range []bool{false, true} {
+		for _, partition := range partitions {
+			if p := c.senders[partition]; (p.Round == c.round) == latest {
+				p.Partitions = c.partitions
+				dst = p.Append(dst)
+			}
+		}
+	}
+	return dst
 }
 
 // A reading is a source's event time.
@@ -42,7 +62,7 @@ func (c *clock) read() reading {
 		if p.Drain != drain {
 			drain = 0
 		}
-		if p.Silence == 0 {
+		if p.Silence == 0 || p.Round != c.round {
 			slowest, active = min(slowest, p.Watermark), true
 		}
 		if p.Watermark > front.Watermark || p.Watermark == front.Watermark && p.Silence > front.Silence {

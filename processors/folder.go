@@ -151,8 +151,11 @@ func (s *sourceFolder) watermarkAt(row int32) int64 {
 	return s.program.Watermark(s.source, s.newestBefore[row])
 }
 
-// Bytes is the memory that the partials take.
+// Bytes is the memory that the partials take, flushed and packed too.
 func (f *Folder) Bytes() (n int) {
+	for _, r := range f.reports {
+		n += 2 * r.keyBytes
+	}
 	for _, s := range f.sources {
 		for _, t := range s.tables {
 			n += t.Bytes()

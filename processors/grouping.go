@@ -17,6 +17,7 @@ type grouping interface {
 	numbers() []uint32 // by row
 	groups() int
 	appendKey(dst []byte, group uint32) []byte
+	textBytes(group uint32) int // in its key
 }
 
 // A table is memory that grows during a commit.
@@ -26,6 +27,8 @@ type table interface {
 }
 
 type numbered struct{ byRow []uint32 }
+
+func (*numbered) textBytes(uint32) int { return 0 }
 
 func (n *numbered) numbers() []uint32 { return n.byRow }
 
@@ -107,6 +110,13 @@ func (t *textGroups) number(v *vec.Vector, rows vec.Selection, size int) {
 
 func (t *textGroups) groups() int { return 1 + t.Len() }
 
+func (t *textGroups) textBytes(group uint32) int {
+	if group == nullGroup {
+		return 0
+	}
+	return len(t.At(group - 1))
+}
+
 func (t *textGroups) appendKey(dst []byte, group uint32) []byte {
 	if group == nullGroup {
 		return appendNullKey(dst)
@@ -160,6 +170,11 @@ func (p *pairGroups) groups() int { return p.Len() }
 func (p *pairGroups) split(group uint32) (first, second uint32) {
 	w := p.At(group)
 	return uint32(w >> 32), uint32(w)
+}
+
+func (p *pairGroups) textBytes(group uint32) int {
+	first, second := p.split(group)
+	return p.first.textBytes(first) + p.second.textBytes(second)
 }
 
 func (p *pairGroups) appendKey(dst []byte, group uint32) []byte {

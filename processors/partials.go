@@ -25,6 +25,7 @@ func (f *reportFolder) flush() shuffle.FlushedReport {
 	shards := f.program.run.Shards
 	out := shuffle.FlushedReport{ByShard: make([][]byte, shards), LastWindowEnd: shuffle.Never}
 	var p shuffle.Partial
+	f.keyBytes = 0
 	counts := f.counter.Counts()
 	for i, records := range counts {
 		if records == 0 {

@@ -25,6 +25,9 @@ type reportFolder struct {
 	folds   []fold
 	states  []aggregate.Accumulator // by aggregate
 	rows    vec.Selection
+
+	// A text is kept once, but is flushed in the key of every group that has it.
+	keyBytes int
 }
 
 // A fold feeds one accumulator.
@@ -108,6 +111,9 @@ func (f *reportFolder) fold() {
 	f.reject(f.report.Name, record.Eval, f.failures)
 
 	numbers, groups := f.groups.numbers(), f.groups.groups()
+	for group := len(f.counter.Counts()); group < groups; group++ {
+		f.keyBytes += f.groups.textBytes(uint32(group))
+	}
 	for _, fold := range f.folds {
 		rows := fold.at.rows
 		if len(f.failures) > 0 {

@@ -33,14 +33,17 @@ reports:
 // A rig is both tiers by hand: two partitions and one shard, with the shuffle held between them.
 type rig struct {
 	testing.TB
-	store *state.Store
-	job   *plan.Job
+	store  *state.Store
+	source string
+	job    *plan.Job
 
 	senders   *processors.Program // apart from the shard's, as on another instance
 	folder    *processors.Folder
 	newSender bool
 	newest    [2]int64
 	offset    int64
+	round     uint64
+	folded    int // the last partials' size
 
 	shuffle   [][]byte
 	shard     *processors.Shard
@@ -49,7 +52,7 @@ type rig struct {
 }
 
 func newRig(t testing.TB, reports string) *rig {
-	r := &rig{TB: t, newest: [2]int64{shuffle.Never, shuffle.Never}, changelog: map[string][]byte{}}
+	r := &rig{TB: t, source: source, newest: [2]int64{shuffle.Never, shuffle.Never}, changelog: map[string][]byte{}}
 	var err error
 	r.store, err = state.Open("state", state.Options{Memory: 4 << 20, FS: vfs.NewMem(), Logger: slog.New(slog.DiscardHandler)})
 	r.check(err)
@@ -69,7 +72,7 @@ func (r *rig) check(err error) {
 func (r *rig) restart(reports string) {
 	r.Helper()
 	var err error
-	r.job, err = topology.Parse("job.yaml", []byte(source+reports), func(string) (string, bool) { return "", false })
+	r.job, err = topology.Parse("job.yaml", []byte(r.source+reports), func(string) (string, bool) { return "", false })
 	r.check(err)
 	r.senders = processors.NewProgram(r.job, plan.Run{Shards: 1})
 	r.folder, r.newSender = r.senders.NewFolder(), true
@@ -104,8 +107,9 @@ func (r *rig) send(partition int32, p shuffle.Progress, rows ...string) {
 	r.folder.Fold(r.newest[partition])
 	r.newest[partition] = max(r.newest[partition], newest)
 	r.note(&results)
+	r.folded = r.folder.Bytes()
 
-	p.Source, p.Partitions, p.Partition = in.ID(), 2, partition
+	p.Source, p.Partitions, p.Partition, p.Round = in.ID(), 2, partition, r.round
 	p.Newest, p.Watermark = r.newest[partition], r.senders.Watermark(in, r.newest[partition])
 	news := shuffle.News{NewSender: r.newSender, Progress: []shuffle.Progress{p},
 		Spans: []shuffle.Span{{Source: in.ID(), Partition: partition, First: first, Last: r.offset - 1}}}

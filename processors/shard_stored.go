@@ -31,12 +31,9 @@ func (s *Shard) save() error {
 
 	b := binary.AppendUvarint(binary.AppendVarint(nil, s.offset), s.drain)
 	var senders []byte
-	for _, source := range s.program.job.Sources {
-		if c := s.clocks[source.ID()]; c != nil {
-			for _, partition := range slices.Sorted(maps.Keys(c.senders)) {
-				senders = c.senders[partition].Append(senders)
-			}
-		}
+	// A source that the job has dropped stays too: if it comes back, it goes on where it was.
+	for _, source := range slices.Sorted(maps.Keys(s.clocks)) {
+		senders = s.clocks[source].append(senders)
 	}
 	b = wire.AppendBytes(b, senders)
 	for _, t := range s.catalog.Tables {

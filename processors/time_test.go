@@ -1,6 +1,7 @@
 package processors_test
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"testing"
@@ -145,4 +146,31 @@ func TestGroupsAreWrittenInTheOrderOfTheirValues(t *testing.T) {
 	r.expect("r final 00:00 k:a half:-2 rows:1", "r final 00:00 k:a half:-0.5 rows:1", "r final 00:00 k:a half:0.5 rows:1",
 		"r final 00:00 k:a half:null rows:1", `r final 00:00 k:a\u0000 half:0.5 rows:1`, `r final 00:00 k:a\u0000b half:0 rows:1`,
 		"r final 00:00 k:null half:0.5 rows:1")
+}
+
+func TestIdlenessDoesNotOutliveARebalance(t *testing.T) {
+	r := newRig(t, minutely)
+	r.idle(1, time.Minute)
+	r.round++
+	r.read(0, "1,a,1", "70,a,1")
+	r.expect()
+	r.restart(minutely)
+	r.read(0, "71,a,1")
+	r.expect()
+	r.idle(1, time.Minute)
+	r.expect("r final 00:00 k:a rows:1")
+}
+
+func TestACommitsSizeCoversItsKeys(t *testing.T) {
+	r := newRig(t, `
+  r: {from: in, by: [k, n], columns: {rows: count(*)}}
+`)
+	var rows []string
+	for i := range 100 {
+		rows = append(rows, fmt.Sprint("1,", strings.Repeat("x", 10_000), ",", i))
+	}
+	r.read(0, rows...)
+	if sent := len(bytes.Join(r.shuffle, nil)); r.folded < sent {
+		t.Errorf("partials said to take %d bytes were sent as %d", r.folded, sent)
+	}
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -18,6 +19,8 @@ type commit struct {
 	newPlan   bool
 	positions map[kafka.Partition]position // of every partition that it speaks for
 }
+
+var errSlowCommit = errors.New("it took too long")
 
 // startCommit seals the work so far, and writes it in the background. No other commit may be in flight.
 func (s *session) startCommit() error {
@@ -74,6 +77,9 @@ func (s *session) write(c *commit) error {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), abortTimeout)
 		defer cancel()
 		s.committer.Abort(ctx)
+		if errors.Is(err, context.DeadlineExceeded) {
+			err = fmt.Errorf("%w: %w", errSlowCommit, err)
+		}
 		return fmt.Errorf("committing: %w", err)
 	}
 	if err := faultPoint("committed"); err != nil {

@@ -16,7 +16,8 @@ type feed struct {
 	partition kafka.Partition
 	source    *plan.Source
 	topic     kafka.Topic
-	initial   int32
+	initial   int32  // see position.Initial
+	siblings  int32  // the topic's partitions
 	tag       uint64 // on the chunks that were fetched for it as it is now
 
 	next, end int64 // offsets: of the next record, and of the partition's end
@@ -119,7 +120,7 @@ func (s *session) sealFeed(f *feed, c *commit, news *shuffle.News) {
 	f.newest = f.times.Value()
 	progress := shuffle.Progress{
 		Source: f.source.ID(), Incarnation: incarnation(f.topic),
-		Partitions: s.assignment.Counts[f.partition.Topic], Partition: f.partition.Index,
+		Partitions: f.siblings, Partition: f.partition.Index, Round: uint64(s.assignment.Round),
 		Newest: f.newest, Watermark: s.program.Watermark(f.source, f.newest), Silence: f.silence,
 	}
 	if f.ended() {
@@ -131,7 +132,7 @@ func (s *session) sealFeed(f *feed, c *commit, news *shuffle.News) {
 	if f.next > f.sealed {
 		news.Spans = append(news.Spans, shuffle.Span{Source: progress.Source, Partition: f.partition.Index, First: f.sealed, Last: f.next - 1})
 	}
-	c.positions[f.partition] = position{stamp: c.stamp, Offset: f.next, Topic: progress.Incarnation, Newest: f.newest, Initial: f.initial}
+	c.positions[f.partition] = position{stamp: c.stamp, Offset: f.next, Topic: progress.Incarnation, Newest: f.newest, Initial: f.initial, Parked: s.parked}
 	f.sealed, f.dirty = f.next, false
 }
 

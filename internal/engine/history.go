@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -29,17 +30,18 @@ func (in *instance) readHistory(ctx context.Context, t *topics, wanted []kafka.P
 		return history{positions: positions}, err
 	}
 
-	// The shuffle's bounds are taken first: whatever is committed within them is then in the ledger too.
-	shuffled, err := in.cluster.Bounds(ctx, in.names.shuffle)
-	if err != nil {
-		return history{}, err
-	}
 	l, err := in.readLedger(ctx, true)
 	if err != nil {
 		return history{}, err
 	}
 	if l.job == nil {
-		return history{positions, true}, in.checkUnused(ctx, shuffled)
+		if used, err := in.shuffleUsed(ctx); err != nil || !used {
+			return history{positions, true}, err
+		}
+		// Either another instance has just made the job's first commit, or the ledger is gone.
+		if l, err = in.readLedger(ctx, true); err != nil || l.job == nil {
+			return history{}, cmp.Or(err, in.stateLost())
+		}
 	}
 	maps.Copy(positions, l.positions)
 	_, err = in.checkJob(l.job, t)
@@ -48,12 +50,8 @@ func (in *instance) readHistory(ctx context.Context, t *topics, wanted []kafka.P
 
 // previewHistory makes readHistory's checks before joining, so that a job that would be refused does
 // not disturb the instances at work. It waits for no transaction: only a member can end a dead one's.
-func (in *instance) previewHistory(ctx context.Context, t *topics) error {
-	offsets, err := in.cluster.LastCommitted(ctx, in.names.group)
-	if err != nil {
-		return err
-	}
-	if same, err := in.samePlan(positionsIn(offsets), t); err != nil || same {
+func (in *instance) previewHistory(ctx context.Context, t *topics, positions map[kafka.Partition]position) error {
+	if same, err := in.samePlan(positions, t); err != nil || same {
 		return err
 	}
 	l, err := in.readLedger(ctx, false)
@@ -103,19 +101,19 @@ func (in *instance) stateLost() error {
 	return failure("topic %s was deleted and recreated, so the job's state is lost. %s", in.names.state, startAfresh)
 }
 
-// checkUnused makes sure that an empty ledger means a first run. Every commit that reads a source
-// writes to every shard, so one partition of the shuffle tells.
-func (in *instance) checkUnused(ctx context.Context, shuffled map[kafka.Partition]kafka.Bounds) error {
+// shuffleUsed reports whether the job has ever committed. Every commit that reads a source sends its
+// layout or progress to every shard, so one partition tells.
+func (in *instance) shuffleUsed(ctx context.Context) (used bool, err error) {
 	first := kafka.Partition{Topic: in.names.shuffle}
-	if shuffled[first].Start > 0 {
-		return in.stateLost()
+	bounds, err := in.cluster.Bounds(ctx, in.names.shuffle)
+	if err != nil || bounds[first].Start > 0 {
+		return true, err
 	}
-	return in.cluster.Replay(ctx, first, 0, shuffled[first].End, func(b *record.Batch) error {
-		if len(b.Values) > 0 {
-			return in.stateLost()
-		}
+	err = in.cluster.Replay(ctx, first, 0, bounds[first].End, func(b *record.Batch) error {
+		used = used || len(b.Values) > 0
 		return nil
 	})
+	return used, err
 }
 
 // checkJob returns what becomes of the stored job's state, unless this job may not take it over.

@@ -46,6 +46,7 @@ type position struct {
 	Topic   uint64 `json:"topic,omitempty"`   // its incarnation
 	Newest  int64  `json:"newest,omitempty"`  // the greatest event time read
 	Initial int32  `json:"initial,omitempty"` // the partitions that the topic had at the first run
+	Parked  string `json:"parked,omitempty"`  // the instance that stopped here and kept its place in the group
 
 	// Of a shard:
 	Changelog int64  `json:"changelog,omitempty"` // the offset after its last change

@@ -83,7 +83,14 @@ func (s *session) loadFeed(p kafka.Partition, past history, bounds map[kafka.Par
 	source, topic := s.job.Sources[index], s.topics.sources[index]
 	b, ok := bounds[p]
 	if !ok {
-		return nil, fmt.Errorf("the brokers do not list partition %d of %s yet", p.Index, p.Topic)
+		s.group.Rebalance() // the topic may have been recreated with fewer
+		return nil, fmt.Errorf("the brokers do not list partition %d of %s", p.Index, p.Topic)
+	}
+	siblings := int32(0)
+	for other := range bounds {
+		if other.Topic == p.Topic {
+			siblings++
+		}
 	}
 	at, found := past.positions[p]
 	if found && at.Topic != incarnation(topic) {
@@ -95,7 +102,7 @@ func (s *session) loadFeed(p kafka.Partition, past history, bounds map[kafka.Par
 		at = position{Offset: b.Start, Newest: shuffle.Never}
 	}
 	if !found {
-		at = position{Offset: b.Start, Newest: shuffle.Never, Initial: topic.Partitions}
+		at = position{Offset: b.Start, Newest: shuffle.Never, Initial: siblings}
 		for sibling, other := range past.positions {
 			if sibling.Topic == p.Topic {
 				at.Initial = other.Initial
@@ -106,7 +113,7 @@ func (s *session) loadFeed(p kafka.Partition, past history, bounds map[kafka.Par
 		}
 	}
 	return &feed{
-		partition: p, source: source, topic: topic, initial: at.Initial,
+		partition: p, source: source, topic: topic, initial: at.Initial, siblings: siblings,
 		next: at.Offset, sealed: at.Offset, end: b.End, newest: at.Newest, times: dispatch.NewRelay(at.Newest),
 	}, nil
 }
@@ -116,6 +123,9 @@ func (s *session) loadShard(ctx context.Context, number int32, past history, bou
 	span := bounds[changelog]
 	at, known := past.positions[kafka.Partition{Topic: s.names.shuffle, Index: number}]
 	if known {
+		if at.Changelog > span.End {
+			return nil, failure("partition %d of %s has lost records: it ends at offset %d, but %d was committed. %s", number, s.names.state, span.End, at.Changelog, startAfresh)
+		}
 		span.End = at.Changelog
 	}
 	if err := s.restore(ctx, changelog, span); err != nil {
@@ -126,7 +136,7 @@ func (s *session) loadShard(ctx context.Context, number int32, past history, bou
 		return nil, &Failure{fmt.Errorf("opening shard %d: %w", number, err)}
 	}
 	if known && shard.Offset() != at.Offset {
-		return nil, failure("partition %d of %s has lost records: it ends at offset %d of the shuffle, but %d was committed. %s",
+		return nil, failure("partition %d of %s has lost records: it has the state up to offset %d of the shuffle, but %d was committed. %s",
 			number, s.names.state, shard.Offset(), at.Offset, startAfresh)
 	}
 	return shard, nil

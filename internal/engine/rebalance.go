@@ -17,8 +17,12 @@ func (s *session) reconcile() error {
 	before := s.assignment
 	s.assignment, s.drain = a, 0
 	if a.Drain != nil {
-		// Another version of the job has its own windows to close, even at the same ends.
-		s.drain = a.Drain.ID ^ s.manifest.Plan | 1
+		// Another version of the job, or of a topic, has its own windows to close, even at the same ends.
+		s.drain = a.Drain.ID + s.manifest.Plan
+		for _, topic := range s.topics.sources {
+			s.drain += incarnation(topic)
+		}
+		s.drain |= 1
 	}
 	if before == nil || !slices.Equal(before.Instances, a.Instances) {
 		s.background.Go(func() { s.fenceAbsent(a.Instances) })
@@ -27,7 +31,10 @@ func (s *session) reconcile() error {
 		if f.drain != s.drain {
 			s.follow(f)
 		}
-		f.dirty = f.dirty || f.sent.Partitions != a.Counts[p.Topic]
+		if a.Counts[p.Topic] > before.Counts[p.Topic] {
+			f.siblings = max(f.siblings, a.Counts[p.Topic])
+		}
+		f.dirty = f.dirty || a.Round != before.Round
 	}
 	if a.Standby && (before == nil || !before.Standby) {
 		s.log.Info("standing by: another version of the job has more instances, and does the work")

@@ -17,6 +17,14 @@ func Reset(ctx context.Context, job *plan.Job, o Options) error {
 		return err
 	}
 	defer cluster.Close()
+	offsets, err := cluster.LastCommitted(ctx, s.names.group)
+	if err != nil {
+		return err
+	}
+	in := &instance{Service: s, cluster: cluster}
+	if err := in.evictParked(ctx, positionsIn(offsets)); err != nil {
+		return err
+	}
 	if err := cluster.DeleteJob(ctx, s.names.group, s.names.state, s.names.shuffle); err != nil {
 		return err
 	}

@@ -97,15 +97,17 @@ func (s *Service) Run(ctx context.Context) error {
 // An instance is a Service with its store open and its place in the group.
 type instance struct {
 	*Service
-	id        string
-	store     *state.Store
-	cluster   *kafka.Cluster
-	group     *kafka.Group
-	ownership ownership
+	id          string
+	store       *state.Store
+	cluster     *kafka.Cluster
+	group       *kafka.Group
+	ownership   ownership
+	parked      string // its ID, if it is stopping and keeps its place
+	commitBytes int
 }
 
 func (s *Service) run(ctx context.Context) (err error) {
-	in := &instance{Service: s}
+	in := &instance{Service: s, commitBytes: s.options.CommitBytes}
 	if in.store, err = state.Open(s.stateDir(), state.Options{Memory: s.options.pebbleBytes(), Logger: s.log}); err != nil {
 		return &Failure{err}
 	}
@@ -128,6 +130,9 @@ func (s *Service) run(ctx context.Context) (err error) {
 		err := in.attempt(ctx)
 		if err == nil || final(err) || errors.Is(err, state.ErrCorrupt) || ctx.Err() != nil {
 			return err
+		}
+		if errors.Is(err, errSlowCommit) {
+			in.commitBytes = max(in.commitBytes/2, min(s.options.CommitBytes, leastCommitBytes))
 		}
 		s.options.Observer.Aborted()
 		s.setUnready("recovering from: " + err.Error())
@@ -168,7 +173,15 @@ func (in *instance) attempt(ctx context.Context) error {
 }
 
 func (in *instance) join(ctx context.Context, topics *topics) error {
-	if err := in.previewHistory(ctx, topics); err != nil {
+	offsets, err := in.cluster.LastCommitted(ctx, in.names.group)
+	if err != nil {
+		return err
+	}
+	positions := positionsIn(offsets)
+	if err := in.previewHistory(ctx, topics, positions); err != nil {
+		return err
+	}
+	if err := in.evictParked(ctx, positions); err != nil {
 		return err
 	}
 	o := kafka.GroupOptions{
@@ -188,7 +201,6 @@ func (in *instance) join(ctx context.Context, topics *topics) error {
 	}
 	in.setUnready("joining the group")
 	in.log.Info("joining", "group", in.names.group, "instance", in.id, "shards", topics.shards(), "workers", in.options.Workers, "state", in.stateDir())
-	var err error
 	in.group, err = in.cluster.Join(o)
 	return err
 }
@@ -200,12 +212,4 @@ func (in *instance) onDisk() map[int32]int64 {
 		offsets[shard] = mark.Offset
 	}
 	return offsets
-}
-
-func (in *instance) leave(ctx context.Context) {
-	if in.group != nil {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
-		defer cancel()
-		in.group.Leave(ctx)
-	}
 }

@@ -54,8 +54,10 @@ var errLost = errors.New("the group has given this instance's partitions to othe
 
 func (in *instance) newSession(ctx context.Context, t *topics) (_ *session, err error) {
 	program := processors.NewProgram(in.job, plan.Run{Shards: t.shards(), RowBytes: t.rowBytes()})
+	tuning := in.options.Tuning
+	tuning.CommitBytes = in.commitBytes
 	s := &session{
-		instance: in, pipeline: newPipeline(program, t.shards(), in.options.Tuning), topics: t, program: program,
+		instance: in, pipeline: newPipeline(program, t.shards(), tuning), topics: t, program: program,
 		feeds: map[kafka.Partition]*feed{}, shardTags: map[int32]uint64{}, drained: make(chan uint64, 1),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
@@ -167,15 +169,6 @@ func (s *session) run(ctx context.Context) error {
 		}
 	}
 	return err
-}
-
-func (s *session) stop(ctx context.Context) error {
-	s.setUnready("stopping")
-	s.log.Info("stopping")
-	if err := s.finish(); err != nil {
-		s.log.Warn("could not commit the last work; it will be done again", "error", err)
-	}
-	return ctx.Err()
 }
 
 // finish commits what has been done.

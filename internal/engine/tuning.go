@@ -34,6 +34,9 @@ const (
 	maxCommitBytes = 64 << 20
 	maxFetchBytes  = 4 << 20
 
+	// A commit that cannot be sent in time, as under a quota, is followed by smaller ones, down to this.
+	leastCommitBytes = 2 << 20
+
 	// maxRestores shards are restored at once, and share the memory of a commit.
 	maxRestores = 4
 

@@ -4,7 +4,10 @@
 // Their hashes are seeded anew in each process, and never stored.
 package intern
 
-const minSlots = 64
+const (
+	minSlots = 64
+	golden   = 0x9E3779B97F4A7C15 // 2^64 over the golden ratio, a multiplier that spreads bits well
+)
 
 // emptied returns slots cleared. It gives memory back once a burst of keys has passed.
 func emptied[T any](slots []T, used int) []T {

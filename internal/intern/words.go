@@ -38,7 +38,7 @@ func (t *Words) Number(w uint64) uint32 {
 }
 
 func (t *Words) find(w uint64) *wordSlot {
-	hi, lo := bits.Mul64(w^t.seed, 0x9E3779B97F4A7C15)
+	hi, lo := bits.Mul64(w^t.seed, golden)
 	for i := hi ^ lo; ; i++ {
 		if slot := &t.slots[i&uint64(len(t.slots)-1)]; slot.word == w || slot.next == 0 {
 			return slot

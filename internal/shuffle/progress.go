@@ -21,6 +21,7 @@ type Progress struct {
 	Newest    int64         // the greatest event time read, or Never
 	Watermark int64         // or Never
 	Silence   time.Duration // since its last record, once it is idle; else 0
+	Round     uint64        // the group's assignment under which it was sent
 	Drain     uint64        // the drain whose end it has reached; else 0
 }
 
@@ -29,7 +30,8 @@ func (p Progress) Append(dst []byte) []byte {
 	dst = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, p.Source), p.Incarnation)
 	dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(p.Partitions)), uint64(p.Partition))
 	dst = binary.AppendVarint(binary.AppendVarint(dst, p.Newest), p.Newest-p.Watermark)
-	return binary.AppendUvarint(binary.AppendVarint(dst, int64(p.Silence)), p.Drain)
+	dst = binary.AppendUvarint(binary.AppendVarint(dst, int64(p.Silence)), p.Round)
+	return binary.AppendUvarint(dst, p.Drain)
 }
 
 // Progress writes the progress of the partitions whose progress has changed.
@@ -48,7 +50,7 @@ func ReadProgress(body []byte) ([]Progress, error) {
 	return readAll(body, func(r *wire.Reader) Progress {
 		p := Progress{Source: r.Uint64(), Incarnation: r.Uint64(), Partitions: int32(r.Uvarint()), Partition: int32(r.Uvarint()), Newest: r.Varint()}
 		p.Watermark = p.Newest - r.Varint()
-		p.Silence, p.Drain = time.Duration(r.Varint()), r.Uvarint()
+		p.Silence, p.Round, p.Drain = time.Duration(r.Varint()), r.Uvarint(), r.Uvarint()
 		return p
 	})
 }
