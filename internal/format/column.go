@@ -21,6 +21,8 @@ type column struct {
 	arena       *vec.Arena
 	vector      *vec.Vector
 
+	// Bit n is set if one of the nulls has n bytes, modulo 64.
+	nullLengths uint64
 	// A run of digits up to maxCount is stored as that many units.
 	unit, maxCount int64
 }
@@ -42,6 +44,9 @@ func (s *Spec) newColumn(index int, arena *vec.Arena) *column {
 	}
 	if c.inValue() {
 		c.charset = s.charset
+	}
+	for _, text := range c.nulls {
+		c.nullLengths |= 1 << (len(text) & 63)
 	}
 	c.unit = powerOfTen(c.time.scale)
 	c.maxCount = math.MaxInt64 / c.unit
@@ -65,7 +70,7 @@ func shortcutFor(columns []*column) (shortcut, *column) {
 	return noShortcut, nil
 }
 
-func (c *column) meansNull(text string) bool { return slices.Contains(c.nulls, text) }
+func (c *column) mayBeNull(length int) bool { return c.nullLengths>>(length&63)&1 != 0 }
 
 // setCell is set for formats that write null as nothing.
 func (c *column) setCell(row int32, text string) error {
@@ -85,7 +90,7 @@ func (c *column) set(row int32, text string) (err error) {
 	if c.Type != vec.String {
 		text = trimSpace(text)
 	}
-	if c.meansNull(text) {
+	if c.mayBeNull(len(text)) && slices.Contains(c.nulls, text) {
 		v.SetNull(row)
 		return nil
 	}
@@ -107,15 +112,6 @@ func (c *column) set(row int32, text string) (err error) {
 		return fmt.Errorf("field %s: %s %w", c.Name, quote(text), err)
 	}
 	return nil
-}
-
-// unset takes back the nulls that a quick path stored before it gave up.
-func unset(columns []*column, row int32) {
-	for _, c := range columns {
-		if c.vector.HasNulls() {
-			c.vector.Nulls[row] = false
-		}
-	}
 }
 
 func trimSpace(text string) string {

@@ -78,16 +78,16 @@ type cellPlan struct {
 
 type csvParser struct {
 	cells     []cellPlan // up to the last one used
-	columns   []*column
 	reader    cellReader
 	wantsMany bool
-	quick     bool // the separator is one that a word's test can find
+	padded    *padded // nil if the separator is one that a word's test cannot find
 }
 
 func newCSVParser(s *Spec, columns []*column, arena *vec.Arena) *csvParser {
-	p := &csvParser{columns: columns, reader: cellReader{dialect: s.dialect, arena: arena}, wantsMany: s.width > 1}
-	first := s.dialect.separator[0]
-	p.quick = len(s.dialect.separator) == 1 && first != 0 && !isDigit(first)
+	p := &csvParser{reader: cellReader{dialect: s.dialect, arena: arena}, wantsMany: s.width > 1}
+	if separator := s.dialect.separator; len(separator) == 1 && separator[0] != 0 && !isDigit(separator[0]) {
+		p.padded = new(padded)
+	}
 	for _, c := range columns {
 		for len(p.cells) <= c.position {
 			p.cells = append(p.cells, cellPlan{})
@@ -102,80 +102,28 @@ func newCSVParser(s *Spec, columns []*column, arena *vec.Arena) *csvParser {
 }
 
 func (p *csvParser) parse(text string, row int32) error {
-	if p.quick && p.parsePlain(text, row) {
-		return nil
-	}
-	unset(p.columns, row)
-	return p.parseInFull(text, row)
-}
-
-// parsePlain reports whether the row was unquoted ASCII with every used cell, all of which converted.
-func (p *csvParser) parsePlain(text string, row int32) bool {
-	if len(text) < wordBytes {
-		return false
-	}
-	separator := p.reader.separator[0]
-	separators := uint64(separator) * eachByte
-	start := 0
-	for k := range p.cells {
-		if start > len(text) {
-			return false
+	r := &p.reader
+	quick := p.padded != nil && p.padded.fill(text)
+	var failure error // a fault of the whole row explains more than a field's, so that comes first
+	for r.start(text); r.more; {
+		if r.count >= max(len(p.cells), 1) && !mayBeMalformed(r.rest) {
+			r.count++
+			break
 		}
-		plan := &p.cells[k]
-		w := wordAt(text, start)
-		end := start
-		stops := cellStops(w, separators)
-		for stops == 0 {
-			end += wordBytes
-			stops = cellStops(wordAt(text, end), separators)
-		}
-		if end += firstMarked(stops); end < len(text) && text[end] != separator {
-			return false
-		}
-		cell := text[start:end]
-		start = end + 1
-
-		switch c, n := plan.column, len(cell); {
-		case plan.shortcut == passOver:
-			continue
-		case n == 0:
-		case plan.shortcut == storeText && len(c.nulls) == 0:
-			c.vector.Strings[row] = cell
-			continue
-		case plan.shortcut == storeCount:
-			digits := leadingDigits(w)
-			count := digitsValue(w, digits)
-			if digits == wordBytes && n > wordBytes {
-				w = wordAt(text, end-n+wordBytes)
-				more := leadingDigits(w)
-				count, digits = count*powerOfTen(more)+digitsValue(w, more), digits+more
-			}
-			if digits == n && count <= c.maxCount {
-				c.vector.Ints[row] = count * c.unit
+		var cell, complaint string
+		if quick && r.count < len(p.cells) {
+			before := r.count
+			var next int
+			r.count, next, cell = p.takeShortcuts(text, len(text)-len(r.rest), r.count, row)
+			r.rest, r.more = text[min(next, len(text)):], next <= len(text)
+			if cell == "" && r.count > before {
 				continue
 			}
 		}
-		for _, c := range plan.columns {
-			if c.setCell(row, cell) != nil {
-				return false
+		if cell == "" {
+			if cell, complaint = r.next(); complaint != "" {
+				return fmt.Errorf("column %d: %s %s", r.count, quote(cell), complaint)
 			}
-		}
-	}
-	if len(p.cells) < 2 && p.wantsMany && strings.IndexByte(text, separator) < 0 {
-		return false
-	}
-	// The cells that nothing uses can only be malformed by a quote or a line break.
-	rest := text[min(start, len(text)):]
-	return rest == "" || strings.IndexByte(rest, '"') < 0 && strings.IndexByte(rest, '\n') < 0
-}
-
-func (p *csvParser) parseInFull(text string, row int32) error {
-	r := &p.reader
-	var failure error // a fault of the whole row explains more than a field's, so that comes first
-	for r.start(text); r.more; {
-		cell, complaint := r.next()
-		if complaint != "" {
-			return fmt.Errorf("column %d: %s %s", r.count, quote(cell), complaint)
 		}
 		if r.count <= len(p.cells) {
 			for _, c := range p.cells[r.count-1].columns {
@@ -188,10 +136,68 @@ func (p *csvParser) parseInFull(text string, row int32) error {
 	if r.count == 1 && p.wantsMany {
 		return fmt.Errorf("the row %s is one cell where several are declared; is the separator really %q?", quote(text), r.separator)
 	}
-	for _, plan := range p.cells[min(r.count, len(p.cells)):] {
-		for _, c := range plan.columns {
+	for k := r.count; k < len(p.cells); k++ {
+		for _, c := range p.cells[k].columns {
 			c.vector.SetNull(row)
 		}
 	}
 	return failure
+}
+
+// mayBeMalformed reports whether cells that nothing uses must still be read.
+func mayBeMalformed(cells string) bool {
+	return strings.IndexByte(cells, '"') >= 0 || strings.IndexByte(cells, '\n') >= 0
+}
+
+// takeShortcuts reads cells from the kth, at a place in the text, for as long as they are plain ASCII.
+// It returns the number and place of the next cell. If it ends on one that has no shortcut, it returns its text.
+//
+// It calls nothing, so that its variables stay in registers.
+func (p *csvParser) takeShortcuts(text string, at, k int, row int32) (int, int, string) {
+	in, separators := p.padded, uint64(p.reader.separator[0])*eachByte
+	for ; k < len(p.cells) && at <= len(text); k++ {
+		w := in.word(at)
+		start, end := at, at
+		stops := cellStops(w, separators)
+		for stops == 0 {
+			end += wordBytes
+			stops = cellStops(in.word(end), separators)
+		}
+		end += firstMarked(stops)
+		after := end
+		if byte(w) == '"' {
+			start++
+			if w, end = in.word(start), in.stringEnd(start); byte(in.word(end)) != '"' {
+				break
+			}
+			after = end + 1
+		}
+		plan := &p.cells[k]
+		if byte(in.word(after)) != byte(separators) && after < len(text) || start == end && plan.shortcut != passOver {
+			break
+		}
+		at = after + 1
+
+		switch c, size := plan.column, end-start; {
+		case plan.shortcut == passOver:
+			continue
+		case plan.shortcut == storeText && !c.mayBeNull(size):
+			c.vector.Strings[row] = text[start:end]
+			continue
+		case plan.shortcut == storeCount:
+			digits := leadingDigits(w)
+			count := digitsValue(w, digits)
+			if digits == wordBytes && size > wordBytes {
+				w = in.word(start + wordBytes)
+				more := leadingDigits(w)
+				count, digits = count*powerOfTen(more)+digitsValue(w, more), digits+more
+			}
+			if digits == size && count <= c.maxCount {
+				c.vector.Ints[row] = count * c.unit
+				continue
+			}
+		}
+		return k + 1, at, text[start:end]
+	}
+	return k, at, ""
 }

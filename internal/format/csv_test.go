@@ -2,6 +2,7 @@ package format
 
 import (
 	"encoding/csv"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -38,18 +39,39 @@ func TestCSVRows(t *testing.T) {
 	)
 }
 
+func checkCSVShortcuts(t *testing.T, s *Spec, rows ...string) {
+	general := s.Decoder()
+	general.parser.(*csvParser).padded = nil
+	want := outcomes(s, general, batchOf(rows...))
+	for i, got := range outcomes(s, s.Decoder(), batchOf(rows...)) {
+		if got != want[i] {
+			t.Fatalf("%q:\n with shortcuts %s\n without        %s", rows[i], got, want[i])
+		}
+	}
+}
+
+func TestRandomCSV(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	pieces := []string{",", ",", ",", ",", ",", ",", `"`, `""`, `"a,b"`, `"12"`, " ", "\n", "\\", "\x00", "é", "NA", "0", "1234", "1234567", "12345678", ".5"}
+	for _, separator := range []string{",", "\t", " "} {
+		rows := make([]string, 10_000)
+		for i := range rows {
+			for range r.IntN(10) {
+				rows[i] += strings.ReplaceAll(pieces[r.IntN(len(pieces))], ",", separator)
+			}
+		}
+		c := source(CSV, "s:string", "_x:int", "n:int", "t:unix_ms", "f:float")
+		c.Separator, c.Nulls = separator, []string{"NA"}
+		checkCSVShortcuts(t, mustCompile(t, c), rows...)
+	}
+}
+
 func FuzzCSVRow(f *testing.F) {
 	for _, seed := range []string{"name,12,1767225600001,1.5,x", `"a""b",-1,,"2",",x"`, "é,1234567890123456,99999999999999,", "a,b\nc", "12345678"} {
 		f.Add(seed)
 	}
 	s := mustCompile(f, source(CSV, "s:string", "n:int", "t:unix_ms", "f:float"))
-	f.Fuzz(func(t *testing.T, text string) {
-		general := s.Decoder()
-		general.parser.(*csvParser).quick = false
-		if got, want := outcomes(s, s.Decoder(), batchOf(text)), outcomes(s, general, batchOf(text)); got[0] != want[0] {
-			t.Fatalf("%q:\n quickly %s\n in full %s", text, got, want)
-		}
-	})
+	f.Fuzz(func(t *testing.T, text string) { checkCSVShortcuts(t, s, text) })
 }
 
 // FuzzCSVFile holds the cutting of rows and cells to encoding/csv, for every file which that accepts.

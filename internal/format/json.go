@@ -89,6 +89,7 @@ type jsonParser struct {
 	arena       *vec.Arena
 	scratch     []byte
 	shapes      shapes
+	padded      *padded
 
 	// What the last full reading saw.
 	leaves    []leaf
@@ -103,7 +104,7 @@ type leaf struct {
 }
 
 func newJSONParser(s *Spec, columns []*column, arena *vec.Arena) *jsonParser {
-	p := &jsonParser{columns: columns, arena: arena}
+	p := &jsonParser{columns: columns, arena: arena, padded: new(padded)}
 	p.takesArrays = slices.ContainsFunc(s.fields, func(f field) bool { return f.inValue() && asIndex(f.path[0]) >= 0 })
 	for _, c := range columns {
 		n := &p.root
@@ -123,7 +124,11 @@ func (p *jsonParser) parse(text string, row int32) error {
 	if p.parseByShape(text, row) {
 		return nil
 	}
-	unset(p.columns, row)
+	for _, c := range p.columns {
+		if c.vector.HasNulls() {
+			c.vector.Nulls[row] = false // a shape may have got that far
+		}
+	}
 	if err := p.parseInFull(text, row); err != nil {
 		return err
 	}
@@ -133,7 +138,7 @@ func (p *jsonParser) parse(text string, row int32) error {
 
 func (p *jsonParser) parseInFull(text string, row int32) error {
 	p.root.clear()
-	p.leaves, p.learnable = p.leaves[:0], p.shapes.haveRoom()
+	p.leaves, p.learnable = p.leaves[:0], p.shapes.steps < maxSteps
 	start := skipSpace(text, 0)
 	if c := peek(text, start); c != '{' && (c != '[' || !p.takesArrays) {
 		return fmt.Errorf("%s is not a JSON object; each line or record must hold exactly one", quote(text))

@@ -39,92 +39,91 @@ type shapes struct {
 	misses int
 }
 
-func (s *shapes) haveRoom() bool { return s.steps < maxSteps }
-
 // parseByShape reports whether a known shape fitted the record and all its fields converted.
 func (p *jsonParser) parseByShape(text string, row int32) bool {
-	if len(text) < wordBytes {
+	if !p.padded.fill(text) {
 		return false
 	}
-	at := 0
-	for s := p.shapes.first; s != nil; {
-		i := at + len(s.literal)
-		if i > len(text) || (wordAt(text, at)^s.words[0])&s.masks[0] != 0 {
-			s = s.alternative
-			continue
+	for s, at := p.shapes.first, 0; ; {
+		if s, at = s.takeShortcuts(p.padded, text, at, row); s == nil {
+			return false
 		}
-		if len(s.literal) > wordBytes {
-			if (wordAt(text, at+wordBytes)^s.words[1])&s.masks[1] != 0 || len(s.literal) > 2*wordBytes && text[at:i] != s.literal {
-				s = s.alternative
-				continue
-			}
-		}
-		if s.next == nil {
-			if i < len(text) {
-				s = s.alternative
-				continue
-			}
+		start := at + len(s.literal)
+		if s.next == nil && start == len(text) {
 			for _, c := range s.missing {
 				c.vector.SetNull(row)
 			}
 			return true
 		}
-
-		w := wordAt(text, i)
-		if byte(w) == '"' {
-			end := i + 1
-			stops := stringStops(wordAt(text, end))
-			for stops == 0 {
-				end += wordBytes
-				stops = stringStops(wordAt(text, end))
-			}
-			if end += firstMarked(stops); peek(text, end) == '"' {
-				if s.shortcut == passOver {
-					at, s = end+1, s.next
-					continue
-				}
-				if s.shortcut == storeText && len(s.column.nulls) == 0 {
-					s.column.vector.Strings[row] = text[i+1 : end]
-					at, s = end+1, s.next
-					continue
-				}
-			}
-		} else if n := leadingDigits(w); n == 1 || n > 1 && byte(w) != '0' {
-			count := digitsValue(w, n)
-			if n == wordBytes {
-				w = wordAt(text, i+wordBytes)
-				if more := leadingDigits(w) % wordBytes; more > 0 {
-					count, n = count*powerOfTen(more)+digitsValue(w, more), n+more
-				}
-			}
-			if peek(text, i+n) == s.follower {
-				if s.shortcut == passOver {
-					at, s = i+n, s.next
-					continue
-				}
-				if c := s.column; s.shortcut == storeCount && count <= c.maxCount {
-					c.vector.Ints[row] = count * c.unit
-					at, s = i+n, s.next
-					continue
-				}
-			}
-		}
-
-		end, f := skipValue(text, i, s.depth)
-		if f != noFault || s.node.entersAt(text, i) {
+		end, f := skipValue(text, start, s.depth)
+		if s.next == nil || f != noFault || s.node.entersAt(text, start) {
 			s = s.alternative
 			continue
 		}
 		if s.node != nil {
 			for _, c := range s.node.columns {
-				if p.store(c, row, text[i:end]) != nil {
+				if p.store(c, row, text[start:end]) != nil {
 					return false
 				}
 			}
 		}
-		at, s = end, s.next
+		s, at = s.next, end
 	}
-	return false
+}
+
+// takeShortcuts follows the steps from a place in the text for as long as their values are plain.
+// It returns the step whose literal fits but whose value needs more care, and its place; or nil if none fits.
+//
+// This is the hottest loop of a job. It calls nothing, so that its variables stay in registers.
+func (s *step) takeShortcuts(in *padded, text string, at int, row int32) (*step, int) {
+	for s != nil {
+		difference := (in.word(at)^s.words[0])&s.masks[0] | (in.word(at+wordBytes)^s.words[1])&s.masks[1]
+		for k := 2 * wordBytes; k < len(s.literal) && difference == 0; k += wordBytes {
+			i := min(k, len(s.literal)-wordBytes)
+			difference = in.word(at+i) ^ load(s.literal, i)
+		}
+		if difference != 0 {
+			s = s.alternative
+			continue
+		}
+		start := at + len(s.literal)
+		var end int
+		if w := in.word(start); byte(w) == '"' {
+			if end = in.stringEnd(start + 1); byte(in.word(end)) != '"' {
+				break
+			}
+			if s.shortcut != passOver {
+				if s.shortcut != storeText || s.column.mayBeNull(end-start-1) {
+					break
+				}
+				s.column.vector.Strings[row] = text[start+1 : end]
+			}
+			end++
+		} else {
+			digits := leadingDigits(w)
+			if digits == 0 || byte(w) == '0' && digits > 1 {
+				break
+			}
+			count := digitsValue(w, digits)
+			if end = start + digits; digits == wordBytes {
+				w = in.word(end)
+				if more := leadingDigits(w) & (wordBytes - 1); more > 0 {
+					count, end = count*powerOfTen(more)+digitsValue(w, more), end+more
+				}
+			}
+			if byte(in.word(end)) != s.follower {
+				break
+			}
+			if s.shortcut != passOver {
+				if s.shortcut != storeCount || count > s.column.maxCount {
+					break
+				}
+				s.column.vector.Ints[row] = count * s.column.unit
+			}
+		}
+		s, at = s.next, end
+	}
+	return s, at
 }
 
 // learn adds the shape of the record that was just read in full.
@@ -173,7 +172,7 @@ func (p *jsonParser) addShape(text string) bool {
 
 // newStep makes the step for the kth leaf, or after the last of them for the record's end.
 func (p *jsonParser) newStep(text, literal string, k int) *step {
-	s := &step{literal: strings.Clone(literal), shortcut: passOver}
+	s := &step{literal: strings.Clone(literal)}
 	for i := range min(len(literal), 2*wordBytes) {
 		shift := i % wordBytes * 8
 		s.words[i/wordBytes] |= uint64(literal[i]) << shift
@@ -188,7 +187,7 @@ func (p *jsonParser) newStep(text, literal string, k int) *step {
 		return s
 	}
 	l := p.leaves[k]
-	s.node, s.depth, s.follower = l.node, l.depth, text[l.end]
+	s.node, s.depth, s.follower, s.shortcut = l.node, l.depth, text[l.end], passOver
 	if l.node != nil {
 		s.shortcut, s.column = shortcutFor(l.node.columns)
 	}

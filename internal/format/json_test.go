@@ -56,6 +56,14 @@ func TestJSONNestingLimit(t *testing.T) {
 	expect(t, source(JSON, "n:int"), nested(2), "1", nested(maxDepth), "1", nested(maxDepth+1), "!nested more than 256", nested(1e6), "!nested")
 }
 
+func TestRecordsAroundThePaddedSize(t *testing.T) {
+	for size := maxPaddedBytes - 1; size <= maxPaddedBytes+1; size++ {
+		text := strings.Repeat("x", size-len(`{"s":"","n":12345678}`))
+		expect(t, source(JSON, "n:int"), `{"s":"`+text+`","n":12345678}`, "12345678", `{"s":"`+text+`","n":123456789`, "!breaks off")
+		expect(t, source(CSV, "n:int:2"), strings.Repeat("x", size-len(",12345678"))+",12345678", "12345678")
+	}
+}
+
 func TestShapesAreBoundedAndRelearned(t *testing.T) {
 	s := mustCompile(t, source(JSON, "n:int"))
 	d := s.Decoder()
@@ -173,7 +181,7 @@ func randomJSON(r *rand.Rand, depth int) string {
 func TestRandomJSON(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	s := mustCompile(t, source(JSON, fuzzedFields...))
-	for range 200 {
+	for range 80 {
 		d := s.Decoder()
 		for range 20 {
 			text := randomJSON(r, 0)

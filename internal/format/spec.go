@@ -1,7 +1,7 @@
 // Package format turns records into columns, files into records, and rows into JSON.
 //
-// JSON and CSV each have a quick path for the usual record and a general one for the rest. A quick
-// path never rejects a record: it gives up, and the general path starts over and has the last word.
+// JSON and CSV each have shortcuts for plain values and a general path for the rest. A shortcut never
+// rejects a record: it stops, and the general path has the last word.
 package format
 
 import (

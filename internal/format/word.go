@@ -19,14 +19,36 @@ func load(text string, i int) uint64 {
 	return binary.LittleEndian.Uint64((*[wordBytes]byte)(unsafe.Add(unsafe.Pointer(unsafe.StringData(text)), i))[:])
 }
 
-// wordAt returns the word at text[i:], with zeros for what lies past the end.
-// The text as a whole must have eight bytes, and i must not be negative.
-func wordAt(text string, i int) uint64 {
-	last := len(text) - wordBytes
-	if i <= last {
-		return load(text, i)
+// A padded is a copy of a record with zeros after it. Every scan stops at a zero, so none needs to
+// test for the end, which saves more than the copy costs.
+type padded [maxPaddedBytes + paddingBytes]byte
+
+const (
+	maxPaddedBytes = 64 << 10
+	paddingBytes   = 2 * wordBytes
+)
+
+// fill reports whether the record fitted.
+func (p *padded) fill(text string) bool {
+	if len(text) > maxPaddedBytes {
+		return false
 	}
-	return load(text, last) >> (uint(i-last) * 8)
+	*(*[paddingBytes]byte)(p[copy(p[:], text):]) = [paddingBytes]byte{}
+	return true
+}
+
+// word returns the word at i, which must be at most a word past the record's end.
+func (p *padded) word(i int) uint64 {
+	return binary.LittleEndian.Uint64((*[wordBytes]byte)(unsafe.Add(unsafe.Pointer(p), i))[:])
+}
+
+// stringEnd returns the place of the first of the stringStops from i on.
+func (p *padded) stringEnd(i int) int {
+	for ; ; i += wordBytes {
+		if stops := stringStops(p.word(i)); stops != 0 {
+			return i + firstMarked(stops)
+		}
+	}
 }
 
 // firstMarked returns the place of a mask's first byte, or 8 if it has none.
