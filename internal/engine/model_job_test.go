@@ -242,9 +242,9 @@ func (j *modelJob) drawReport(t *rapid.T, name string, input *modelNode, totalsO
 		r.columns, n.fields = append(r.columns, column), append(n.fields, modelField{name: column.name, kind: column.kind})
 		n.printf("  %s: %q", column.name, column.text)
 	}
-	if out.fields = n.fields[first:]; rarely(t, 3) {
+	if out.fields = n.fields[first:]; !totalsOnly && rarely(t, 3) {
 		r.having = new(out.formula(boolKind, formulaDepth))
-	} else if r.updates && rarely(t, 2) { // rows come and go
+	} else if totalsOnly || r.updates && rarely(t, 2) { // rows come and go
 		odd := arithmetic("%", r.add(modelAggregate{text: "count(*)", function: "count"}, intKind), formula{"2", intKind, func(modelRow) modelValue { return int64(2) }})
 		r.having = new(strict(boolKind, "%s = 1", func(v []modelValue) modelValue { return v[0] == int64(1) }, odd))
 	}
