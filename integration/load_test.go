@@ -36,6 +36,7 @@ streams:
       - set: {status: cast(code as int)}
       - select: [id, user, status]
     key: user
+    to: ` + name + `.copies
 reports:
   windows:
     from: events

@@ -41,7 +41,7 @@ func TestSIGTERMLeavesTheGroupAndKeepsWindowsOpen(t *testing.T) {
 func TestStateFolderServesOneProcess(t *testing.T) {
 	_, a, p := openShop(t)
 	second := a.with("WEIR_INSTANCE_ID=b").command("run")
-	second.expectExit(1, `in use|lock`, `WEIR_STATE_DIR`)
+	second.expectExit(1, `another instance`, `WEIR_STATE_DIR`)
 	p.stop()
 	closeShop(a)
 }

@@ -56,7 +56,7 @@ func TestAddedPartitionsAreReadFromTheirBeginning(t *testing.T) {
 	grown, err := s.admin.UpdatePartitions(s.ctx, 2, s.prefix+"sales")
 	s.must(err)
 	s.must(grown.Error())
-	s.client.PurgeTopicsFromClient(s.prefix + "sales")
+	s.reconnect()
 	s.awaitPartitions("sales", 2)
 	s.send("sales", 1, sale(2, "apple", 10))
 	s.eventually("shop.totals", latest, "apple 11")

@@ -53,11 +53,16 @@ func siteOn(t *testing.T, brokers []string, conn ...kgo.Opt) *site {
 	s := &site{T: t, brokers: brokers, prefix: kafkatest.Prefix(t), dir: t.TempDir(), logDir: t.ArtifactDir()}
 	s.ctx, s.abandon = context.WithCancelCause(t.Context())
 	s.conn = append(conn, kgo.SeedBrokers(brokers...), kgo.MetadataMinAge(pollInterval), kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	s.client = s.connect()
-	s.admin = kadm.NewClient(s.client)
-	t.Cleanup(s.client.Close)
+	s.reconnect()
 	t.Cleanup(s.endProcesses)
 	return s
+}
+
+// reconnect gives the site a client that remembers nothing of any topic.
+func (s *site) reconnect() {
+	s.client = s.connect()
+	s.admin = kadm.NewClient(s.client)
+	s.Cleanup(s.client.Close)
 }
 
 func (s *site) connect(options ...kgo.Opt) *kgo.Client {
@@ -143,7 +148,7 @@ func (s *site) deleteTopic(topic string) {
 	_, err := s.admin.DeleteTopic(s.ctx, s.prefix+topic)
 	s.must(err)
 	s.awaitNoTopic(topic)
-	s.client.PurgeTopicsFromClient(s.prefix + topic)
+	s.reconnect()
 }
 
 func (s *site) awaitNoTopic(topic string) {
