@@ -11,7 +11,8 @@ usage: kafka.sh start [NODE]      start the cluster, or one node of it again; pr
        kafka.sh tool CLASS ARG... run a Kafka tool, such as org.apache.kafka.tools.TopicCommand
 
 KAFKA_DIR         folder for data, logs and settings (.cache/kafka in the checkout)
-KAFKA_PORT        first of nine ports (9092); nodes 1 to 3 serve clients on the first three
+KAFKA_PORT        first of nine ports (9092); nodes 1 to 3 serve clients on the first three.
+                  Stay below 32768, where the system takes ports for outgoing connections.
 KAFKA_NODES       1 (the default) or 3
 KAFKA_HEAP        each node's heap (512m)
 KAFKA_PROPERTIES  lines that add to or override server.properties. In them, {port},
@@ -106,6 +107,7 @@ start() {
 		[[ -f $home/server.properties ]] || fail "no node at $home"
 		addresses+=("$(cat "$home/address")")
 		running "$home" && continue
+		rm -f "$home/log" # or the last run's start could pass for this one's
 		nohup java -Xmx"${KAFKA_HEAP:-512m}" -XX:+UseSerialGC -Dlog4j2.level=INFO -cp "$jars/*" \
 			kafka.Kafka "$home/server.properties" </dev/null >"$home/log" 2>&1 &
 		echo $! >"$home/pid"
@@ -113,7 +115,7 @@ start() {
 	for home; do
 		until grep -qs 'Kafka Server started' "$home/log"; do
 			sleep 0.2
-			running "$home" || fail "$home ended while starting: $(tail -n 30 "$home/log")"
+			kill -0 "$(cat "$home/pid")" 2>/dev/null || fail "$home ended while starting: $(tail -n 30 "$home/log")"
 			((SECONDS < deadline)) || fail "$home is not up after three minutes: see $home/log"
 		done
 	done
