@@ -41,7 +41,7 @@ func byUser(keys int, window time.Duration) workload {
 }
 
 func (r *rig) measureWorkers(ctx context.Context) error {
-	w := r.gateway(4_000_000)
+	w := r.gateway(gatewayRecords)
 	for range r.Rounds {
 		one, err := r.try(ctx, w, localWeir("WEIR_WORKERS=1", "GOMAXPROCS=1"))
 		if err != nil {
@@ -67,7 +67,7 @@ func (r *rig) measureWorkers(ctx context.Context) error {
 
 func (r *rig) measureTenfold(ctx context.Context) error {
 	for range r.Rounds {
-		for _, w := range []workload{r.gateway(4_000_000), r.gateway(40_000_000)} {
+		for _, w := range []workload{r.gateway(gatewayRecords), r.gateway(10 * gatewayRecords)} {
 			used, err := r.try(ctx, w, drainWeir(everySecond))
 			if err != nil {
 				return err

@@ -36,8 +36,11 @@ func (t *trial) java(ctx context.Context, project string, args []string) (*exec.
 	}, args, t.Set)...), nil
 }
 
-// measureWarm counts a peer from the first commit that covers a sixth of the input, until it has finished.
-// What it had done ahead of that commit is free.
+// warmUpTime is how long a peer works before it is timed, unless it has read half of the input sooner.
+const warmUpTime = 15 * time.Second
+
+// measureWarm counts a peer from the commit that ends its warm-up until it has finished. What it had done ahead
+// of that commit is free.
 func (t *trial) measureWarm(ctx context.Context, cmd *exec.Cmd, input string, finished func() (bool, error)) (usage, error) {
 	p, err := t.start(cmd)
 	if err != nil {
@@ -59,10 +62,18 @@ func (t *trial) measureWarm(ctx context.Context, cmd *exec.Cmd, input string, fi
 		return at, err
 	}
 	all, warmUp := int64(t.data.records), int64(0)
+	var working time.Time
 	warm, err := await(func() (bool, error) {
 		offsets, err := t.admin.FetchOffsets(ctx, t.id)
-		warmUp = sumCommitted(offsets, input)
-		return warmUp >= all/6, err
+		committed := sumCommitted(offsets, input)
+		if err != nil || committed == warmUp {
+			return false, err
+		}
+		if warmUp == 0 {
+			working = time.Now()
+		}
+		warmUp = committed
+		return warmUp >= all/2 || time.Since(working) >= warmUpTime, nil
 	})
 	if err != nil {
 		return usage{}, err
@@ -71,7 +82,7 @@ func (t *trial) measureWarm(ctx context.Context, cmd *exec.Cmd, input string, fi
 	if err != nil {
 		return usage{}, err
 	}
-	if warmUp > all*3/4 {
+	if warmUp > all*5/6 {
 		return usage{}, fmt.Errorf("the warm-up took %d of %d records, which leaves too few to time: raise --scale", warmUp, all)
 	}
 	p.kill()

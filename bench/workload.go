@@ -52,8 +52,10 @@ func (f filter) keeps(c *call) bool {
 
 type column struct{ name, sql string }
 
+const gatewayRecords = 5_000_000
+
 func workloads(scale float64) []workload {
-	json := dataset{format: "json", records: scaled(4_000_000, scale)}
+	json := dataset{format: "json", records: scaled(gatewayRecords, scale)}
 	csv, short, keyed := json, json, json
 	csv.format = "csv"
 	short.records = scaled(1_500_000, scale)
