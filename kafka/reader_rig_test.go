@@ -82,7 +82,14 @@ func (r *readRig) check(err error) {
 func (r *readRig) createTopic(partitions int32, settings map[string]*string) [16]byte {
 	created, err := r.admin.CreateTopic(r.ctx, partitions, -1, settings, r.topic)
 	r.check(err)
-	return created.ID
+	for { // brokers learn of it after the controller has answered
+		topic, _, err := r.cluster.Topic(r.ctx, r.topic)
+		r.check(err)
+		if topic.ID == created.ID {
+			return created.ID
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 func (r *readRig) client(opts ...kgo.Opt) *kgo.Client {
