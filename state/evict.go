@@ -45,9 +45,13 @@ func (s *Shard) makeRoom() bool {
 	return true
 }
 
-// release lets go of what was held only until it was applied.
+// fewDeleted entries are not worth a sweep.
+const fewDeleted = 1024
+
+// release lets go of what was held only until it was applied. It does not wait for deleted keys to
+// fill the cache, so memory follows the open windows and not how long the job has run.
 func (s *Shard) release() {
-	if s.table.size() > s.budget.limit {
+	if s.table.size() > s.budget.limit || s.deleted > max(len(s.table.entries)/2, fewDeleted) {
 		s.sweep()
 	} else {
 		s.unapplied.prune(&s.table, s.applied.Load())
@@ -73,15 +77,19 @@ func (s *Shard) sweep() {
 		room -= quota[age]
 	}
 
-	moved := s.table.compact(func(e *entry) bool {
+	moved := s.table.compact(func(e *entry, key []byte) bool {
 		if pinned := e.epoch > applied; pinned || !e.live() {
 			return pinned
 		}
 		left := &quota[s.budget.age(e)]
 		*left -= e.size()
 		s.complete = s.complete && *left >= 0
+		if *left < 0 && s.absence.words != nil {
+			s.absence.add(s.table.hash(key))
+		}
 		return *left >= 0
 	})
+	s.deleted = 0
 	renumber(s.changed, moved)
 	s.unapplied.renumber(moved)
 	s.budget.sweepAt = max(s.budget.limit, s.table.size()/3*4)

@@ -14,15 +14,19 @@ import (
 // error ends one, and a stalled writer holds a lock that Close needs.
 const (
 	maxMemtables = 2
-	maxSublevels = 16
+	maxSublevels = 24
 	backlogPoll  = 2 * time.Millisecond
 )
+
+// l0CompactionThreshold is three times Pebble's default. Every flush spans all the shards, so merging
+// them later saves much rewriting, and the shards' caches and the bloom filters absorb most reads.
+const l0CompactionThreshold = 12
 
 // retryPause keeps Pebble, which retries failed work at once, from burning a core until Close.
 const retryPause = 10 * time.Millisecond
 
-// memtableSize leaves most of memory to blocks: Pebble takes memtables out of its cache.
-func memtableSize(memory int64) uint64 { return uint64(min(max(memory/8, 64<<10), 64<<20)) }
+// memtableSize leaves half of memory to blocks: Pebble takes memtables out of its cache.
+func memtableSize(memory int64) uint64 { return uint64(min(max(memory/4, 64<<10), 64<<20)) }
 
 func (s *Store) pebbleOptions(memory int64) *pebble.Options {
 	o := &pebble.Options{
@@ -32,6 +36,7 @@ func (s *Store) pebbleOptions(memory int64) *pebble.Options {
 		CacheSize:                   max(memory, 1<<20),
 		MemTableSize:                s.memtableSize,
 		MemTableStopWritesThreshold: math.MaxInt32,
+		L0CompactionThreshold:       l0CompactionThreshold,
 		L0StopWritesThreshold:       math.MaxInt32,
 		Logger:                      pebbleLogger{s},
 		EventListener: &pebble.EventListener{
@@ -85,6 +90,15 @@ func (s *Store) get(dst, storedKey []byte) ([]byte, error) {
 	}
 	dst = append(dst, value...)
 	return dst, s.check(closer.Close())
+}
+
+func (s *Store) diskUsage(lower, upper []byte) (uint64, error) {
+	if err := s.enter(); err != nil {
+		return 0, err
+	}
+	defer s.calls.Done()
+	size, err := s.db.EstimateDiskUsage(lower, upper)
+	return size, s.check(err)
 }
 
 // iterate lends use an iterator over [lower, upper), and reports the iterator's error.

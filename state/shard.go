@@ -18,13 +18,15 @@ type Shard struct {
 	table    table
 	budget   budget
 	complete bool // the table has every live key, so a miss needs no read
-	visiting int  // calls of Scan and Changed under way, during which entries must keep their indexes
+	absence  absence
+	visiting int // calls of Scan and Changed under way, during which entries must keep their indexes
 
 	epoch        uint64         // the one being written
 	lastRecorded uint64         // the latest whose Changes had a record
 	applied      *atomic.Uint64 // the latest that Pebble has; shared with Changes
 	changed      []uint32       // this epoch's entries, in order of first write
 	changedBytes int
+	deleted      int // keys, since the last sweep
 
 	unapplied ordering
 	gaps      gaps
@@ -75,10 +77,8 @@ func (s *Shard) load(id uint32, value []byte) {
 func (s *Shard) Get(key []byte) (value []byte, found bool, err error) {
 	id, hash, cached := s.table.find(key)
 	if !cached {
-		if !s.complete {
-			if value, err = s.read(key); err != nil {
-				return nil, false, err
-			}
+		if value, err = s.readUncached(key, hash); err != nil {
+			return nil, false, err
 		}
 		if !s.makeRoom() {
 			return value, value != nil, nil
@@ -128,6 +128,7 @@ func (s *Shard) Put(key, value []byte) {
 // Delete removes a key, if it is there.
 func (s *Shard) Delete(key []byte) {
 	s.makeRoom()
+	s.deleted++
 	switch id, hash, cached := s.table.find(key); {
 	case cached && s.table.entries[id].live():
 		s.write(id, nil)

@@ -144,3 +144,36 @@ func TestLargeKeysAndValues(t *testing.T) {
 	must(t, shard.Freeze().Apply(markAt(1)))
 	wantContents(t, store, 0, want)
 }
+
+func TestNewKeysStopCostingReadsAndOldOnesAreStillFound(t *testing.T) {
+	const keys = 20_000
+	store := openStore(t, vfs.NewMem())
+	shard := openShard(t, store, 0, 256<<10)
+	for i := range 2 * keys {
+		key := numbered(i % keys)
+		value, found, err := shard.Get(key)
+		if err != nil || found != (i >= keys) || found && !bytes.Equal(value, key) {
+			t.Fatalf("call %d: Get(%s) = %s, %v", i, key, value, err)
+		}
+		if shard.Put(key, key); i%500 == 0 {
+			must(t, shard.Freeze().Apply(markAt(i)))
+		}
+	}
+	if n := cachedKeys(t, shard, keys, keys+1000); n < 950 {
+		t.Errorf("answered for %d of 1000 new keys without a read", n)
+	}
+}
+
+func TestDeletedKeysDoNotFillTheCache(t *testing.T) {
+	const window = 1000
+	shard := openShard(t, openStore(t, vfs.NewMem()), 0, 1<<30)
+	for i := range 50 * window {
+		shard.Put(numbered(i+window), []byte("value"))
+		if shard.Delete(numbered(i)); i%window == 0 {
+			must(t, shard.Freeze().Apply(markAt(i)))
+		}
+	}
+	if entries := len(shard.table.entries); entries > 10*window {
+		t.Errorf("%d entries hold %d live keys", entries, window)
+	}
+}

@@ -113,12 +113,12 @@ func (t *table) setValue(id uint32, value []byte) {
 
 // compact drops the entries that keep refuses, and returns the new index of each that stays.
 // Their bytes move to a new arena, so slices of the old one stay readable.
-func (t *table) compact(keep func(*entry) bool) (moved []uint32) {
+func (t *table) compact(keep func(e *entry, key []byte) bool) (moved []uint32) {
 	moved = make([]uint32, len(t.entries))
 	old, kept := t.arena, t.entries[:0]
 	t.arena = arena{}
 	for id := range t.entries {
-		if e := &t.entries[id]; keep(e) {
+		if e := &t.entries[id]; keep(e, old.bytes(e.place, 0, e.keyLen)) {
 			e.place = t.arena.store(old.bytes(e.place, 0, e.keyLen+e.valueLen), e.valueCap-e.valueLen)
 			moved[id] = uint32(len(kept))
 			kept = append(kept, *e)

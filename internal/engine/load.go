@@ -148,7 +148,7 @@ func (s *session) restore(ctx context.Context, changelog kafka.Partition, span k
 	began, topic := time.Now(), s.topics.state
 	mark, found, err := s.store.Mark(changelog.Index)
 	if err != nil {
-		return err
+		return &Failure{err}
 	}
 	if found && mark.Topic == topic.ID && mark.Offset == span.End {
 		return nil
@@ -158,7 +158,7 @@ func (s *session) restore(ctx context.Context, changelog kafka.Partition, span k
 		if found {
 			s.log.Info("the state on disk is too old or from another changelog; rebuilding it", "shard", changelog.Index)
 			if err := s.store.Drop(changelog.Index); err != nil {
-				return err
+				return &Failure{err}
 			}
 		}
 		mark = state.Mark{Topic: topic.ID, Time: began}
@@ -181,13 +181,13 @@ func (s *session) restore(ctx context.Context, changelog kafka.Partition, span k
 		if restorer.Bytes() < s.options.CommitBytes/maxRestores {
 			return faultPoint("restoring")
 		}
-		return restorer.Commit(mark)
+		return storeFailure(restorer.Commit(mark))
 	})
 	if err != nil {
 		return err
 	}
 	if err := restorer.Commit(state.Mark{Topic: topic.ID, Offset: span.End, Time: began}); err != nil {
-		return err
+		return &Failure{err}
 	}
 	if records > 0 {
 		s.log.Info("restored", "shard", changelog.Index, "records", records, "took", time.Since(began).Round(time.Millisecond))

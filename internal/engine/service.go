@@ -91,7 +91,7 @@ func (s *Service) Run(ctx context.Context) error {
 		}
 		return nil
 	}
-	return err
+	return withRemedy(err)
 }
 
 // An instance is a Service with its store open and its place in the group.
@@ -128,11 +128,14 @@ func (s *Service) run(ctx context.Context) (err error) {
 	for pause := time.Duration(0); ; {
 		began := time.Now()
 		err := in.attempt(ctx)
-		if err == nil || final(err) || errors.Is(err, state.ErrCorrupt) || ctx.Err() != nil {
+		if err == nil || final(err) || ctx.Err() != nil {
 			return err
 		}
 		if errors.Is(err, errSlowCommit) {
 			in.commitBytes = max(in.commitBytes/2, min(s.options.CommitBytes, leastCommitBytes))
+		}
+		if errors.Is(err, kafka.ErrFenced) {
+			in.group.Rebalance() // finds out at once whether the partitions are lost
 		}
 		s.options.Observer.Aborted()
 		s.setUnready("recovering from: " + err.Error())

@@ -12,7 +12,6 @@ import (
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/kafka"
 	"github.com/weir/weir/processors"
-	"github.com/weir/weir/state"
 )
 
 // A session is an unbroken run of commits. It holds everything that is not yet committed, so
@@ -106,8 +105,7 @@ func (s *session) close() {
 // run is the coordinator.
 func (s *session) run(ctx context.Context) error {
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopTimeout, s.cancel) })()
-	chores, alarm := time.NewTicker(time.Second), time.NewTimer(0)
-	defer chores.Stop()
+	chores, saves, alarm := time.NewTicker(time.Second), time.NewTicker(saveInterval), time.NewTimer(0)
 	err := s.reconcile()
 	for err == nil {
 		s.runShards()
@@ -148,6 +146,8 @@ func (s *session) run(ctx context.Context) error {
 		case <-chores.C:
 			s.observeProgress()
 			s.trimSometimes()
+		case <-saves.C:
+			s.background.Go(func() { _ = s.store.Flush() }) // a failure comes through store.Failed
 		case <-s.watcher.assigned:
 			err = s.reconcile()
 		case <-loaded:
@@ -161,9 +161,7 @@ func (s *session) run(ctx context.Context) error {
 			}
 		case err = <-s.group.Failed():
 		case err = <-s.store.Failed():
-			if !errors.Is(err, state.ErrCorrupt) {
-				err = &Failure{err}
-			}
+			err = storeFailure(err)
 		case <-ctx.Done():
 			return s.stop(ctx)
 		}

@@ -31,29 +31,23 @@ func (t *trimmer) take() (offsets map[kafka.Partition]int64) {
 	return offsets
 }
 
-// trimSometimes also saves Pebble's memtable, which bounds what a restart after a crash has to replay.
 func (s *session) trimSometimes() {
 	if time.Since(s.trimmer.last) < trimInterval {
 		return
 	}
 	s.trimmer.last = time.Now()
-	s.background.Go(func() {
-		if s.trim() {
-			_ = s.store.Flush() // a failure comes through store.Failed
-		}
-	})
+	s.background.Go(s.trim)
 }
 
-// trim deletes the consumed messages, and reports whether there were any.
-func (s *session) trim() bool {
+// trim deletes the consumed messages.
+func (s *session) trim() {
 	offsets := s.trimmer.take()
 	if len(offsets) == 0 {
-		return false
+		return
 	}
 	ctx, cancel := context.WithTimeout(s.ctx, trimInterval)
 	defer cancel()
 	if err := s.cluster.Trim(ctx, offsets); err != nil && s.ctx.Err() == nil {
 		s.log.Warn("could not trim the shuffle, which grows until that succeeds", "error", err)
 	}
-	return true
 }

@@ -53,6 +53,10 @@ const (
 	// Once a drain has read its input, only the last rows are left to commit.
 	drainInterval = 50 * time.Millisecond
 
+	// Pebble saves a memtable when it is full. A quiet job's must be saved too, or after a crash its
+	// folder would be too old to trust.
+	saveInterval = 15 * time.Minute
+
 	transactionTimeout = 30 * time.Second
 	stopTimeout        = 6 * time.Second // with the next, within the ten seconds that containers get
 	leaveTimeout       = 2 * time.Second

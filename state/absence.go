@@ -1,0 +1,78 @@
+package state
+
+import "github.com/cockroachdb/pebble/v2"
+
+// absence spares a shard that has outgrown its cache the reads for new keys, of which every window
+// is full at first. Pebble's own filters still cost several microseconds a read.
+//
+// It is a Bloom filter of the keys that may be in Pebble and not in the cache: those that Pebble had
+// when it was built, and those evicted since. Deleted keys clog it, so it is built anew whenever
+// fruitless reads have cost more than that does. A restart therefore never waits for it.
+type absence struct {
+	words     []uint64 // nil until first built
+	fruitless int
+	patience  int // the fruitless reads that pay for a build; 0 until known
+}
+
+const (
+	absenceShare = 4 // of the cache's size, and on top of it
+
+	leastPatience = 1024
+	// A read costs about as much as scanning this many bytes of Pebble's files.
+	bytesPerRead = 256
+)
+
+// bits picks one word, and up to four bits in it.
+func (a *absence) bits(hash uint32) (word *uint64, mask uint64) {
+	mixed := uint64(hash) * 0x9E3779B97F4A7C15
+	mask = 1<<(mixed>>58) | 1<<(mixed>>52&63) | 1<<(mixed>>46&63) | 1<<(mixed>>40&63)
+	return &a.words[uint64(hash)*uint64(len(a.words))>>32], mask
+}
+
+func (a *absence) add(hash uint32) {
+	word, mask := a.bits(hash)
+	*word |= mask
+}
+
+// proves reports whether a key that is not in the cache is certain not to be in Pebble.
+func (a *absence) proves(hash uint32) bool {
+	if a.words == nil {
+		return false
+	}
+	word, mask := a.bits(hash)
+	return *word&mask != mask
+}
+
+// readUncached returns Pebble's value for a key that the cache lacks, or nil.
+func (s *Shard) readUncached(key []byte, hash uint32) ([]byte, error) {
+	if s.complete || s.absence.proves(hash) {
+		return nil, nil
+	}
+	value, err := s.read(key)
+	if value != nil || err != nil {
+		return value, err
+	}
+	if s.absence.fruitless++; s.absence.fruitless < max(s.absence.patience, leastPatience) {
+		return nil, nil
+	}
+	return nil, s.renewAbsence()
+}
+
+func (s *Shard) renewAbsence() error {
+	a, lower, upper := &s.absence, appendPrefix(nil, s.id, dataTag), appendPrefix(nil, s.id, endTag)
+	size, err := s.store.diskUsage(lower, upper)
+	if a.patience = int(size / bytesPerRead); err != nil || a.fruitless < a.patience {
+		return err
+	}
+	a.words, a.fruitless = nil, 0
+	fresh := absence{words: make([]uint64, max(s.budget.limit/absenceShare/8, 1))}
+	err = s.store.iterate(lower, upper, func(it *pebble.Iterator) {
+		for more := it.First(); more; more = it.Next() {
+			fresh.add(s.table.hash(it.Key()[prefixSize:]))
+		}
+	})
+	if err == nil {
+		a.words = fresh.words
+	}
+	return err
+}
