@@ -28,7 +28,13 @@ func runFlink(ctx context.Context, t *trial) (usage, error) {
 		"rest.bind-address=127.0.0.1", "jobmanager.bind-host=127.0.0.1", "taskmanager.bind-host=127.0.0.1",
 		"parallelism.default=1", "pipeline.object-reuse=true", "table.optimizer.agg-phase-strategy=TWO_PHASE",
 		"taskmanager.memory.managed.size=2g", "taskmanager.memory.network.min=256m", "taskmanager.memory.network.max=256m",
-		"state.backend.type=hashmap",
+		"execution.buffer-timeout.enabled=false", // buffers go when full, or with a checkpoint
+		"state.backend.type=hashmap",             // with half a million keys, RocksDB took nearly twice the CPU
+	}
+	if !t.windowed() && !t.outputs[0].isStream() {
+		// Mini-batches were a little faster than none. Keys hardly repeat, so a first phase would only add work.
+		args = append(args, "table.exec.mini-batch.enabled=true", "table.exec.mini-batch.allow-latency=1s",
+			"table.exec.mini-batch.size=50000", "table.optimizer.agg-phase-strategy=ONE_PHASE")
 	}
 	cmd, err := t.java(ctx, "flink", args)
 	if err != nil {

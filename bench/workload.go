@@ -52,14 +52,14 @@ func (f filter) keeps(c *call) bool {
 
 type column struct{ name, sql string }
 
-const gatewayRecords = 5_000_000
+const gatewayRecords = 4_000_000
 
 func workloads(scale float64) []workload {
 	json := dataset{format: "json", records: scaled(gatewayRecords, scale)}
 	csv, short, keyed := json, json, json
 	csv.format = "csv"
-	short.records = scaled(1_500_000, scale)
-	keyed.records, keyed.users = scaled(6_000_000, scale), scaled(5_000_000, scale)
+	short.records = scaled(750_000, scale)
+	keyed.records, keyed.users = scaled(5_500_000, scale), scaled(5_000_000, scale)
 	tenth := output{name: "small_writes", where: smallWrites, by: []field{fieldTS, fieldService, fieldUser, fieldBytes, fieldMS}}
 	return []workload{
 		{name: "a-json", title: "Four reports, JSON", data: json, outputs: gatewayReports()},
