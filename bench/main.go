@@ -29,7 +29,7 @@ type options struct {
 	Port       int           `default:"29092" help:"The first of the broker's nine ports."`
 	Weir       string        `type:"path" help:"Use this binary, in place of building one."`
 	Java       string        `default:"java" help:"The peers' runtime."`
-	JVM        string        `default:"-XX:+UseParallelGC -Xms2g -Xmx8g" help:"Its options."`
+	JVM        string        `default:"-XX:+UseParallelGC -XX:+UseTransparentHugePages -Xms2g -Xmx8g" help:"Its options."`
 	Set        []string      `placeholder:"NAME=VALUE" help:"Overrides the peers' settings, to try alternatives."`
 	CPUProfile string        `name:"cpu-profile" type:"path" placeholder:"FILE" help:"Passed to weir, whose last run's profile stays."`
 

@@ -52,20 +52,20 @@ func (f filter) keeps(c *call) bool {
 
 type column struct{ name, sql string }
 
-const gatewayRecords = 4_000_000
+const gatewayRecords = 3_000_000
 
 func workloads(scale float64) []workload {
 	json := dataset{format: "json", records: scaled(gatewayRecords, scale)}
-	csv, short, keyed := json, json, json
+	csv, short, long, keyed := json, json, json, json
 	csv.format = "csv"
-	short.records = scaled(750_000, scale)
+	short.records, long.records = scaled(600_000, scale), scaled(6_000_000, scale)
 	keyed.records, keyed.users = scaled(5_500_000, scale), scaled(5_000_000, scale)
 	tenth := output{name: "small_writes", where: smallWrites, by: []field{fieldTS, fieldService, fieldUser, fieldBytes, fieldMS}}
 	return []workload{
 		{name: "a-json", title: "Four reports, JSON", data: json, outputs: gatewayReports()},
 		{name: "a-csv", title: "Four reports, CSV", data: csv, outputs: gatewayReports()},
 		{name: "b", title: "Running totals by user", data: keyed, outputs: userTotals(0)},
-		{name: "c", title: "Filter that keeps a tenth", data: json, outputs: []output{tenth}},
+		{name: "c", title: "Filter that keeps a tenth", data: long, outputs: []output{tenth}},
 		{name: "d", title: "Forty reports, JSON", data: short, outputs: fortyReports()},
 	}
 }
