@@ -26,7 +26,8 @@ func runFlink(ctx context.Context, t *trial) (usage, error) {
 		"execution.checkpointing.dir=file://" + t.stateDir(), "execution.checkpointing.incremental=true",
 		"restart-strategy.type=none", "table.local-time-zone=UTC",
 		"rest.bind-address=127.0.0.1", "jobmanager.bind-host=127.0.0.1", "taskmanager.bind-host=127.0.0.1",
-		"parallelism.default=1", "pipeline.object-reuse=true", "table.optimizer.agg-phase-strategy=TWO_PHASE",
+		"parallelism.default=1", // two took more CPU for the same wall time
+		"pipeline.object-reuse=true", "table.optimizer.agg-phase-strategy=TWO_PHASE",
 		"taskmanager.memory.managed.size=2g", "taskmanager.memory.network.min=256m", "taskmanager.memory.network.max=256m",
 		"execution.buffer-timeout.enabled=false", // buffers go when full, or with a checkpoint
 		"state.backend.type=hashmap",             // with half a million keys, RocksDB took nearly twice the CPU
