@@ -20,6 +20,7 @@ import (
 func TestGroupOffsetsExpired(t *testing.T) {
 	s, a, p := openShop(t)
 	p.stop()
+	s.awaitEmpty("shop")
 	_, err := s.admin.DeleteGroup(s.ctx, s.prefix+"shop")
 	s.must(err)
 	s.must(os.RemoveAll(a.stateDir()))
@@ -29,6 +30,7 @@ func TestGroupOffsetsExpired(t *testing.T) {
 func TestGroupOffsetsRewound(t *testing.T) {
 	s, a, p := openShop(t)
 	p.stop()
+	s.awaitEmpty("shop")
 	var offsets kadm.Offsets
 	offsets.AddOffset(s.prefix+"sales", 0, 0, -1)
 	for shard := range int32(shards) {

@@ -29,6 +29,10 @@ func TestKilledInstanceIsReplacedByAnother(t *testing.T) {
 func TestSIGTERMLeavesTheGroupAndKeepsWindowsOpen(t *testing.T) {
 	s, a, p := openShop(t)
 	p.stop()
+	a = a.with("WEIR_INSTANCE_ID=", "WEIR_SESSION_TIMEOUT=5m") // a named one that is alone keeps its place
+	p = a.start()
+	p.awaitLog("working")
+	p.stop()
 	groups, err := s.admin.DescribeGroups(s.ctx, s.prefix+"shop")
 	s.must(err)
 	if members := groups[s.prefix+"shop"].Members; len(members) > 0 {

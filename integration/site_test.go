@@ -248,6 +248,17 @@ func (s *site) awaitShares(group string, accept func(map[string]share) bool) {
 	})
 }
 
+func (s *site) awaitEmpty(group string) {
+	s.Helper()
+	s.await(func(ctx context.Context) error {
+		groups, err := s.admin.DescribeGroups(ctx, s.prefix+group)
+		if members := groups[s.prefix+group].Members; err == nil && len(members) > 0 {
+			return fmt.Errorf("group %s still has %s", group, members[0].MemberID)
+		}
+		return err
+	})
+}
+
 // awaitSpread waits until just these instances share a job's source partitions and shards, evenly.
 func (s *site) awaitSpread(group, source string, partitions int, instances ...string) {
 	s.Helper()

@@ -88,14 +88,11 @@ type round struct {
 }
 
 func (r round) Balance(cached map[string]int32) kgo.IntoSyncAssignment {
-	// The cache may be seconds older than what the last leader knew, and counts must not go back.
 	ctx, cancel := context.WithTimeout(r.group.ctx, 2*time.Second)
 	defer cancel()
 	counts := maps.Clone(cached)
-	for name := range counts {
-		if topic, found, _ := r.group.cluster.locate(ctx, name); found {
-			counts[name] = max(counts[name], topic.Partitions)
-		}
+	for name, count := range cached {
+		counts[name] = r.countPartitions(ctx, name, count)
 	}
 	var out syncAssignments
 	round := rand.Uint32() // not the generation, which starts again when Kafka forgets the group
@@ -104,6 +101,20 @@ func (r round) Balance(cached map[string]int32) kgo.IntoSyncAssignment {
 		out = append(out, kmsg.SyncGroupRequestGroupAssignment{MemberID: r.members[i].id, MemberAssignment: encodeGrant(granted)})
 	}
 	return out
+}
+
+// countPartitions does not trust the client's cache, which may be seconds old and never shrinks. A
+// lower count is either a broker that lags or a recreated topic, so it has to be seen twice.
+func (r round) countPartitions(ctx context.Context, name string, cached int32) int32 {
+	topic, found, _ := r.group.cluster.locate(ctx, name)
+	if found && topic.Partitions < cached {
+		time.Sleep(500 * time.Millisecond)
+		topic, found, _ = r.group.cluster.locate(ctx, name)
+	}
+	if !found {
+		return cached
+	}
+	return topic.Partitions
 }
 
 type syncAssignments []kmsg.SyncGroupRequestGroupAssignment
