@@ -198,7 +198,7 @@ func TestWireFormatIsStable(t *testing.T) {
 		t.Fatalf("read %+v", m.bid)
 	}
 	encoded := encodeGrant(balance([]member{m}, map[string]int32{"in": 1, "s": 1})[0])
-	want := "\x01" + `{"run":3,"fit":4,"counts":{"in":1,"s":1},"instances":["a"],"draining":true,"drain_ends":{"in":{"0":7}}}`
+	want := "\x01" + `{"run":3,"fit":4,"round":0,"counts":{"in":1,"s":1},"instances":["a"],"draining":true,"drain_ends":{"in":{"0":7}}}`
 	if !strings.HasSuffix(string(encoded), want) {
 		t.Errorf("wrote %q", encoded)
 	}

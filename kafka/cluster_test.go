@@ -137,10 +137,11 @@ func TestAdministratorsTopicsMustNotLoseData(t *testing.T) {
 		{kafka.Changelog, "cleanup.policy=compact,delete retention.ms=-1", ""},
 		{kafka.Changelog, "cleanup.policy=compact,delete retention.ms=86400000", "cleanup.policy=compact"},
 		{kafka.Changelog, "retention.ms=-1", "cleanup.policy=compact"},
+		{kafka.Changelog, "cleanup.policy=compact max.message.bytes=5000", "max.message.bytes=4194304"},
 		{kafka.Rejects, "cleanup.policy=compact", "cleanup.policy=delete"},
 		{kafka.Updates, "retention.ms=1000", ""},
 	} {
-		name, configs := r.group+"."+string(rune('a'+i)), map[string]*string{"max.message.bytes": new("5000")}
+		name, configs := r.group+"."+string(rune('a'+i)), map[string]*string{"max.message.bytes": new("1500000")}
 		for setting := range strings.FieldsSeq(c.settings) {
 			key, value, _ := strings.Cut(setting, "=")
 			configs[key] = &value
@@ -150,7 +151,7 @@ func TestAdministratorsTopicsMustNotLoseData(t *testing.T) {
 		topic, err := r.cluster.EnsureTopic(r.ctx, name, c.role, 4)
 		if c.remedy != "" {
 			expectFatal(t, err, name, c.remedy)
-		} else if err != nil || topic.MaxMessageBytes != 5000 || topic.Partitions != 1 || topic.DeleteRetention <= 0 {
+		} else if err != nil || topic.MaxMessageBytes != 1500000 || topic.Partitions != 1 || topic.DeleteRetention <= 0 {
 			t.Errorf("%s: got %+v, %v", c.settings, topic, err)
 		}
 		_, err = r.admin.DeleteTopic(r.ctx, name)

@@ -45,7 +45,7 @@ func (g *Group) NewCommitter(ctx context.Context, topics []Topic, timeout time.D
 		kgo.TransactionalID(id),
 		kgo.TransactionTimeout(timeout),
 		kgo.ConcurrentTransactionsBackoff(2*time.Millisecond),
-		kgo.MetadataMinAge(10*time.Millisecond), // a produce that is retried waits for metadata first
+		kgo.MetadataMinAge(10*time.Millisecond),               // a produce that is retried waits for metadata first
 		kgo.ProducerBatchCompression(kgo.SnappyCompression()), // its encoder is in assembly, and lz4's is not
 		kgo.ProducerBatchMaxBytesFn(batchLimits(topics)),
 		kgo.RecordPartitioner(kgo.BasicConsistentPartitioner(partitionerFor)),

@@ -33,10 +33,28 @@ type Field struct {
 
 // An Aggregate is one call of an aggregate function.
 type Aggregate struct {
-	Func        string // count, sum, avg, min or max
-	Arg, Filter *Expr  // over Scope.Input; either may be nil
+	Func        string
+	Arg, Filter *Expr // over Scope.Input; either may be nil
+	By          *Expr // the second argument of arg_min and arg_max
+	Distinct    bool  // only for count
+	Quantile    float64
 	Type        vec.Type
 	Canonical   string
+}
+
+// An Over aggregates a column across one window's groups. Its expressions read Scope.Fields.
+type Over struct {
+	Aggregate
+	Partition []Field
+	Canonical string
+}
+
+// A Lag is a column's value in an earlier window of the same group.
+type Lag struct {
+	Field     Field
+	Earlier   func(t int64) int64 // the time that much before t
+	Longest   time.Duration       // that it can reach back
+	Canonical string
 }
 
 // A Scope is what an expression can refer to.
@@ -46,6 +64,8 @@ type Scope struct {
 
 	Input     []Field             // what names mean inside an aggregate
 	Aggregate func(Aggregate) int // gives the call its result slot; nil where aggregates are not allowed
+	Over      func(Over) int      // likewise
+	Lag       func(Lag) int
 }
 
 // An Error is one fault in an expression's text.

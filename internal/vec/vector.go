@@ -6,45 +6,82 @@ package vec
 
 import "slices"
 
-// Type is the type of a field or an expression.
-type Type uint8
-
-const (
-	Null Type = iota // the type of a bare NULL
-	Bool
-	Int
-	Float  // always finite
-	String // always valid UTF-8
-	Time   // nanoseconds since the Unix epoch
-)
-
-// String returns the name that a job file uses.
-func (t Type) String() string {
-	return [...]string{"null", "bool", "int", "float", "string", "time"}[t]
-}
-
 // A Vector is one column of a batch. Only the selected rows hold a meaningful value.
 //
 // Strings borrow the input's or an Arena's bytes until the next batch: clone what you keep.
 type Vector struct {
 	Type    Type
-	Ints    []int64 // Int, Time, and Bool as 0 or 1
+	Ints    []int64 // Int, Time, Bool as 0 or 1, and a decimal as a count of its last digit
 	Floats  []float64
 	Strings []string
+	Spans   []Span  // of a list, in Items
+	Items   *Vector // the elements of all the rows' lists
+	Objects Objects
 	Nulls   []bool // empty while no row is null
 	rows    int
 }
 
+// A Span is one list: the rows [Start, End) of Items.
+type Span struct{ Start, End int32 }
+
+// Objects is a column of one of a Go program's own types. Only that program's steps look inside.
+type Objects interface{ Len() int }
+
 // Reset makes room for that many rows of unspecified value, none of them null.
 func (v *Vector) Reset(t Type, rows int) {
 	v.Type, v.rows, v.Nulls = t, rows, v.Nulls[:0]
-	switch t {
-	case Float:
+	switch {
+	case t == Float:
 		v.Floats = Resize(v.Floats, rows)
-	case String:
+	case t == String:
 		v.Strings = Resize(v.Strings, rows)
+	case t.IsList():
+		if v.Spans = Resize(v.Spans, rows); v.Items == nil {
+			v.Items = new(Vector)
+		}
+		v.Items.Reset(t.Item(), 0)
 	default:
 		v.Ints = Resize(v.Ints, rows)
+	}
+}
+
+// Len is the number of rows.
+func (v *Vector) Len() int { return v.rows }
+
+// AddRow adds a row of unspecified value that is not null, and returns it. The vector is not a list.
+func (v *Vector) AddRow() int32 {
+	switch v.Type {
+	case Float:
+		v.Floats = append(v.Floats[:v.rows], 0)
+	case String:
+		v.Strings = append(v.Strings[:v.rows], "")
+	default:
+		v.Ints = append(v.Ints[:v.rows], 0)
+	}
+	if v.HasNulls() {
+		v.Nulls = append(v.Nulls, false)
+	}
+	v.rows++
+	return int32(v.rows - 1)
+}
+
+// Set copies a value from a vector of the same type to a row that is not null yet. Strings are borrowed.
+func (v *Vector) Set(row int32, from *Vector, at int32) {
+	switch {
+	case v.Type == Null || from.IsNull(at):
+		v.SetNull(row)
+	case v.Type == Float:
+		v.Floats[row] = from.Floats[at]
+	case v.Type == String:
+		v.Strings[row] = from.Strings[at]
+	case v.Type.IsList():
+		start := int32(v.Items.Len())
+		for i := from.Spans[at].Start; i < from.Spans[at].End; i++ {
+			v.Items.Set(v.Items.AddRow(), from.Items, i)
+		}
+		v.Spans[row] = Span{start, int32(v.Items.Len())}
+	default:
+		v.Ints[row] = from.Ints[at]
 	}
 }
 
