@@ -25,6 +25,7 @@ type reportFolder struct {
 	folds   []fold
 	states  []aggregate.Accumulator // by aggregate
 	rows    vec.Selection
+	args    []*vec.Vector
 
 	// A text is kept once, but is flushed in the key of every group that has it.
 	keyBytes int
@@ -120,12 +121,12 @@ func (f *reportFolder) fold() {
 			f.rows = rows.Without(f.failures, f.rows)
 			rows = f.rows
 		}
-		var arg *vec.Vector
+		f.args = f.args[:0]
 		if fold.arg != nil {
-			arg = fold.arg.vector
+			f.args = append(f.args, fold.arg.vector)
 		}
 		fold.Grow(groups)
-		fold.Update(numbers, rows, arg)
+		fold.Update(numbers, rows, f.args)
 	}
 }
 

@@ -24,8 +24,9 @@ type Function interface {
 type Accumulator interface {
 	// Grow makes room for that many groups.
 	Grow(groups int)
-	// Update folds each of the rows into groups[row]. None of them is null in arg, which is nil for count(*).
-	Update(groups []uint32, rows vec.Selection, arg *vec.Vector)
+	// Update folds each of the rows into groups[row]. args is empty for count(*), and otherwise holds
+	// Arg and any By. None of the rows is null in any of them.
+	Update(groups []uint32, rows vec.Selection, args []*vec.Vector)
 	AppendState(dst []byte, group uint32) []byte
 	Bytes() int
 	Reset()

@@ -33,7 +33,7 @@ type Counter struct{ states[uint64] }
 func (c *Counter) Counts() []uint64 { return c.of }
 
 // Update implements Accumulator.
-func (c *Counter) Update(groups []uint32, rows vec.Selection, _ *vec.Vector) {
+func (c *Counter) Update(groups []uint32, rows vec.Selection, _ []*vec.Vector) {
 	counts := c.of
 	for _, row := range rows {
 		counts[groups[row]]++

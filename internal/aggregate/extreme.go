@@ -59,8 +59,8 @@ type wordExtreme struct {
 	seen bool
 }
 
-func (a *wordExtremes) Update(groups []uint32, rows vec.Selection, arg *vec.Vector) {
-	best := a.of
+func (a *wordExtremes) Update(groups []uint32, rows vec.Selection, args []*vec.Vector) {
+	best, arg := a.of, args[0]
 	if arg.Type == vec.Float {
 		for _, row := range rows {
 			b := &best[groups[row]]
@@ -91,9 +91,9 @@ type textExtremes struct {
 	text     int
 }
 
-func (a *textExtremes) Update(groups []uint32, rows vec.Selection, arg *vec.Vector) {
+func (a *textExtremes) Update(groups []uint32, rows vec.Selection, args []*vec.Vector) {
 	for _, row := range rows {
-		best, v := &a.of[groups[row]], arg.Strings[row]
+		best, v := &a.of[groups[row]], args[0].Strings[row]
 		if *best == nil || (v > vec.AsString((*best)[1:])) == a.greatest {
 			a.text -= cap(*best)
 			*best = append(append((*best)[:0], 1), v...)

@@ -67,8 +67,8 @@ func (f floatSum) Finish(state []byte, out *vec.Vector, row int32) error {
 
 type floatTotals struct{ states[floatTotal] }
 
-func (a *floatTotals) Update(groups []uint32, rows vec.Selection, arg *vec.Vector) {
-	totals, values := a.of, arg.Floats
+func (a *floatTotals) Update(groups []uint32, rows vec.Selection, args []*vec.Vector) {
+	totals, values := a.of, args[0].Floats
 	for _, row := range rows {
 		totals[groups[row]].add(1, values[row])
 	}

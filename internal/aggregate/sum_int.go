@@ -77,8 +77,8 @@ func (f intSum) Finish(state []byte, out *vec.Vector, row int32) error {
 
 type intTotals struct{ states[intTotal] }
 
-func (a *intTotals) Update(groups []uint32, rows vec.Selection, arg *vec.Vector) {
-	totals, values := a.of, arg.Ints
+func (a *intTotals) Update(groups []uint32, rows vec.Selection, args []*vec.Vector) {
+	totals, values := a.of, args[0].Ints
 	for _, row := range rows {
 		v := values[row]
 		totals[groups[row]].add(1, uint64(v), v>>63)
