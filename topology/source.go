@@ -173,19 +173,11 @@ func (l *loader) fieldType(v *value, field string) (vec.Type, bool) {
 	if !ok {
 		return vec.Null, false
 	}
-	var known []string
-	for _, t := range []vec.Type{vec.String, vec.Int, vec.Float, vec.Bool, vec.Time} {
-		if name == t.String() {
-			return t, true
-		}
-		known = append(known, t.String())
+	t, err := format.ParseType(name)
+	if err != nil {
+		l.Errorf(v, "%v", err)
 	}
-	if base, _, _ := strings.Cut(name, "("); base == "decimal" || base == "list" {
-		l.unavailable(v, quoted("the type", base))
-	} else {
-		l.Errorf(v, "unknown type %q%s", name, advice(name, known))
-	}
-	return vec.Null, false
+	return t, err == nil
 }
 
 // path reads a list of keys and indexes. Quotes make a number a key.

@@ -43,9 +43,9 @@ func newCell(value gjson.Result) cell {
 	return c
 }
 
-// shortNumber leaves integers alone, and rounds a float to four decimals or, below 1, four significant digits.
+// shortNumber leaves integers and decimals alone, and rounds a float to four decimals or, below 1, four significant digits.
 func shortNumber(value gjson.Result) string {
-	if !strings.ContainsAny(value.Raw, ".eE") {
+	if !strings.ContainsAny(value.Raw, "eE") && (!strings.Contains(value.Raw, ".") || value.Raw != strconv.FormatFloat(value.Num, 'f', -1, 64)) {
 		return value.Raw
 	}
 	if size := math.Abs(value.Num); size < 1 || size >= 1e15 {

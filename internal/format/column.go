@@ -20,6 +20,8 @@ type column struct {
 	charset     charset
 	arena       *vec.Arena
 	vector      *vec.Vector
+	item        *column // of a list
+	scratch     []byte
 
 	// Bit n is set if one of the nulls has n bytes, modulo 64.
 	nullLengths uint64
@@ -49,7 +51,15 @@ func (s *Spec) newColumn(index int, arena *vec.Arena) *column {
 		c.nullLengths |= 1 << (len(text) & 63)
 	}
 	c.unit = powerOfTen(c.time.scale)
+	if c.Type.IsDecimal() {
+		c.unit = vec.Pow10(c.Type.Scale())
+	}
 	c.maxCount = math.MaxInt64 / c.unit
+	if c.Type.IsList() {
+		item, itemField := *c, *c.field
+		itemField.Type = c.Type.Item()
+		item.field, c.item = &itemField, &item
+	}
 	return c
 }
 
@@ -64,7 +74,7 @@ func shortcutFor(columns []*column) (shortcut, *column) {
 	case len(columns) > 1:
 	case c.Type == vec.String:
 		return storeText, c
-	case (c.Type == vec.Int || c.time.isCount) && !slices.ContainsFunc(c.nulls, allDigits):
+	case (c.Type == vec.Int || c.Type.IsDecimal() || c.Type == vec.Time && c.time.isCount) && !slices.ContainsFunc(c.nulls, allDigits):
 		return storeCount, c
 	}
 	return noShortcut, nil
@@ -107,6 +117,11 @@ func (c *column) set(row int32, text string) (err error) {
 		if v.Ints[row], err = c.time.parse(text, c.zone); err != nil {
 			err = c.explainTime(text, err)
 		}
+	default:
+		if c.item != nil {
+			return c.setList(row, text)
+		}
+		v.Ints[row], err = parseDecimal(text, c.Type)
 	}
 	if err != nil {
 		return fmt.Errorf("field %s: %s %w", c.Name, quote(text), err)

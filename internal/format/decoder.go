@@ -60,7 +60,7 @@ func (s *Spec) Decoder() *Decoder {
 	}
 	switch s.Kind {
 	case JSON:
-		d.parser = newJSONParser(s, inValue, &d.arena)
+		d.parser = newJSONParser(s, inValue)
 	case CSV, TSV:
 		d.parser = newCSVParser(s, inValue, &d.arena)
 	case Regex:

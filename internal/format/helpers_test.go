@@ -16,10 +16,8 @@ func declare(fields ...string) []Field {
 		parts := append(strings.SplitN(text, ":", 3), "")
 		name, unused := strings.CutPrefix(parts[0], "_")
 		f := Field{Name: name, Used: !unused, From: parts[2], Type: vec.Time, Layout: parts[1]}
-		for t := vec.Bool; t <= vec.Time; t++ {
-			if t.String() == parts[1] {
-				f.Type, f.Layout = t, ""
-			}
+		if t, err := ParseType(parts[1]); err == nil {
+			f.Type, f.Layout = t, ""
 		}
 		declared = append(declared, f)
 	}

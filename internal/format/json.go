@@ -86,7 +86,6 @@ type jsonParser struct {
 	takesArrays bool
 	columns     []*column
 	nodes       []*node // of each column
-	arena       *vec.Arena
 	scratch     []byte
 	shapes      shapes
 	padded      *padded
@@ -103,8 +102,8 @@ type leaf struct {
 	node       *node // nil if no field wants it
 }
 
-func newJSONParser(s *Spec, columns []*column, arena *vec.Arena) *jsonParser {
-	p := &jsonParser{columns: columns, arena: arena, padded: new(padded)}
+func newJSONParser(s *Spec, columns []*column) *jsonParser {
+	p := &jsonParser{columns: columns, padded: new(padded)}
 	p.takesArrays = slices.ContainsFunc(s.fields, func(f field) bool { return f.inValue() && asIndex(f.path[0]) >= 0 })
 	for _, c := range columns {
 		n := &p.root
@@ -156,7 +155,7 @@ func (p *jsonParser) parseInFull(text string, row int32) error {
 		return fmt.Errorf("malformed JSON: it breaks off after %d bytes; each line or record must hold a whole object", len(text))
 	}
 	for i, c := range p.columns {
-		if err := p.store(c, row, p.nodes[i].value); err != nil {
+		if err := c.setJSON(row, p.nodes[i].value); err != nil {
 			return err
 		}
 	}
@@ -217,18 +216,4 @@ func (p *jsonParser) walkContainer(n *node, text string, i, depth int) (int, fau
 func (p *jsonParser) unescape(text string) []byte {
 	p.scratch = appendUnescaped(p.scratch[:0], text)
 	return p.scratch
-}
-
-// store converts a valid JSON value, or an empty text for a missing one.
-func (p *jsonParser) store(c *column, row int32, value string) error {
-	if value == "" || value[0] == 'n' {
-		c.vector.SetNull(row)
-		return nil
-	}
-	if value[0] == '"' {
-		if value = value[1 : len(value)-1]; strings.IndexByte(value, '\\') >= 0 {
-			value = p.arena.Keep(p.unescape(value))
-		}
-	}
-	return c.set(row, value)
 }

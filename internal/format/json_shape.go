@@ -62,7 +62,7 @@ func (p *jsonParser) parseByShape(text string, row int32) bool {
 		}
 		if s.node != nil {
 			for _, c := range s.node.columns {
-				if p.store(c, row, text[start:end]) != nil {
+				if c.setJSON(row, text[start:end]) != nil {
 					return false
 				}
 			}

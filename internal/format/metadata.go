@@ -48,7 +48,7 @@ func (f *field) compileMetadata() error {
 		known := []string{"$key", "$timestamp", "$partition", "$offset", "$header.NAME"}
 		return fmt.Errorf("%q is no part of a Kafka record (write [%q] for a key of that name)%s", f.From, f.From, choices(f.From, known))
 	}
-	if f.Type == vec.Bool || f.Type == vec.Time && f.metadata != recordTimestamp {
+	if f.Type == vec.Bool || f.Type.IsList() || f.Type.IsDecimal() || f.Type == vec.Time && f.metadata != recordTimestamp {
 		return fmt.Errorf("%s cannot be read as a %s", f.From, f.Type)
 	}
 	return nil

@@ -2,9 +2,12 @@ package format
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/weir/weir/internal/vec"
 )
 
 // These follow the quoted value in a message.
@@ -109,6 +112,19 @@ func parseScaled(text string, scale int) (int64, error) {
 		return int64(magnitude), err
 	}
 	return 0, errIntRange
+}
+
+// parseDecimal returns a count of the type's last digit.
+func parseDecimal(text string, t vec.Type) (int64, error) {
+	count, err := parseScaled(text, t.Scale())
+	switch {
+	case err == nil:
+	case errors.Is(err, errFraction):
+		err = fmt.Errorf("has more fraction digits than a %s keeps", t)
+	case errors.Is(err, errIntRange):
+		err = fmt.Errorf("is too large for a %s, which has 18 digits in all", t)
+	}
+	return count, err
 }
 
 // exactDigits is how many decimal digits a float64 always holds.

@@ -61,7 +61,7 @@ func (w *RowWriter) Append(dst []byte, columns []*vec.Vector, row int32) []byte 
 	return append(dst, '}')
 }
 
-// AppendText appends a value that is not null, as in JSON but without quotes or escapes.
+// AppendText appends a value that is not null, as in JSON but without quotes or escapes. A list is JSON.
 func AppendText(dst []byte, v *vec.Vector, row int32, zone *time.Location) []byte {
 	switch v.Type {
 	case vec.Bool:
@@ -75,7 +75,33 @@ func AppendText(dst []byte, v *vec.Vector, row int32, zone *time.Location) []byt
 	case vec.Time:
 		return time.Unix(0, v.Ints[row]).In(zone).AppendFormat(dst, time.RFC3339Nano)
 	}
+	switch {
+	case v.Type.IsDecimal():
+		return vec.AppendDecimal(dst, v.Ints[row], v.Type.Scale())
+	case v.Type.IsList():
+		return appendList(dst, v.Items, v.Spans[row], zone)
+	}
 	return dst
+}
+
+func appendList(dst []byte, items *vec.Vector, span vec.Span, zone *time.Location) []byte {
+	dst = append(dst, '[')
+	for i := span.Start; i < span.End; i++ {
+		if i > span.Start {
+			dst = append(dst, ',')
+		}
+		switch {
+		case items.Type == vec.Null || items.IsNull(i):
+			dst = append(dst, "null"...)
+		case items.Type == vec.String:
+			dst = appendJSONString(dst, items.Strings[i])
+		case items.Type == vec.Time:
+			dst = append(AppendText(append(dst, '"'), items, i, zone), '"')
+		default:
+			dst = AppendText(dst, items, i, zone)
+		}
+	}
+	return append(dst, ']')
 }
 
 // appendFloat writes the shortest digits that read back the same, as JavaScript does.
