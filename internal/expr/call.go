@@ -21,6 +21,20 @@ type call struct {
 	usesZone bool
 }
 
+// checkArguments fills args, and returns their normal forms.
+func (c *call) checkArguments(check func(*node) *term) (forms []string, ok bool) {
+	for _, arg := range c.node.args {
+		c.args = append(c.args, check(arg))
+	}
+	if slices.Contains(c.args, nil) {
+		return nil, false
+	}
+	for _, arg := range c.args {
+		forms = append(forms, arg.canonical)
+	}
+	return forms, true
+}
+
 // zone returns the job's time zone, and makes it part of the call's normal form.
 func (c *call) zone() *time.Location {
 	c.usesZone = true
@@ -58,8 +72,8 @@ func article(typ vec.Type) string {
 	switch typ {
 	case vec.Null:
 		return "null"
-	case vec.Int:
-		return "an int"
+	case vec.Int, vec.Object:
+		return "an " + typ.String()
 	}
 	return "a " + typ.String()
 }
@@ -133,6 +147,28 @@ func (c *call) unify(terms []*term) (vec.Type, bool) {
 		terms[i] = c.convert(t, model.typ)
 	}
 	return model.typ, !slices.Contains(terms, nil)
+}
+
+func isNumber(typ vec.Type) bool { return typ == vec.Int || typ == vec.Float || typ.IsDecimal() }
+
+func isScalar(typ vec.Type) bool { return !typ.IsList() && typ != vec.Object }
+
+// wantScalars reports the first list or object among terms.
+func (c *call) wantScalars(terms ...*term) bool {
+	for _, t := range terms {
+		if !isScalar(t.typ) {
+			c.fail(t.offset, "%s needs a single value, but %s is %s%s", c.title(), shorten(t.text), article(t.typ), listHint(t))
+			return false
+		}
+	}
+	return true
+}
+
+func listHint(t *term) string {
+	if !t.typ.IsList() {
+		return ""
+	}
+	return "; take one element with [1], or a row for each with explode"
 }
 
 // wantNumbers converts the arguments to floats if any is one, and otherwise to ints.

@@ -52,10 +52,13 @@ type function struct {
 	bind       binder
 }
 
-func (f function) takes(args int) bool {
-	required, _, _ := strings.Cut(f.parameters, "[")
+func takes(parameters string, args int) bool {
+	if parameters == "" {
+		return args == 0
+	}
+	required, _, _ := strings.Cut(parameters, "[")
 	required, variadic := strings.CutSuffix(required, ", …")
-	return args > strings.Count(required, ",") && (variadic || args <= strings.Count(f.parameters, ",")+1)
+	return args > strings.Count(required, ",") && (variadic || args <= strings.Count(parameters, ",")+1)
 }
 
 func functions() map[string]function {
@@ -124,14 +127,12 @@ func standardName(name string) string {
 		return "substring"
 	case "len":
 		return "length"
+	case "stddev_samp":
+		return "stddev"
+	case "argmin", "min_by":
+		return "arg_min"
+	case "argmax", "max_by":
+		return "arg_max"
 	}
 	return name
-}
-
-// plannedFunctions are known by name, so that they are not taken for typos.
-func plannedFunctions() []string {
-	return []string{
-		"string_split", "regexp_extract_all", "lag",
-		"stddev", "arg_min", "arg_max", "approx_count_distinct", "approx_quantile",
-	}
 }

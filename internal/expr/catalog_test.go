@@ -15,11 +15,8 @@ func TestManualListsEveryFunction(t *testing.T) {
 	for name, fn := range functions() {
 		entries = append(entries, "`"+name+"("+fn.parameters+")`")
 	}
-	for _, name := range aggregateNames() {
-		entries = append(entries, "`"+name+"(x)`")
-	}
-	for _, name := range plannedFunctions() {
-		entries = append(entries, "`"+name+"`")
+	for name, fn := range aggregateFunctions() {
+		entries = append(entries, "`"+name+"("+fn.parameters+")`")
 	}
 	for _, entry := range entries {
 		if !strings.Contains(string(manual), entry) {
@@ -40,7 +37,7 @@ func TestFunctionsTakeOrRefuseAnyArguments(t *testing.T) {
 					longer = append(longer, args+","+sample)
 				}
 			}
-			if calls = longer; !fn.takes(count) || count > 2 && strings.HasSuffix(fn.parameters, "…") {
+			if calls = longer; !takes(fn.parameters, count) || count > 2 && strings.HasSuffix(fn.parameters, "…") {
 				continue
 			}
 			for _, args := range calls {

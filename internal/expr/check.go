@@ -15,12 +15,13 @@ import (
 // A checker turns nodes into terms. A nil term means that its error has been reported: what stands
 // on it says nothing more, but its neighbours are still checked.
 type checker struct {
-	source    string
-	scope     Scope
-	functions map[string]function
-	errors    []Error
+	source     string
+	scope      Scope
+	functions  map[string]function
+	aggregates map[string]aggregateFunction
+	errors     []Error
 
-	inAggregate bool
+	inAggregate, inOver bool
 }
 
 var errTooManyTerms = fmt.Errorf("an expression may have at most %d operators and operands", maxTerms)
@@ -143,6 +144,8 @@ func (c *checker) field(n *node) *term {
 	switch {
 	case isHidden && c.inAggregate:
 		message = fmt.Sprintf("%q is a column of the report, but inside an aggregate a name is an input field", name)
+	case isHidden && c.inOver:
+		message = fmt.Sprintf("%q is an input field, but with over a name is a by field or an earlier column", name)
 	case isHidden:
 		message = fmt.Sprintf("%q is an input field: use it inside an aggregate, such as max(%s), or add it to by",
 			name, shorten(c.textOf(n)))
@@ -157,23 +160,34 @@ func (c *checker) field(n *node) *term {
 	return nil
 }
 
+func (c *checker) knows(name string) bool {
+	return c.functions[name].bind != nil || c.aggregates[name].bind != nil || name == "lag"
+}
+
 func (c *checker) function(n *node) *term {
 	name := standardName(n.value)
-	fn, known := c.functions[name]
-	switch {
-	case slices.Contains(aggregateNames(), name):
-		return c.aggregate(n)
-	case slices.Contains(plannedFunctions(), name):
-		return c.fail(n.start, "%s", notAvailable(name))
-	case !known:
-		names := append(slices.Sorted(maps.Keys(c.functions)), aggregateNames()...)
-		return c.fail(n.start, "unknown function %q%s", shorten(n.value), didYouMean(name, names))
+	if fn, isAggregate := c.aggregates[name]; isAggregate {
+		return c.aggregate(n, name, fn)
+	}
+	switch fn := c.functions[name]; {
+	case !c.knows(name):
+		names := slices.Concat(slices.Sorted(maps.Keys(c.functions)), slices.Sorted(maps.Keys(c.aggregates)))
+		return c.fail(n.start, "unknown function %q%s", shorten(n.value), didYouMean(name, append(names, "lag")))
 	case n.filter != nil:
 		return c.fail(n.filter.start, "filter (where …) goes with an aggregate, and %s is not one", name)
-	case !fn.takes(len(n.args)):
+	case n.distinct:
+		return c.fail(n.start, "%s cannot take distinct; only count can", name)
+	case n.over != nil && name == "lag":
+		return c.fail(n.over.start, "lag takes no over: it looks at the same group, as in lag(calls, interval '1 day')")
+	case n.over != nil:
+		return c.fail(n.over.start, "over goes with an aggregate, and %s is not one", name)
+	case name == "lag":
+		return c.lag(n)
+	case !takes(fn.parameters, len(n.args)):
 		return c.fail(n.start, "wrong number of arguments: write %s(%s)", name, fn.parameters)
+	default:
+		return c.bind(n, name, fn.bind)
 	}
-	return c.bind(n, name, fn.bind)
 }
 
 // bind checks a node's arguments, and has bind make the term from them.
@@ -183,15 +197,9 @@ func (c *checker) bind(n *node, name string, bind binder) *term {
 	if name == "+" || name == "-" {
 		checkArg = c.checkOperand
 	}
-	for _, arg := range n.args {
-		call.args = append(call.args, checkArg(arg))
-	}
-	if slices.Contains(call.args, nil) {
+	forms, ok := call.checkArguments(checkArg)
+	if !ok {
 		return nil
-	}
-	forms := make([]string, len(call.args))
-	for i, arg := range call.args {
-		forms[i] = arg.canonical
 	}
 	bound := bind(call)
 	if bound == nil {

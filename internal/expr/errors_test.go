@@ -48,7 +48,6 @@ func TestSyntaxErrors(t *testing.T) {
 		"‸\xff":                      "not valid UTF-8",
 		"s‸[1]":                      "indexing a list is not available in this version",
 		"cast(i as ‸decimal(2))":     "not available in this version",
-		"‸string_split(s, ',')":      "string_split is not available in this version",
 		"ts + ‸interval 'soon'":      "is not an interval",
 		"ts + ‸interval '5 minuts'":  `did you mean "minute"?`,
 		"ts + ‸interval '999 years'": "is too long",
@@ -114,11 +113,19 @@ func TestAggregateErrors(t *testing.T) {
 		"‸count(j, i)":               "wrong number of arguments",
 		"count(*) filter (where ‸i)": "filter needs a condition",
 		"‸cuont(i)":                  `did you mean "count"?`,
-		"count(‸distinct s)":         "not available in this version",
-		"‸approx_quantile(x, 0.5)":   "not available in this version",
-		"sum(calls) ‸over ()":        "not available in this version",
+		"‸sum(distinct i)":           "only count can",
+		"‸abs(distinct calls)":       "only count can",
+		"count(distinct ‸*)":         "expected a value",
+		"‸count(distinct i, j)":      "write count(x)",
+		"‸arg_min(s)":                "write arg_min(x, by)",
+		"stddev(‸s)":                 "stddev needs a number",
+		"approx_quantile(‸ts, 0.5)":  "needs a number, but ts is a time",
+		"approx_quantile(x, ‸99)":    "must be from 0 to 1",
+		"approx_quantile(x, ‸y)":     "must be a constant",
+		"approx_quantile(x, ‸null)":  "must be a constant",
+		"sum(calls) ‸over ()":        "a report with a window and emit: final",
 
-		"‸lag(calls, interval '1 day')": "not available in this version",
+		"‸lag(calls, interval '1 day')": "a report with a window and emit: final",
 	})
 	if len(aggregates) > 0 {
 		t.Errorf("faulty aggregates were given slots: %v", aggregates)

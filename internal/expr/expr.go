@@ -38,6 +38,7 @@ type Aggregate struct {
 	By          *Expr // the second argument of arg_min and arg_max
 	Distinct    bool  // only for count
 	Quantile    float64
+	User        Implementation // nil for a built-in
 	Type        vec.Type
 	Canonical   string
 }
@@ -52,7 +53,7 @@ type Over struct {
 // A Lag is a column's value in an earlier window of the same group.
 type Lag struct {
 	Field     Field
-	Earlier   func(t int64) int64 // the time that much before t
+	Earlier   func(t int64) int64 // the time that much before t, or the least int64 if there is none
 	Longest   time.Duration       // that it can reach back
 	Canonical string
 }
@@ -66,6 +67,10 @@ type Scope struct {
 	Aggregate func(Aggregate) int // gives the call its result slot; nil where aggregates are not allowed
 	Over      func(Over) int      // likewise
 	Lag       func(Lag) int
+
+	// What a Go user has added, under names that CheckUserName allows.
+	Functions  map[string]UserFunction
+	Aggregates map[string]UserAggregate
 }
 
 // An Error is one fault in an expression's text.
@@ -93,7 +98,8 @@ func Compile(text string, scope Scope) (*Expr, []Error) {
 		return nil, []Error{*err}
 	}
 	scope.Zone = cmp.Or(scope.Zone, time.UTC)
-	c := checker{source: text, scope: scope, functions: functions()}
+	c := checker{source: text, scope: scope, functions: functions(), aggregates: aggregateFunctions()}
+	c.addUsers()
 	root := c.check(tree)
 	if root == nil {
 		slices.SortStableFunc(c.errors, func(a, b Error) int { return cmp.Compare(a.Offset, b.Offset) })

@@ -24,7 +24,9 @@ type node struct {
 	kind       nodeKind
 	value      string // the operator, function, name or literal
 	args       []*node
-	filter     *node  // of a call
+	filter     *node // of a call
+	over       *node // likewise; its args are the partition's keys
+	distinct   bool
 	typeName   string // of a cast
 	start, end int
 }

@@ -122,8 +122,8 @@ func (p *parser) call() *node {
 	n := p.leaf(callNode)
 	p.expect("(")
 	switch {
-	case p.at("distinct"):
-		p.unavailable(n.value + "(distinct …)")
+	case p.accept("distinct"):
+		n.distinct, n.args = true, p.list()
 	case p.at("*"):
 		n.args = []*node{p.leaf(starNode)}
 	case !p.at(")"):
@@ -137,8 +137,22 @@ func (p *parser) call() *node {
 		p.expect(")")
 	}
 	if p.at("over") {
-		p.unavailable("over (…)")
+		n.over = p.over()
 	}
 	n.end = p.taken
+	return n
+}
+
+func (p *parser) over() *node {
+	n := p.leaf(operatorNode)
+	p.expect("(")
+	if p.accept("partition") {
+		p.expect("by")
+		n.args = p.list()
+	}
+	if p.atAny("order", "rows", "range") {
+		p.fail(p.next().start, "over takes only partition by; to rank groups, give the report an order")
+	}
+	p.expect(")")
 	return n
 }
