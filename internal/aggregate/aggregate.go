@@ -7,14 +7,14 @@ package aggregate
 
 import (
 	"github.com/weir/weir/internal/expr"
-	"github.com/weir/weir/internal/intern"
 	"github.com/weir/weir/internal/vec"
 )
 
 // A Function is one aggregate for one type of argument.
 type Function interface {
 	NewAccumulator() Accumulator
-	// Merge appends the state of the rows of both a and b.
+	// Merge appends the state of the rows of both a and b, which do not lie in dst's spare capacity.
+	// The state of a group without rows changes nothing.
 	Merge(dst, a, b []byte) []byte
 	// Finish writes a state's value to a row. A string borrows the state's bytes.
 	Finish(state []byte, out *vec.Vector, row int32) error
@@ -34,29 +34,36 @@ type Accumulator interface {
 
 // For returns the function that a checked call names.
 func For(call expr.Aggregate) Function {
+	if call.User != nil {
+		return call.User.(Function)
+	}
 	if call.Func == "count" {
 		return count{}
 	}
 	argument := call.Arg.Type()
+	scale := 0
+	if argument.IsDecimal() {
+		scale = argument.Scale()
+	}
 	switch call.Func {
 	case "sum", "avg":
 		if argument == vec.Float {
 			return floatSum{mean: call.Func == "avg"}
 		}
-		return intSum{mean: call.Func == "avg"}
+		return intSum{mean: call.Func == "avg", scale: scale}
+	case "stddev":
+		if argument == vec.Float {
+			return floatDeviation{}
+		}
+		return intDeviation{scale: scale}
 	case "min", "max":
 		return extreme{of: argument, greatest: call.Func == "max"}
+	case "arg_min", "arg_max":
+		return pick{of: argument, by: call.By.Type(), greatest: call.Func == "arg_max"}
+	case "approx_count_distinct":
+		return hyperLogLog{}
+	case "approx_quantile":
+		return newQuantile(argument, call.Quantile)
 	}
 	panic("aggregate: the type checker let through " + call.Func)
 }
-
-// states is the array behind an accumulator. The zero value of T is the state of no rows.
-type states[T any] struct{ of []T }
-
-func (s *states[T]) Grow(groups int) {
-	if groups > len(s.of) {
-		s.of = append(s.of, make([]T, groups-len(s.of))...)
-	}
-}
-
-func (s *states[T]) Reset() { s.of = intern.Emptied(s.of) }

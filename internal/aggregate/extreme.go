@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 
 	"github.com/weir/weir/internal/vec"
-	"github.com/weir/weir/internal/wire"
 )
 
 // extreme is min or max. Its state is 0 for no rows, or else 1 and the value in bytes that sort as
@@ -36,14 +35,10 @@ func (f extreme) Merge(dst, a, b []byte) []byte {
 func hasValue(state []byte) bool { return len(state) > 0 && state[0] != 0 }
 
 func (f extreme) Finish(state []byte, out *vec.Vector, row int32) error {
-	switch {
-	case !hasValue(state):
+	if hasValue(state) {
+		setSortable(out, row, state[1:])
+	} else {
 		out.SetNull(row)
-	case f.of == vec.String:
-		out.Strings[row] = vec.AsString(state[1:])
-	default:
-		r := wire.NewReader(state[1:])
-		out.SetWord(row, r.Uint64())
 	}
 	return nil
 }
@@ -84,35 +79,16 @@ func (a *wordExtremes) AppendState(dst []byte, group uint32) []byte {
 
 func (a *wordExtremes) Bytes() int { return 16 * len(a.of) }
 
-// textExtremes keeps each group's state as it is encoded.
 type textExtremes struct {
-	states[[]byte]
+	encodedStates
 	greatest bool
-	text     int
 }
 
 func (a *textExtremes) Update(groups []uint32, rows vec.Selection, args []*vec.Vector) {
 	for _, row := range rows {
-		best, v := &a.of[groups[row]], args[0].Strings[row]
-		if *best == nil || (v > vec.AsString((*best)[1:])) == a.greatest {
-			a.text -= cap(*best)
-			*best = append(append((*best)[:0], 1), v...)
-			a.text += cap(*best)
+		best, v := a.of[groups[row]], args[0].Strings[row]
+		if best == nil || (v > vec.AsString(best[1:])) == a.greatest {
+			a.set(groups[row], append(append(best[:0], 1), v...))
 		}
 	}
-}
-
-func (a *textExtremes) AppendState(dst []byte, group uint32) []byte {
-	if a.of[group] == nil {
-		return append(dst, 0)
-	}
-	return append(dst, a.of[group]...)
-}
-
-func (a *textExtremes) Bytes() int { return a.text + 24*len(a.of) }
-
-func (a *textExtremes) Reset() {
-	clear(a.of)
-	a.states.Reset()
-	a.text = 0
 }

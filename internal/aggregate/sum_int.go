@@ -10,8 +10,11 @@ import (
 	"github.com/weir/weir/internal/wire"
 )
 
-// intSum is sum or avg of ints. It adds in 128 bits, so the order of the rows cannot make it overflow.
-type intSum struct{ mean bool }
+// intSum is sum or avg of ints or decimals. It adds in 128 bits, so the order of the rows cannot make it overflow.
+type intSum struct {
+	mean  bool
+	scale int
+}
 
 type intTotal struct {
 	rows uint64
@@ -28,6 +31,11 @@ func (t *intTotal) add(rows, low uint64, high int64) {
 
 // excess is 0 if the total fits an int64.
 func (t intTotal) excess() int64 { return t.high - int64(t.low)>>63 }
+
+func (t intTotal) exact() *big.Int {
+	total := new(big.Int).Lsh(big.NewInt(t.high), 64)
+	return total.Add(total, new(big.Int).SetUint64(t.low))
+}
 
 // The state is the number of rows, the low half, and the excess unless that is 0.
 func (t intTotal) append(dst []byte) []byte {
@@ -61,14 +69,17 @@ func (f intSum) Finish(state []byte, out *vec.Vector, row int32) error {
 	case t.rows == 0:
 		out.SetNull(row)
 	case t.excess() != 0:
-		total := new(big.Int).Lsh(big.NewInt(t.high), 64)
-		total.Add(total, new(big.Int).SetUint64(t.low))
+		total := new(big.Rat).SetFrac(t.exact(), big.NewInt(vec.Pow10(f.scale)))
 		if !f.mean {
-			return fmt.Errorf("the sum %s does not fit an int", total)
+			kind := "an int"
+			if out.Type.IsDecimal() {
+				kind = "a " + out.Type.String()
+			}
+			return fmt.Errorf("the sum %s does not fit %s", total.FloatString(f.scale), kind)
 		}
-		out.Floats[row], _ = new(big.Rat).SetFrac(total, new(big.Int).SetUint64(t.rows)).Float64()
+		out.Floats[row], _ = total.Quo(total, new(big.Rat).SetUint64(t.rows)).Float64()
 	case f.mean:
-		out.Floats[row] = float64(int64(t.low)) / float64(t.rows)
+		out.Floats[row] = float64(int64(t.low)) / (float64(t.rows) * float64(vec.Pow10(f.scale)))
 	default:
 		out.Ints[row] = int64(t.low)
 	}
