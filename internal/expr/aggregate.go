@@ -108,7 +108,7 @@ func (c *checker) aggregateArguments(n *node, fn aggregateFunction, agg *Aggrega
 	if agg.Distinct {
 		call.name += " distinct"
 	}
-	agg.Canonical = canonicalCall(call.name, forms...)
+	agg.Canonical = canonicalCall(call.name, append(forms, call.exactForms...)...)
 }
 
 func (c *checker) aggregateFilter(n *node) *Expr {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/weir/weir/internal/vec"
 )
@@ -18,6 +19,14 @@ func bindArithmetic(c *call) *term {
 		if (arg.interval != nil || arg.typ == vec.Time) && (c.name == "+" || c.name == "-") {
 			return bindTimeArithmetic(c)
 		}
+	}
+	scale := finestScale(c.args)
+	literalScale := max(maxLiteralScale, scale)
+	if c.name == "*" {
+		literalScale = min(maxLiteralScale, vec.MaxScale-scale)
+	}
+	if c.name != "/" && !slices.ContainsFunc(c.args, func(t *term) bool { return t.literal }) && c.exactly(c.args, literalScale) {
+		return bindDecimalArithmetic(c)
 	}
 	typ, ok := c.wantNumbers()
 	switch {

@@ -112,7 +112,11 @@ func bindCoalesce(c *call) *term {
 	if !ok {
 		return nil
 	}
-	t := c.newTerm(typ, c.args...)
+	return c.coalesce(typ, c.args...)
+}
+
+func (c *call) coalesce(typ vec.Type, args ...*term) *term {
+	t := c.newTerm(typ, args...)
 	t.build = func(v *Evaluator) step {
 		candidates := v.steps(t.args)
 		var out vec.Vector

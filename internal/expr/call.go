@@ -19,6 +19,8 @@ type call struct {
 	name     string
 	args     []*term
 	usesZone bool
+
+	exactForms []string // of the literals that were read as decimals
 }
 
 // checkArguments fills args, and returns their normal forms.
@@ -68,117 +70,8 @@ func fixed(op operation, parameters ...vec.Type) binder {
 	}
 }
 
-func article(typ vec.Type) string {
-	switch typ {
-	case vec.Null:
-		return "null"
-	case vec.Int, vec.Object:
-		return "an " + typ.String()
-	}
-	return "a " + typ.String()
-}
-
-// want converts each argument to its parameter's type. There may be fewer arguments than parameters.
-func (c *call) want(parameters ...vec.Type) bool {
-	for i, arg := range c.args {
-		c.args[i] = c.need(arg, parameters[i])
-	}
-	return !slices.Contains(c.args, nil)
-}
-
-// need converts t to typ if that takes no cast, and otherwise reports it.
-func (c *call) need(t *term, typ vec.Type) *term {
-	if t.typ == typ || t.typ == vec.Null || t.typ == vec.Int && typ == vec.Float || t.literal && typ == vec.Time {
-		return c.convert(t, typ)
-	}
-	wanted, hint := article(typ), ""
-	switch typ {
-	case vec.Float:
-		wanted = "a number"
-	case vec.Bool:
-		wanted = "a condition"
-	}
-	switch {
-	case c.name == "+" && t.typ == vec.String:
-		hint = "; join text with ||, or cast it to a number"
-	case typ != vec.Bool && castable(t.typ, typ) && !t.literal:
-		hint = "; use cast(" + shorten(t.text) + " as " + typ.String() + ")"
-	}
-	return c.fail(t.offset, "%s needs %s, but %s is %s%s", c.title(), wanted, shorten(t.text), article(t.typ), hint)
-}
-
 // title names the call in a message.
 func (c *call) title() string { return strings.TrimSuffix(c.name, " of") }
-
-// convert makes an implicit cast, which the caller knows to exist. A literal that does not fit is reported.
-func (c *call) convert(t *term, typ vec.Type) *term {
-	converted := c.cast(t, typ)
-	// A cast would round '1.5', and so make it equal to 2.
-	rounds := t.literal && typ == vec.Int && strings.Contains(t.constant.Strings[0], ".")
-	if rounds || t.literal && converted.constant == nil {
-		hint := ""
-		if typ == vec.Time {
-			hint = "; write it like '2024-03-01 12:30:00'"
-		}
-		return c.fail(t.offset, "%s is not %s%s", shorten(t.text), article(typ), hint)
-	}
-	return converted.standingFor(t)
-}
-
-// unify converts terms, in place, to one type.
-func (c *call) unify(terms []*term) (vec.Type, bool) {
-	var model *term
-	for _, t := range terms {
-		switch {
-		case t.typ == vec.Null:
-		case model == nil, model.literal, model.typ == vec.Int && t.typ == vec.Float:
-			model = t
-		case t.literal, t.typ == model.typ, model.typ == vec.Float && t.typ == vec.Int:
-		default:
-			c.fail(t.offset, "%s needs values of one type, but %s is %s and %s is %s",
-				c.title(), shorten(model.text), article(model.typ), shorten(t.text), article(t.typ))
-			return vec.Null, false
-		}
-	}
-	if model == nil {
-		return vec.Null, true
-	}
-	for i, t := range terms {
-		terms[i] = c.convert(t, model.typ)
-	}
-	return model.typ, !slices.Contains(terms, nil)
-}
-
-func isNumber(typ vec.Type) bool { return typ == vec.Int || typ == vec.Float || typ.IsDecimal() }
-
-func isScalar(typ vec.Type) bool { return !typ.IsList() && typ != vec.Object }
-
-// wantScalars reports the first list or object among terms.
-func (c *call) wantScalars(terms ...*term) bool {
-	for _, t := range terms {
-		if !isScalar(t.typ) {
-			c.fail(t.offset, "%s needs a single value, but %s is %s%s", c.title(), shorten(t.text), article(t.typ), listHint(t))
-			return false
-		}
-	}
-	return true
-}
-
-func listHint(t *term) string {
-	if !t.typ.IsList() {
-		return ""
-	}
-	return "; take one element with [1], or a row for each with explode"
-}
-
-// wantNumbers converts the arguments to floats if any is one, and otherwise to ints.
-func (c *call) wantNumbers() (vec.Type, bool) {
-	typ := vec.Int
-	if slices.ContainsFunc(c.args, func(t *term) bool { return t.typ != vec.Int && t.typ != vec.Null }) {
-		typ = vec.Float
-	}
-	return typ, c.want(typ, typ)
-}
 
 // setting returns the optional argument at index, which must be a constant.
 func setting[T scalar](c *call, index int, what string, otherwise T) (T, bool) {

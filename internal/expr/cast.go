@@ -2,10 +2,8 @@ package expr
 
 import (
 	"errors"
-	"maps"
 	"math"
 	"math/big"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,37 +12,54 @@ import (
 	"github.com/weir/weir/internal/vec"
 )
 
-func typeNames() map[string]vec.Type {
-	return map[string]vec.Type{
-		"string": vec.String, "varchar": vec.String, "text": vec.String,
-		"int": vec.Int, "bigint": vec.Int, "integer": vec.Int,
-		"float": vec.Float, "double": vec.Float,
-		"bool": vec.Bool, "boolean": vec.Bool,
-		"time": vec.Time, "timestamp": vec.Time, "timestamptz": vec.Time,
-	}
-}
-
 func castable(from, to vec.Type) bool {
-	return from == vec.Null || from == vec.String || to == vec.String || (from == vec.Time) == (to == vec.Time)
+	switch {
+	case from == vec.Object || to == vec.Object:
+		return false
+	case from == vec.Null || to == vec.String:
+		return true
+	case from.IsList() || to.IsList():
+		return from.IsList() == to.IsList() && castable(from.Item(), to.Item())
+	}
+	return from == vec.String || (from == vec.Time) == (to == vec.Time)
 }
 
 func bindCast(c *call) *term {
-	x, types := c.args[0], typeNames()
-	to, known := types[c.node.typeName]
-	switch {
-	case !known:
-		hint := didYouMean(c.node.typeName, slices.Sorted(maps.Keys(types)))
-		if hint == "" {
-			hint = "; the types are string, int, float, bool and time"
-		}
-		return c.fail(c.node.start, "unknown type %q%s", shorten(c.node.typeName), hint)
-	case !castable(x.typ, to):
-		return c.fail(c.node.start, "%s is %s, which cannot be cast to %s; epoch_ms converts between times and ints",
-			shorten(x.text), article(x.typ), to)
+	x := c.args[0]
+	to, precision, err := c.node.target.resolve()
+	if err != nil {
+		return c.fail(c.node.start, "%s", err)
+	}
+	if c.node.target.lists > 0 {
+		to = vec.List(to)
+	}
+	if !castable(x.typ, to) {
+		return c.fail(c.node.start, "%s is %s, which cannot be cast to %s%s", shorten(x.text), article(x.typ), to, castHint(x, to))
 	}
 	lenient := c.name == "try_cast"
-	c.name += " as " + to.String()
-	return c.castOrNull(x, to, lenient)
+	if c.name += " as " + to.String(); precision != maxPrecision {
+		c.name += " of " + strconv.Itoa(precision)
+	}
+	if to.IsDecimal() {
+		x = c.asDecimal(x, vec.MaxScale)
+	}
+	x = c.castOrNull(x, to, lenient)
+	if to.IsList() && precision != maxPrecision {
+		return c.mapList(x, c.withinPrecision(elementOf(x), precision, lenient))
+	}
+	return c.withinPrecision(x, precision, lenient)
+}
+
+func castHint(x *term, to vec.Type) string {
+	switch {
+	case x.typ == vec.Object:
+		return ""
+	case x.typ.IsList() == to.IsList():
+		return "; epoch_ms converts between times and ints"
+	case to.IsList():
+		return "; string_split and [a, b] make lists"
+	}
+	return listHint(x)
 }
 
 func (c *call) cast(x *term, to vec.Type) *term { return c.castOrNull(x, to, false) }
@@ -59,6 +74,10 @@ func (c *call) castOrNull(x *term, to vec.Type, lenient bool) *term {
 		op = operation{result: to, kernel: func(*frame, vec.Selection) {}} // no row gets this far
 	case to == vec.String:
 		op = c.toText(from)
+	case to.IsList():
+		return c.mapList(x, c.castOrNull(elementOf(x), to.Item(), lenient))
+	case from.IsDecimal() || to.IsDecimal():
+		op = decimalCast(from, to, lenient)
 	case to == vec.Time:
 		zone := c.zone()
 		op = conversion(to, lenient, func(text string) (int64, error) { return calendar.ParseISO(text, zone) })
@@ -111,10 +130,10 @@ func floatToInt(x float64) (int64, error) {
 
 func (c *call) toText(from vec.Type) operation {
 	zone := time.UTC
-	if from == vec.Time {
+	if from.Item() == vec.Time {
 		zone = c.zone()
 	}
-	return operation{result: vec.String, kernel: func(f *frame, rows vec.Selection) {
+	return operation{result: vec.String, fallible: from.IsList(), kernel: func(f *frame, rows vec.Selection) {
 		for _, row := range rows {
 			f.setString(row, appendText(f.scratch[:0], f.args[0], row, zone))
 		}
@@ -136,7 +155,10 @@ func appendText(dst []byte, v *vec.Vector, row int32, zone *time.Location) []byt
 		t := time.Unix(0, v.Ints[row]).In(zone)
 		return calendar.AppendOffset(t.AppendFormat(dst, "2006-01-02 15:04:05.999999999"), t)
 	}
-	return strconv.AppendInt(dst, v.Ints[row], 10)
+	if v.Type.IsList() {
+		return appendList(dst, v.Items, v.Spans[row], zone)
+	}
+	return vec.AppendDecimal(dst, v.Ints[row], scaleOf(v.Type))
 }
 
 // appendDecimal writes x without an exponent, and always with a point.

@@ -40,6 +40,10 @@ func operator(name string) binder {
 		return bindCaseOf
 	case "cast", "try_cast":
 		return bindCast
+	case "[…]":
+		return bindList
+	case "[n]":
+		return bindElement
 	case "timestamp":
 		return func(c *call) *term { return c.convert(c.args[0], vec.Time) }
 	}
@@ -71,8 +75,8 @@ func functions() map[string]function {
 
 		"abs":   {"x", bindAbs},
 		"round": {"x[, digits]", bindRound},
-		"floor": {"x", fixed(map1(vec.Float, math.Floor), vec.Float)},
-		"ceil":  {"x", fixed(map1(vec.Float, math.Ceil), vec.Float)},
+		"floor": {"x", bindWhole},
+		"ceil":  {"x", bindWhole},
 		"sqrt":  {"x", floatFunction(math.Sqrt)},
 		"exp":   {"x", floatFunction(math.Exp)},
 		"ln":    {"x", floatFunction(math.Log)},
@@ -81,7 +85,7 @@ func functions() map[string]function {
 
 		"lower":       {"text", fixed(changeCase(unicode.ToLower), vec.String)},
 		"upper":       {"text", fixed(changeCase(upperRune), vec.String)},
-		"length":      {"text", fixed(map1(vec.Int, runeCount), vec.String)},
+		"length":      {"text", bindLength},
 		"trim":        {"text[, characters]", trimmer(strings.Trim, strings.TrimFunc)},
 		"ltrim":       {"text[, characters]", trimmer(strings.TrimLeft, strings.TrimLeftFunc)},
 		"rtrim":       {"text[, characters]", trimmer(strings.TrimRight, strings.TrimRightFunc)},
@@ -91,7 +95,7 @@ func functions() map[string]function {
 		"concat":      {"x, …", bindConcat},
 		"starts_with": {"text, prefix", textTest(strings.HasPrefix)},
 		"ends_with":   {"text, suffix", textTest(strings.HasSuffix)},
-		"contains":    {"text, part", textTest(strings.Contains)},
+		"contains":    {"text, part", bindContains},
 		"md5":         {"text", digest(md5.New)},
 		"sha256":      {"text", digest(sha256.New)},
 
@@ -99,6 +103,11 @@ func functions() map[string]function {
 		"regexp_extract":      {"text, pattern[, group[, options]]", bindRegexpExtract},
 		"regexp_replace":      {"text, pattern, replacement[, options]", bindRegexpReplace},
 		"json_extract_string": {"json, path", bindJSONExtract},
+
+		"string_split":       {"text, separator", fixed(operation{result: vec.List(vec.String), kernel: stringSplit, seesNulls: true, fallible: true}, vec.String, vec.String)},
+		"regexp_extract_all": {"text, pattern[, group[, options]]", bindRegexpExtractAll},
+		"list_contains":      {"list, x", bindListContains},
+		"array_to_string":    {"list, separator", bindArrayToString},
 
 		"epoch_ms":   {"x", bindEpochMillis},
 		"date_trunc": {"unit, time", bindDateTrunc},
@@ -125,8 +134,12 @@ func standardName(name string) string {
 		return "pow"
 	case "substr":
 		return "substring"
-	case "len":
+	case "len", "array_length":
 		return "length"
+	case "str_split", "string_to_array", "split":
+		return "string_split"
+	case "array_contains":
+		return "list_contains"
 	case "stddev_samp":
 		return "stddev"
 	case "argmin", "min_by":

@@ -27,7 +27,7 @@ func TestManualListsEveryFunction(t *testing.T) {
 
 // Every function takes any number of arguments that its parameters allow, of any type, without a panic.
 func TestFunctionsTakeOrRefuseAnyArguments(t *testing.T) {
-	samples := []string{"null", "true", "1", "1.5", "'a'", "epoch_ms(0)"}
+	samples := []string{"null", "true", "1", "1.5", "'a'", "epoch_ms(0)", "[1]", "1::decimal(2)"}
 	for name, fn := range functions() {
 		calls, accepted := []string{""}, false
 		for count := 1; count <= 4; count++ {

@@ -26,8 +26,6 @@ type checker struct {
 
 var errTooManyTerms = fmt.Errorf("an expression may have at most %d operators and operands", maxTerms)
 
-func notAvailable(what string) string { return what + " is not available in this version" }
-
 func didYouMean(word string, known []string) string {
 	if meant, ok := suggest.Closest(word, known); ok {
 		return fmt.Sprintf("; did you mean %q?", meant)
@@ -114,7 +112,7 @@ func numberLiteral(text string) (*term, error) {
 		return nil, fmt.Errorf("%s is not a number", shorten(text))
 	}
 	t := constantTerm(vec.Float, x)
-	t.canonical = strconv.FormatFloat(x, 'e', -1, 64)
+	t.digits, t.canonical = digits, strconv.FormatFloat(x, 'e', -1, 64)
 	return t, nil
 }
 
@@ -212,6 +210,6 @@ func (c *checker) bind(n *node, name string, bind binder) *term {
 		call.name += "@" + c.scope.Zone.String()
 	}
 	t := *bound // which may be one of the arguments
-	t.literal, t.canonical = false, canonicalCall(call.name, forms...)
+	t.literal, t.digits, t.canonical = false, "", canonicalCall(call.name, append(forms, call.exactForms...)...)
 	return &t
 }

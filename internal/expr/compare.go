@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/weir/weir/internal/vec"
@@ -8,7 +9,14 @@ import (
 
 func (c *call) compare(symbol string, left, right *term) *term {
 	pair := []*term{left, right}
-	typ, ok := c.unify(pair)
+	if c.exactly(pair, vec.MaxScale) && pair[0].typ != pair[1].typ {
+		if same := c.sameValueAs(pair[1], pair[0].typ); same != nil {
+			pair[1] = same
+		} else {
+			pair = []*term{c.order(pair[0], pair[1]), constantTerm(vec.Int, int64(0))}
+		}
+	}
+	typ, ok := c.unifyScalars(pair)
 	if !ok {
 		return nil
 	}
@@ -43,16 +51,25 @@ func comparison[T scalar](symbol string) kernel {
 	}
 }
 
-func bindIsNull(c *call) *term {
+func bindIsNull(c *call) *term { return c.isNull(c.args[0]) }
+
+func (c *call) isNull(x *term) *term {
 	return c.apply(operation{result: vec.Bool, seesNulls: true, kernel: func(f *frame, rows vec.Selection) {
 		for _, row := range rows {
 			f.out.Ints[row] = bit(f.args[0].IsNull(row))
 		}
-	}}, c.args...)
+	}}, x)
 }
 
 func bindIsDistinct(c *call) *term {
-	typ, ok := c.unify(c.args)
+	if c.exactly(c.args, vec.MaxScale) {
+		return c.share(c.args[0], func(a *term) *term {
+			return c.share(c.args[1], func(b *term) *term {
+				return c.coalesce(vec.Bool, c.compare("<>", a, b), c.compare("<>", c.isNull(a), c.isNull(b)))
+			})
+		})
+	}
+	typ, ok := c.unifyScalars(c.args)
 	if !ok {
 		return nil
 	}
@@ -68,8 +85,17 @@ func distinct[T scalar](f *frame, rows vec.Selection) {
 	}
 }
 
+// comparable brings terms to one type, except that decimals keep their scales.
+func (c *call) comparable(terms []*term) bool {
+	if c.exactly(terms, vec.MaxScale) && terms[0].typ != vec.Null {
+		return true
+	}
+	_, ok := c.unifyScalars(terms)
+	return ok
+}
+
 func bindBetween(c *call) *term {
-	if _, ok := c.unify(c.args); !ok {
+	if !c.comparable(c.args) {
 		return nil
 	}
 	return c.share(c.args[0], func(x *term) *term {
@@ -78,13 +104,16 @@ func bindBetween(c *call) *term {
 }
 
 func bindIn(c *call) *term {
-	typ, ok := c.unify(c.args)
-	if !ok {
+	if !c.comparable(c.args) {
 		return nil
 	}
+	typ := c.args[0].typ
 	var constants, others []*term
 	for _, item := range c.args[1:] {
-		if item.constant != nil {
+		if item.typ != typ {
+			item = cmp.Or(c.sameValueAs(item, typ), item)
+		}
+		if item.constant != nil && item.typ == typ {
 			constants = append(constants, item)
 		} else {
 			others = append(others, item)
@@ -129,7 +158,7 @@ func member[T scalar](constants []*term) kernel {
 }
 
 func bindExtreme(c *call) *term {
-	typ, ok := c.unify(c.args)
+	typ, ok := c.unifyScalars(c.args)
 	if !ok {
 		return nil
 	}

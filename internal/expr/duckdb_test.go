@@ -29,8 +29,11 @@ func must[T any](value T, err error) T {
 // rowScope has the fields of testdata/rows.json.
 func rowScope() expr.Scope {
 	scope := expr.Scope{Zone: must(time.LoadLocation("America/New_York"))}
-	types := []vec.Type{vec.Int, vec.Int, vec.Float, vec.Float, vec.String, vec.String, vec.String, vec.Bool, vec.Bool, vec.Time}
-	for slot, name := range strings.Fields("i j x y s t n p q ts") {
+	types := []vec.Type{
+		vec.Int, vec.Int, vec.Float, vec.Float, vec.String, vec.String, vec.String, vec.Bool, vec.Bool, vec.Time,
+		vec.List(vec.String), vec.List(vec.Int), vec.Decimal(2), vec.Decimal(3),
+	}
+	for slot, name := range strings.Fields("i j x y s t n p q ts l k d e") {
 		scope.Fields = append(scope.Fields, expr.Field{Name: name, Type: types[slot], Slot: slot, Canonical: "$" + name})
 	}
 	return scope
@@ -51,29 +54,41 @@ func batchOf(rows ...row) *vec.Batch {
 		column := new(vec.Vector)
 		column.Reset(field.Type, len(rows))
 		for i, r := range rows {
-			cell := r[field.Name]
-			if cell == nil || string(cell) == "null" {
-				column.SetNull(int32(i))
-				cell = []byte(map[vec.Type]string{
-					vec.Int: "7", vec.Float: "1e308", vec.String: `"hello"`, vec.Bool: strconv.FormatBool(i%2 == 0), vec.Time: `"2262-04-11T00:00:00Z"`,
-				}[field.Type])
-			}
-			switch field.Type {
-			case vec.Int:
-				column.Ints[i] = decode[int64](cell)
-			case vec.Float:
-				column.Floats[i] = decode[float64](cell)
-			case vec.String:
-				column.Strings[i] = decode[string](cell)
-			case vec.Time:
-				column.Ints[i] = decode[time.Time](cell).UnixNano()
-			default:
-				column.Ints[i] = map[bool]int64{true: 1}[decode[bool](cell)]
-			}
+			setCell(column, int32(i), r[field.Name])
 		}
 		batch.Columns = append(batch.Columns, column)
 	}
 	return batch
+}
+
+func setCell(column *vec.Vector, i int32, cell json.RawMessage) {
+	if cell == nil || string(cell) == "null" {
+		column.SetNull(i)
+		cell = []byte(map[vec.Type]string{
+			vec.Int: "7", vec.Float: "1e308", vec.String: `"hello"`, vec.Bool: strconv.FormatBool(i%2 == 0), vec.Time: `"2262-04-11T00:00:00Z"`,
+			vec.List(vec.String): `["x"]`, vec.List(vec.Int): "[7]", vec.Decimal(2): `"9.99"`, vec.Decimal(3): `"9.990"`,
+		}[column.Type])
+	}
+	switch typ := column.Type; {
+	case typ == vec.Int:
+		column.Ints[i] = decode[int64](cell)
+	case typ == vec.Float:
+		column.Floats[i] = decode[float64](cell)
+	case typ == vec.String:
+		column.Strings[i] = decode[string](cell)
+	case typ == vec.Time:
+		column.Ints[i] = decode[time.Time](cell).UnixNano()
+	case typ.IsDecimal():
+		column.Ints[i] = must(strconv.ParseInt(strings.Replace(decode[string](cell), ".", "", 1), 10, 64))
+	case typ.IsList():
+		start := int32(column.Items.Len())
+		for _, item := range decode[[]json.RawMessage](cell) {
+			setCell(column.Items, column.Items.AddRow(), item)
+		}
+		column.Spans[i] = vec.Span{Start: start, End: int32(column.Items.Len())}
+	default:
+		column.Ints[i] = map[bool]int64{true: 1}[decode[bool](cell)]
+	}
 }
 
 func compile(t testing.TB, text string, scope expr.Scope) *expr.Expr {
@@ -98,6 +113,14 @@ func show(v *vec.Vector, i int32, failures vec.Failures) string {
 		return fmt.Sprint(v.Floats[i])
 	case v.Type == vec.Time:
 		return fmt.Sprint(v.Ints[i] / 1000)
+	case v.Type.IsDecimal():
+		return string(vec.AppendDecimal(nil, v.Ints[i], v.Type.Scale()))
+	case v.Type.IsList():
+		var items []string
+		for at := v.Spans[i].Start; at < v.Spans[i].End; at++ {
+			items = append(items, show(v.Items, at, nil))
+		}
+		return "[" + strings.Join(items, ",") + "]"
 	case v.Type == vec.Bool:
 		return []string{"false", "true"}[v.Ints[i]]
 	}
@@ -107,6 +130,9 @@ func show(v *vec.Vector, i int32, failures vec.Failures) string {
 func same(typ vec.Type, got, want string) bool {
 	switch {
 	case got == failed || want == failed || got == "null" || want == "null":
+	case typ.IsList():
+		return slices.EqualFunc(decode[[]json.RawMessage]([]byte(got)), decode[[]json.RawMessage]([]byte(want)),
+			func(a, b json.RawMessage) bool { return same(typ.Item(), string(a), string(b)) })
 	case typ == vec.String:
 		return decode[string]([]byte(got)) == decode[string]([]byte(want))
 	case typ == vec.Float: // libraries differ in the last bit of a logarithm

@@ -46,8 +46,6 @@ func TestSyntaxErrors(t *testing.T) {
 		"‸end > 1":                   `a field of that name is written "end"`,
 		"cast(i‸, int)":              `expected "as"`,
 		"‸\xff":                      "not valid UTF-8",
-		"s‸[1]":                      "indexing a list is not available in this version",
-		"cast(i as ‸decimal(2))":     "not available in this version",
 		"ts + ‸interval 'soon'":      "is not an interval",
 		"ts + ‸interval '5 minuts'":  `did you mean "minute"?`,
 		"ts + ‸interval '999 years'": "is too long",
@@ -190,6 +188,7 @@ func FuzzCompile(f *testing.F) {
 			switch {
 			case result.IsNull(i):
 			case result.Type == vec.Null,
+				result.Type.IsList() && (result.Items.Type != result.Type.Item() || int(result.Spans[i].End) > result.Items.Len()),
 				result.Type == vec.Bool && result.Ints[i]>>1 != 0,
 				result.Type == vec.Float && (math.IsNaN(result.Floats[i]) || math.IsInf(result.Floats[i], 0)),
 				result.Type == vec.String && !utf8.ValidString(result.Strings[i]):

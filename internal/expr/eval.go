@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -115,6 +116,9 @@ func passNulls(out, arg *vec.Vector, rows, dst vec.Selection) vec.Selection {
 
 // fail rejects a row, naming the term and the values that it was given.
 func (f *frame) fail(row int32, cause error) {
+	if f.out.Type.IsDecimal() && errors.Is(cause, errIntOverflow) {
+		cause = fmt.Errorf("the result overflows a %s", f.out.Type) // the kernels for ints serve decimals too
+	}
 	var given []string
 	for i, arg := range f.term.args {
 		if arg.constant == nil {
@@ -147,8 +151,10 @@ func describe(v *vec.Vector, row int32) string {
 		return "null"
 	case v.Type == vec.String:
 		return strconv.Quote(shorten(v.Strings[row]))
+	case v.Type == vec.Object:
+		return "an object"
 	}
-	return string(appendText(nil, v, row, time.UTC))
+	return shorten(string(appendText(nil, v, row, time.UTC)))
 }
 
 // shorten cuts text to what a message can show.

@@ -20,7 +20,8 @@ const (
 	maxTextBytes   = 256 << 10 // leaves room for long lists after "in"
 	maxNesting     = 200
 	maxTerms       = 5000
-	maxStringBytes = 16 << 20 // of a result: as much as a record may have
+	maxStringBytes = 16 << 20  // of a result: as much as a record may have
+	maxListItems   = 1_000_000 // so that a batch's elements can be numbered in 31 bits
 )
 
 // A Field is a name that an expression may use.

@@ -225,6 +225,11 @@ func hotExpressions() []string {
 		"j <> 0 and s in ('a', 'hello') or s like '%l%'",
 		"case when x > 3 then 'high' when x > 0 then lower(s) else concat(s, i, x) end",
 		"coalesce(try_cast(s as int), try_cast(n as int), 0)",
+		"string_split(s, ',')",
+		`regexp_extract_all(s, '\w+')`,
+		"contains(coalesce(l, ['a']), t) or array_to_string(k, ',') = l[1]",
+		"round(d * 1.2 + e, 2) > 9.995",
+		"try_cast(n as decimal(2))",
 		"md5(split_part(s, ',', 2))",
 		"strftime(date_trunc('day', ts + interval '1 day'), '%F')",
 	}

@@ -79,11 +79,15 @@ func try2[A, B, R scalar](result vec.Type, fn func(A, B) (R, error)) operation {
 
 // copyRows copies values and nulls between vectors of one type.
 func copyRows(dst, src *vec.Vector, rows vec.Selection) {
-	switch dst.Type {
-	case vec.Float:
+	switch {
+	case dst.Type == vec.Float:
 		copyValues(dst.Floats, src.Floats, rows)
-	case vec.String:
+	case dst.Type == vec.String:
 		copyValues(dst.Strings, src.Strings, rows)
+	case dst.Type.IsList():
+		for _, row := range rows {
+			dst.Set(row, src, row)
+		}
 	default:
 		copyValues(dst.Ints, src.Ints, rows)
 	}

@@ -37,7 +37,10 @@ func log10(x float64) float64 {
 }
 
 func bindAbs(c *call) *term {
-	typ, ok := c.wantNumbers()
+	typ, ok := c.args[0].typ, true
+	if !typ.IsDecimal() {
+		typ, ok = c.wantNumbers()
+	}
 	switch {
 	case !ok:
 		return nil
@@ -56,6 +59,9 @@ func bindRound(c *call) *term {
 	if len(c.args) == 1 {
 		c.args = append(c.args, constantTerm(vec.Int, int64(0)))
 	}
+	if c.args[0].typ.IsDecimal() {
+		return bindRoundDecimal(c)
+	}
 	if c.args[0].typ == vec.Int {
 		return fixed(try2(vec.Int, roundInt), vec.Int, vec.Int)(c)
 	}
@@ -73,7 +79,7 @@ func roundInt(n, digits int64) (int64, error) {
 		return 0, nil
 	}
 	unit := int64(math.Pow10(int(-digits)))
-	rounded, ok := multiplyInts(n/unit+n%unit/(unit/2), unit)
+	rounded, ok := multiplyInts(divideRounded(n, unit), unit)
 	if !ok {
 		return 0, errIntOverflow
 	}

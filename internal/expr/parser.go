@@ -27,7 +27,7 @@ type node struct {
 	filter     *node // of a call
 	over       *node // likewise; its args are the partition's keys
 	distinct   bool
-	typeName   string // of a cast
+	target     writtenType // of a cast
 	start, end int
 }
 
@@ -111,10 +111,6 @@ func (p *parser) fail(offset int, format string, args ...any) {
 		p.err = &Error{Offset: offset, Message: fmt.Sprintf(format, args...)}
 	}
 	p.tokens = p.tokens[len(p.tokens)-1:]
-}
-
-func (p *parser) unavailable(what string) {
-	p.fail(p.next().start, "%s", notAvailable(what))
 }
 
 // operator makes a node that ends with the last token taken.
@@ -260,11 +256,16 @@ func isUnsigned(number string) bool { return number[0] != '-' }
 func (p *parser) postfix() *node {
 	start := p.next().start
 	n := p.primary()
-	for p.accept("::") {
-		n = p.cast(start, "cast", n)
+	for {
+		switch {
+		case p.accept("::"):
+			n = p.cast(start, "cast", n)
+		case p.accept("["):
+			index := p.expression()
+			p.expect("]")
+			n = p.operator(start, "[n]", n, index)
+		default:
+			return n
+		}
 	}
-	if p.at("[") {
-		p.unavailable("indexing a list")
-	}
-	return n
 }

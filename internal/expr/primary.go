@@ -17,8 +17,13 @@ func (p *parser) primary() *node {
 		n := p.expression()
 		p.expect(")")
 		return n
-	case p.at("["):
-		p.unavailable("a list")
+	case p.accept("["):
+		var items []*node
+		if !p.at("]") {
+			items = p.list()
+		}
+		p.expect("]")
+		return p.operator(t.start, "[…]", items...)
 	}
 	p.expected("a value")
 	return &node{}
@@ -71,18 +76,9 @@ func (p *parser) word() *node {
 
 // cast parses the type that operand is cast to.
 func (p *parser) cast(start int, name string, operand *node) *node {
-	if p.next().kind != wordToken {
-		p.expected("a type")
-	}
-	if p.atAny("decimal", "numeric", "list") {
-		p.unavailable("the type " + p.next().value)
-	}
-	typeName := p.take().value
-	if typeName == "double" {
-		p.accept("precision")
-	}
+	target := p.castType()
 	n := p.operator(start, name, operand)
-	n.typeName = typeName
+	n.target = target
 	return n
 }
 

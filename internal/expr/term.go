@@ -16,6 +16,7 @@ type term struct {
 
 	constant *vec.Vector // one row; nil if the value varies
 	literal  bool        // text in quotes, which takes the type that its neighbours have
+	digits   string      // of a float literal, which next to a decimal is read as one
 	interval *interval   // set instead of build: an interval is not a value
 	slots    []int       // read by this term itself
 	fallible bool        // this term or one below it
@@ -105,6 +106,8 @@ func fold(t *term) *term {
 		return t
 	case result.IsNull(0):
 		return nullTerm(t.typ).standingFor(t)
+	case t.typ.IsList():
+		return constantList(result).standingFor(t) // the evaluator that owns it is not used again
 	case t.typ == vec.Float:
 		return constantTerm(t.typ, result.Floats[0]).standingFor(t)
 	case t.typ == vec.String:

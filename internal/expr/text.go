@@ -132,6 +132,9 @@ func splitPart(text, separator string, n int64) string {
 
 // bindConcat binds concat, which skips nulls, and ||, which a null makes null.
 func bindConcat(c *call) *term {
+	if !c.wantScalars(c.args...) {
+		return nil
+	}
 	for i, arg := range c.args {
 		c.args[i] = c.cast(arg, vec.String).standingFor(arg)
 	}

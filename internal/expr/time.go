@@ -19,7 +19,7 @@ func timePart[T ~int](part func(time.Time) T) binder {
 // bindEpochMillis converts in whichever direction its argument allows.
 func bindEpochMillis(c *call) *term {
 	const milli = int64(time.Millisecond)
-	if typ := c.args[0].typ; typ != vec.Int && typ != vec.Float {
+	if typ := c.args[0].typ; !isNumber(typ) {
 		// DuckDB rounds to the nearest.
 		return fixed(map1(vec.Int, func(t int64) int64 { return t/milli + t%milli/(milli/2) }), vec.Time)(c)
 	}

@@ -65,6 +65,14 @@ func (v *Vector) AddRow() int32 {
 	return int32(v.rows - 1)
 }
 
+// AddString is AddRow with a value, for a vector of strings.
+func (v *Vector) AddString(s string) {
+	v.Strings = append(v.Strings[:v.rows], s)
+	if v.rows++; v.HasNulls() {
+		v.Nulls = append(v.Nulls, false)
+	}
+}
+
 // Set copies a value from a vector of the same type to a row that is not null yet. Strings are borrowed.
 func (v *Vector) Set(row int32, from *Vector, at int32) {
 	switch {

@@ -4,6 +4,7 @@ To add a case, add a line that holds only its expression. A line's other cells a
 result for each row of rows.json (just one, if all are alike). "!" is a row that fails.
 """
 
+import decimal
 import json
 import math
 import pathlib
@@ -13,7 +14,7 @@ import duckdb
 
 HERE = pathlib.Path(__file__).parent
 COLUMNS = dict(i="bigint", j="bigint", x="double", y="double", s="varchar", t="varchar", n="varchar",
-               p="boolean", q="boolean", ts="timestamptz")
+               p="boolean", q="boolean", ts="timestamptz", l="varchar[]", k="bigint[]", d="decimal(18,2)", e="decimal(18,3)")
 TYPES = {"INTEGER": "int", "BIGINT": "int", "DOUBLE": "float", "VARCHAR": "string", "BOOLEAN": "bool",
          "TIMESTAMP": "time", "TIMESTAMP WITH TIME ZONE": "time", '"NULL"': "any"}
 CASTS = dict(int="bigint", float="double", time="timestamptz", timestamp="timestamptz")
@@ -21,11 +22,22 @@ CASTS = dict(int="bigint", float="double", time="timestamptz", timestamp="timest
 
 def to_sql(expression):
     """Spells out the types of Weir's casts and number literals."""
-    pieces = expression.split("'")
+    decimals = re.search(r"\b[de]\b", re.sub("'.*?'", "", expression))  # next to which a literal is a decimal too
+    pieces = re.sub(r"list\((\w+)\)", r"\1[]", expression).split("'")
     for k in range(0, len(pieces), 2):
-        piece = re.sub(r"(?<![\w.])(\d*\.\d+(e[-+]?\d+)?|\d+e[-+]?\d+)", r"cast('\1' as double)", pieces[k])
+        piece = re.sub(r"decimal\((\d+)\)", r"decimal(18,\1)", pieces[k])
+        if not decimals:
+            piece = re.sub(r"(?<![\w.])(\d*\.\d+(e[-+]?\d+)?|\d+e[-+]?\d+)", r"cast('\1' as double)", piece)
         pieces[k] = re.sub(r"\b(int|float|time|timestamp)\b", lambda m: CASTS[m[1]], piece)
     return "'".join(pieces)
+
+
+def type_name(sql_type):
+    if sql_type.endswith("[]"):
+        item = type_name(sql_type[:-2])
+        return item if item == "any" else f"list({item})"
+    scale = re.fullmatch(r"DECIMAL\(\d+,(\d+)\)", sql_type)
+    return f"decimal({scale[1]})" if scale else TYPES[sql_type]
 
 
 def answer(db, sql, kind, row):
@@ -36,7 +48,9 @@ def answer(db, sql, kind, row):
         return "null" if "division by zero" in str(error).lower() else "!"  # Weir's own rule
     if kind == "float" and value is not None and not math.isfinite(value):
         return "!"
-    return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, decimal.Decimal):
+        return f"{value:f}"
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def main():
@@ -52,7 +66,7 @@ def main():
         if expression.startswith("#"):
             continue
         sql = to_sql(expression)
-        kind = TYPES[db.execute(f"describe select {sql} from rows").fetchone()[1]]
+        kind = type_name(str(db.execute(f"describe select {sql} from rows").fetchone()[1]))
         answers = [answer(db, sql, kind, row) for row in range(len(rows))]
         lines.append("\t".join([expression, kind, *(answers if len(set(answers)) > 1 else answers[:1])]))
     (HERE / "duckdb.tsv").write_text("\n".join(lines) + "\n")
