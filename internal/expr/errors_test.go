@@ -3,6 +3,8 @@ package expr_test
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
+	"runtime/debug"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -170,30 +172,63 @@ func FuzzCompile(f *testing.F) {
 		f.Add(cells[0])
 	}
 	scope, batch := rowScope(), batchOf(testRows()...)
+	f.Fuzz(func(t *testing.T, text string) { refusedOrValid(t, text, scope, batch) })
+}
+
+func TestOperatorsTakeOrRefuseAnyOperands(t *testing.T) {
+	forms := []string{
+		"? + ?", "? * ?", "? / ?", "? // ?", "? % ?", "- ?", "? = ?", "? < ?", "? || ?", "? is distinct from ?", "? is null",
+		"? in (?, ?)", "? between ? and ?", "coalesce(?, ?)", "nullif(?, ?)", "if(p, ?, ?)", "case ? when ? then ? end",
+		"least(?, ?)", "[?, ?]", "?[?]", "contains(?, ?)", "list_contains(?, ?)", "array_to_string(?, ?)", "string_split(?, ?)",
+		"round(?, ?)", "ceil(?)", "?::decimal(17)", "?::decimal(3, 1)[]", "try_cast(? as list(time))", "?::string", "?::int",
+	}
+	leaves := strings.Fields("i x s p ts l k d e d e null 1 -2 1.5 0.1234567 1e30 '1.5' 'a' [] [null] [1] 1::decimal(18) null::decimal(1)")
+	random, scope, batch := rand.New(rand.NewPCG(1, 2)), rowScope(), batchOf(testRows()...)
+	var generate func(depth int) string
+	generate = func(depth int) string {
+		if depth == 0 {
+			return leaves[random.IntN(len(leaves))]
+		}
+		text := forms[random.IntN(len(forms))]
+		for range strings.Count(text, "?") {
+			text = strings.Replace(text, "?", "("+generate(random.IntN(depth))+")", 1)
+		}
+		return text
+	}
+	for range 20_000 {
+		refusedOrValid(t, generate(1+random.IntN(3)), scope, batch)
+	}
+}
+
+func refusedOrValid(t *testing.T, text string, scope expr.Scope, batch *vec.Batch) {
+	t.Helper()
+	defer func() {
+		if cause := recover(); cause != nil {
+			t.Fatalf("%s: %v\n%s", text, cause, debug.Stack())
+		}
+	}()
 	rows := vec.Selection{}.All(batch.Rows)
-	f.Fuzz(func(t *testing.T, text string) {
-		e, errs := expr.Compile(text, scope)
-		if e == nil {
-			if len(errs) == 0 || errs[0].Offset > len(text) {
-				t.Fatalf("refused with %#v", errs)
-			}
-			return
+	e, errs := expr.Compile(text, scope)
+	if e == nil {
+		if len(errs) == 0 || errs[0].Offset > len(text) {
+			t.Fatalf("%s: refused with %#v", text, errs)
 		}
-		var failures vec.Failures
-		result := e.Evaluator().Eval(batch, rows, &failures)
-		if result.Type != e.Type() || len(failures) > 0 && !e.Fallible() {
-			t.Fatalf("a %s, fallible %t, gave a %s and %v", e.Type(), e.Fallible(), result.Type, failures)
+		return
+	}
+	var failures vec.Failures
+	result := e.Evaluator().Eval(batch, rows, &failures)
+	if result.Type != e.Type() || len(failures) > 0 && !e.Fallible() {
+		t.Fatalf("%s: a %s, fallible %t, gave a %s and %v", text, e.Type(), e.Fallible(), result.Type, failures)
+	}
+	for _, i := range rows {
+		switch {
+		case result.IsNull(i):
+		case result.Type == vec.Null,
+			result.Type.IsList() && (result.Items.Type != result.Type.Item() || int(result.Spans[i].End) > result.Items.Len()),
+			result.Type == vec.Bool && result.Ints[i]>>1 != 0,
+			result.Type == vec.Float && (math.IsNaN(result.Floats[i]) || math.IsInf(result.Floats[i], 0)),
+			result.Type == vec.String && !utf8.ValidString(result.Strings[i]):
+			t.Fatalf("%s: row %d is not a valid %s", text, i, result.Type)
 		}
-		for _, i := range rows {
-			switch {
-			case result.IsNull(i):
-			case result.Type == vec.Null,
-				result.Type.IsList() && (result.Items.Type != result.Type.Item() || int(result.Spans[i].End) > result.Items.Len()),
-				result.Type == vec.Bool && result.Ints[i]>>1 != 0,
-				result.Type == vec.Float && (math.IsNaN(result.Floats[i]) || math.IsInf(result.Floats[i], 0)),
-				result.Type == vec.String && !utf8.ValidString(result.Strings[i]):
-				t.Fatalf("row %d is not a valid %s", i, result.Type)
-			}
-		}
-	})
+	}
 }
