@@ -45,6 +45,7 @@ const (
 	batchLengthEnd  = 12 // the length counts the bytes from here
 	batchMagicAt    = 16
 	batchCheckedAt  = 21 // the CRC covers the bytes from here
+	batchCountAt    = 57
 	batchHeaderSize = 61
 
 	codecMask         = 0x07
@@ -62,7 +63,7 @@ func (b rawBatch) nextOffset() int64     { return b.firstOffset() + int64(b.int3
 func (b rawBatch) firstTimestamp() int64 { return b.int64At(27) }
 func (b rawBatch) maxTimestamp() int64   { return b.int64At(35) }
 func (b rawBatch) producer() int64       { return b.int64At(43) }
-func (b rawBatch) count() int            { return int(b.int32At(57)) }
+func (b rawBatch) count() int            { return int(b.int32At(batchCountAt)) }
 
 var (
 	errChecksum  = errors.New("its checksum does not match")

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -20,18 +19,15 @@ import (
 // After any error the outcome may be unknown, and the committer refuses further work: Abort it, Close it,
 // and make a new one, which settles the transaction either way. Only then read back what was committed.
 type Committer struct {
-	group   *Group
-	client  *kgo.Client
-	offsets *kgo.Client // see NewCommitter
-	id      string
-	broken  error
+	group    *Group
+	producer *producer
+	broken   error
 
 	// The open transaction.
-	open     bool
-	began    moment
-	now      time.Time
-	producer producerEpoch // of its records; zero until one is acknowledged
-	outbox   outbox
+	open    bool
+	began   moment
+	now     time.Time
+	written bool // Kafka may know of it
 }
 
 // NewCommitter takes over the instance's transactional ID, which settles any transaction of a predecessor's.
@@ -40,144 +36,73 @@ func (g *Group) NewCommitter(ctx context.Context, topics []Topic, timeout time.D
 	if failed := g.failure.Load(); failed != nil {
 		return nil, *failed // the ID may be a successor's by now
 	}
-	id := transactionalID(g.options.Name, g.options.Instance)
-	client, err := g.cluster.newClient(
-		kgo.TransactionalID(id),
-		kgo.TransactionTimeout(timeout),
-		kgo.ConcurrentTransactionsBackoff(2*time.Millisecond),
-		kgo.MetadataMinAge(10*time.Millisecond),               // a produce that is retried waits for metadata first
-		kgo.ProducerBatchCompression(kgo.SnappyCompression()), // its encoder is in assembly, and lz4's is not
-		kgo.ProducerBatchMaxBytesFn(batchLimits(topics)),
-		kgo.RecordPartitioner(kgo.BasicConsistentPartitioner(partitionerFor)),
-		kgo.MaxBufferedRecords(math.MaxInt32),
-		// Sending only at Flush makes most commits one request to each broker.
-		kgo.ManualFlushing(),
-		kgo.ProducerLinger(0),
-	)
+	producer, err := g.cluster.newProducer(ctx, transactionalID(g.options.Name, g.options.Instance), topics, timeout)
 	if err != nil {
 		return nil, err
 	}
-	// Version 4 is right under both of Kafka's transaction protocols. Capping the producer's own client
-	// would keep it from the newer one, which protects against delayed requests.
-	offsets, err := g.cluster.newClient(upTo(kmsg.TxnOffsetCommit, 4))
-	if err != nil {
-		client.Close()
-		return nil, err
-	}
-	c := &Committer{group: g, client: client, offsets: offsets, id: id}
-	c.outbox.init()
-	doing := "taking over transactional ID " + id
-	err = g.cluster.persist(ctx, doing, func() error {
-		_, _, err := client.ProducerID(ctx)
-		if errors.Is(err, kerr.InvalidTransactionTimeout) {
-			return &Fatal{Problem: doing, Err: err, Remedy: fmt.Sprintf("raise the brokers' transaction.max.timeout.ms to %d", timeout.Milliseconds())}
-		}
-		return err
-	})
-	if err != nil {
-		c.Close()
-		return nil, err
-	}
-	return c, nil
-}
-
-func batchLimits(topics []Topic) func(string) int32 {
-	const usual, least, most = 1_000_012, 512, 64 << 20 // a request may have 100 MiB
-	limits := map[string]int{}
-	for _, t := range topics {
-		limits[t.Name] = t.MaxMessageBytes
-	}
-	return func(topic string) int32 { return int32(min(max(cmp.Or(limits[topic], usual), least), most)) }
+	return &Committer{group: g, producer: producer}, nil
 }
 
 // Close releases the committer. A transaction that is still open stays so until it is settled or times out.
-func (c *Committer) Close() {
-	c.client.Close()
-	c.offsets.Close()
-}
+func (c *Committer) Close() { c.producer.client.Close() }
 
 // Begin opens a transaction. It can commit only for partitions that the member owns from now until then.
 func (c *Committer) Begin() error {
 	if c.broken != nil {
 		return c.broken
 	}
-	if err := c.client.BeginTransaction(); err != nil {
-		return c.fail(failure("beginning a transaction", err))
+	if c.open {
+		return c.fail(errors.New("a transaction is already open"))
 	}
-	c.open, c.began, c.now, c.producer = true, c.group.tenure.moment(), time.Now(), producerEpoch{}
+	c.open, c.began, c.now, c.written = true, c.group.tenure.moment(), time.Now(), false
 	return nil
 }
 
-// Produce adds a record to the transaction. Partition -1 chooses by key, as Java's producer does.
-// The bytes and headers must stay as they are until Flush has returned, which also reports any failure.
+// Produce copies a record into the transaction. Partition -1 chooses by key, as Java's producer does.
+// Flush reports any failure.
 func (c *Committer) Produce(topic string, partition int32, key, value []byte, headers []kgo.RecordHeader) {
-	r := c.outbox.next()
-	r.Topic, r.Partition, r.Key, r.Value, r.Headers, r.Timestamp = topic, partition, key, value, headers, c.now
-	c.client.Produce(context.Background(), r, c.outbox.promise)
+	c.producer.add(topic, partition, key, value, headers)
 }
 
 // Flush sends what was produced since the last Flush, and waits until the brokers have all of it.
 // It returns the offset after the last of those records in each partition.
 func (c *Committer) Flush(ctx context.Context) (map[Partition]int64, error) {
-	stopped := c.client.Flush(ctx)
-	if stopped != nil {
-		c.client.UnsafeAbortBufferedRecords() // safe, as this producer will not write again; frees the caller's bytes
-	}
-	defer c.outbox.reset()
-	if err := cmp.Or(c.broken, failure("writing a transaction's records", stopped), c.outbox.wait()); err != nil {
+	lanes, refused := c.producer.take()
+	if err := cmp.Or(c.broken, refused); err != nil {
 		return nil, c.fail(err)
 	}
-	ends := map[Partition]int64{}
-	for r := range c.outbox.lastOfRuns() {
-		ends[Partition{r.Topic, r.Partition}] = r.Offset + 1
-		if err := c.sameProducer(r.ProducerID, r.ProducerEpoch); err != nil {
-			return nil, c.fail(err)
-		}
+	if !c.open {
+		return nil, c.fail(errors.New("no transaction is open"))
+	}
+	c.written = c.written || len(lanes) > 0
+	if err := c.producer.send(ctx, lanes, c.now); err != nil {
+		return nil, c.fail(err)
+	}
+	ends := make(map[Partition]int64, len(lanes))
+	for _, l := range lanes {
+		ends[l.partition()] = l.end
 	}
 	return ends, nil
 }
 
-type producerEpoch struct {
-	id    int64
-	epoch int16
-	known bool
-}
-
-// sameProducer guards against franz-go renewing the producer ID, which aborts what was written before.
-func (c *Committer) sameProducer(id int64, epoch int16) error {
-	current := producerEpoch{id, epoch, true}
-	if c.producer.known && c.producer != current {
-		return errors.New("the producer's epoch changed within a transaction")
-	}
-	c.producer = current
-	return nil
-}
-
-// Commit flushes, and commits the records together with the offsets. It needs at least one of each: only offsets make
-// the group fence a transaction, and franz-go ends none that has no records. It waits out a rebalance through
-// which the member keeps the offsets' partitions; if the member does not, the error is ErrFenced.
+// Commit flushes, and commits the records together with the offsets. It needs at least one of each, and only offsets
+// make the group fence a transaction. It waits out a rebalance through which the member keeps the offsets' partitions;
+// if the member does not, the error is ErrFenced.
 func (c *Committer) Commit(ctx context.Context, offsets map[Partition]Offset) error {
 	if _, err := c.Flush(ctx); err != nil {
 		return err
 	}
-	if !c.open || !c.producer.known || len(offsets) == 0 {
-		return c.fail(errors.New("a commit needs an open transaction, at least one record and at least one offset"))
+	if !c.written || len(offsets) == 0 {
+		return c.fail(errors.New("a commit needs at least one record and at least one offset"))
 	}
-	id, epoch, err := c.client.ProducerID(ctx)
-	if err != nil {
-		return c.fail(failure("committing a transaction", err))
-	}
-	if err := c.sameProducer(id, epoch); err != nil {
-		return c.fail(err)
-	}
-	if err := c.enlistGroup(ctx); err != nil {
+	if err := c.producer.enlistGroup(ctx, c.group.options.Name); err != nil {
 		return c.fail(err)
 	}
 	if err := c.commitOffsets(ctx, offsets); err != nil {
 		return c.fail(err)
 	}
-	if err := c.client.EndTransaction(ctx, kgo.TryCommit); err != nil {
-		return c.fail(failure("committing a transaction", err))
+	if err := c.producer.end(ctx, "committing a transaction", true); err != nil {
+		return c.fail(err)
 	}
 	c.open = false
 	return nil
@@ -186,35 +111,21 @@ func (c *Committer) Commit(ctx context.Context, offsets map[Partition]Offset) er
 // Abort tries to end the transaction, so that readers need not wait for it to time out.
 // It cannot undo a Commit that failed with its outcome unknown.
 func (c *Committer) Abort(ctx context.Context) {
-	err := c.client.AbortBufferedRecords(ctx)
-	if err != nil {
-		c.client.UnsafeAbortBufferedRecords()
-	} else {
-		err = c.client.EndTransaction(ctx, kgo.TryAbort)
+	unsent, _ := c.producer.take()
+	for _, l := range unsent {
+		l.batches = nil
 	}
-	c.outbox.reset()
+	if c.open && c.written {
+		if err := c.producer.end(ctx, "aborting a transaction", false); err != nil {
+			c.group.cluster.log.Debug("left a transaction to be settled later", "error", c.fail(err))
+		}
+	}
 	c.open = false
-	if err != nil {
-		c.group.cluster.log.Debug("left a transaction to be settled later", "error", c.fail(failure("aborting a transaction", err)))
-	}
 }
 
 func (c *Committer) fail(err error) error {
 	c.broken = cmp.Or(c.broken, err)
 	return err
-}
-
-func (c *Committer) enlistGroup(ctx context.Context) error {
-	req := kmsg.NewPtrAddOffsetsToTxnRequest()
-	req.TransactionalID, req.ProducerID, req.ProducerEpoch = c.id, c.producer.id, c.producer.epoch
-	req.Group = c.group.options.Name
-	return c.group.cluster.persist(ctx, "adding the group to a transaction", func() error {
-		resp, err := req.RequestWith(ctx, c.client)
-		if err != nil {
-			return err
-		}
-		return kerr.ErrorForCode(resp.ErrorCode)
-	})
 }
 
 func (c *Committer) commitOffsets(ctx context.Context, offsets map[Partition]Offset) error {
@@ -241,7 +152,7 @@ func (c *Committer) commitOffsets(ctx context.Context, offsets map[Partition]Off
 
 func (c *Committer) sendOffsets(ctx context.Context, as membership, offsets map[Partition]Offset) error {
 	req := kmsg.NewPtrTxnOffsetCommitRequest()
-	req.TransactionalID, req.ProducerID, req.ProducerEpoch = c.id, c.producer.id, c.producer.epoch
+	req.TransactionalID, req.ProducerID, req.ProducerEpoch = c.producer.name, c.producer.id, c.producer.epoch
 	req.Group, req.InstanceID = c.group.options.Name, &c.group.options.Instance
 	req.MemberID, req.Generation = as.member, as.generation
 	for topic, indexes := range byTopic(slices.Collect(maps.Keys(offsets))) {
@@ -254,7 +165,7 @@ func (c *Committer) sendOffsets(ctx context.Context, as membership, offsets map[
 		}
 		req.Topics = append(req.Topics, t)
 	}
-	resp, err := req.RequestWith(ctx, c.offsets)
+	resp, err := req.RequestWith(ctx, c.producer.client)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package kafka_test
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"maps"
@@ -75,7 +74,7 @@ func TestFlushPlacesRecordsAndReportsTheirEnds(t *testing.T) {
 	r.check(c.Begin())
 	want := map[kafka.Partition]int64{}
 	java := kgo.StickyKeyPartitioner(nil).ForTopic("")
-	for i := range 60_000 { // more than franz-go buffers by default
+	for i := range 60_000 {
 		key := []byte(strconv.Itoa(i / 3))
 		c.Produce(r.out.Name, -1, key, key, nil)
 		want[kafka.Partition{Topic: r.out.Name, Index: int32(java.Partition(&kgo.Record{Key: key}, 3))}]++
@@ -294,9 +293,9 @@ func TestOneRefusedOffsetFailsTheCommit(t *testing.T) {
 }
 
 func TestNothingHangsOnASilentBroker(t *testing.T) {
-	for _, key := range []kmsg.Key{kmsg.Produce, kmsg.AddOffsetsToTxn, kmsg.TxnOffsetCommit, kmsg.EndTxn} {
+	for _, key := range []kmsg.Key{kmsg.AddPartitionsToTxn, kmsg.Produce, kmsg.AddOffsetsToTxn, kmsg.TxnOffsetCommit, kmsg.EndTxn} {
 		t.Run(key.Name(), func(t *testing.T) {
-			r, fake := newFaultyJobRig(t)
+			r, fake := newFaultyJobRig(t, kfake.MaxVersions(kversion.V3_5_0())) // which uses all of them
 			a, owned, c := r.soleMember()
 			ctx, cancel := context.WithCancel(r.ctx)
 			fake.ControlKey(key.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
@@ -304,12 +303,10 @@ func TestNothingHangsOnASilentBroker(t *testing.T) {
 				return nil, nil, true
 			})
 			r.check(c.Begin())
-			value := []byte("unanswered")
-			c.Produce(r.out.Name, 0, nil, value, nil)
+			c.Produce(r.out.Name, 0, nil, []byte("unanswered"), nil)
 			if err := c.Commit(ctx, offsetsAt(1, owned...)); !errors.Is(err, context.Canceled) {
 				t.Errorf("got %v", err)
 			}
-			copy(value, bytes.ToUpper(value)) // the race detector would see a late reader
 			c.Abort(ctx)
 			c.Close()
 

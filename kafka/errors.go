@@ -59,8 +59,16 @@ func failure(doing string, err error) error {
 	return fmt.Errorf("%s: %w", doing, err)
 }
 
+// lasting marks an error after which the same request should not be sent again, though a fresh start may help.
+type lasting struct{ error }
+
+func (l lasting) Unwrap() error { return l.error }
+
 // transient reports whether the same request may succeed later.
 func transient(err error) bool {
+	if _, ok := errors.AsType[lasting](err); ok {
+		return false
+	}
 	if fatal("", err) != nil || errors.Is(err, kgo.ErrClientClosed) || errors.Is(err, ErrFenced) {
 		return false
 	}

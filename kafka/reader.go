@@ -18,7 +18,7 @@ const (
 	fetchWait = 500 * time.Millisecond
 )
 
-// ErrTopicRecreated says that the topic which was being read is gone, whether or not another has taken its name.
+// ErrTopicRecreated says that the topic which was being read or written is gone, whether or not another has taken its name.
 var ErrTopicRecreated = errors.New("the topic was deleted or recreated")
 
 // OutOfRange says that a partition does not hold the offset that was to be read next.

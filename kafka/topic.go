@@ -10,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
+const defaultMaxMessageBytes, defaultDeleteRetention = 1_000_012, 24 * time.Hour
+
 // A Topic describes a topic as it was when it was looked up.
 type Topic struct {
 	Name            string
@@ -101,7 +103,6 @@ func (c *Cluster) describe(ctx context.Context, name string) (topic Topic, setti
 	if err != nil || !found {
 		return Topic{}, nil, false, err
 	}
-	const defaultMaxMessageBytes, defaultDeleteRetention = 1_000_012, 24 * time.Hour
 	const longest = 100 * 365 * 24 * time.Hour // "forever" is often the greatest int64, which overflows a Duration
 	topic.MaxMessageBytes = int(settings.number("max.message.bytes", defaultMaxMessageBytes))
 	retention := settings.number("delete.retention.ms", defaultDeleteRetention.Milliseconds())
