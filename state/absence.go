@@ -15,12 +15,16 @@ type absence struct {
 }
 
 const (
-	absenceShare = 4 // of the cache's size, and on top of it
-
 	leastPatience = 1024
 	// A read costs about as much as scanning this many bytes of Pebble's files.
 	bytesPerRead = 256
 )
+
+// newAbsence takes an eighth of a large cache's size and a quarter of a small one's, on top of it.
+func newAbsence(cacheBytes int64) absence {
+	size := max(cacheBytes/8, min(cacheBytes/4, 2<<20))
+	return absence{words: make([]uint64, max(size/8, 1))}
+}
 
 // bits picks one word, and up to four bits in it.
 func (a *absence) bits(hash uint32) (word *uint64, mask uint64) {
@@ -43,9 +47,22 @@ func (a *absence) proves(hash uint32) bool {
 	return *word&mask != mask
 }
 
+// mayBeStored is for a key that the cache lacks.
+func (s *Shard) mayBeStored(hash uint32) bool { return !s.complete && !s.absence.proves(hash) }
+
+// noteEvicted is for a live key that leaves the cache. The first needs no scan to start the filter.
+func (s *Shard) noteEvicted(key []byte) {
+	if s.complete {
+		s.complete, s.absence = false, newAbsence(s.budget.limit)
+	}
+	if s.absence.words != nil {
+		s.absence.add(s.table.hash(key))
+	}
+}
+
 // readUncached returns Pebble's value for a key that the cache lacks, or nil.
 func (s *Shard) readUncached(key []byte, hash uint32) ([]byte, error) {
-	if s.complete || s.absence.proves(hash) {
+	if !s.mayBeStored(hash) {
 		return nil, nil
 	}
 	value, err := s.read(key)
@@ -65,7 +82,7 @@ func (s *Shard) renewAbsence() error {
 		return err
 	}
 	a.words, a.fruitless = nil, 0
-	fresh := absence{words: make([]uint64, max(s.budget.limit/absenceShare/8, 1))}
+	fresh := newAbsence(s.budget.limit)
 	err = s.store.iterate(lower, upper, func(it *pebble.Iterator) {
 		for more := it.First(); more; more = it.Next() {
 			fresh.add(s.table.hash(it.Key()[prefixSize:]))

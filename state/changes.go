@@ -12,20 +12,27 @@ type Changes struct {
 	shard   int32
 	records records
 
-	epoch   uint64
-	follows uint64 // the epoch that must be applied first
-	applied *atomic.Uint64
+	epoch        uint64
+	follows      uint64 // the epoch that must be applied first
+	progress     *progress
+	journalLimit int64
+}
+
+// progress is how far a Shard's epochs have come.
+type progress struct {
+	applied atomic.Uint64 // the latest that the store has
+	saved   atomic.Uint64 // the latest that Pebble has
 }
 
 // Freeze returns the writes since the last Freeze, which stay visible to Get and Scan. A new key that
 // was deleted again leaves no record. Freeze must not be called from a visit function.
 func (s *Shard) Freeze() *Changes {
-	c := &Changes{store: s.store, shard: s.id, epoch: s.epoch, follows: s.lastRecorded, applied: s.applied}
-	c.records = records{make([]byte, 0, s.changedBytes+len(s.changed)), make([]span, 0, len(s.changed))}
+	c := &Changes{store: s.store, shard: s.id, epoch: s.epoch, follows: s.lastRecorded, progress: s.progress, journalLimit: s.journalLimit()}
+	c.records = records{data: make([]byte, 0, s.changedBytes+usualFraming*len(s.changed)+s.changedBytes/32)}
 	for _, id := range s.changed {
-		e, key := &s.table.entries[id], s.table.key(id)
+		e, key := s.table.entry(id), s.table.key(id)
 		if e.live() || s.needsTombstone(key, e.flags) {
-			c.records.add(key, s.table.value(id))
+			c.records.add(key, s.table.value(id), e.flags&(recorded|unread) == 0)
 		} else {
 			e.epoch = s.lastRecorded // nothing in this epoch to wait for
 		}
@@ -42,6 +49,13 @@ func (s *Shard) Freeze() *Changes {
 	return c
 }
 
+// journalLimit says when the shard's commits are saved. Later is cheaper, but until then their keys
+// are pinned in the cache, and memory should follow the live state.
+func (s *Shard) journalLimit() int64 {
+	const least, rewrites, cacheShare = 1 << 20, 4, 4
+	return min(max(least, rewrites*s.table.liveBytes), s.budget.limit/cacheShare)
+}
+
 func (s *Shard) needsTombstone(key []byte, f flags) bool {
 	if f&unread == 0 {
 		return f&recorded != 0
@@ -52,28 +66,26 @@ func (s *Shard) needsTombstone(key []byte, f flags) bool {
 }
 
 // Len is the number of records.
-func (c *Changes) Len() int { return len(c.records.spans) }
+func (c *Changes) Len() int { return c.records.count }
 
 // All yields the changelog keys and values, in order of first write. A nil value is a tombstone.
 func (c *Changes) All() iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
-		for i := range uint32(c.Len()) {
-			if !yield(c.records.at(i)) {
+		for offset := 0; offset < len(c.records.data); {
+			var r record
+			if r, offset = c.records.at(offset); !yield(r.changelogKey, r.value) {
 				return
 			}
 		}
 	}
 }
 
-// Apply writes the records to Pebble, atomically with the mark. A shard's Changes are applied in
+// Apply gives the records to the store, atomically with the mark. A shard's Changes are applied in
 // order, and empty ones may be left out. It is safe to call while another goroutine uses the Shard.
 func (c *Changes) Apply(m Mark) error {
-	if applied := c.applied.Load(); applied < c.follows || applied > c.epoch {
+	if applied := c.progress.applied.Load(); applied < c.follows || applied > c.epoch {
 		return fmt.Errorf("shard %d: changes %d cannot be applied after changes %d", c.shard, c.epoch, applied)
 	}
-	if err := c.store.commit(c.shard, &c.records, m); err != nil {
-		return err
-	}
-	c.applied.Store(c.epoch)
-	return nil
+	c.progress.applied.Store(c.epoch)
+	return c.store.commit(c.shard, c.records, m, c.journalLimit, func() { c.progress.saved.Store(c.epoch) })
 }

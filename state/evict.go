@@ -48,25 +48,26 @@ func (s *Shard) makeRoom() bool {
 // fewDeleted entries are not worth a sweep.
 const fewDeleted = 1024
 
-// release lets go of what was held only until it was applied. It does not wait for deleted keys to
+// release lets go of what was held only until it was saved. It does not wait for deleted keys to
 // fill the cache, so memory follows the open windows and not how long the job has run.
 func (s *Shard) release() {
-	if s.table.size() > s.budget.limit || s.deleted > max(len(s.table.entries)/2, fewDeleted) {
+	dead := s.table.count - s.table.liveCount
+	if s.table.size() > s.budget.limit || dead > max(s.table.liveCount, 2*s.deadPinned, fewDeleted) {
 		s.sweep()
-	} else {
-		s.unapplied.prune(&s.table, s.applied.Load())
+	} else if saved := s.progress.saved.Load(); saved != s.unsaved.pruned {
+		s.unsaved.prune(&s.table, saved)
 	}
 }
 
 // sweep keeps the pinned entries, and as many of the youngest live ones as fit the target.
 func (s *Shard) sweep() {
-	applied := s.applied.Load()
-	s.unapplied.prune(&s.table, applied)
+	saved := s.progress.saved.Load()
+	s.unsaved.prune(&s.table, saved)
 
 	room := s.budget.target()
 	var quota [oldestAge + 1]int64 // bytes to keep of each age
-	for i := range s.table.entries {
-		if e := &s.table.entries[i]; e.epoch > applied {
+	for id := range uint32(s.table.count) {
+		if e := s.table.entry(id); e.epoch > saved {
 			room -= e.size()
 		} else if e.live() {
 			quota[s.budget.age(e)] += e.size()
@@ -78,20 +79,19 @@ func (s *Shard) sweep() {
 	}
 
 	moved := s.table.compact(func(e *entry, key []byte) bool {
-		if pinned := e.epoch > applied; pinned || !e.live() {
+		if pinned := e.epoch > saved; pinned || !e.live() {
 			return pinned
 		}
 		left := &quota[s.budget.age(e)]
 		*left -= e.size()
-		s.complete = s.complete && *left >= 0
-		if *left < 0 && s.absence.words != nil {
-			s.absence.add(s.table.hash(key))
+		if *left < 0 {
+			s.noteEvicted(key)
 		}
 		return *left >= 0
 	})
-	s.deleted = 0
+	s.deadPinned = s.table.count - s.table.liveCount
 	renumber(s.changed, moved)
-	s.unapplied.renumber(moved)
+	s.unsaved.renumber(moved)
 	s.budget.sweepAt = max(s.budget.limit, s.table.size()/3*4)
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 )
 
-// commitNumber makes a fixed history's nth commit. Some are larger than a memtable.
+// commitNumber makes a fixed history's nth commit. Some are larger than a journal.
 func commitNumber(n int, put func(key, value []byte), remove func(key []byte)) {
 	r := rand.New(rand.NewPCG(uint64(n), 2))
 	for range 1 + r.IntN(1<<r.IntN(9)) {
@@ -59,7 +59,7 @@ func TestCrashLeavesPrefix(t *testing.T) {
 			t.Fatalf("round %d: back at commit %d after flushing %d", round, n, flushed)
 		}
 		lost += last - n
-		shard := openShard(t, store, 0, 16<<10)
+		shard := openShard(t, store, 0, 16<<(10+r.IntN(5)))
 		for range r.IntN(30) {
 			n++
 			must(t, applyNumber(shard, n))
@@ -133,21 +133,21 @@ func writeUntilFailure(t *testing.T, fs vfs.FS) error {
 	return err
 }
 
-func TestWriterWaitsForSlowDiskUntilItFails(t *testing.T) {
+func TestWriterWaitsForCompactionsUntilTheDiskFails(t *testing.T) {
 	full := make(chan struct{})
 	store := openStore(t, errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
-		if op.Kind == errorfs.OpCreate && strings.HasSuffix(op.Path, ".sst") {
+		if op.Kind == errorfs.OpCreate && strings.HasSuffix(op.Path, ".sst") && !strings.Contains(op.Path, draftPrefix) {
 			<-full
 			return syscall.ENOSPC
 		}
 		return nil
 	})))
-	shard, value := openShard(t, store, 0, 0), make([]byte, store.memtableSize/4)
+	shard := openShard(t, store, 0, 0)
 	for !store.backlogged() {
-		shard.Put([]byte("k"), value)
+		shard.Put([]byte("k"), []byte("v"))
 		must(t, shard.Freeze().Apply(markAt(1)))
 	}
-	shard.Put([]byte("k"), value)
+	shard.Put([]byte("k"), []byte("v"))
 	go close(full)
 	if err := shard.Freeze().Apply(markAt(2)); !errors.Is(err, syscall.ENOSPC) {
 		t.Errorf("got %v", err)
@@ -169,7 +169,7 @@ func damageEachFile(t *testing.T, memory int64) (foundLate int) {
 	sound := vfs.NewMem()
 	store, err := Open(testDir, Options{FS: sound, Memory: memory})
 	must(t, err)
-	shard := openShard(t, store, 0, 0)
+	shard := openShard(t, store, 0, memory)
 	for n := 1; n <= 30; n++ {
 		must(t, applyNumber(shard, n))
 	}

@@ -9,6 +9,11 @@ import (
 // Marks returns the mark of every shard that has local state.
 func (s *Store) Marks() (map[int32]Mark, error) {
 	marks := map[int32]Mark{}
+	for _, j := range s.allJournals() {
+		if mark, unsaved := j.unsavedMark(); unsaved {
+			marks[j.shard] = mark
+		}
+	}
 	var malformed error
 	err := s.iterate(nil, nil, func(it *pebble.Iterator) {
 		for more := it.First(); more; {
@@ -17,7 +22,9 @@ func (s *Store) Marks() (map[int32]Mark, error) {
 				return
 			}
 			shard := shardOf(it.Key())
-			marks[shard] = mark
+			if _, newer := marks[shard]; !newer {
+				marks[shard] = mark
+			}
 			more = it.SeekGE(appendPrefix(nil, shard, endTag))
 		}
 	})
@@ -29,6 +36,9 @@ func (s *Store) Marks() (map[int32]Mark, error) {
 
 // Mark returns a shard's mark, if it has local state.
 func (s *Store) Mark(shard int32) (Mark, bool, error) {
+	if mark, unsaved := s.journalOf(shard).unsavedMark(); unsaved {
+		return mark, true, nil
+	}
 	key := appendPrefix(nil, shard, markTag)
 	value, err := s.get(nil, key)
 	if err != nil || len(value) == 0 {
@@ -44,5 +54,11 @@ func (s *Store) Drop(shard int32) error {
 		return err
 	}
 	defer s.calls.Done()
-	return s.check(s.db.DeleteRange(appendPrefix(nil, shard, markTag), appendPrefix(nil, shard, endTag), pebble.NoSync))
+	j := s.journalOf(shard)
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	s.empty(j)
+	return s.ingest(shard, func(w *tableWriter) error {
+		return w.DeleteRange(appendPrefix(nil, shard, markTag), appendPrefix(nil, shard, endTag))
+	})
 }

@@ -9,11 +9,12 @@ import (
 // passesBeforeSorting is about how many passes over a list cost as much as sorting it.
 const passesBeforeSorting = 8
 
-// ordering finds a shard's unapplied entries by key range. Writes only append to it. Scans sort what
+// ordering finds a shard's unsaved entries by key range. Writes only append to it. Scans sort what
 // they need into runs, each over twice as long as the next, so there are few to search.
 type ordering struct {
 	unsorted []uint32
 	passes   int        // over unsorted, since it was last empty or pruned
+	pruned   uint64     // the saved epoch at the last prune
 	runs     [][]uint32 // a scan's cursors point into these, so only prune and renumber write to them
 }
 
@@ -25,18 +26,19 @@ func (o *ordering) add(id uint32, e *entry) {
 }
 
 // prune forgets the entries that Pebble has.
-func (o *ordering) prune(t *table, applied uint64) {
-	isApplied := func(id uint32) bool {
-		e := &t.entries[id]
-		if e.epoch > applied {
+func (o *ordering) prune(t *table, saved uint64) {
+	o.pruned = saved
+	isSaved := func(id uint32) bool {
+		e := t.entry(id)
+		if e.epoch > saved {
 			return false
 		}
 		e.flags &^= ordered
 		return true
 	}
-	o.unsorted, o.passes = slices.DeleteFunc(o.unsorted, isApplied), 0
+	o.unsorted, o.passes = slices.DeleteFunc(o.unsorted, isSaved), 0
 	for i, run := range o.runs {
-		o.runs[i] = slices.DeleteFunc(run, isApplied)
+		o.runs[i] = slices.DeleteFunc(run, isSaved)
 	}
 	o.runs = slices.DeleteFunc(o.runs, func(run []uint32) bool { return len(run) == 0 })
 }

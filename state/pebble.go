@@ -10,35 +10,26 @@ import (
 	"github.com/cockroachdb/pebble/v2/bloom"
 )
 
-// Writers wait while Pebble is further behind than this. Its own write stalls are turned off: no
-// error ends one, and a stalled writer holds a lock that Close needs.
-const (
-	maxMemtables = 2
-	maxSublevels = 24
-	backlogPoll  = 2 * time.Millisecond
-)
-
-// l0CompactionThreshold is three times Pebble's default. Every flush spans all the shards, so merging
+// l0CompactionThreshold is three times Pebble's default. Every table spans its whole shard, so merging
 // them later saves much rewriting, and the shards' caches and the bloom filters absorb most reads.
 const l0CompactionThreshold = 12
 
 // retryPause keeps Pebble, which retries failed work at once, from burning a core until Close.
 const retryPause = 10 * time.Millisecond
 
-// memtableSize leaves half of memory to blocks: Pebble takes memtables out of its cache.
-func memtableSize(memory int64) uint64 { return uint64(min(max(memory/4, 64<<10), 64<<20)) }
+// unusedMemtable is small, since nothing is written to it.
+const unusedMemtable = 64 << 10
 
-func (s *Store) pebbleOptions(memory int64) *pebble.Options {
+func (s *Store) pebbleOptions(cacheBytes int64) *pebble.Options {
 	o := &pebble.Options{
-		FS:                          fusedFS{FS: s.folder.fs, fuse: fuse{s}},
-		FormatMajorVersion:          pebble.FormatTableFormatV6,
-		DisableWAL:                  true,
-		CacheSize:                   max(memory, 1<<20),
-		MemTableSize:                s.memtableSize,
-		MemTableStopWritesThreshold: math.MaxInt32,
-		L0CompactionThreshold:       l0CompactionThreshold,
-		L0StopWritesThreshold:       math.MaxInt32,
-		Logger:                      pebbleLogger{s},
+		FS:                    fusedFS{FS: s.folder.fs, fuse: fuse{s}},
+		FormatMajorVersion:    pebble.FormatTableFormatV6,
+		DisableWAL:            true,
+		CacheSize:             max(cacheBytes, 1<<20),
+		MemTableSize:          unusedMemtable,
+		L0CompactionThreshold: l0CompactionThreshold,
+		L0StopWritesThreshold: math.MaxInt32,
+		Logger:                pebbleLogger{s},
 		EventListener: &pebble.EventListener{
 			BackgroundError: func(err error) {
 				if !errors.Is(err, pebble.ErrCancelledCompaction) {
@@ -52,27 +43,8 @@ func (s *Store) pebbleOptions(memory int64) *pebble.Options {
 		},
 	}
 	o.Levels[0].FilterPolicy = bloom.FilterPolicy(10) // the other levels inherit it
+	o.EnsureDefaults()
 	return o
-}
-
-// write commits a batch, after waiting for Pebble to catch up if it has to.
-func (s *Store) write(batch *pebble.Batch) error {
-	if s.unchecked.Add(uint64(batch.Len())) >= s.memtableSize/8 {
-		for s.backlogged() {
-			select {
-			case <-s.failure.ctx.Done():
-				return s.failure.err()
-			case <-time.After(backlogPoll):
-			}
-		}
-		s.unchecked.Store(0)
-	}
-	return s.check(batch.Commit(pebble.NoSync))
-}
-
-func (s *Store) backlogged() bool {
-	m := s.db.Metrics()
-	return m.MemTable.Size > maxMemtables*s.memtableSize || m.Levels[0].Sublevels > maxSublevels
 }
 
 // get appends a stored key's value to dst: nothing, if it has none.

@@ -1,6 +1,10 @@
 package state
 
-import "fmt"
+import (
+	"fmt"
+	"math"
+	"slices"
+)
 
 // Restorer replays a shard's changelog into the store. It is for one goroutine, while no [Shard] of
 // that number is in use.
@@ -25,20 +29,18 @@ func (r *Restorer) Add(changelogKey, value []byte) error {
 	case value != nil && len(value) == 0:
 		return fmt.Errorf("the changelog of shard %d has a record that Weir did not write: its value is empty", r.shard)
 	}
-	r.pending.add(changelogKey[1:], value)
+	r.pending.add(changelogKey[1:], value, false)
 	return nil
 }
 
 // Bytes is the size of the records added since the last Commit.
 func (r *Restorer) Bytes() int { return len(r.pending.data) }
 
-// Commit writes the records added since the last one, atomically with the mark.
+// Commit applies the records added since the last one, atomically with the mark.
 func (r *Restorer) Commit(m Mark) error {
-	if err := r.store.commit(r.shard, &r.pending, m); err != nil {
-		return err
-	}
-	r.pending = records{r.pending.data[:0], r.pending.spans[:0]}
-	return nil
+	added := records{slices.Clone(r.pending.data), r.pending.count}
+	r.pending = records{data: r.pending.data[:0]}
+	return r.store.commit(r.shard, added, m, math.MaxInt64, nil)
 }
 
 // Close discards what was not committed.

@@ -7,7 +7,7 @@ import (
 )
 
 // Scan visits the keys in [from, to) in ascending order, until visit returns false. A nil to means no
-// end. It sees unapplied writes. Key and value are valid during the visit only.
+// end. It sees unsaved writes. Key and value are valid during the visit only.
 //
 // visit may read, write and scan the shard. A key that it adds may or may not be visited.
 func (s *Shard) Scan(from, to []byte, visit func(key, value []byte) bool) error {
@@ -27,7 +27,7 @@ func (s *Shard) Scan(from, to []byte, visit func(key, value []byte) bool) error 
 	lower, upper := s.bounds(rest)
 	return s.store.iterate(lower, upper, func(it *pebble.Iterator) {
 		m := merger{table: &s.table, stored: it, hasStored: it.First()}
-		m.rest, m.cached, m.hasCached = s.unapplied.within(nil, &s.table, rest).pop(&s.table)
+		m.rest, m.cached, m.hasCached = s.unsaved.within(nil, &s.table, rest).pop(&s.table)
 
 		key, value := m.next()
 		if deleted := m.deletedSoFar(); deleted >= minGapWorth && it.Error() == nil {
@@ -51,7 +51,7 @@ func (s *Shard) bounds(r keyRange) (lower, upper []byte) {
 	return lower, appendDataKey(lower[len(lower):], s.id, r.to)
 }
 
-// merger reads Pebble's keys and the unapplied ones as one ascending sequence.
+// merger reads Pebble's keys and the unsaved ones as one ascending sequence.
 type merger struct {
 	table *table
 
@@ -89,7 +89,7 @@ func (m *merger) next() (key, value []byte) {
 				return key, m.stored.Value()
 			}
 		}
-		if m.table.entries[id].live() {
+		if m.table.entry(id).live() {
 			return m.table.key(id), m.table.value(id)
 		}
 		m.deleted++

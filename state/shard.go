@@ -1,15 +1,13 @@
 package state
 
 import (
-	"sync/atomic"
-
 	"github.com/cockroachdb/pebble/v2"
 )
 
 // Shard is one shard's keys: a cache, which also holds the writes that Pebble has yet to get.
 // It is for one goroutine at a time. Dropping it discards all that was not applied.
 //
-// Writes belong to an epoch, which Freeze ends. An entry is pinned until its epoch is applied. So the
+// Writes belong to an epoch, which Freeze ends. An entry is pinned until its epoch is saved. So the
 // cache is right about every key that it has, and Pebble about every other.
 type Shard struct {
 	store *Store
@@ -21,15 +19,15 @@ type Shard struct {
 	absence  absence
 	visiting int // calls of Scan and Changed under way, during which entries must keep their indexes
 
-	epoch        uint64         // the one being written
-	lastRecorded uint64         // the latest whose Changes had a record
-	applied      *atomic.Uint64 // the latest that Pebble has; shared with Changes
-	changed      []uint32       // this epoch's entries, in order of first write
+	epoch        uint64    // the one being written
+	lastRecorded uint64    // the latest whose Changes had a record
+	progress     *progress // shared with Changes
+	changed      []uint32  // this epoch's entries, in order of first write
 	changedBytes int
-	deleted      int // keys, since the last sweep
+	deadPinned   int // entries without a value that the last sweep had to keep
 
-	unapplied ordering
-	gaps      gaps
+	unsaved ordering
+	gaps    gaps
 
 	storedKey, storedValue []byte // scratch for reads
 }
@@ -39,20 +37,31 @@ type flags uint8
 const (
 	recorded flags = 1 << iota // the changelog has a value for the key, so deleting it takes a tombstone
 	unread                     // it was put without being read, so only Pebble knows whether it is recorded
-	ordered                    // it is in Shard.unapplied
+	ordered                    // it is in Shard.unsaved
 )
 
 // Shard opens a shard, and fills the cache from it. The cache stays within cacheBytes, except that
-// writes are held until they are applied. No earlier Shard of that number may be in use.
+// writes are held until they are saved. No earlier Shard of that number may be in use.
 func (s *Store) Shard(id int32, cacheBytes int64) (*Shard, error) {
+	if err := s.flushShard(id); err != nil {
+		return nil, err
+	}
 	shard := &Shard{
 		store: s, id: id, table: newTable(), budget: newBudget(cacheBytes),
-		epoch: 1, applied: new(atomic.Uint64),
+		epoch: 1, progress: new(progress),
 	}
 	if err := s.iterate(appendPrefix(nil, id, dataTag), appendPrefix(nil, id, endTag), shard.preload); err != nil {
 		return nil, err
 	}
 	return shard, nil
+}
+
+func (s *Store) flushShard(id int32) error {
+	if err := s.enter(); err != nil {
+		return err
+	}
+	defer s.calls.Done()
+	return s.save(s.journalOf(id))
 }
 
 func (s *Shard) preload(it *pebble.Iterator) {
@@ -69,7 +78,7 @@ func (s *Shard) preload(it *pebble.Iterator) {
 func (s *Shard) load(id uint32, value []byte) {
 	if len(value) > 0 {
 		s.table.setValue(id, value)
-		s.table.entries[id].flags = recorded
+		s.table.entry(id).flags = recorded
 	}
 }
 
@@ -87,7 +96,7 @@ func (s *Shard) Get(key []byte) (value []byte, found bool, err error) {
 		id = s.table.add(key, hash)
 		s.load(id, value)
 	}
-	e := &s.table.entries[id]
+	e := s.table.entry(id)
 	if !e.live() {
 		return nil, false, nil
 	}
@@ -113,11 +122,11 @@ func (s *Shard) Put(key, value []byte) {
 	id, hash, cached := s.table.find(key)
 	if !cached {
 		id = s.table.add(key, hash)
-		if !s.complete {
-			s.table.entries[id].flags = unread
+		if s.mayBeStored(hash) {
+			s.table.entry(id).flags = unread
 		}
 	}
-	e := &s.table.entries[id]
+	e := s.table.entry(id)
 	if !e.live() {
 		s.gaps.fill(key)
 	}
@@ -128,26 +137,25 @@ func (s *Shard) Put(key, value []byte) {
 // Delete removes a key, if it is there.
 func (s *Shard) Delete(key []byte) {
 	s.makeRoom()
-	s.deleted++
 	switch id, hash, cached := s.table.find(key); {
-	case cached && s.table.entries[id].live():
+	case cached && s.table.entry(id).live():
 		s.write(id, nil)
-	case !cached && !s.complete:
+	case !cached && s.mayBeStored(hash):
 		id = s.table.add(key, hash)
-		s.table.entries[id].flags = recorded // a needless tombstone is cheaper than a read
+		s.table.entry(id).flags = recorded // a needless tombstone is cheaper than a read
 		s.write(id, nil)
 	}
 }
 
 func (s *Shard) write(id uint32, value []byte) {
-	e := &s.table.entries[id]
+	e := s.table.entry(id)
 	if e.epoch == s.epoch {
 		s.changedBytes += len(value) - int(e.valueLen)
 	} else {
 		e.epoch = s.epoch
 		s.changed = append(s.changed, id)
 		s.changedBytes += int(e.keyLen) + len(value)
-		s.unapplied.add(id, e)
+		s.unsaved.add(id, e)
 	}
 	s.table.setValue(id, value)
 }
@@ -158,7 +166,7 @@ func (s *Shard) Changed(visit func(key, value []byte)) {
 	s.visiting++
 	defer func() { s.visiting-- }()
 	for _, id := range s.changed {
-		if s.table.entries[id].live() {
+		if s.table.entry(id).live() {
 			visit(s.table.key(id), s.table.value(id))
 		}
 	}

@@ -167,13 +167,13 @@ func TestNewKeysStopCostingReadsAndOldOnesAreStillFound(t *testing.T) {
 func TestDeletedKeysDoNotFillTheCache(t *testing.T) {
 	const window = 1000
 	shard := openShard(t, openStore(t, vfs.NewMem()), 0, 1<<30)
-	for i := range 50 * window {
+	for i := range 300 * window {
 		shard.Put(numbered(i+window), []byte("value"))
 		if shard.Delete(numbered(i)); i%window == 0 {
 			must(t, shard.Freeze().Apply(markAt(i)))
 		}
 	}
-	if entries := len(shard.table.entries); entries > 10*window {
+	if entries := shard.table.count; entries > 50*window {
 		t.Errorf("%d entries hold %d live keys", entries, window)
 	}
 }

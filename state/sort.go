@@ -7,50 +7,122 @@ import (
 	"slices"
 )
 
-// sortByKey orders ids by their keys, and equal keys by id. It compares eight bytes at a time, kept
-// beside the id: keys share long prefixes, and fetching both for each comparison misses the CPU's cache.
+// A sortItem keeps eight bytes of a key beside its id: keys share long prefixes, and fetching both for
+// each comparison misses the CPU's cache.
+type sortItem struct{ word, id uint64 }
+
+// sortByKey orders the ids of distinct keys.
 func sortByKey(ids []uint32, key func(uint32) []byte) {
 	items := make([]sortItem, len(ids))
 	for i, id := range ids {
-		items[i].id = id
+		items[i].id = uint64(id)
 	}
-	sortFrom(0, items, key)
+	sortItems(items, func(id uint64) []byte { return key(uint32(id)) })
 	for i, item := range items {
-		ids[i] = item.id
+		ids[i] = uint32(item.id)
 	}
 }
 
-type sortItem struct {
-	word uint64
-	id   uint32
+// sortItems orders items by their keys. Those of equal keys must come in order of id, and stay so.
+func sortItems(items []sortItem, key func(id uint64) []byte) {
+	s := sorter{key: key}
+	s.sortFrom(0, items)
+}
+
+type sorter struct {
+	key   func(id uint64) []byte
+	spare []sortItem
 }
 
 // sortFrom sorts items whose keys, padded with zeros, agree before depth.
-func sortFrom(depth int, items []sortItem, key func(uint32) []byte) {
-	const fewItems, maxDepth = 8, 128
-	if len(items) <= fewItems || depth >= maxDepth {
-		slices.SortFunc(items, func(a, b sortItem) int {
-			return cmp.Or(bytes.Compare(key(a.id), key(b.id)), cmp.Compare(a.id, b.id))
-		})
+func (s *sorter) sortFrom(depth int, items []sortItem) {
+	const fewItems, maxDepth = 4, 256
+	if len(items) > fewItems && depth < maxDepth {
+		shared, equal := s.sharedFrom(depth, items)
+		if !equal {
+			s.sortAt(depth+shared, items)
+		}
 		return
 	}
-	for i := range items {
-		items[i].word = wordAt(key(items[i].id), depth)
+	slices.SortFunc(items, func(a, b sortItem) int {
+		return cmp.Or(bytes.Compare(s.key(a.id), s.key(b.id)), cmp.Compare(a.id, b.id))
+	})
+}
+
+// sharedFrom counts the bytes from depth on which all the keys agree.
+func (s *sorter) sharedFrom(depth int, items []sortItem) (shared int, equal bool) {
+	first := s.key(items[0].id)
+	prefix, equal := first[min(depth, len(first)):], true
+	for _, item := range items[1:] {
+		key := s.key(item.id)
+		rest := key[min(depth, len(key)):]
+		equal = equal && len(key) == len(first)
+		for !bytes.HasPrefix(rest, prefix) {
+			prefix, equal = prefix[:len(prefix)-1], false
+		}
+		if len(prefix) == 0 && !equal {
+			break
+		}
 	}
-	slices.SortFunc(items, func(a, b sortItem) int { return cmp.Compare(a.word, b.word) })
+	return len(prefix), equal
+}
+
+func (s *sorter) sortAt(depth int, items []sortItem) {
+	for i := range items {
+		items[i].word = wordAt(s.key(items[i].id), depth)
+	}
+	s.sortByWord(items)
 	for len(items) > 0 {
 		n := 1
 		for n < len(items) && items[n].word == items[0].word {
 			n++
 		}
 		if n > 1 {
-			sortFrom(depth+8, items[:n], key)
+			s.sortFrom(depth+8, items[:n])
 		}
 		items = items[n:]
 	}
 }
 
+// sortByWord is a radix sort, over the bytes in which the words differ.
+func (s *sorter) sortByWord(items []sortItem) {
+	const leastForRadix = 128
+	if len(items) < leastForRadix {
+		slices.SortFunc(items, func(a, b sortItem) int { return cmp.Or(cmp.Compare(a.word, b.word), cmp.Compare(a.id, b.id)) })
+		return
+	}
+	var differing uint64
+	for _, item := range items {
+		differing |= item.word ^ items[0].word
+	}
+	s.spare = slices.Grow(s.spare[:0], len(items))
+	from, to := items, s.spare[:len(items)]
+	for shift := 0; shift < 64; shift += 8 {
+		if byte(differing>>shift) == 0 {
+			continue
+		}
+		var starts [256]int
+		for _, item := range from {
+			starts[byte(item.word>>shift)]++
+		}
+		total := 0
+		for digit, count := range starts {
+			starts[digit], total = total, total+count
+		}
+		for _, item := range from {
+			start := &starts[byte(item.word>>shift)]
+			to[*start] = item
+			*start++
+		}
+		from, to = to, from
+	}
+	copy(items, from)
+}
+
 func wordAt(key []byte, depth int) uint64 {
+	if depth+8 <= len(key) {
+		return binary.BigEndian.Uint64(key[depth:])
+	}
 	var word [8]byte
 	copy(word[:], key[min(depth, len(key)):])
 	return binary.BigEndian.Uint64(word[:])

@@ -1,8 +1,8 @@
 // Package state keeps the keys and values of a job's shards in Pebble, behind a cache.
 //
-// The changelog in Kafka is the truth, and the folder a copy of a prefix of it. Each write is one
-// atomic batch that carries the shard's [Mark], and Pebble flushes batches in order. So it needs no
-// write-ahead log: whatever survives a crash is a prefix that says where it ends.
+// The changelog in Kafka is the truth, and the folder a copy of a prefix of it. A shard's commits
+// gather in memory, and reach Pebble as one sorted table that carries the last one's [Mark]. So it needs
+// no write-ahead log: whatever survives a crash is a prefix that says where it ends.
 package state
 
 import (
@@ -17,7 +17,9 @@ import (
 	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"golang.org/x/sync/errgroup"
 )
 
 var (
@@ -31,11 +33,17 @@ var (
 	errClosed = errors.New("the state store is closed")
 )
 
-const defaultMemory = 64 << 20
+const (
+	defaultMemory = 64 << 20
+	// maxJournalBytes bounds what a crash leaves to be restored from the changelog.
+	maxJournalBytes = 64 << 20
+	// flushers overlap their waits for the disk.
+	flushers = 4
+)
 
 // Options configure a Store. The zero value is usable.
 type Options struct {
-	// Memory is the bytes for Pebble's block cache and memtables, 64 MiB by default.
+	// Memory is the bytes for Pebble's block cache and for commits that are not yet saved, 64 MiB by default.
 	// The shards' caches come on top.
 	Memory int64
 	// FS is the operating system's by default.
@@ -48,15 +56,17 @@ type Options struct {
 type Store struct {
 	folder       *folder
 	logger       *slog.Logger
-	memtableSize uint64
+	journalBytes int64 // for all journals together
 
-	db        *pebble.DB
-	failure   *failure
-	unchecked atomic.Uint64 // bytes written since the last look at Pebble's backlog
+	db           *pebble.DB
+	failure      *failure
+	tableOptions sstable.WriterOptions
+	journaled    atomic.Int64 // the journals' sizes
 
-	mu     sync.Mutex
-	closed bool
-	calls  sync.WaitGroup
+	mu       sync.Mutex
+	closed   bool
+	journals map[int32]*journal
+	calls    sync.WaitGroup
 }
 
 // Open opens or creates the store in dir. A corrupt one is wiped, to be restored from the changelog.
@@ -77,7 +87,7 @@ func open(dir string, o Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{folder: folder, logger: o.Logger, memtableSize: memtableSize(o.Memory)}
+	s := &Store{folder: folder, logger: o.Logger, journalBytes: min(max(o.Memory/2, 64<<10), maxJournalBytes), journals: map[int32]*journal{}}
 	err = s.openDB(o.Memory)
 	if err != nil && !isEnvironmental(err) {
 		s.logger.Warn("wiping corrupt local state", "dir", dir, "error", err.Error())
@@ -102,10 +112,15 @@ func (s *Store) openDB(memory int64) (err error) {
 		return err
 	}
 	s.failure = newFailure()
-	if s.db, err = pebble.Open(s.folder.path(tablesDir), s.pebbleOptions(memory)); err != nil {
+	options := s.pebbleOptions(memory - s.journalBytes)
+	if s.db, err = pebble.Open(s.folder.path(tablesDir), options); err != nil {
 		return cmp.Or(s.failure.err(), err)
 	}
-	if _, err = s.Marks(); err != nil {
+	s.tableOptions = options.MakeWriterOptions(0, s.db.TableFormat())
+	if _, err = s.Marks(); err == nil {
+		err = s.folder.removeDrafts()
+	}
+	if err != nil {
 		return errors.Join(err, s.db.Close())
 	}
 	return nil
@@ -128,18 +143,12 @@ func (s *Store) Flush() error {
 }
 
 func (s *Store) flush() error {
-	if err := s.failure.err(); err != nil {
-		return err
+	var saving errgroup.Group
+	saving.SetLimit(flushers)
+	for _, j := range s.allJournals() {
+		saving.Go(func() error { return s.save(j) })
 	}
-	flushed, err := s.db.AsyncFlush()
-	if err != nil {
-		return s.check(err)
-	}
-	select {
-	case <-flushed:
-	case <-s.failure.ctx.Done():
-	}
-	return s.failure.err()
+	return saving.Wait()
 }
 
 // Close waits for the calls under way, flushes and releases the folder. It does not repeat a failure

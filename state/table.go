@@ -10,11 +10,14 @@ import (
 // table is a hash table with linear probing that gives the garbage collector nothing to trace.
 // Entries are named by their index, and leave only through compact.
 type table struct {
-	seed    maphash.Seed
-	slots   []uint64 // hash<<32 | index+1, or 0 if free
-	entries []entry
-	arena   arena
-	last    uint32 // the entry last found or added, which is often the next one wanted
+	seed  maphash.Seed
+	slots []uint64  // hash<<32 | index+1, or 0 if free
+	pages [][]entry // so that growing copies no entries
+	arena arena
+	last  uint32 // the entry last found or added, which is often the next one wanted
+
+	count, liveCount int
+	liveBytes        int64 // of the live keys and their values
 }
 
 // entry is a key and its value, which follows it in the arena. Without a value, the key is known to be absent.
@@ -27,8 +30,11 @@ type entry struct {
 	epoch            uint64 // of its last write
 }
 
-// entryOverhead is an entry's own 32 bytes, and its average share of slots and spare capacity.
-const entryOverhead = 56
+const (
+	// entryOverhead is an entry's own 32 bytes, and its average share of slots.
+	entryOverhead = 48
+	pageEntries   = 1 << 11
+)
 
 func (e *entry) live() bool { return e.valueLen > 0 }
 
@@ -39,15 +45,17 @@ func newTable() table { return table{seed: maphash.MakeSeed(), slots: make([]uin
 // slotsFor keeps the load under three quarters.
 func slotsFor(entries int) int { return 1 << bits.Len(uint(entries+entries/3+8)) }
 
-func (t *table) size() int64 { return t.arena.used + int64(len(t.entries))*entryOverhead }
+func (t *table) size() int64 { return t.arena.used + int64(t.count)*entryOverhead }
+
+func (t *table) entry(id uint32) *entry { return &t.pages[id/pageEntries][id%pageEntries] }
 
 func (t *table) key(id uint32) []byte {
-	e := &t.entries[id]
+	e := t.entry(id)
 	return t.arena.bytes(e.place, 0, e.keyLen)
 }
 
 func (t *table) value(id uint32) []byte {
-	e := &t.entries[id]
+	e := t.entry(id)
 	return t.arena.bytes(e.place, e.keyLen, e.valueLen)
 }
 
@@ -55,7 +63,7 @@ func (t *table) hash(key []byte) uint32 { return uint32(maphash.Bytes(t.seed, ke
 
 // find returns the key's entry, or else the hash to add it with.
 func (t *table) find(key []byte) (id, hash uint32, found bool) {
-	if int(t.last) < len(t.entries) && bytes.Equal(t.key(t.last), key) {
+	if int(t.last) < t.count && bytes.Equal(t.key(t.last), key) {
 		return t.last, 0, true
 	}
 	hash = t.hash(key)
@@ -71,7 +79,7 @@ func (t *table) find(key []byte) (id, hash uint32, found bool) {
 
 // add makes an entry without a value, for a key that find did not find.
 func (t *table) add(key []byte, hash uint32) uint32 {
-	if len(t.entries) >= len(t.slots)/4*3 {
+	if t.count >= len(t.slots)/4*3 {
 		old := t.slots
 		t.slots = make([]uint64, 2*len(old))
 		for _, slot := range old {
@@ -80,8 +88,13 @@ func (t *table) add(key []byte, hash uint32) uint32 {
 			}
 		}
 	}
-	t.last = uint32(len(t.entries))
-	t.entries = append(t.entries, entry{place: t.arena.store(key, 0), keyLen: uint32(len(key))})
+	if t.count == len(t.pages)*pageEntries {
+		t.pages = append(t.pages, make([]entry, 0, min(t.count, pageEntries))) // the first starts small
+	}
+	page := &t.pages[len(t.pages)-1]
+	*page = append(*page, entry{place: t.arena.store(key, 0), keyLen: uint32(len(key))})
+	t.last = uint32(t.count)
+	t.count++
 	t.occupy(hash, t.last)
 	return t.last
 }
@@ -96,8 +109,10 @@ func (t *table) occupy(hash, id uint32) {
 }
 
 func (t *table) setValue(id uint32, value []byte) {
-	e := &t.entries[id]
+	e := t.entry(id)
+	t.tally(e, -1)
 	e.valueLen = uint32(len(value))
+	t.tally(e, 1)
 	if e.valueLen > e.valueCap {
 		capacity := e.valueLen
 		if e.valueCap > 0 {
@@ -111,24 +126,43 @@ func (t *table) setValue(id uint32, value []byte) {
 	copy(t.value(id), value)
 }
 
+func (t *table) tally(e *entry, sign int) {
+	if e.live() {
+		t.liveCount += sign
+		t.liveBytes += int64(sign) * int64(e.keyLen+e.valueLen)
+	}
+}
+
 // compact drops the entries that keep refuses, and returns the new index of each that stays.
 // Their bytes move to a new arena, so slices of the old one stay readable.
 func (t *table) compact(keep func(e *entry, key []byte) bool) (moved []uint32) {
-	moved = make([]uint32, len(t.entries))
-	old, kept := t.arena, t.entries[:0]
+	moved = make([]uint32, t.count)
+	old, kept := t.arena, uint32(0)
 	t.arena = arena{}
-	for id := range t.entries {
-		if e := &t.entries[id]; keep(e, old.bytes(e.place, 0, e.keyLen)) {
-			e.place = t.arena.store(old.bytes(e.place, 0, e.keyLen+e.valueLen), e.valueCap-e.valueLen)
-			moved[id] = uint32(len(kept))
-			kept = append(kept, *e)
+	for id := range uint32(t.count) {
+		e := t.entry(id)
+		if !keep(e, old.bytes(e.place, 0, e.keyLen)) {
+			t.tally(e, -1)
+			continue
 		}
+		if !e.live() {
+			e.valueCap = 0
+		}
+		e.place = t.arena.store(old.bytes(e.place, 0, e.keyLen+e.valueLen), e.valueCap-e.valueLen)
+		*t.entry(kept), moved[id] = *e, kept
+		kept++
 	}
-	if t.entries = kept; len(kept) < cap(kept)/2 {
-		t.entries = slices.Clone(kept)
+	t.count = int(kept)
+	t.pages = slices.Delete(t.pages, (t.count+pageEntries-1)/pageEntries, len(t.pages))
+	if rest := t.count % pageEntries; rest > 0 {
+		t.pages[len(t.pages)-1] = t.pages[len(t.pages)-1][:rest]
 	}
-	t.slots = make([]uint64, slotsFor(len(kept)))
-	for id := range uint32(len(kept)) {
+	if slots := slotsFor(t.count); slots == len(t.slots) || 2*slots == len(t.slots) {
+		clear(t.slots)
+	} else {
+		t.slots = make([]uint64, slots)
+	}
+	for id := range kept {
 		t.occupy(t.hash(t.key(id)), id)
 	}
 	return moved

@@ -30,6 +30,9 @@ const (
 	pebbleShare = 8
 	fetchShare  = 64
 
+	// The caches get half of what Memory has beyond this, if that is more than their share.
+	modestMemory = 256 << 20
+
 	// Past these sizes, larger commits and fetches only add delay.
 	maxCommitBytes = 64 << 20
 	maxFetchBytes  = 4 << 20
@@ -53,7 +56,7 @@ const (
 	// Once a drain has read its input, only the last rows are left to commit.
 	drainInterval = 50 * time.Millisecond
 
-	// Pebble saves a memtable when it is full. A quiet job's must be saved too, or after a crash its
+	// A shard's commits are saved when they have piled up. A quiet job's must be saved too, or after a crash its
 	// folder would be too old to trust.
 	saveInterval = 15 * time.Minute
 
@@ -72,6 +75,10 @@ func (t Tuning) withDefaults() Tuning {
 	return t
 }
 
-func (t Tuning) cacheBytes(shards int) int64 { return t.Memory / cacheShare / int64(shards) }
-func (t Tuning) pebbleBytes() int64          { return t.Memory / pebbleShare }
-func (t Tuning) fetchBytes() int             { return int(min(t.Memory/fetchShare, maxFetchBytes)) }
+// cacheBytes grows faster than Memory, because the other parts stop growing.
+func (t Tuning) cacheBytes(shards int) int64 {
+	return max(t.Memory/cacheShare, (t.Memory-modestMemory)/2) / int64(shards)
+}
+
+func (t Tuning) pebbleBytes() int64 { return t.Memory / pebbleShare }
+func (t Tuning) fetchBytes() int    { return int(min(t.Memory/fetchShare, maxFetchBytes)) }
