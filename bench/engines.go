@@ -51,7 +51,7 @@ func (r *rig) compare(ctx context.Context) (failures error) {
 				if ctx.Err() != nil {
 					return ctx.Err()
 				}
-				run := result{Workload: w.name, Engine: e.name, Input: w.data.records, usage: used}
+				run := result{Workload: w.name, Engine: e.name, Input: w.records(), usage: used}
 				if err != nil {
 					log.Print(err)
 					run.usage, run.Failed = usage{}, true
@@ -72,16 +72,16 @@ func (r *rig) chosenWorkloads() []workload {
 
 func drainWeir(settings ...string) runner {
 	return func(ctx context.Context, t *trial) (usage, error) {
-		input, err := t.prepareTopics(ctx)
+		inputs, err := t.prepareTopics(ctx)
 		if err != nil {
 			return usage{}, err
 		}
-		return t.drain(ctx, input, settings...)
+		return t.drain(ctx, inputs, settings...)
 	}
 }
 
-func (t *trial) drain(ctx context.Context, input string, settings ...string) (usage, error) {
-	cmd, err := t.weir(ctx, input, settings, "run", "--drain")
+func (t *trial) drain(ctx context.Context, inputs []string, settings ...string) (usage, error) {
+	cmd, err := t.weir(ctx, inputs, settings, "run", "--drain")
 	if err != nil {
 		return usage{}, err
 	}
@@ -98,7 +98,7 @@ func localWeir(settings ...string) runner {
 		if err != nil {
 			return usage{}, err
 		}
-		cmd, err := t.weir(ctx, "calls", settings, "local", file, "--out", t.dir)
+		cmd, err := t.weir(ctx, []string{"calls"}, settings, "local", file, "--out", t.dir)
 		if err != nil {
 			return usage{}, err
 		}

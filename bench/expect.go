@@ -1,12 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"encoding/binary"
-	"fmt"
+	"maps"
 	"math"
-	"time"
+	"slices"
 
-	"github.com/tidwall/gjson"
 	"github.com/zeebo/xxh3"
 )
 
@@ -54,98 +54,98 @@ func (t *totals) column(name string) float64 {
 
 // expect computes each output from the generator's values, with no parser and none of any engine's code.
 func (w workload) expect() []digest {
-	digests := make([]digest, len(w.outputs))
-	groups := make([]map[uint64]totals, len(w.outputs))
-	for i := range groups {
-		groups[i] = map[uint64]totals{}
-	}
-	var b []byte
-	for _, c := range w.data.calls() {
-		for i, o := range w.outputs {
-			if !o.where.keeps(c) || o.window > 0 && c.ts == closingTime {
-				continue
-			}
-			b = b[:0]
-			if o.window > 0 {
-				b = appendNumber(b, float64(c.ts-c.ts%o.window.Milliseconds()))
-			}
-			for _, f := range o.by {
-				b = append(c.appendField(b, f), 0)
-			}
-			key := xxh3.Hash(b)
-			if o.isStream() {
-				digests[i].add(xxh3.HashSeed(nil, key))
-				continue
-			}
-			t := groups[i][key]
-			t.add(c.bytes, c.code, c.ms)
-			groups[i][key] = t
-		}
-	}
+	all := make([]expectation, len(w.outputs))
 	for i, o := range w.outputs {
-		for key, t := range groups[i] {
-			b = b[:0]
-			for _, c := range o.columns {
-				b = appendNumber(b, t.column(c.name))
-			}
-			digests[i].add(xxh3.HashSeed(b, key))
+		all[i] = expectation{output: o, groups: map[uint64]totals{}, users: map[uint64]map[int64]bool{}, counts: map[int64]map[string]int{}}
+		all[i].distinct = slices.Contains(o.columns, columns("users")[0])
+	}
+	for _, c := range w.data.calls() {
+		for i := range all {
+			all[i].add(c)
 		}
+	}
+	digests := make([]digest, len(all))
+	for i := range all {
+		digests[i] = all[i].finish()
 	}
 	return digests
 }
 
-// A checker digests the JSON rows that an engine wrote for one output.
-type checker struct {
+// An expectation computes one output. A row is hashed as its key, then its values.
+type expectation struct {
 	output
-	latest  map[uint64]uint64 // each key's row, if a row may replace an earlier one
-	got     digest
-	scratch []byte
+	distinct bool
+	digest   digest
+	groups   map[uint64]totals
+	users    map[uint64]map[int64]bool // by group
+	counts   map[int64]map[string]int  // by window and group, for ranks
+	scratch  []byte
 }
 
-func newChecker(o output, windowsUpdate bool) *checker {
-	c := &checker{output: o}
-	if !o.isStream() && (o.window == 0 || windowsUpdate) {
-		c.latest = map[uint64]uint64{}
-	}
-	return c
-}
-
-func (c *checker) add(row []byte) {
-	b := c.scratch[:0]
-	if c.window > 0 {
-		start := gjson.GetBytes(row, "window_start").Time()
-		if !start.Before(time.UnixMilli(closingTime)) {
-			return
+func (e *expectation) add(c *call) {
+	switch {
+	case !e.where.keeps(c):
+	case e.isStream():
+		if r := c.reply(); e.within == 0 || !r.stray && r.delay <= e.within.Milliseconds() {
+			e.digest.add(xxh3.HashSeed(nil, xxh3.Hash(e.appendGroup(e.scratch[:0], c))))
 		}
-		b = appendNumber(b, float64(start.UnixMilli()))
-	}
-	for _, f := range c.by {
-		b = append(append(b, gjson.GetBytes(row, f.String()).String()...), 0)
-	}
-	key := xxh3.Hash(b)
-	b = b[:0]
-	for _, col := range c.columns {
-		value := gjson.GetBytes(row, col.name)
-		if value.Type != gjson.Number {
-			value.Num = math.NaN()
+	case e.window == 0:
+		e.addToGroup(e.appendGroup(e.scratch[:0], c), c)
+	case c.ts != closingTime:
+		step := cmp.Or(e.every, e.window).Milliseconds()
+		for start := c.ts - c.ts%step; start+e.window.Milliseconds() > c.ts; start -= step {
+			if e.top == 0 {
+				e.addToGroup(e.appendGroup(appendNumber(e.scratch[:0], float64(start)), c), c)
+				continue
+			}
+			if e.counts[start] == nil {
+				e.counts[start] = map[string]int{}
+			}
+			e.counts[start][string(e.appendGroup(e.scratch[:0], c))]++
 		}
-		b = appendNumber(b, value.Num)
-	}
-	c.scratch = b
-	if c.latest != nil {
-		c.latest[key] = xxh3.HashSeed(b, key)
-	} else {
-		c.got.add(xxh3.HashSeed(b, key))
 	}
 }
 
-func (c *checker) compare(want digest) error {
-	got := c.got
-	for _, row := range c.latest {
-		got.add(row)
+func (e *expectation) appendGroup(b []byte, c *call) []byte {
+	for _, f := range e.by {
+		b = append(c.appendField(b, f), 0)
 	}
-	if got != want {
-		return fmt.Errorf("%s is wrong: %d rows with checksum %x, want %d with %x", c.name, got.rows, got.sum, want.rows, want.sum)
+	e.scratch = b
+	return b
+}
+
+func (e *expectation) addToGroup(group []byte, c *call) {
+	key := xxh3.Hash(group)
+	t := e.groups[key]
+	t.add(c.bytes, c.code, c.ms)
+	e.groups[key] = t
+	if e.distinct {
+		if e.users[key] == nil {
+			e.users[key] = map[int64]bool{}
+		}
+		e.users[key][c.user] = true
 	}
-	return nil
+}
+
+func (e *expectation) finish() digest {
+	var b []byte
+	for key, t := range e.groups {
+		b = b[:0]
+		for _, c := range e.columns {
+			if c.name == "users" {
+				b = appendNumber(b, float64(len(e.users[key])))
+			} else {
+				b = appendNumber(b, t.column(c.name))
+			}
+		}
+		e.digest.add(xxh3.HashSeed(b, key))
+	}
+	for start, calls := range e.counts {
+		ranked := slices.SortedFunc(maps.Keys(calls), func(a, b string) int { return cmp.Or(calls[b]-calls[a], cmp.Compare(a, b)) })
+		for i, group := range ranked[:min(e.top, len(ranked))] {
+			key := xxh3.Hash(appendNumber(appendNumber(nil, float64(start)), float64(i+1)))
+			e.digest.add(xxh3.HashSeed(appendNumber([]byte(group), float64(calls[group])), key))
+		}
+	}
+	return e.digest
 }

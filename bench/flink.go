@@ -12,12 +12,12 @@ import (
 )
 
 func runFlink(ctx context.Context, t *trial) (usage, error) {
-	input, err := t.prepareTopics(ctx)
+	inputs, err := t.prepareTopics(ctx)
 	if err != nil {
 		return usage{}, err
 	}
 	script, done := filepath.Join(t.dir, "job.sql"), filepath.Join(t.dir, "done")
-	if err := os.WriteFile(script, []byte(t.flinkSource(input)+t.flinkInsert()), 0o644); err != nil {
+	if err := os.WriteFile(script, []byte(t.flinkSources(inputs)+t.flinkInsert()), 0o644); err != nil {
 		return usage{}, err
 	}
 	args := []string{
@@ -41,7 +41,7 @@ func runFlink(ctx context.Context, t *trial) (usage, error) {
 	if err != nil {
 		return usage{}, err
 	}
-	used, err := t.measureWarm(ctx, cmd, input, func() (bool, error) {
+	used, err := t.measureWarm(ctx, cmd, inputs, func() (bool, error) {
 		_, err := os.Stat(done)
 		if errors.Is(err, fs.ErrNotExist) {
 			return false, nil
@@ -61,27 +61,40 @@ func (f field) flinkColumn() string {
 	return "`" + f.String() + "` BIGINT"
 }
 
-// flinkSource declares no JSON field that the job leaves unused, so that the parser skips it.
-func (t *trial) flinkSource(input string) string {
-	format := map[string]string{"json": "json", "csv": "plain-csv"}[t.data.format]
-	var declared []string
+// flinkSources declares no JSON field that the job leaves unused, so that the parser skips it.
+func (t *trial) flinkSources(inputs []string) string {
+	if t.joins() {
+		return t.flinkSource("gateway", inputs[0], fieldTS, fieldService, fieldUser, fieldTrace) +
+			t.flinkSource("replies", inputs[1], fieldTS, fieldTrace, fieldStatus)
+	}
+	var fields []field
 	for f := range fieldTrace {
 		used := slices.ContainsFunc(t.outputs, func(o output) bool {
 			return slices.Contains(o.by, f) || f == fieldTS && o.window > 0 || strings.Contains(fmt.Sprint(o.where, o.columns), f.String())
 		})
 		if used || t.data.format == "csv" {
-			declared = append(declared, f.flinkColumn())
+			fields = append(fields, f)
 		}
 	}
-	if t.windowed() {
-		declared = append(declared, "event_time AS TO_TIMESTAMP_LTZ(ts, 3)", "WATERMARK FOR event_time AS event_time - INTERVAL '5' SECOND")
+	return t.flinkSource("gateway", inputs[0], fields...)
+}
+
+func (t *trial) flinkSource(table, topic string, fields ...field) string {
+	format := map[string]string{"json": "json", "csv": "plain-csv"}[t.data.format]
+	var declared []string
+	for _, f := range fields {
+		declared = append(declared, f.flinkColumn())
 	}
-	return fmt.Sprintf(`CREATE TABLE gateway (%s) WITH (
+	if t.windowed() || t.joins() {
+		declared = append(declared, "event_time AS TO_TIMESTAMP_LTZ(ts, 3)",
+			fmt.Sprintf("WATERMARK FOR event_time AS event_time - INTERVAL '%.0f' SECOND", t.lateness().Seconds()))
+	}
+	return fmt.Sprintf(`CREATE TABLE %s (%s) WITH (
   'connector' = 'kafka', 'topic' = '%s', 'format' = '%s',
   'scan.startup.mode' = 'earliest-offset', 'scan.bounded.mode' = 'latest-offset',
   'properties.bootstrap.servers' = '%s', 'properties.group.id' = '%s', 'properties.isolation.level' = 'read_committed',
   'properties.max.poll.records' = '10000', 'properties.receive.buffer.bytes' = '-1', 'properties.enable.metrics.push' = 'false');
-`, strings.Join(declared, ", "), input, format, t.Brokers, t.id)
+`, table, strings.Join(declared, ", "), topic, format, t.Brokers, t.id)
 }
 
 // flinkInsert sends all outputs through one sink, and so one producer and one transaction for each checkpoint.
@@ -106,7 +119,10 @@ func (t *trial) flinkInsert() string {
 			add(f.flinkColumn(), "`"+f.String()+"`")
 		}
 		for _, c := range o.columns {
-			if c.name == "avg_ms" {
+			if o.top > 0 {
+				add("`"+c.name+"` BIGINT", c.name)
+				add("`rank` BIGINT", "`rank`")
+			} else if c.name == "avg_ms" {
 				add("avg_ms DOUBLE", "avg(CAST(ms AS DOUBLE))") // Flink's average of integers is an integer
 			} else {
 				add("`"+c.name+"` BIGINT", flinkQuoted(c.sql))
@@ -142,7 +158,19 @@ INSERT INTO results
 
 func (o output) flinkClauses() string {
 	clauses, groups := " FROM gateway", "`"+join(o.by, "`, `")+"`"
-	if o.window > 0 {
+	switch {
+	case o.within > 0:
+		return fmt.Sprintf(` FROM gateway c JOIN replies r ON c.trace = r.trace
+  AND r.event_time BETWEEN c.event_time - INTERVAL '%.0[1]f' SECOND AND c.event_time + INTERVAL '%.0[1]f' SECOND`, o.within.Seconds())
+	case o.top > 0:
+		// The planner makes this a window top-N over a sliced aggregation.
+		return fmt.Sprintf(` FROM (
+  SELECT *, ROW_NUMBER() OVER (PARTITION BY window_start, window_end ORDER BY calls DESC, %[1]s) AS %[2]s FROM (
+    SELECT window_start, window_end, %[1]s, count(*) AS calls
+    FROM HOP(TABLE gateway, DESCRIPTOR(event_time), INTERVAL '%.0[3]f' MINUTE, INTERVAL '%.0[4]f' MINUTE)
+    GROUP BY window_start, window_end, %[1]s))
+WHERE %[2]s <= %[5]d`, groups, "`rank`", o.every.Minutes(), o.window.Minutes(), o.top)
+	case o.window > 0:
 		clauses = fmt.Sprintf(" FROM TUMBLE(TABLE gateway, DESCRIPTOR(event_time), INTERVAL '%.0f' MINUTE)", o.window.Minutes())
 		groups += ", window_start, window_end"
 	}
@@ -157,5 +185,5 @@ func (o output) flinkClauses() string {
 
 // flinkQuoted quotes the field names that are keywords in Flink.
 func flinkQuoted(sql string) string {
-	return strings.NewReplacer("bytes", "`bytes`", "error", "`error`").Replace(sql)
+	return strings.NewReplacer("bytes", "`bytes`", "error", "`error`", "user", "`user`").Replace(sql)
 }

@@ -17,16 +17,21 @@ import (
 // prepare loads the chosen workloads' topics and files, and writes their jobs, for runs by hand.
 func (r *rig) prepare(ctx context.Context) error {
 	for _, w := range r.chosenWorkloads() {
-		topic, err := r.topic(ctx, w.data)
+		topics, err := r.inputTopics(ctx, w)
 		if err != nil {
 			return err
 		}
-		file, err := r.file(w.data)
 		job := filepath.Join(r.Dir, w.name+".yaml")
-		if err := errors.Join(err, os.WriteFile(job, []byte(w.weirJob(topic)), 0o644)); err != nil {
+		if err := os.WriteFile(job, []byte(w.weirJob(topics)), 0o644); err != nil {
 			return err
 		}
-		fmt.Println(job, file, topic)
+		for i, d := range w.inputs() {
+			file, err := r.file(d)
+			if err != nil {
+				return err
+			}
+			fmt.Println(job, file, topics[i])
+		}
 	}
 	return nil
 }
@@ -135,7 +140,7 @@ func (t *trial) restarts(ctx context.Context) error {
 	if err := errors.Join(t.load(ctx, input, t.data), t.createTopics(ctx, t.outputTopics()...)); err != nil {
 		return err
 	}
-	if _, err := t.drain(ctx, input, "WEIR_INSTANCE_ID=a"); err != nil {
+	if _, err := t.drain(ctx, []string{input}, "WEIR_INSTANCE_ID=a"); err != nil {
 		return err
 	}
 	keys := count(t.data.users) + " keys"
@@ -206,7 +211,7 @@ func (t *trial) timeToUpdates(ctx context.Context, input string, calls int) (flo
 }
 
 func (t *trial) serve(ctx context.Context, input string, settings ...string) (*process, error) {
-	cmd, err := t.weir(ctx, input, settings, "run")
+	cmd, err := t.weir(ctx, []string{input}, settings, "run")
 	if err != nil {
 		return nil, err
 	}

@@ -41,7 +41,7 @@ const warmUpTime = 15 * time.Second
 
 // measureWarm counts a peer from the commit that ends its warm-up until it has finished. What it had done ahead
 // of that commit is free.
-func (t *trial) measureWarm(ctx context.Context, cmd *exec.Cmd, input string, finished func() (bool, error)) (usage, error) {
+func (t *trial) measureWarm(ctx context.Context, cmd *exec.Cmd, inputs []string, finished func() (bool, error)) (usage, error) {
 	p, err := t.start(cmd)
 	if err != nil {
 		return usage{}, err
@@ -61,11 +61,11 @@ func (t *trial) measureWarm(ctx context.Context, cmd *exec.Cmd, input string, fi
 		at.CPU, err = cpuSeconds(cmd.Process.Pid)
 		return at, err
 	}
-	all, warmUp := int64(t.data.records), int64(0)
+	all, warmUp := int64(t.records()), int64(0)
 	var working time.Time
 	warm, err := await(func() (bool, error) {
 		offsets, err := t.admin.FetchOffsets(ctx, t.id)
-		committed := sumCommitted(offsets, input)
+		committed := sumCommitted(offsets, inputs)
 		if err != nil || committed == warmUp {
 			return false, err
 		}
@@ -92,21 +92,23 @@ func (t *trial) measureWarm(ctx context.Context, cmd *exec.Cmd, input string, fi
 	}, nil
 }
 
-func sumCommitted(offsets kadm.OffsetResponses, topic string) (sum int64) {
-	for _, o := range offsets[topic] {
-		sum += max(0, o.At)
+func sumCommitted(offsets kadm.OffsetResponses, topics []string) (sum int64) {
+	for _, topic := range topics {
+		for _, o := range offsets[topic] {
+			sum += max(0, o.At)
+		}
 	}
 	return sum
 }
 
 func runStreams(ctx context.Context, t *trial) (usage, error) {
-	input, err := t.prepareTopics(ctx)
+	inputs, err := t.prepareTopics(ctx)
 	if err != nil {
 		return usage{}, err
 	}
 	args := []string{
 		"bootstrap.servers=" + t.Brokers, "application.id=" + t.id, "state.dir=" + t.stateDir(),
-		"input=" + input, "format=" + t.data.format,
+		"input=" + strings.Join(inputs, ","), "format=" + t.data.format,
 		"processing.guarantee=exactly_once_v2", "commit.interval.ms=1000", "producer.transaction.timeout.ms=120000",
 		"store=memory", // with half a million keys, RocksDB took twice the CPU
 		"num.stream.threads=1", "statestore.cache.max.bytes=536870912",
@@ -119,14 +121,15 @@ func runStreams(ctx context.Context, t *trial) (usage, error) {
 		for _, c := range o.columns {
 			names = append(names, c.name)
 		}
-		args = append(args, fmt.Sprintf("output=%s;%s;%s;%d;%s",
-			t.outputTopics()[i], o.where, join(o.by, ","), o.window.Milliseconds(), strings.Join(names, ",")))
+		args = append(args, fmt.Sprintf("output=%s;%s;%s;%d;%s;%d;%d;%d",
+			t.outputTopics()[i], o.where, join(o.by, ","), o.window.Milliseconds(), strings.Join(names, ","),
+			o.every.Milliseconds(), o.top, o.within.Milliseconds()))
 	}
 	cmd, err := t.java(ctx, "streams", args)
 	if err != nil {
 		return usage{}, err
 	}
-	used, err := t.measureWarm(ctx, cmd, input, func() (bool, error) { return t.streamsCaughtUp(ctx, input) })
+	used, err := t.measureWarm(ctx, cmd, inputs, func() (bool, error) { return t.streamsCaughtUp(ctx, inputs) })
 	if err != nil {
 		return usage{}, err
 	}
@@ -134,9 +137,9 @@ func runStreams(ctx context.Context, t *trial) (usage, error) {
 }
 
 // streamsCaughtUp says whether the input and the repartition topic are committed to their ends.
-func (t *trial) streamsCaughtUp(ctx context.Context, input string) (bool, error) {
+func (t *trial) streamsCaughtUp(ctx context.Context, inputs []string) (bool, error) {
 	offsets, err := t.admin.FetchOffsets(ctx, t.id)
-	if err != nil || sumCommitted(offsets, input) < int64(t.data.records) {
+	if err != nil || sumCommitted(offsets, inputs) < int64(t.records()) {
 		return false, err
 	}
 	topics, err := t.topics(ctx, t.id)

@@ -136,6 +136,17 @@ func (r *rig) file(d dataset) (string, error) {
 	return path, os.Rename(file.Name(), path)
 }
 
+func (r *rig) inputTopics(ctx context.Context, w workload) (topics []string, err error) {
+	for _, d := range w.inputs() {
+		topic, err := r.topic(ctx, d)
+		if err != nil {
+			return nil, err
+		}
+		topics = append(topics, topic)
+	}
+	return topics, nil
+}
+
 // topic returns the dataset's topic, and loads it unless it is there in full.
 func (r *rig) topic(ctx context.Context, d dataset) (string, error) {
 	if err := r.connect(ctx); err != nil {

@@ -63,7 +63,7 @@ func (r *rig) load(ctx context.Context, topic string, d dataset) error {
 			break
 		}
 		value := d.appendRecord(make([]byte, 0, 208+d.padding), c)
-		producer.Produce(ctx, &kgo.Record{Partition: int32(i % partitions), Value: value}, produced.Promise())
+		producer.Produce(ctx, &kgo.Record{Partition: d.partitionOf(i), Value: value}, produced.Promise())
 	}
 	if err := producer.Flush(ctx); err != nil {
 		return err

@@ -20,11 +20,15 @@ const (
 type dataset struct {
 	format  string // json or csv
 	records int
-	users   int // if set, calls cycle through exactly this many users in a scrambled order
-	padding int // zeros after each trace ID, which make the log highly compressible
+	users   int  // if set, calls cycle through exactly this many users in a scrambled order
+	padding int  // zeros after each trace ID, which make the log highly compressible
+	replies bool // it is the log of the services behind the gateway, with a record for each call
 }
 
 func (d dataset) name() string {
+	if d.replies {
+		return fmt.Sprintf("replies-%d.%s", d.records, d.format)
+	}
 	return fmt.Sprintf("calls-%d-%d-%d.%s", d.records, d.users, d.padding, d.format)
 }
 
@@ -34,7 +38,30 @@ type call struct {
 	trace                                                          [2]uint64
 }
 
-// calls yields the log with each call's position. Call i belongs in partition i % partitions.
+// A reply is logged by the service that took a call.
+type reply struct {
+	delay, status int64
+	stray         bool // its trace ID is no call's
+}
+
+// reply is drawn from the trace ID's random bits. One in fifty is a stray, and as many take about five seconds.
+func (c *call) reply() reply {
+	r := reply{delay: c.ms, status: [...]int64{200, 200, 200, 200, 200, 204, 304, 404}[c.trace[1]%8], stray: c.trace[0]%50 == 0}
+	if c.trace[0]%50 == 1 {
+		r.delay = 4990 + int64(c.trace[1]>>8%20)
+	}
+	return r
+}
+
+// partitionOf spreads records evenly, and puts no reply in the partition of its call.
+func (d dataset) partitionOf(i int) int32 {
+	if d.replies {
+		i += 5
+	}
+	return int32(i % partitions)
+}
+
+// calls yields the log with each call's position.
 func (d dataset) calls() iter.Seq2[int, *call] {
 	return func(yield func(int, *call) bool) {
 		r := rand.New(rand.NewSource(1))
@@ -84,10 +111,12 @@ const (
 	fieldMS
 	fieldTrace
 	fieldCount
+
+	fieldStatus = fieldCount // of the reply
 )
 
 func (f field) String() string {
-	return [...]string{"ts", "service", "kind", "app", "user", "region", "version", "bytes", "error", "ms", "trace"}[f]
+	return [...]string{"ts", "service", "kind", "app", "user", "region", "version", "bytes", "error", "ms", "trace", "status"}[f]
 }
 
 func (f field) isText() bool { return f >= fieldService && f <= fieldVersion || f == fieldTrace }
@@ -108,12 +137,17 @@ func (c *call) appendField(b []byte, f field) []byte {
 		return strconv.AppendInt(append(b, 'v'), c.version, 10)
 	case fieldTrace:
 		return appendPadded(appendPadded(b, c.trace[0], 16, 16), c.trace[1], 16, 16)
+	case fieldStatus:
+		return strconv.AppendInt(b, c.reply().status, 10)
 	default:
 		return strconv.AppendInt(b, [...]int64{fieldTS: c.ts, fieldBytes: c.bytes, fieldError: c.code, fieldMS: c.ms}[f], 10)
 	}
 }
 
 func (d dataset) appendRecord(b []byte, c *call) []byte {
+	if d.replies {
+		return appendReply(b, *c)
+	}
 	isJSON := d.format == "json"
 	if isJSON {
 		b = append(b, '{')
@@ -141,6 +175,18 @@ func (d dataset) appendRecord(b []byte, c *call) []byte {
 		b = append(b, '}')
 	}
 	return b
+}
+
+func appendReply(b []byte, c call) []byte {
+	r := c.reply()
+	if r.stray {
+		c.trace[0]++
+	}
+	b = strconv.AppendInt(append(b, `{"ts":`...), c.ts+r.delay, 10)
+	b = c.appendField(append(b, `,"trace":"`...), fieldTrace)
+	b = strconv.AppendInt(append(b, `","status":`...), r.status, 10)
+	b = appendPadded(append(b, `,"host":"backend-`...), c.trace[1]>>16%200, 10, 3)
+	return append(b, `"}`...)
 }
 
 func appendPadded(b []byte, v uint64, base, width int) []byte {

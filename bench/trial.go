@@ -78,14 +78,14 @@ func (t *trial) measureWhole(cmd *exec.Cmd) (usage, error) {
 		return usage{}, err
 	}
 	return usage{
-		Records: int64(t.data.records), PeakRSS: p.peak, Wall: p.ended.Sub(p.started).Seconds(),
+		Records: int64(t.records()), PeakRSS: p.peak, Wall: p.ended.Sub(p.started).Seconds(),
 		CPU:       (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(),
 		BrokerCPU: t.brokerCPU() - brokerBefore,
 	}, nil
 }
 
-// weir prepares a command on the job over a topic, with settings as NAME=VALUE.
-func (t *trial) weir(ctx context.Context, topic string, settings []string, command string, args ...string) (*exec.Cmd, error) {
+// weir prepares a command on the job over its input topics, with settings as NAME=VALUE.
+func (t *trial) weir(ctx context.Context, inputs, settings []string, command string, args ...string) (*exec.Cmd, error) {
 	job := filepath.Join(t.dir, "job.yaml")
 	args = append([]string{command, job}, args...)
 	if t.CPUProfile != "" {
@@ -94,7 +94,7 @@ func (t *trial) weir(ctx context.Context, topic string, settings []string, comma
 	cmd := exec.CommandContext(ctx, t.Weir, args...)
 	defaults := []string{"WEIR_BROKERS=" + t.Brokers, "WEIR_STATE_DIR=" + t.stateDir(), "WEIR_HTTP_ADDR=127.0.0.1:0"}
 	cmd.Env = slices.Concat(os.Environ(), defaults, settings, []string{"JOB=" + t.id})
-	return cmd, os.WriteFile(job, []byte(t.weirJob(topic)), 0o644)
+	return cmd, os.WriteFile(job, []byte(t.weirJob(inputs)), 0o644)
 }
 
 func (t *trial) stateDir() string { return filepath.Join(t.dir, "state") }
@@ -107,11 +107,11 @@ func (t *trial) outputTopics() (topics []string) {
 }
 
 // prepareTopics loads the input and creates the outputs, so that all engines write to the same layout.
-func (t *trial) prepareTopics(ctx context.Context) (input string, err error) {
-	if input, err = t.topic(ctx, t.data); err != nil {
-		return "", err
+func (t *trial) prepareTopics(ctx context.Context) (inputs []string, err error) {
+	if inputs, err = t.inputTopics(ctx, t.workload); err != nil {
+		return nil, err
 	}
-	return input, t.createTopics(ctx, t.outputTopics()...)
+	return inputs, t.createTopics(ctx, t.outputTopics()...)
 }
 
 // checkTopics compares the committed output with the expected result, and adds the bytes written to used.
@@ -120,7 +120,7 @@ func (t *trial) checkTopics(ctx context.Context, used usage, windowsUpdate bool)
 	if err != nil {
 		return usage{}, err
 	}
-	used.Written = float64(stored) / float64(t.data.records)
+	used.Written = float64(stored) / float64(t.records())
 	return used, t.check(windowsUpdate, func(checkers map[string]*checker) error {
 		return t.readCommitted(ctx, t.outputTopics(), func(r *kgo.Record) {
 			checkers[strings.TrimPrefix(r.Topic, t.id+".")].add(r.Value)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -22,6 +21,10 @@ type output struct {
 	by      []field
 	window  time.Duration // zero for running totals and streams
 	columns []column
+
+	every  time.Duration // if the window hops
+	top    int           // if only that many groups are kept, those with most calls
+	within time.Duration // if a stream first joins calls with their replies
 }
 
 func (o output) isStream() bool { return len(o.columns) == 0 }
@@ -61,12 +64,19 @@ func workloads(scale float64) []workload {
 	short.records, long.records = scaled(600_000, scale), scaled(6_000_000, scale)
 	keyed.records, keyed.users = scaled(5_500_000, scale), scaled(5_000_000, scale)
 	tenth := output{name: "small_writes", where: smallWrites, by: []field{fieldTS, fieldService, fieldUser, fieldBytes, fieldMS}}
+	paired := dataset{format: "json", records: scaled(1_500_000, scale)}
+	topApps := output{name: "top_apps", by: []field{fieldApp}, window: 5 * time.Minute, every: time.Minute, top: 10, columns: columns("calls")}
+	answered := output{name: "answered", by: []field{fieldService, fieldUser, fieldStatus}, within: 5 * time.Second}
+	users := report("users", "", []field{fieldService}, "users")
 	return []workload{
 		{name: "a-json", title: "Four reports, JSON", data: json, outputs: gatewayReports()},
 		{name: "a-csv", title: "Four reports, CSV", data: csv, outputs: gatewayReports()},
 		{name: "b", title: "Running totals by user", data: keyed, outputs: userTotals(0)},
 		{name: "c", title: "Filter that keeps a tenth", data: long, outputs: []output{tenth}},
 		{name: "d", title: "Forty reports, JSON", data: short, outputs: fortyReports()},
+		{name: "top", title: "Hopping top ten", data: long, outputs: []output{topApps}},
+		{name: "join", title: "Join of calls and replies", data: paired, outputs: []output{answered}},
+		{name: "distinct", title: "Exact distinct users", data: json, outputs: []output{users}},
 	}
 }
 
@@ -75,7 +85,7 @@ func scaled(n int, scale float64) int { return max(2*partitions, int(float64(n)*
 func columns(names ...string) (chosen []column) {
 	sql := map[string]string{
 		"calls": "count(*)", "bytes": "sum(bytes)", "avg_ms": "avg(ms)", "min_ms": "min(ms)", "max_ms": "max(ms)",
-		"errors": "count(*) filter (where error <> 0)",
+		"errors": "count(*) filter (where error <> 0)", "users": "count(distinct user)",
 	}
 	for _, name := range names {
 		chosen = append(chosen, column{name, sql[name]})
@@ -83,12 +93,17 @@ func columns(names ...string) (chosen []column) {
 	return chosen
 }
 
+// report has windows of a minute.
+func report(name string, where filter, by []field, columnNames ...string) output {
+	return output{name: name, where: where, by: by, window: time.Minute, columns: columns(columnNames...)}
+}
+
 func gatewayReports() []output {
 	return []output{
-		{"by_service", "", []field{fieldService}, time.Minute, columns("calls", "bytes", "avg_ms", "min_ms", "max_ms", "errors")},
-		{"by_app", "", []field{fieldApp}, time.Minute, columns("calls", "bytes", "errors")},
-		{"by_error", failed, []field{fieldService, fieldError}, time.Minute, columns("calls")},
-		{"by_release", "", []field{fieldRegion, fieldVersion}, time.Minute, columns("calls", "avg_ms")},
+		report("by_service", "", []field{fieldService}, "calls", "bytes", "avg_ms", "min_ms", "max_ms", "errors"),
+		report("by_app", "", []field{fieldApp}, "calls", "bytes", "errors"),
+		report("by_error", failed, []field{fieldService, fieldError}, "calls"),
+		report("by_release", "", []field{fieldRegion, fieldVersion}, "calls", "avg_ms"),
 	}
 }
 
@@ -101,16 +116,16 @@ func fortyReports() []output {
 	} {
 		name := "_by_" + join(by, "_")
 		reports = append(reports,
-			output{"all" + name, "", by, time.Minute, columns("calls", "bytes", "avg_ms", "errors")},
-			output{"writes" + name, writes, by, time.Minute, columns("calls", "bytes")},
-			output{"slow" + name, slow, by, time.Minute, columns("calls", "max_ms")},
-			output{"failed" + name, failed, by, time.Minute, columns("calls", "avg_ms")})
+			report("all"+name, "", by, "calls", "bytes", "avg_ms", "errors"),
+			report("writes"+name, writes, by, "calls", "bytes"),
+			report("slow"+name, slow, by, "calls", "max_ms"),
+			report("failed"+name, failed, by, "calls", "avg_ms"))
 	}
 	return reports
 }
 
 func userTotals(window time.Duration) []output {
-	return []output{{"by_user", "", []field{fieldUser}, window, columns("calls", "bytes")}}
+	return []output{{name: "by_user", by: []field{fieldUser}, window: window, columns: columns("calls", "bytes")}}
 }
 
 func join(fields []field, separator string) string {
@@ -125,39 +140,24 @@ func (w workload) windowed() bool {
 	return slices.ContainsFunc(w.outputs, func(o output) bool { return o.window > 0 })
 }
 
-// weirJob is the job file. Its outputs go to the topics JOB.NAME.
-func (w workload) weirJob(topic string) string {
-	var job strings.Builder
-	line := func(format string, args ...any) { job.WriteString(fmt.Sprintf(format, args...) + "\n") }
-	line("name: ${JOB:-%s}\n\nsources:\n  calls:\n    topic: %s\n    format: %s", w.name, topic, w.data.format)
-	if w.windowed() {
-		line("    time: ts\n    lateness: 5s\n    fields:\n      ts: {type: time, layout: unix_ms}")
-	} else {
-		line("    fields:\n      ts: int")
+func (w workload) joins() bool { return w.outputs[0].within > 0 }
+
+// lateness covers the input's disorder, to which slow replies add five seconds.
+func (w workload) lateness() time.Duration {
+	if w.joins() {
+		return 10 * time.Second
 	}
-	for f := fieldService; f < fieldTrace; f++ {
-		line("      %s: %s", f, map[bool]string{true: "string", false: "int"}[f.isText()])
-	}
-	if o := w.outputs[0]; o.isStream() {
-		line("\nstreams:\n  %s:\n    from: calls\n    steps:\n      - filter: %s\n      - select: [%s]", o.name, o.where, join(o.by, ", "))
-		return job.String()
-	}
-	line("\nreports:")
-	for _, o := range w.outputs {
-		line("  %s:\n    from: calls\n    by: [%s]", o.name, join(o.by, ", "))
-		if o.where != "" {
-			line("    where: %s", o.where)
-		}
-		if o.window > 0 {
-			line("    window: %dm", o.window/time.Minute)
-		}
-		if w.live {
-			line("    emit: updates")
-		}
-		line("    columns:")
-		for _, c := range o.columns {
-			line("      %s: %s", c.name, c.sql)
-		}
-	}
-	return job.String()
+	return 5 * time.Second
 }
+
+func (w workload) inputs() []dataset {
+	if !w.joins() {
+		return []dataset{w.data}
+	}
+	replies := w.data
+	replies.replies = true
+	return []dataset{w.data, replies}
+}
+
+// records counts all inputs.
+func (w workload) records() int { return len(w.inputs()) * w.data.records }

@@ -9,15 +9,16 @@ import java.io.UncheckedIOException;
 import java.util.List;
 import org.apache.kafka.common.serialization.Deserializer;
 
-/** An input record. Only the texts that the job uses are decoded. */
+/** An input record: a call, or a reply if it has a status. Only the texts that the job uses are decoded. */
 final class Call {
   static final List<String> FIELDS =
-      List.of("ts", "service", "kind", "app", "user", "region", "version", "bytes", "error", "ms");
+      List.of("ts", "service", "kind", "app", "user", "region", "version", "bytes", "error", "ms", "trace", "status");
   static final int TS = 0, SERVICE = 1, KIND = 2, APP = 3, USER = 4, REGION = 5, VERSION = 6;
-  static final int BYTES = 7, ERROR = 8, MS = 9;
+  static final int BYTES = 7, ERROR = 8, MS = 9, TRACE = 10;
 
   final String[] texts = new String[VERSION + 1];
-  long ts, bytes, error, ms;
+  String trace;
+  long ts, bytes, error, ms, status;
 
   static boolean isText(int field) {
     return field >= SERVICE && field <= VERSION;
@@ -53,6 +54,8 @@ final class Call {
             case "bytes" -> call.bytes = in.getLongValue();
             case "error" -> call.error = in.getLongValue();
             case "ms" -> call.ms = in.getLongValue();
+            case "trace" -> call.trace = used[TRACE] ? in.getText() : null;
+            case "status" -> call.status = in.getLongValue();
             default -> in.skipChildren();
           }
         }

@@ -1,8 +1,8 @@
 package bench;
 
 import java.nio.ByteBuffer;
-import java.time.Instant;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Properties;
 import org.apache.kafka.common.serialization.Deserializer;
 import org.apache.kafka.common.serialization.Serde;
@@ -43,9 +43,19 @@ public final class Main {
   }
 
   private void start() {
-    KStream<byte[], Call> calls =
-        builder.stream(settings.getProperty("input"), Consumed.with(Serdes.ByteArray(), inputSerde()));
-    if (outputs[0].window() > 0) {
+    Consumed<byte[], Call> consumed = Consumed.with(Serdes.ByteArray(), inputSerde());
+    if (outputs[0].within() > 0) {
+      // A task then takes its two partitions in order of event time, which keeps few rows waiting.
+      consumed = consumed.withTimestampExtractor((record, previous) -> ((Call) record.value()).ts);
+    }
+    KStream<byte[], Call> calls = builder.stream(List.of(settings.getProperty("input").split(",")), consumed);
+    if (outputs[0].within() > 0) {
+      Pairs.build(builder, calls, outputs[0], this::store, Boolean.parseBoolean(settings.getProperty("cached")));
+    } else if (outputs[0].top() > 0) {
+      Ranks.build(builder, partials(calls), outputs[0], this::store);
+    } else if (List.of(outputs[0].columns()).contains("users")) {
+      Distinct.build(builder, calls, outputs[0], this::store);
+    } else if (outputs[0].window() > 0) {
       reports(calls);
     } else if (outputs[0].columns().length > 0) {
       userTotals(calls, outputs[0]);
@@ -65,6 +75,8 @@ public final class Main {
   private Serde<Call> inputSerde() {
     boolean[] used = new boolean[Call.FIELDS.size()];
     for (Output output : outputs) {
+      used[Call.TRACE] |= output.within() > 0;
+      used[Call.USER] |= List.of(output.columns()).contains("users");
       used[Call.KIND] |= output.where().contains("kind");
       Arrays.stream(output.by()).forEach(field -> used[field] = true);
     }
@@ -82,14 +94,17 @@ public final class Main {
         : Stores.inMemoryKeyValueStore(name);
   }
 
+  private KStream<String, Totals> partials(KStream<byte[], Call> calls) {
+    builder.addStateStore(Stores.keyValueStoreBuilder(store(Partials.STORE), TEXT, Totals.SERDE).withCachingEnabled());
+    return calls.process(() -> new Partials(outputs), Partials.STORE);
+  }
+
   /**
    * Writes a row again as each partition's share arrives. Suppressing that is not safe on a backlog, where one
    * partition's stream time runs ahead of the others by more than any grace.
    */
   private void reports(KStream<byte[], Call> calls) {
-    builder.addStateStore(Stores.keyValueStoreBuilder(store(Partials.STORE), TEXT, Totals.SERDE).withCachingEnabled());
-    calls
-        .process(() -> new Partials(outputs), Partials.STORE)
+    partials(calls)
         .groupByKey(Grouped.with(TEXT, Totals.SERDE))
         .reduce(Totals::plus, Materialized.as(store("reports")))
         .toStream()
@@ -103,10 +118,7 @@ public final class Main {
 
   private String reportRow(String key, Totals totals) {
     Output report = reportOf(key);
-    long start = Long.parseLong(key, 0, Partials.REPORT_AT, 10) * report.window();
-    StringBuilder json = new StringBuilder(256);
-    json.append("{\"window_start\":\"").append(Instant.ofEpochMilli(start));
-    json.append("\",\"window_end\":\"").append(Instant.ofEpochMilli(start + report.window())).append('"');
+    StringBuilder json = report.windowRow(Long.parseLong(key, 0, Partials.REPORT_AT, 10));
     String[] values = key.split(String.valueOf(Partials.SEPARATOR));
     for (int i = 0; i < report.by().length; i++) {
       if (Call.isText(report.by()[i])) {

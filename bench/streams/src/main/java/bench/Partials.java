@@ -30,7 +30,7 @@ final class Partials extends ContextualProcessor<byte[], Call, String, Totals> {
 
   Partials(Output[] reports) {
     this.reports = reports;
-    this.window = reports[0].window();
+    this.window = reports[0].pane();
   }
 
   @Override
