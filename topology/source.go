@@ -3,6 +3,7 @@ package topology
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/weir/weir/internal/expr"
 	"github.com/weir/weir/internal/format"
 	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/registry"
 	"github.com/weir/weir/internal/vec"
 	"github.com/weir/weir/topology/internal/yamltree"
 )
@@ -19,6 +21,9 @@ const (
 	defaultIdle     = 30 * time.Second
 	defaultMaxAhead = time.Hour
 )
+
+// formatKeys say how records are read.
+const formatKeys = "format separator pattern nulls encoding decimal_mark thousands schema message framing fields"
 
 // A source is a plan.Source whose format waits until it is known which fields are used.
 type source struct {
@@ -47,7 +52,7 @@ func (s *source) useAllOf(e *expr.Expr) {
 
 func (l *loader) buildSource(n *node) {
 	body := l.object(n.body, n.key, n.String(),
-		keys{known: "topic format separator pattern nulls encoding fields time lateness idle max_ahead start"})
+		keys{known: "topic " + formatKeys + " time lateness idle max_ahead start"})
 	s := &source{body: body, config: format.Config{Kind: format.JSON, TimeField: -1, Zone: l.job.Zone}}
 	s.Source = &plan.Source{
 		Index:    len(l.job.Sources),
@@ -80,12 +85,17 @@ func (l *loader) idle(v *value) time.Duration {
 
 func (l *loader) loadFormat(s *source) {
 	if v := s.body.get("format"); v != nil {
-		kind, ok := l.choice(v, "format", keys{known: "json csv tsv text regex", later: "logfmt avro protobuf parquet"})
+		kind, ok := l.choice(v, "format", keys{known: format.Kinds})
 		s.config.Kind, s.hasFaults = format.Kind(kind), !ok
 	}
 	s.config.Separator = l.formatText(s, s.body, "separator")
 	s.config.Pattern = l.formatText(s, s.body, "pattern")
 	s.config.Encoding = l.formatText(s, s.body, "encoding")
+	s.config.DecimalMark = l.formatText(s, s.body, "decimal_mark")
+	s.config.Thousands = l.formatText(s, s.body, "thousands")
+	s.config.Schema = l.Beside(l.formatText(s, s.body, "schema"))
+	s.config.Message = l.formatText(s, s.body, "message")
+	s.config.Framing = l.formatText(s, s.body, "framing")
 	if nulls := s.body.get("nulls"); l.is(nulls, yamltree.List, "nulls") {
 		for _, item := range nulls.Items {
 			if l.is(item, yamltree.Scalar, "an item of nulls") {
@@ -105,11 +115,13 @@ func (l *loader) formatText(s *source, o object, key string) string {
 func (l *loader) loadFields(r *rows) {
 	s := r.source
 	if s.body.get("fields") == nil {
-		switch s.config.Kind {
-		case format.Text:
-			addField(r, format.Field{Name: "line", Type: vec.String}, s.body)
+		if implied := s.config.ImpliedFields(); implied != nil {
+			for _, field := range implied {
+				addField(r, field, s.body)
+			}
 			return
-		case format.JSON, format.CSV, format.TSV, format.Regex:
+		}
+		if slices.Contains(strings.Fields(format.Kinds), string(s.config.Kind)) {
 			l.required(s.body, "fields")
 		}
 	}
@@ -217,12 +229,22 @@ func (l *loader) loadTimeField(r *rows) {
 	r.source.use(field.Slot)
 }
 
+func (l *loader) registry() *registry.Client {
+	if l.job.Registry == nil {
+		l.job.Registry = new(registry.Client)
+	}
+	return l.job.Registry
+}
+
 func (l *loader) compileFormat(s *source) {
 	if s.hasFaults {
 		return
 	}
 	var problems []format.Problem
-	s.Format, problems = format.Compile(s.config)
+	s.config.Registry = l.registry()
+	if s.Format, problems = format.Compile(s.config); problems == nil && s.Format.NeedsRegistry() && s.body.get("file") == nil {
+		s.config.Registry.NeededBy = cmp.Or(s.config.Registry.NeededBy, s.body.what)
+	}
 	for _, p := range problems {
 		written := s.body
 		if p.Field >= 0 {

@@ -23,7 +23,7 @@ const defaultBrokerPort = 9092
 
 type devCommand struct {
 	Job   string   `arg:"" optional:"" help:"The job file. By default WEIR_JOB or WEIR_JOB_YAML, and without those the demo."`
-	Files []string `arg:"" optional:"" name:"file" sep:"none" help:"[SOURCE=]FILE to feed first: a path, a glob, or - for standard input."`
+	Files []string `arg:"" optional:"" name:"file" sep:"none" help:"[SOURCE=]FILE to feed first: a file, a folder, a glob, or - for standard input."`
 	Port  *uint16  `placeholder:"PORT" help:"The broker's port on loopback; 0 picks one. By default 9092, or a free one if that is taken."`
 	outputFlags
 	PrintDemo bool `help:"Print the demo's job file, and exit."`
@@ -78,6 +78,14 @@ func (c devCommand) serve(ctx context.Context, s *setup, files []input.File, out
 		return err
 	}
 	defer broker.Close()
+	if err := s.useRegistry(ctx); err != nil {
+		return err
+	}
+	registryURL, stopRegistry, err := s.embedRegistry(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopRegistry()
 	stateDir, err := os.MkdirTemp("", "weir-dev-")
 	if err != nil {
 		return err
@@ -108,7 +116,7 @@ func (c devCommand) serve(ctx context.Context, s *setup, files []input.File, out
 	defer serveHTTP(listener, s, observe(s, &d.options), d.ready)()
 
 	isDemo := c.Job == "" && s.Job == "" && s.JobYAML == ""
-	greet(s, broker.Addr(), listener.Addr(), outputs, isDemo)
+	greet(s, broker.Addr(), registryURL, listener.Addr(), outputs, isDemo)
 	if isDemo {
 		return d.runDemo(ctx)
 	}
@@ -130,7 +138,7 @@ func (c devCommand) startBroker() (*kafka.Embedded, error) {
 	return kafka.StartEmbedded(0)
 }
 
-func greet(s *setup, broker string, http net.Addr, outputs []*plan.Output, isDemo bool) {
+func greet(s *setup, broker, registryURL string, http net.Addr, outputs []*plan.Output, isDemo bool) {
 	if isDemo {
 		notef("Running the demo on made-up API traffic, with a broker on %s. Ctrl-C stops it.", broker)
 		notef("  its job   weir dev --print-demo")
@@ -142,6 +150,9 @@ func greet(s *setup, broker string, http net.Addr, outputs []*plan.Output, isDem
 	}
 	if len(outputs) > 0 {
 		notef("  read it   kcat -C -b %s -t %s", broker, s.Prefix+outputs[0].Topic)
+	}
+	if registryURL != "" {
+		notef("  schemas   %s", registryURL)
 	}
 	notef("  metrics   http://%s/metrics\n", http)
 }

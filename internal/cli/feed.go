@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/internal/display"
@@ -15,7 +17,7 @@ import (
 
 type feedCommand struct {
 	Job   string   `arg:"" help:"The job file."`
-	Files []string `arg:"" name:"file" sep:"none" help:"[SOURCE=]FILE: a path, a glob, or - for standard input. Files ending in .gz or .zst are decompressed."`
+	Files []string `arg:"" name:"file" sep:"none" help:"[SOURCE=]FILE: a file, a folder, a glob, or - for standard input. gzip, zstd and bzip2 are decompressed."`
 }
 
 func (feedCommand) Help() string {
@@ -35,6 +37,9 @@ func (c feedCommand) Run(ctx context.Context) error {
 	files, err := input.Resolve(s.job, c.Files)
 	if err != nil {
 		return usageError{err}
+	}
+	if err := cmp.Or(s.useRegistry(ctx), s.checkForKafka()); err != nil {
+		return err
 	}
 	cluster, err := connect(ctx, s)
 	if err != nil {
@@ -59,7 +64,12 @@ func connect(ctx context.Context, s *setup) (*kafka.Cluster, error) {
 
 // feedFiles says what was acknowledged, even after a failure, since feeding it again would double it.
 func feedFiles(ctx context.Context, target feed.Target, files []input.File) error {
+	stopProgress := func() {}
+	if !slices.ContainsFunc(files, func(f input.File) bool { return f.Streamed }) { // else dev may be printing rows
+		stopProgress = showProgress(files)
+	}
 	results, err := target.Files(ctx, files)
+	stopProgress()
 	for i, r := range results {
 		if err == nil || r.Records > 0 {
 			notef("%s: fed %s to %s partition %d", display.Escape(files[i].Name()), display.Count(r.Records, "record"), r.Topic, r.Partition)

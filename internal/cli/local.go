@@ -18,7 +18,7 @@ import (
 
 type localCommand struct {
 	Job   string   `arg:"" help:"The job file."`
-	Files []string `arg:"" name:"file" sep:"none" help:"[SOURCE=]FILE: a path, a glob, or - for standard input. Files ending in .gz or .zst are decompressed."`
+	Files []string `arg:"" name:"file" sep:"none" help:"[SOURCE=]FILE: a file, a folder, a glob, or - for standard input. gzip, zstd and bzip2 are decompressed."`
 	outputFlags
 	Out string `placeholder:"DIR" help:"Write NODE.jsonl for each written node and rejects.jsonl in this folder, and print no rows."`
 }
@@ -44,6 +44,12 @@ func (c localCommand) Run(ctx context.Context) error {
 	if err := errors.Join(filesErr, outputsErr); err != nil {
 		return usageError{err}
 	}
+	if err := s.useRegistry(ctx); err != nil {
+		return err
+	}
+	stopProgress := showProgress(files)
+	defer stopProgress()
+	c.beforePrinting = stopProgress
 	sink, err := c.newSink(s.job, outputs, files)
 	if err != nil {
 		return err
@@ -55,6 +61,7 @@ func (c localCommand) Run(ctx context.Context) error {
 	}
 
 	totals, err := engine.RunLocal(ctx, s.job, engineFiles(ctx, files), sink, s.tuning())
+	stopProgress()
 	err = cmp.Or(err, sink.close(err == nil))
 	if !errors.Is(err, errOutputClosed) {
 		fmt.Fprint(os.Stderr, sink.summary.Take())

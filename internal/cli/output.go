@@ -18,6 +18,8 @@ import (
 type outputFlags struct {
 	Format *display.Format `enum:"table,jsonl,csv" placeholder:"FORMAT" help:"table, jsonl or csv. By default a terminal gets tables and a pipe JSON lines."`
 	Only   string          `placeholder:"NODE" help:"Print the rows of this node alone."`
+
+	beforePrinting func() // may be nil
 }
 
 // outputs returns the written nodes that the user wants to see.
@@ -47,13 +49,20 @@ func (f outputFlags) stdoutPrinter(job *plan.Job, outputs []*plan.Output) displa
 	if f.Format != nil {
 		options.Format = *f.Format
 	}
-	return display.NewPrinter(stdout{}, job, options)
+	var w stdout
+	if info, err := os.Stdout.Stat(); err != nil || !info.Mode().IsRegular() { // the rows may end up on the terminal
+		w.before = f.beforePrinting
+	}
+	return display.NewPrinter(w, job, options)
 }
 
 // stdout tells a closed pipe from other failures, a broker's broken connection among them.
-type stdout struct{}
+type stdout struct{ before func() }
 
-func (stdout) Write(p []byte) (int, error) {
+func (w stdout) Write(p []byte) (int, error) {
+	if w.before != nil {
+		w.before()
+	}
 	n, err := os.Stdout.Write(p)
 	if errors.Is(err, syscall.EPIPE) {
 		return n, errOutputClosed

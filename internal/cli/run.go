@@ -33,6 +33,9 @@ func (c runCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := cmp.Or(s.useRegistry(ctx), s.checkForKafka()); err != nil {
+		return err
+	}
 	if err := c.serve(ctx, s); err != nil {
 		return s.logged("the job failed", err)
 	}

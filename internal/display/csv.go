@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"slices"
 	"strings"
+	"unicode/utf8"
 	"unsafe"
 
 	"github.com/tidwall/gjson"
@@ -84,8 +85,8 @@ func (p *csvPrinter) writeLine(node string) error {
 // appendCSVText quotes the empty string, to tell it from null, and puts an apostrophe before
 // text that a spreadsheet would run as a formula.
 func appendCSVText(dst []byte, text string) []byte {
-	start := strings.TrimLeft(text, " ")
-	formula := start != "" && strings.IndexByte("=+-@\t\r\n", start[0]) >= 0
+	start, _ := utf8.DecodeRuneInString(strings.TrimLeft(text, " \u00A0\u3000\uFEFF"))
+	formula := strings.ContainsRune("=+-@\t\r\n＝＋－＠", start)
 	// Semicolons and tabs separate cells in some spreadsheets' default import.
 	if text != "" && !formula && !strings.ContainsAny(text, ",\"\r\n;\t") {
 		return append(dst, text...)

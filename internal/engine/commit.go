@@ -25,6 +25,9 @@ var errSlowCommit = errors.New("it took too long")
 // startCommit seals the work so far, and writes it in the background. No other commit may be in flight.
 func (s *session) startCommit() error {
 	s.pool.Wait()
+	if err := lostBatch(s.job); err != nil {
+		return err
+	}
 	c := &commit{stamp: s.stamp(s.topics), newPlan: s.newPlan, positions: map[kafka.Partition]position{}}
 	var news shuffle.News
 	for _, f := range s.feeds {

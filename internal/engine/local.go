@@ -136,6 +136,9 @@ func (r *localRun) settle(ctx context.Context) error {
 
 func (r *localRun) commit(ctx context.Context) error {
 	r.pool.Wait()
+	if err := lostBatch(r.job); err != nil {
+		return err
+	}
 	work, err := r.seal(r.news)
 	if err != nil {
 		return err

@@ -66,7 +66,7 @@ func (s *Service) Ready() error {
 	if err := s.unready.Load(); err != nil {
 		return *err
 	}
-	return nil
+	return s.job.Registry.Ready()
 }
 
 func (s *Service) setUnready(why string) {

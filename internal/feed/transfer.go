@@ -64,6 +64,9 @@ func (t *transfer) send(ctx context.Context, promise func(*kgo.Record, error)) e
 	}
 	defer func() { _ = content.Close() }()
 	file, err := t.file.Source.Format.OpenFile(content)
+	if err == nil {
+		err = file.PrepareWire(t.producer.topic.Name)
+	}
 	if err != nil {
 		return err
 	}

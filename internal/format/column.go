@@ -1,6 +1,7 @@
 package format
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -22,6 +23,8 @@ type column struct {
 	vector      *vec.Vector
 	item        *column // of a list
 	scratch     []byte
+	notation    *notation // of a number
+	hasNotation bool      // its format could have one
 
 	// Bit n is set if one of the nulls has n bytes, modulo 64.
 	nullLengths uint64
@@ -45,7 +48,10 @@ func (s *Spec) newColumn(index int, arena *vec.Arena) *column {
 		nulls: s.Nulls, zone: s.Zone, arena: arena,
 	}
 	if c.inValue() {
-		c.charset = s.charset
+		c.charset, c.hasNotation = s.charset, s.Kind.isIn(textKinds)
+		if c.Type == vec.Int || c.Type == vec.Float || c.Type.IsDecimal() {
+			c.notation = s.notation
+		}
 	}
 	for _, text := range c.nulls {
 		c.nullLengths |= 1 << (len(text) & 63)
@@ -74,7 +80,7 @@ func shortcutFor(columns []*column) (shortcut, *column) {
 	case len(columns) > 1:
 	case c.Type == vec.String:
 		return storeText, c
-	case (c.Type == vec.Int || c.Type.IsDecimal() || c.Type == vec.Time && c.time.isCount) && !slices.ContainsFunc(c.nulls, allDigits):
+	case c.countsWholeNumbers() && !slices.ContainsFunc(c.nulls, allDigits):
 		return storeCount, c
 	}
 	return noShortcut, nil
@@ -104,6 +110,12 @@ func (c *column) set(row int32, text string) (err error) {
 		v.SetNull(row)
 		return nil
 	}
+	written := text
+	if c.notation != nil {
+		if text, err = c.plainNumber(text); err != nil {
+			return err
+		}
+	}
 	switch c.Type {
 	case vec.String:
 		v.Strings[row], err = text, c.charset.check(text)
@@ -123,10 +135,13 @@ func (c *column) set(row int32, text string) (err error) {
 		}
 		v.Ints[row], err = parseDecimal(text, c.Type)
 	}
-	if err != nil {
-		return fmt.Errorf("field %s: %s %w", c.Name, quote(text), err)
+	if err == nil {
+		return nil
 	}
-	return nil
+	if errors.Is(err, errNotNumber) && c.notation == nil {
+		err = c.explainNumber(text)
+	}
+	return fmt.Errorf("field %s: %s %w", c.Name, quote(written), err)
 }
 
 func trimSpace(text string) string {

@@ -20,6 +20,9 @@ type parser interface {
 // A Decoder turns batches of records into columns. Each worker has its own.
 type Decoder struct {
 	parser     parser
+	binary     *binaryParser // instead of parser
+	registered schemaCache
+	timestamps []int64 // of the batch at hand
 	columns    []*column
 	metadata   []*column
 	eventTime  *column // nil for the record's timestamp
@@ -41,7 +44,7 @@ type Decoded struct {
 
 // Decoder returns a new Decoder.
 func (s *Spec) Decoder() *Decoder {
-	d := &Decoder{transcoder: s.charset.decoder(), padding: s.dialect.padding()}
+	d := &Decoder{transcoder: s.charset.decoder(), padding: s.dialect.padding(), registered: schemaCache{registry: s.Registry, kind: s.Kind}}
 	var inValue []*column
 	for i := range s.fields {
 		if !s.fields[i].needed {
@@ -59,12 +62,16 @@ func (s *Spec) Decoder() *Decoder {
 		}
 	}
 	switch s.Kind {
-	case JSON:
-		d.parser = newJSONParser(s, inValue)
+	case JSON, Parquet:
+		d.parser = newJSONParser(s, inValue, &d.arena)
+	case Avro, Protobuf:
+		d.binary = newBinaryParser(s, newJSONParser(s, inValue, &d.arena), &d.arena, &d.registered)
+	case Logfmt:
+		d.parser = newLogfmtParser(inValue, &d.arena)
 	case CSV, TSV:
 		d.parser = newCSVParser(s, inValue, &d.arena)
 	case Regex:
-		d.parser = regexParser{s.pattern, inValue}
+		d.parser = newRegexParser(s, d, inValue)
 	default:
 		d.parser = textParser{inValue}
 	}
@@ -76,6 +83,11 @@ func (s *Spec) Decoder() *Decoder {
 func (d *Decoder) Decode(in *record.Batch, columns []*vec.Vector) *Decoded {
 	d.reset(len(in.Values), columns)
 	out := &d.decoded
+	clear(d.registered.unknown)
+	if d.timestamps = in.Timestamps; d.binary != nil {
+		d.decodeBinary(in)
+		return out
+	}
 	for i, value := range in.Values {
 		row := int32(i)
 		if len(value) > MaxRecordBytes {
@@ -87,6 +99,13 @@ func (d *Decoder) Decode(in *record.Batch, columns []*vec.Vector) *Decoded {
 			text = d.arena.Keep(vec.AsBytes(d.transcoder.convert(value)))
 		}
 		if text == "" || text[0] != '{' && !isDigit(text[0]) || text[len(text)-1] < ' ' {
+			if text != "" && text[0] == 0 && d.registered.kind == JSON {
+				var err error
+				if text, err = d.registered.cutHeader(text); err != nil {
+					out.Failures.Add(row, err)
+					continue
+				}
+			}
 			if text = trimLine(text); isBlank(text, d.padding) {
 				out.Skipped++
 				continue

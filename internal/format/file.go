@@ -3,6 +3,7 @@ package format
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -28,6 +29,8 @@ type File struct {
 	spec   Spec // as this file has it
 	reader io.Reader
 	atEnd  bool
+	// cut lists the whole records in a block, and returns how many bytes they take.
+	cut func(*Block) (used int, err error)
 
 	current   *Block // holds the bytes read and not yet handed out
 	blocks    sync.Pool
@@ -42,23 +45,30 @@ type File struct {
 	wire wireWriter
 }
 
-// OpenFile starts to read a file of the source's records. It fails if a CSV header lacks a needed column.
+// OpenFile starts to read a file of the source's records. It fails if the file is of another kind, or lacks a needed column.
 func (s *Spec) OpenFile(r io.Reader) (*File, error) {
 	f := &File{source: s, spec: *s, line: 1, lineBreak: '\n'}
-	f.current = f.newBlock()
-	if err := f.findEncoding(r); err != nil {
+	f.current, f.cut = f.newBlock(), func(b *Block) (int, error) { return f.cutLines(b), nil }
+	if err := f.open(r); err != nil {
 		return nil, err
-	}
-	if err := f.findLineBreak(); err != nil {
-		return nil, err
-	}
-	if f.isCSV() {
-		if err := f.findHeader(); err != nil {
-			return nil, err
-		}
 	}
 	f.wire = newWireWriter(f)
 	return f, nil
+}
+
+func (f *File) openText(r *bufio.Reader) error {
+	if err := f.findEncoding(r); err != nil {
+		return err
+	}
+	switch err := f.findLineBreak(); {
+	case err != nil:
+		return err
+	case f.isCSV():
+		return f.findHeader()
+	case f.spec.Kind == JSON || f.spec.schema.asJSON:
+		return f.findJSONLayout()
+	}
+	return nil
 }
 
 // Spec returns the Spec to decode this file's records with: the source's, with the file's columns and encoding.
@@ -67,8 +77,7 @@ func (f *File) Spec() *Spec { return &f.spec }
 func (f *File) isCSV() bool { return f.spec.Kind == CSV || f.spec.Kind == TSV }
 
 // findEncoding lets a byte order mark overrule the source. Most encodings are left for the workers to convert.
-func (f *File) findEncoding(r io.Reader) error {
-	buffered := bufio.NewReaderSize(r, len(byteOrderMark)) // larger reads pass it by
+func (f *File) findEncoding(buffered *bufio.Reader) error {
 	f.reader = buffered
 	start, err := buffered.Peek(len(byteOrderMark))
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -168,15 +177,15 @@ func (f *File) peekRow(d dialect, offset int) (row []byte, size int, err error) 
 func (f *File) Next() (*Block, error) {
 	for {
 		b := f.current
-		used := f.cutRecords(b)
+		used, err := f.cut(b) // an error comes again after the records before it
 		if len(b.values) > 0 {
 			f.current = f.newBlock()
 			f.current.data = append(f.current.data, b.data[used:]...)
 			b.readAt = time.Now().UnixMilli()
 			return b, nil
 		}
-		if f.atEnd {
-			return nil, io.EOF
+		if f.atEnd || err != nil {
+			return nil, cmp.Or(err, io.EOF)
 		}
 		b.data = slices.Delete(b.data, 0, used)
 		if err := f.fill(); err != nil {
@@ -185,8 +194,7 @@ func (f *File) Next() (*Block, error) {
 	}
 }
 
-// cutRecords lists the whole records in a block, and returns how many bytes they take.
-func (f *File) cutRecords(b *Block) (used int) {
+func (f *File) cutLines(b *Block) (used int) {
 	text := vec.AsString(b.data)
 	mayBeQuoted := f.isCSV() && strings.IndexByte(text, '"') >= 0
 	for used < len(text) {

@@ -80,10 +80,13 @@ func (n *node) clear() {
 	}
 }
 
+var errTooDeep = fmt.Errorf("the JSON is nested more than %d deep", maxDepth)
+
 // A jsonParser reads records by the shapes that it has learned, or else in full.
 type jsonParser struct {
 	root        node
 	takesArrays bool
+	arena       *vec.Arena
 	columns     []*column
 	nodes       []*node // of each column
 	scratch     []byte
@@ -102,9 +105,9 @@ type leaf struct {
 	node       *node // nil if no field wants it
 }
 
-func newJSONParser(s *Spec, columns []*column) *jsonParser {
-	p := &jsonParser{columns: columns, padded: new(padded)}
-	p.takesArrays = slices.ContainsFunc(s.fields, func(f field) bool { return f.inValue() && asIndex(f.path[0]) >= 0 })
+func newJSONParser(s *Spec, columns []*column, arena *vec.Arena) *jsonParser {
+	p := &jsonParser{columns: columns, arena: arena, padded: new(padded)}
+	p.takesArrays = s.startsWithIndexes(1)
 	for _, c := range columns {
 		n := &p.root
 		for _, key := range c.path {
@@ -117,6 +120,13 @@ func newJSONParser(s *Spec, columns []*column) *jsonParser {
 		p.nodes = append(p.nodes, n)
 	}
 	return p
+}
+
+// startsWithIndexes reports whether a field's path starts with so many of them.
+func (s *Spec) startsWithIndexes(count int) bool {
+	return slices.ContainsFunc(s.fields, func(f field) bool {
+		return len(f.path) >= count && !slices.ContainsFunc(f.path[:count], func(key string) bool { return asIndex(key) < 0 })
+	})
 }
 
 func (p *jsonParser) parse(text string, row int32) error {
@@ -148,7 +158,7 @@ func (p *jsonParser) parseInFull(text string, row int32) error {
 	}
 	switch {
 	case f == tooDeep:
-		return fmt.Errorf("the JSON is nested more than %d deep", maxDepth)
+		return errTooDeep
 	case end < len(text):
 		return fmt.Errorf("malformed JSON at byte %d: unexpected %s", end+1, quote(text[end:]))
 	case f == malformed:

@@ -7,6 +7,8 @@ import (
 	"regexp/syntax"
 	"slices"
 	"strconv"
+
+	"github.com/weir/weir/internal/format/match"
 )
 
 // lineField is the one field of the text format.
@@ -36,11 +38,15 @@ func (p textParser) parse(text string, row int32) error {
 
 func (s *Spec) compileRegex(p *problems) {
 	if s.Pattern == "" {
-		p.add("pattern", -1, `format: regex needs a pattern with named groups, such as '(?P<level>\w+) (?P<message>.*)'`)
+		p.add("pattern", -1, `format: regex needs a pattern with named groups, such as '(?P<level>\w+) (?P<message>.*)', or one of apache, nginx and syslog`)
+		return
+	}
+	if s.preset = presets[s.Pattern]; s.preset != nil {
+		s.compilePreset(p)
 		return
 	}
 	var err error
-	if s.pattern, err = regexp.Compile(s.Pattern); err != nil {
+	if s.pattern, err = match.Compile(s.Pattern); err != nil {
 		if cause, ok := errors.AsType[*syntax.Error](err); ok {
 			err = fmt.Errorf("%s: %s", cause.Code, quote(cause.Expr))
 		}
@@ -49,7 +55,7 @@ func (s *Spec) compileRegex(p *problems) {
 	}
 	for i := range s.fields {
 		if f := &s.fields[i]; f.inValue() {
-			if err := f.findGroup(s.pattern); err != nil {
+			if err := f.findGroup(s.pattern.Regexp); err != nil {
 				p.add("from", i, "%v", err)
 			}
 		}
@@ -74,18 +80,25 @@ func (f *field) findGroup(pattern *regexp.Regexp) error {
 	}
 	named := slices.DeleteFunc(slices.Clone(all), func(group string) bool { return group == "" })
 	if len(named) == 0 {
-		return fmt.Errorf("the pattern has no group named %q; write one as (?P<%s>...)", name, name)
+		return fmt.Errorf("the pattern has no group named %q; write one as (?P<%s>...), or take the pattern apache, nginx or syslog", name, name)
 	}
 	return fmt.Errorf("the pattern has no group named %q%s", name, choices(name, named))
 }
 
 type regexParser struct {
-	pattern *regexp.Regexp
+	matcher *match.Matcher
 	columns []*column
 }
 
+func newRegexParser(s *Spec, d *Decoder, columns []*column) parser {
+	if p := s.preset; p != nil {
+		return &presetParser{p.what, p.newScanner(d), make([]string, len(p.groups)), columns}
+	}
+	return regexParser{s.pattern.Matcher(), columns}
+}
+
 func (p regexParser) parse(text string, row int32) error {
-	bounds := p.pattern.FindStringSubmatchIndex(text)
+	bounds := p.matcher.Find(text)
 	if bounds == nil {
 		return fmt.Errorf("the line %s does not match the pattern", quote(text))
 	}

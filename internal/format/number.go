@@ -12,9 +12,7 @@ import (
 
 // These follow the quoted value in a message.
 var (
-	errNotNumber    = errors.New("is not a number")
-	errCommaInValue = errors.New("is not a number: it has a decimal comma or a thousands separator; " +
-		"declare the field as a string, and replace and cast it in a stream")
+	errNotNumber  = errors.New("is not a number")
 	errFraction   = errors.New("is not a whole number; declare the field as a float to keep fractions")
 	errIntRange   = errors.New("does not fit in a 64-bit int")
 	errFloatRange = errors.New("is too large for a float")
@@ -79,7 +77,7 @@ func (n *numeral) parse(text string) bool {
 func parseScaled(text string, scale int) (int64, error) {
 	var n numeral
 	if !n.parse(text) {
-		return 0, whyNotNumber(text)
+		return 0, errNotNumber
 	}
 	const limit = 1 << 63
 	var magnitude uint64
@@ -134,7 +132,7 @@ const exactDigits = 15
 func parseFloat(text string) (float64, error) {
 	var n numeral
 	if !n.parse(text) {
-		return 0, whyNotNumber(text)
+		return 0, errNotNumber
 	}
 	if n.exponent != 0 || len(n.whole)+len(n.fraction) > exactDigits {
 		value, err := strconv.ParseFloat(text, 64)
@@ -161,13 +159,6 @@ func appendDigits(n int64, digits string) int64 {
 var powersOfTen = [exactDigits + 1]int64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
 
 func powerOfTen(exponent int) int64 { return powersOfTen[exponent&exactDigits] }
-
-func whyNotNumber(text string) error {
-	if strings.Contains(text, ",") && strings.ContainsAny(text, "0123456789") && strings.Trim(text, "+-0123456789., ") == "" {
-		return errCommaInValue
-	}
-	return errNotNumber
-}
 
 func parseBool(text string) (int64, error) {
 	for i, word := range [...]string{"false", "true", "0", "1", "f", "t", "no", "yes", "n", "y"} {

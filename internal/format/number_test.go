@@ -14,7 +14,7 @@ func TestScalars(t *testing.T) {
 		" 42 ;.5;TRUE", "42|0.5|true",
 		"+007;1e3;no", "7|1000|false",
 		"1.5;;", "!is not a whole number",
-		";1,5;", "!decimal comma",
+		";1,5;", "!decimal_mark",
 		";NaN;", "!is not a number",
 		";1e999;", "!too large",
 		";;maybe", "!is not true or false",

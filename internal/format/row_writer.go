@@ -1,10 +1,10 @@
 package format
 
 import (
-	"math"
 	"strconv"
 	"time"
 
+	"github.com/weir/weir/internal/format/jsontext"
 	"github.com/weir/weir/internal/vec"
 )
 
@@ -32,7 +32,7 @@ func NewRowWriter(names []string, zone *time.Location) *RowWriter {
 		if i > 0 {
 			prefix = []byte{','}
 		}
-		w.members[i].prefix = append(appendJSONString(prefix, name), ':')
+		w.members[i].prefix = append(jsontext.AppendString(prefix, name), ':')
 	}
 	return w
 }
@@ -47,7 +47,7 @@ func (w *RowWriter) Append(dst []byte, columns []*vec.Vector, row int32) []byte 
 		case v.Type == vec.Null || v.IsNull(row):
 			dst = append(dst, "null"...)
 		case v.Type == vec.String:
-			dst = appendJSONString(dst, v.Strings[row])
+			dst = jsontext.AppendString(dst, v.Strings[row])
 		case v.Type == vec.Time:
 			if m.lastText == nil || m.lastTime != v.Ints[row] {
 				m.lastTime = v.Ints[row]
@@ -69,7 +69,7 @@ func AppendText(dst []byte, v *vec.Vector, row int32, zone *time.Location) []byt
 	case vec.Int:
 		return strconv.AppendInt(dst, v.Ints[row], 10)
 	case vec.Float:
-		return appendFloat(dst, v.Floats[row])
+		return jsontext.AppendFloat(dst, v.Floats[row], 64)
 	case vec.String:
 		return append(dst, v.Strings[row]...)
 	case vec.Time:
@@ -94,7 +94,7 @@ func appendList(dst []byte, items *vec.Vector, span vec.Span, zone *time.Locatio
 		case items.Type == vec.Null || items.IsNull(i):
 			dst = append(dst, "null"...)
 		case items.Type == vec.String:
-			dst = appendJSONString(dst, items.Strings[i])
+			dst = jsontext.AppendString(dst, items.Strings[i])
 		case items.Type == vec.Time:
 			dst = append(AppendText(append(dst, '"'), items, i, zone), '"')
 		default:
@@ -102,46 +102,4 @@ func appendList(dst []byte, items *vec.Vector, span vec.Span, zone *time.Locatio
 		}
 	}
 	return append(dst, ']')
-}
-
-// appendFloat writes the shortest digits that read back the same, as JavaScript does.
-func appendFloat(dst []byte, f float64) []byte {
-	if f == 0 { // -0 equals 0, so it must not make another key
-		return append(dst, '0')
-	}
-	if size := math.Abs(f); size >= 1e-6 && size < 1e21 {
-		return strconv.AppendFloat(dst, f, 'f', -1, 64)
-	}
-	dst = strconv.AppendFloat(dst, f, 'e', -1, 64)
-	if n := len(dst); string(dst[n-4:n-1]) == "e-0" {
-		dst = append(dst[:n-2], dst[n-1])
-	}
-	return dst
-}
-
-// appendJSONString escapes only what JSON requires.
-func appendJSONString(dst []byte, text string) []byte {
-	const hex = "0123456789abcdef"
-	dst = append(dst, '"')
-	start := 0
-	for i := 0; i < len(text); i++ {
-		for i+wordBytes < len(text) && stringStops(load(text, i)) == 0 {
-			i += wordBytes
-		}
-		c := text[i]
-		if c >= ' ' && c != '"' && c != '\\' {
-			continue
-		}
-		dst = append(dst, text[start:i]...)
-		start = i + 1
-		switch c {
-		case '"', '\\':
-			dst = append(dst, '\\', c)
-		case '\b', '\t', '\n', '\f', '\r':
-			dst = append(dst, '\\', "btn fr"[c-'\b'])
-		default:
-			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&0xF])
-		}
-	}
-	return append(append(dst, text[start:]...), '"')
 }

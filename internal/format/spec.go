@@ -6,12 +6,14 @@ package format
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/text/encoding"
 
+	"github.com/weir/weir/internal/format/match"
+	"github.com/weir/weir/internal/registry"
 	"github.com/weir/weir/internal/suggest"
 	"github.com/weir/weir/internal/vec"
 )
@@ -21,12 +23,19 @@ type Kind string
 
 // The formats.
 const (
-	JSON  Kind = "json"
-	CSV   Kind = "csv"
-	TSV   Kind = "tsv"
-	Text  Kind = "text"
-	Regex Kind = "regex"
+	JSON     Kind = "json"
+	CSV      Kind = "csv"
+	TSV      Kind = "tsv"
+	Text     Kind = "text"
+	Regex    Kind = "regex"
+	Logfmt   Kind = "logfmt"
+	Avro     Kind = "avro"
+	Protobuf Kind = "protobuf"
+	Parquet  Kind = "parquet"
 )
+
+// Kinds lists the formats' names.
+const Kinds = "json csv tsv text regex logfmt avro protobuf parquet"
 
 // A PathStep is an object's key or an array's index.
 type PathStep struct {
@@ -55,6 +64,13 @@ type Config struct {
 	Fields    []Field
 	TimeField int // -1 for the record's timestamp
 	Zone      *time.Location
+
+	DecimalMark, Thousands string
+
+	Schema   string // the path of its file
+	Message  string
+	Framing  string
+	Registry *registry.Client // the job's
 }
 
 // A Problem is a fault in a Config.
@@ -68,11 +84,14 @@ type Problem struct {
 type Spec struct {
 	Config
 
-	fields  []field
-	charset charset
-	pattern *regexp.Regexp
-	dialect dialect
-	width   int // the cells of a whole CSV row
+	fields   []field
+	charset  charset
+	pattern  *match.Pattern
+	preset   *preset
+	notation *notation
+	schema   schema
+	dialect  dialect
+	width    int // the cells of a whole CSV row
 }
 
 // A field is a declared field, with its place in a record worked out.
@@ -109,6 +128,9 @@ func Compile(c Config) (*Spec, []Problem) {
 	if c.Zone == nil {
 		c.Zone = time.UTC
 	}
+	if c.Registry == nil {
+		c.Registry = new(registry.Client)
+	}
 	c.Fields = slices.Clone(c.Fields)
 	if c.Kind == Text && len(c.Fields) == 0 {
 		c.Fields = []Field{{Name: lineField, Type: vec.String, Used: true}}
@@ -118,8 +140,13 @@ func Compile(c Config) (*Spec, []Problem) {
 	s.compileFields(&p)
 	s.compileEncoding(&p)
 	switch c.Kind {
-	case JSON:
+	case JSON, Parquet:
 		s.compileJSON(&p)
+	case Avro, Protobuf:
+		s.compileJSON(&p)
+		s.compileSchema(&p)
+	case Logfmt:
+		s.compileLogfmt(&p)
 	case CSV, TSV:
 		s.compileCSV(&p)
 	case Text:
@@ -127,19 +154,40 @@ func Compile(c Config) (*Spec, []Problem) {
 	case Regex:
 		s.compileRegex(&p)
 	default:
-		kinds := []string{string(JSON), string(CSV), string(TSV), string(Text), string(Regex)}
-		p.add("format", -1, "unknown format %q%s", c.Kind, choices(string(c.Kind), kinds))
+		p.add("format", -1, "unknown format %q%s", c.Kind, choices(string(c.Kind), strings.Fields(Kinds)))
 	}
-	if c.Separator != "" && c.Kind != CSV {
-		p.add("separator", -1, "separator is for format: csv, and this source is %s", c.Kind)
-	}
-	if c.Pattern != "" && c.Kind != Regex {
-		p.add("pattern", -1, "pattern is for format: regex, and this source is %s", c.Kind)
-	}
+	s.compileNotation(&p)
+	s.refuseForeignKeys(&p)
 	if len(p) > 0 {
 		return nil, p
 	}
 	return s, nil
+}
+
+// textKinds are the formats whose values are all texts.
+const textKinds = "csv tsv text regex logfmt"
+
+func (k Kind) isIn(kinds string) bool { return slices.Contains(strings.Fields(kinds), string(k)) }
+
+func (s *Spec) refuseForeignKeys(p *problems) {
+	for _, key := range []struct{ name, value, kinds string }{
+		{"separator", s.Separator, "csv"}, {"pattern", s.Pattern, "regex"}, {"encoding", s.Encoding, "json " + textKinds},
+		{"decimal_mark", s.DecimalMark, textKinds}, {"thousands", s.Thousands, textKinds},
+		{"schema", s.Schema, "avro protobuf"}, {"framing", s.Framing, "avro protobuf"}, {"message", s.Message, "protobuf"},
+	} {
+		if key.value != "" && !s.Kind.isIn(key.kinds) {
+			p.add(key.name, -1, "%s is for format: %s, and this source is %s", key.name, strings.ReplaceAll(key.kinds, " ", " or "), s.Kind)
+		}
+	}
+}
+
+// Dialect lists the settings that change what a record means, for telling one version of a job from another.
+func (s *Spec) Dialect() []string {
+	dialect := append([]string{string(s.Kind), s.Separator, s.Pattern, s.Encoding}, s.Nulls...)
+	if more := []string{s.DecimalMark, s.Thousands, s.schema.text, s.Message, s.Framing}; strings.Join(more, "") != "" {
+		return append(dialect, more...)
+	}
+	return dialect
 }
 
 func (s *Spec) compileFields(p *problems) {

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -69,9 +70,9 @@ func (c *column) explainTime(text string, err error) error {
 	case errors.Is(err, calendar.ErrAfterRange), errors.Is(err, calendar.ErrBeforeRange):
 		return fmt.Errorf("is outside the years 1678 to 2262%s", hint)
 	case c.Layout != "":
-		return fmt.Errorf("is not a time in the layout %q", c.Layout)
+		return fmt.Errorf("is not a time in the layout %q%s", c.Layout, layoutAdvice(text))
 	case notNumber == nil:
 		return errors.New("is not an ISO 8601 time; for a number, set the field's layout to unix, unix_ms, unix_us or unix_ns")
 	}
-	return errors.New("is not an ISO 8601 time; set the field's layout if it is written another way")
+	return errors.New("is not an ISO 8601 time" + cmp.Or(layoutAdvice(text), "; set the field's layout if it is written another way"))
 }

@@ -1,14 +1,17 @@
 package format
 
 import (
+	"fmt"
 	"slices"
 
+	"github.com/weir/weir/internal/registry"
 	"github.com/weir/weir/internal/vec"
 )
 
 // A wireWriter rewrites a file's records for the source's topic, where no header or byte order mark explains them.
 type wireWriter struct {
 	asIs             bool
+	header           []byte // the registry's
 	decoder, encoder transcoder
 
 	order   []int // for each column on the topic, the file's, or -1; nil if the rows stay as they are
@@ -41,11 +44,44 @@ func newWireWriter(f *File) wireWriter {
 	return w
 }
 
+// PrepareWire readies AppendWire for a binary format. If the topic's records name their schema and the file's
+// do not, it registers the schema for the topic.
+func (f *File) PrepareWire(topic string) error {
+	own, wanted := &f.spec.schema, &f.source.schema
+	if own.avro != nil && wanted.avro != nil && !own.avro.Equal(wanted.avro) {
+		return fmt.Errorf("its schema is not the one in %s, which the topic's records must have", f.source.Schema)
+	}
+	if !wanted.framed || own.framed && !own.asJSON {
+		return nil
+	}
+	var id uint32
+	if client := f.source.Registry; client.IsSet() || f.source.NeedsRegistry() {
+		kind, err := registry.Avro, error(nil)
+		if f.source.Kind == Protobuf {
+			kind = registry.Protobuf
+		}
+		if id, err = client.Register(topic, kind, own.text); err != nil {
+			return err
+		}
+	}
+	if f.wire.header = registry.AppendHeader(nil, id); own.message != nil {
+		f.wire.header = own.message.AppendIndexes(f.wire.header)
+	}
+	return nil
+}
+
 // AppendWire appends one of the file's records as the source's topic expects it: in the source's
 // encoding and, for CSV, with its separator and order of columns.
 func (f *File) AppendWire(dst, record []byte) []byte {
 	w := &f.wire
-	if w.asIs || len(record) > MaxRecordBytes {
+	if f.spec.schema.asJSON {
+		// JSON that does not fit the schema goes as it is, for the source to reject.
+		if encoded, err := f.spec.schema.appendFromJSON(append(dst, w.header...), record); err == nil {
+			return encoded
+		}
+		return append(dst, record...)
+	}
+	if dst = append(dst, w.header...); w.asIs || len(record) > MaxRecordBytes {
 		return append(dst, record...)
 	}
 	text := w.decoder.convert(record)

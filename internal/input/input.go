@@ -4,12 +4,10 @@ package input
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 	"strings"
-
-	"github.com/bmatcuk/doublestar/v4"
+	"sync/atomic"
 
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/suggest"
@@ -23,6 +21,9 @@ type File struct {
 	Path   string
 	// Streamed is set for standard input, pipes and devices, whose end may never come.
 	Streamed bool
+	Size     int64 // as stored; 0 if it is streamed
+	// Progress, unless it is nil, has the stored bytes added to it as they are read.
+	Progress *atomic.Int64
 }
 
 // Name is what messages call the file.
@@ -33,7 +34,7 @@ func (f File) Name() string {
 	return f.Path
 }
 
-// Resolve turns arguments of the form [SOURCE=]FILE into files. FILE is a path, a glob or "-".
+// Resolve turns arguments of the form [SOURCE=]FILE into files. FILE is a path, a folder, a glob or "-".
 // The error lists every argument that is wrong.
 func Resolve(job *plan.Job, args []string) ([]File, error) {
 	var files []File
@@ -78,34 +79,14 @@ func resolve(job *plan.Job, arg string) ([]File, error) {
 }
 
 func expand(source *plan.Source, pattern string) ([]File, error) {
-	switch pattern {
-	case "":
+	if pattern == "" {
 		return nil, fmt.Errorf("the file name for source %s is empty", source.Name)
-	case stdinPath:
-		return []File{{Source: source, Path: stdinPath, Streamed: true}}, nil
 	}
-	paths := []string{pattern}
-	if _, err := os.Stat(pattern); err != nil && strings.ContainsAny(pattern, "*?[{") {
-		if paths, err = doublestar.FilepathGlob(pattern, doublestar.WithFilesOnly(), doublestar.WithFailOnIOErrors()); err != nil {
-			return nil, fmt.Errorf("%s: %w", pattern, err)
-		}
-		if len(paths) == 0 {
-			return nil, fmt.Errorf("%s: no file matches", pattern)
-		}
-		slices.Sort(paths)
+	files, err := Find(pattern)
+	for i := range files {
+		files[i].Source = source
 	}
-	files := make([]File, len(paths))
-	for i, path := range paths {
-		info, err := os.Stat(path)
-		if failure, ok := errors.AsType[*fs.PathError](err); ok {
-			return nil, fmt.Errorf("%s: %w", path, failure.Err)
-		}
-		if info.IsDir() {
-			return nil, fmt.Errorf("%s is a folder; for its files write '%s/*'", path, strings.TrimRight(path, "/"))
-		}
-		files[i] = File{Source: source, Path: path, Streamed: !info.Mode().IsRegular()}
-	}
-	return files, nil
+	return files, err
 }
 
 // Is reports whether the file is the one at path, under whatever name.

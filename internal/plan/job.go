@@ -7,10 +7,13 @@ import (
 
 	"github.com/weir/weir/internal/expr"
 	"github.com/weir/weir/internal/format"
+	"github.com/weir/weir/internal/registry"
 )
 
 // A Job is the whole graph.
 type Job struct {
+	Registry *registry.Client // shared by all its formats
+
 	Name    string
 	Zone    *time.Location
 	Sources []*Source

@@ -16,6 +16,8 @@ import (
 	"github.com/caarlos0/env/v11"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/plugin/kslog"
+
+	"github.com/weir/weir/internal/registry"
 )
 
 // Settings say where and how a job runs. An empty variable counts as unset.
@@ -44,8 +46,10 @@ type Settings struct {
 
 	TLS
 	SASL
+	SchemaRegistry
 
 	security []kgo.Opt
+	registry registry.Options
 }
 
 // DefaultHTTPAddr is served when WEIR_HTTP_ADDR is unset.
@@ -71,12 +75,13 @@ func Load(environment map[string]string, needs Needs) (*Settings, error) {
 	}
 	s.fillDefaults(needs, &f)
 	s.validate(needs, &f)
-	if config := s.tlsConfig(&f); config != nil {
+	if config := s.tlsConfig("WEIR_TLS_", &f); config != nil {
 		s.security = append(s.security, kgo.DialTLSConfig(config))
 	}
 	if mechanism := s.saslMechanism(&f); mechanism != nil {
 		s.security = append(s.security, kgo.SASL(mechanism))
 	}
+	s.registry = s.registryOptions(&f)
 	return &s, f.err()
 }
 

@@ -21,11 +21,11 @@ type TLS struct {
 	SkipVerify bool   `env:"WEIR_TLS_INSECURE_SKIP_VERIFY"`
 }
 
-// tlsConfig returns nil for plain connections.
-func (t TLS) tlsConfig(f *faults) *tls.Config {
-	ca := secret{"WEIR_TLS_CA", t.CA, t.CAFile}
-	cert := secret{"WEIR_TLS_CERT", t.Cert, t.CertFile}
-	key := secret{"WEIR_TLS_KEY", t.Key, t.KeyFile}
+// tlsConfig returns nil for plain connections. Its variables' names start with prefix.
+func (t TLS) tlsConfig(prefix string, f *faults) *tls.Config {
+	ca := secret{prefix + "CA", t.CA, t.CAFile}
+	cert := secret{prefix + "CERT", t.Cert, t.CertFile}
+	key := secret{prefix + "KEY", t.Key, t.KeyFile}
 	implied := ca.isSet() || cert.isSet() || key.isSet() || t.ServerName != "" || t.SkipVerify
 	if t.Enabled != nil && !*t.Enabled && implied {
 		f.add("WEIR_TLS_ENABLED", "is false, though other WEIR_TLS_* variables are set")
@@ -38,7 +38,7 @@ func (t TLS) tlsConfig(f *faults) *tls.Config {
 	if pem := ca.load(f); pem != "" {
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM([]byte(pem)) {
-			f.add(ca.variable(), "holds no PEM certificate (WEIR_TLS_CA takes the text, WEIR_TLS_CA_FILE a path)")
+			f.add(ca.variable(), "holds no PEM certificate (%s takes the text, %[1]s_FILE a path)", ca.name)
 		}
 	}
 	switch {
@@ -52,9 +52,9 @@ func (t TLS) tlsConfig(f *faults) *tls.Config {
 			return readKeyPair(cert, key)
 		}
 	case cert.isSet():
-		f.add(cert.variable(), "needs its key, in WEIR_TLS_KEY or WEIR_TLS_KEY_FILE")
+		f.add(cert.variable(), "needs its key, in %s or %[1]s_FILE", key.name)
 	case key.isSet():
-		f.add(key.variable(), "needs its certificate, in WEIR_TLS_CERT or WEIR_TLS_CERT_FILE")
+		f.add(key.variable(), "needs its certificate, in %s or %[1]s_FILE", cert.name)
 	}
 	return config
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -54,6 +55,14 @@ func (f *File) ErrorWithRepair(v *Value, message, text string) {
 
 // Line returns the number of the line on which v starts.
 func (f *File) Line(v *Value) int { return f.lineNumber(v.start) }
+
+// Beside resolves a path that is relative to the file.
+func (f *File) Beside(path string) string {
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(f.name), path)
+}
 
 // Err lists the problems in the file's order. It is nil if there are none.
 func (f *File) Err() error {

@@ -1,0 +1,199 @@
+package format
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/weir/weir/internal/format/avro"
+	"github.com/weir/weir/internal/format/parquet"
+)
+
+const (
+	zipMagic   = "PK\x03\x04"
+	excelMagic = "\xD0\xCF\x11\xE0"
+)
+
+// open sees from the file's first bytes what it is, and readies the way to cut it.
+func (f *File) open(r io.Reader) error {
+	buffered := bufio.NewReader(r) // larger reads pass it by
+	head, err := peekHead(buffered)
+	switch kind := f.spec.Kind; {
+	case err != nil:
+		return err
+	case strings.HasPrefix(head, parquet.Magic) && (kind == Parquet || kind == JSON):
+		return f.openParquet(r, buffered)
+	case strings.HasPrefix(head, avro.Magic) && (kind == Avro || kind == JSON):
+		return f.openContainer(buffered)
+	case strings.HasPrefix(head, parquet.Magic+"\x15"):
+		return fmt.Errorf("it is a Parquet file, and the source's format is %s", kind)
+	case strings.HasPrefix(head, avro.Magic):
+		return fmt.Errorf("it is an Avro file, and the source's format is %s", kind)
+	case strings.HasPrefix(head, zipMagic), strings.HasPrefix(head, excelMagic):
+		return errors.New("it is a workbook or a zip archive; save the sheet as CSV, or unpack it")
+	case kind == Parquet:
+		return errors.New("it is not a Parquet file")
+	case f.spec.isBinary() && !looksLikeJSON(head):
+		return f.openMessages(buffered, head)
+	case f.spec.NeedsRegistry():
+		return fmt.Errorf("it is JSON, and the source's format is %s; to have it converted, name the source's schema file in schema", kind)
+	}
+	f.spec.schema.asJSON = f.spec.isBinary()
+	return f.openText(buffered)
+}
+
+// peekHead returns what one read gives. It waits for more only if that may be the start of a binary file.
+func peekHead(r *bufio.Reader) (string, error) {
+	for want := 1; ; want = r.Buffered() + 1 {
+		_, err := r.Peek(want)
+		head, _ := r.Peek(r.Buffered())
+		undecided := slices.ContainsFunc([]string{parquet.Magic, avro.Magic, zipMagic, excelMagic}, func(magic string) bool {
+			return len(head) < len(magic) && strings.HasPrefix(magic, string(head))
+		})
+		if errors.Is(err, io.EOF) {
+			return string(head), nil
+		} else if err != nil || !undecided {
+			return string(head), err
+		}
+	}
+}
+
+func looksLikeJSON(head string) bool {
+	head = strings.TrimPrefix(head, byteOrderMark)
+	first := peek(head, skipSpace(head, 0))
+	return (first == '{' || first == '[') && !strings.ContainsFunc(head, func(r rune) bool { return r < ' ' && !strings.ContainsRune("\t\r\n", r) })
+}
+
+func (f *File) openMessages(r io.Reader, head string) error {
+	switch {
+	case head == "":
+	case f.spec.Kind == Avro:
+		return errors.New("it is neither an Avro container file nor JSON")
+	case f.spec.NeedsRegistry() && !f.spec.Registry.IsSet():
+		return errors.New("its messages need a schema; name the source's file in schema, or set WEIR_SCHEMA_REGISTRY_URL")
+	}
+	f.reader, f.cut = r, f.cutDelimited
+	return nil
+}
+
+// cutDelimited cuts records that each follow their length as a varint.
+func (f *File) cutDelimited(b *Block) (used int, err error) {
+	for used < len(b.data) {
+		size, n := binary.Uvarint(b.data[used:])
+		if n < 0 || size > MaxRecordBytes+1 {
+			return used, fmt.Errorf("message %d has more than 16 MiB, or the messages do not each follow their length", f.line)
+		}
+		end := used + n + int(size)
+		if n == 0 || end > len(b.data) {
+			if f.atEnd {
+				err = fmt.Errorf("message %d is cut short, or the messages do not each follow their length", f.line)
+			}
+			break
+		}
+		b.values, b.lines = append(b.values, b.data[used+n:end:end]), append(b.lines, f.line)
+		used, f.line = end, f.line+1
+	}
+	return used, err
+}
+
+// A generator is a reader of what a function appends, up to the first time that it appends nothing.
+type generator struct {
+	generate func(dst []byte) ([]byte, error)
+	buffer   []byte
+	unread   bytes.Reader
+}
+
+func (g *generator) Read(p []byte) (_ int, err error) {
+	if g.unread.Len() == 0 {
+		if g.buffer, err = g.generate(g.buffer[:0]); err != nil {
+			return 0, err
+		}
+		g.unread.Reset(g.buffer)
+	}
+	return g.unread.Read(p)
+}
+
+func (f *File) openContainer(r io.Reader) error {
+	container, err := avro.OpenContainer(r)
+	if err != nil {
+		return err
+	}
+	asJSON := f.spec.Kind == JSON
+	if f.spec.charset = (charset{}); !asJSON {
+		f.spec.schema, f.cut = schema{avro: container.Schema, text: container.Schema.Text}, f.cutDelimited
+	}
+	f.reader = &generator{generate: func(dst []byte) ([]byte, error) {
+		for len(dst) < blockBytes/2 {
+			record, err := container.Next()
+			switch {
+			case errors.Is(err, io.EOF):
+				return dst, nil
+			case err != nil:
+				return nil, err
+			case asJSON:
+				dst, _ = container.Schema.Root.AppendJSON(dst, record, 0) // what breaks off is rejected
+				dst = append(dst, '\n')
+			default:
+				record = record[:min(len(record), MaxRecordBytes+1)]
+				dst = append(binary.AppendUvarint(dst, uint64(len(record))), record...)
+			}
+		}
+		return dst, nil
+	}}
+	return nil
+}
+
+// A RandomAccess is a file that can be read in any order, as Parquet must be. Others are first copied to one.
+type RandomAccess interface {
+	io.ReaderAt
+	Size() int64
+}
+
+func openParquet(r, buffered io.Reader) (*parquet.File, error) {
+	if direct, ok := r.(RandomAccess); ok {
+		return parquet.Open(direct, direct.Size())
+	}
+	spool, err := os.CreateTemp("", "weir-parquet-")
+	if err != nil {
+		return nil, err
+	}
+	_ = os.Remove(spool.Name()) // its space is freed when the garbage collector closes it
+	size, err := io.Copy(spool, buffered)
+	if err != nil {
+		return nil, err
+	}
+	return parquet.Open(spool, size)
+}
+
+func (f *File) openParquet(r, buffered io.Reader) error {
+	file, err := openParquet(r, buffered)
+	if err != nil {
+		return err
+	}
+	columns, chosen := file.Columns(), map[string]bool{}
+	if len(f.spec.fields) == 0 { // a sample is being looked at
+		for i, name := range columns {
+			err = errors.Join(err, file.Choose(i, name))
+		}
+	}
+	for _, field := range f.spec.fields {
+		if !field.inValue() || chosen[field.path[0]] {
+			continue
+		}
+		name := field.path[0]
+		if places := columnsNamed(columns, name); len(places) == 1 {
+			chosen[name], err = true, errors.Join(err, file.Choose(places[0], name))
+		} else if field.needed && f.spec.Kind == Parquet {
+			return fmt.Errorf("it has no column %q%s", name, choices(name, columns))
+		}
+	}
+	f.spec.charset = charset{}
+	f.reader = &generator{generate: func(dst []byte) ([]byte, error) { return file.AppendRows(dst, blockBytes/2) }}
+	return err
+}
