@@ -110,8 +110,10 @@ func (t *trial) flinkInsert() string {
 				declared = append(declared, declaration)
 			}
 		}
-		if o.window > 0 {
+		if len(t.outputs) > 1 {
 			add("topic STRING METADATA", "CAST('"+t.outputTopics()[i]+"' AS STRING)")
+		}
+		if o.window > 0 {
 			add("window_start TIMESTAMP_LTZ(3)", "CAST(window_start AS TIMESTAMP_LTZ(3))")
 			add("window_end TIMESTAMP_LTZ(3)", "CAST(window_end AS TIMESTAMP_LTZ(3))")
 		}

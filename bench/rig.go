@@ -33,7 +33,9 @@ func (r *rig) open(ctx context.Context) (err error) {
 	}
 	if r.Weir == "" {
 		r.Weir = filepath.Join(r.Dir, "weir")
-		if _, err := outputOf(exec.CommandContext(ctx, "go", "build", "-C", r.root, "-o", r.Weir, "./cmd/weir")); err != nil {
+		build := exec.CommandContext(ctx, "go", "build", "-C", r.root, "-o", r.Weir, "./cmd/weir")
+		build.Env = append(os.Environ(), "CGO_ENABLED=0") // as it is released
+		if _, err := outputOf(build); err != nil {
 			return err
 		}
 	}

@@ -1,24 +1,13 @@
 package state
 
-import "github.com/cockroachdb/pebble/v2"
-
 // absence spares a shard that has outgrown its cache the reads for new keys, of which every window
 // is full at first. Pebble's own filters still cost several microseconds a read.
 //
 // It is a Bloom filter of the keys that may be in Pebble and not in the cache: those that Pebble had
-// when it was built, and those evicted since. Deleted keys clog it, so it is built anew whenever
-// fruitless reads have cost more than that does. A restart therefore never waits for it.
+// when it was built, and those evicted since. Deleted keys clog it, so each survey builds it anew.
 type absence struct {
-	words     []uint64 // nil until first built
-	fruitless int
-	patience  int // the fruitless reads that pay for a build; 0 until known
+	words []uint64 // nil until first built
 }
-
-const (
-	leastPatience = 1024
-	// A read costs about as much as scanning this many bytes of Pebble's files.
-	bytesPerRead = 256
-)
 
 // newAbsence takes an eighth of a large cache's size and a quarter of a small one's, on top of it.
 func newAbsence(cacheBytes int64) absence {
@@ -58,38 +47,4 @@ func (s *Shard) noteEvicted(key []byte) {
 	if s.absence.words != nil {
 		s.absence.add(s.table.hash(key))
 	}
-}
-
-// readUncached returns Pebble's value for a key that the cache lacks, or nil.
-func (s *Shard) readUncached(key []byte, hash uint32) ([]byte, error) {
-	if !s.mayBeStored(hash) {
-		return nil, nil
-	}
-	value, err := s.read(key)
-	if value != nil || err != nil {
-		return value, err
-	}
-	if s.absence.fruitless++; s.absence.fruitless < max(s.absence.patience, leastPatience) {
-		return nil, nil
-	}
-	return nil, s.renewAbsence()
-}
-
-func (s *Shard) renewAbsence() error {
-	a, lower, upper := &s.absence, appendPrefix(nil, s.id, dataTag), appendPrefix(nil, s.id, endTag)
-	size, err := s.store.diskUsage(lower, upper)
-	if a.patience = int(size / bytesPerRead); err != nil || a.fruitless < a.patience {
-		return err
-	}
-	a.words, a.fruitless = nil, 0
-	fresh := newAbsence(s.budget.limit)
-	err = s.store.iterate(lower, upper, func(it *pebble.Iterator) {
-		for more := it.First(); more; more = it.Next() {
-			fresh.add(s.table.hash(it.Key()[prefixSize:]))
-		}
-	})
-	if err == nil {
-		a.words = fresh.words
-	}
-	return err
 }

@@ -1,9 +1,5 @@
 package state
 
-import (
-	"github.com/cockroachdb/pebble/v2"
-)
-
 // Shard is one shard's keys: a cache, which also holds the writes that Pebble has yet to get.
 // It is for one goroutine at a time. Dropping it discards all that was not applied.
 //
@@ -17,6 +13,7 @@ type Shard struct {
 	budget   budget
 	complete bool // the table has every live key, so a miss needs no read
 	absence  absence
+	survey   survey
 	visiting int // calls of Scan and Changed under way, during which entries must keep their indexes
 
 	epoch        uint64    // the one being written
@@ -40,7 +37,7 @@ const (
 	ordered                    // it is in Shard.unsaved
 )
 
-// Shard opens a shard, and fills the cache from it. The cache stays within cacheBytes, except that
+// Shard opens a shard. The cache stays within cacheBytes, except that
 // writes are held until they are saved. No earlier Shard of that number may be in use.
 func (s *Store) Shard(id int32, cacheBytes int64) (*Shard, error) {
 	if err := s.flushShard(id); err != nil {
@@ -50,7 +47,7 @@ func (s *Store) Shard(id int32, cacheBytes int64) (*Shard, error) {
 		store: s, id: id, table: newTable(), budget: newBudget(cacheBytes),
 		epoch: 1, progress: new(progress),
 	}
-	if err := s.iterate(appendPrefix(nil, id, dataTag), appendPrefix(nil, id, endTag), shard.preload); err != nil {
+	if err := shard.preload(); err != nil {
 		return nil, err
 	}
 	return shard, nil
@@ -64,17 +61,6 @@ func (s *Store) flushShard(id int32) error {
 	return s.save(s.journalOf(id))
 }
 
-func (s *Shard) preload(it *pebble.Iterator) {
-	for more := it.First(); more; more = it.Next() {
-		key, value := it.Key()[prefixSize:], it.Value()
-		if s.table.size()+int64(entryOverhead+len(key)+len(value)) > s.budget.target() {
-			return
-		}
-		s.load(s.table.add(key, s.table.hash(key)), value)
-	}
-	s.complete = true
-}
-
 func (s *Shard) load(id uint32, value []byte) {
 	if len(value) > 0 {
 		s.table.setValue(id, value)
@@ -84,6 +70,9 @@ func (s *Shard) load(id uint32, value []byte) {
 
 // Get returns a key's value, which is valid until the next call that writes or loads.
 func (s *Shard) Get(key []byte) (value []byte, found bool, err error) {
+	if err := s.surveyIfDue(); err != nil {
+		return nil, false, err
+	}
 	id, hash, cached := s.table.find(key)
 	if !cached {
 		if value, err = s.readUncached(key, hash); err != nil {

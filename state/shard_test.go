@@ -177,3 +177,30 @@ func TestDeletedKeysDoNotFillTheCache(t *testing.T) {
 		t.Errorf("%d entries hold %d live keys", entries, window)
 	}
 }
+
+func TestALargeShardIsLoadedOnlyOnceItIsBusy(t *testing.T) {
+	const keys = 60_000
+	store := openStore(t, vfs.NewMem())
+	fill(t, openShard(t, store, 0, 0), keys)
+	shard := openShard(t, store, 0, 64<<20)
+	if size := shard.table.size(); size > preloadBytes {
+		t.Errorf("opening loaded %d bytes", size)
+	}
+	changed, deleted := numbered(keys-1), numbered(keys-2)
+	shard.Put(changed, []byte("new"))
+	shard.Delete(deleted)
+	for i := keys - 3; !shard.complete; i-- {
+		if value, _, err := shard.Get(numbered(i)); !bytes.Equal(value, numbered(i)) {
+			t.Fatalf("Get(%s) = %s, %v", numbered(i), value, err)
+		}
+	}
+	if n := cachedKeys(t, shard, 0, keys); n != keys {
+		t.Errorf("answered for %d of %d keys", n, keys)
+	}
+	if value, _, _ := shard.Get(changed); string(value) != "new" {
+		t.Errorf("loading overwrote a write with %s", value)
+	}
+	if _, found, _ := shard.Get(deleted); found {
+		t.Error("loading brought back a deleted key")
+	}
+}
