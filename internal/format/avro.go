@@ -13,11 +13,12 @@ import (
 // An avroParser reads the records of one schema. The schema and the used fields are compiled into a list
 // of steps, one for each value, with nested records laid flat.
 type avroParser struct {
-	steps   []avroStep
-	tree    *jsonParser
-	scratch []byte
-	fault   error // of the schema
-	done    map[avroPlace][]avroStep
+	steps    []avroStep
+	tree     *jsonParser
+	scratch  []byte
+	isPadded bool  // the tree has a padded copy of the record at hand
+	fault    error // of the schema
+	done     map[avroPlace][]avroStep
 }
 
 type avroPlace struct {
@@ -80,9 +81,9 @@ func (p *avroParser) compileAnew(t *avro.Type, n *node) []avroStep {
 	case t.Kind == avro.Union:
 		return p.compileUnion(t, n)
 	case n == nil && t.Kind == avro.Long:
-		return []avroStep{{action: avroSkipLong}}
+		return []avroStep{{action: avroSkipLong, t: t}}
 	case n == nil && t.Kind == avro.String:
-		return []avroStep{{action: avroSkipString}}
+		return []avroStep{{action: avroSkipString, t: t}}
 	case n == nil:
 		return []avroStep{{action: avroSkip, t: t}}
 	}

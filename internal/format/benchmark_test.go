@@ -11,8 +11,15 @@ import (
 )
 
 const (
-	gatewayJSON = `{"ts":%d,"service":"shop.api%03d.get","kind":"%s","app":"app%05d","user":"u%07d","region":"%s","version":"v%d","bytes":%d,"error":%d,"ms":%d,"trace":"%016x%016x"}`
-	gatewayCSV  = `%d,shop.api%03d.get,%s,app%05d,u%07d,%s,v%d,%d,%d,%d,%016x%016x`
+	gatewayJSON    = `{"ts":%d,"service":"shop.api%03d.get","kind":"%s","app":"app%05d","user":"u%07d","region":"%s","version":"v%d","bytes":%d,"error":%d,"ms":%d,"trace":"%016x%016x"}`
+	gatewayCSV     = `%d,shop.api%03d.get,%s,app%05d,u%07d,%s,v%d,%d,%d,%d,%016x%016x`
+	gatewayLogfmt  = `ts=%d service=shop.api%03d.get kind=%s app=app%05d user=u%07d region=%s version=v%d bytes=%d error=%d ms=%d trace=%016x%016x`
+	gatewayPattern = `^(?P<ts>\d+),(?P<service>[^,]+),(?P<kind>\w+),(?P<app>\w+),(?P<user>\w+),(?P<region>[^,]+),(?P<version>\w+),(?P<bytes>\d+),(?P<error>\d+),(?P<ms>\d+),.*$`
+	gatewayAvro    = `{"type":"record","name":"Call","fields":[{"name":"ts","type":"long"},{"name":"service","type":"string"},
+		{"name":"kind","type":"string"},{"name":"app","type":"string"},{"name":"user","type":["null","string"]},{"name":"region","type":"string"},
+		{"name":"version","type":"string"},{"name":"bytes","type":"int"},{"name":"error","type":["null","int"]},{"name":"ms","type":"int"},{"name":"trace","type":"string"}]}`
+	gatewayProto = `syntax = "proto3"; message Call { int64 ts = 1; string service = 2; string kind = 3; string app = 4; string user = 5;
+		string region = 6; string version = 7; int32 bytes = 8; int32 error = 9; int32 ms = 10; string trace = 11; }`
 	gatewayRows = 1024
 )
 
@@ -36,6 +43,21 @@ func gateway(t testing.TB, kind Kind, layout string) (*Spec, [][]string) {
 	c := source(kind, "ts:unix_ms", "service:string", "_kind:string", "app:string", "_user:string",
 		"region:string", "version:string", "bytes:int", "error:int", "ms:int")
 	c.TimeField = 0
+	switch kind {
+	case Regex:
+		c.Pattern = gatewayPattern
+	case Avro, Protobuf:
+		c.Registry, c.Framing = loadConfluent(t).client, "registry"
+		f, err := mustCompile(t, withSchema(t, c, map[Kind]string{Avro: gatewayAvro, Protobuf: gatewayProto}[kind])).OpenFile(strings.NewReader("{}"))
+		if err != nil || f.PrepareWire("calls") != nil {
+			t.Fatal(err)
+		}
+		for _, batch := range batches {
+			for i, text := range batch {
+				batch[i] = string(f.AppendWire(nil, []byte(text)))
+			}
+		}
+	}
 	return mustCompile(t, c), batches
 }
 
@@ -44,9 +66,12 @@ func reportPerRecord(b *testing.B, records int) {
 }
 
 func TestDecodingDoesNotAllocate(t *testing.T) {
-	for kind, layout := range map[Kind]string{JSON: gatewayJSON, CSV: gatewayCSV} {
-		escape := map[Kind]string{JSON: `\u00e9%03d`, CSV: `"""%03d"`}[kind]
-		for _, layout := range []string{layout, strings.Replace(layout, "shop.api%03d.get", escape, 1)} {
+	for kind, layout := range map[Kind]string{JSON: gatewayJSON, CSV: gatewayCSV, Logfmt: gatewayLogfmt, Regex: gatewayCSV, Avro: gatewayJSON, Protobuf: gatewayJSON} {
+		layouts := []string{layout}
+		if escape, ok := map[Kind]string{JSON: `\u00e9%03d`, CSV: `"""%03d"`, Logfmt: `"\"%03d"`}[kind]; ok {
+			layouts = append(layouts, strings.Replace(layout, "shop.api%03d.get", escape, 1))
+		}
+		for _, layout := range layouts {
 			s, batches := gateway(t, kind, layout)
 			d, in, columns := s.Decoder(), batchOf(batches[0]...), newColumns(s)
 			if allocations := testing.AllocsPerRun(5, func() { d.Decode(in, columns) }); allocations > 0 || len(d.decoded.Rows) != gatewayRows {
@@ -66,6 +91,10 @@ func BenchmarkDecode(b *testing.B) {
 		{"JSONWithRepeatedKey", JSON, `{"ms":0,` + gatewayJSON[1:]}, // has no shape to learn
 		{"CSV", CSV, gatewayCSV},
 		{"QuotedCSV", CSV, strings.ReplaceAll(gatewayCSV, "%s", `"%s"`)},
+		{"Avro", Avro, gatewayJSON},
+		{"Protobuf", Protobuf, gatewayJSON},
+		{"Logfmt", Logfmt, gatewayLogfmt},
+		{"Regex", Regex, gatewayCSV},
 	} {
 		b.Run(bench.name, func(b *testing.B) {
 			s, texts := gateway(b, bench.kind, bench.layout)

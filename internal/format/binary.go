@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"strings"
 
 	"github.com/weir/weir/internal/format/avro"
@@ -232,3 +233,5 @@ func (c *column) takesNumbers() bool {
 func (c *column) countsWholeNumbers() bool {
 	return c.Type == vec.Int || c.Type.IsDecimal() || c.Type == vec.Time && c.time.isCount
 }
+
+func isFinite(f float64) bool { return math.Abs(f) <= math.MaxFloat64 }

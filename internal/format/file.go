@@ -65,7 +65,9 @@ func (f *File) openText(r *bufio.Reader) error {
 		return err
 	case f.isCSV():
 		return f.findHeader()
-	case f.spec.Kind == JSON || f.spec.schema.asJSON:
+	case f.spec.schema.asJSON: // blank lines must go, since on a topic they would be empty messages
+		f.cut = (&valueCutter{File: f}).cut
+	case f.spec.Kind == JSON:
 		return f.findJSONLayout()
 	}
 	return nil

@@ -26,7 +26,7 @@ func (p *protoParser) parse(data string, row int32) error {
 		if !s.field.IsRepeated && (!s.plain || s.seen > 1) {
 			var ok bool
 			if s.value, present, ok = s.field.Last(data); !ok {
-				return fmt.Errorf("%w: its %s is not encoded as a %s", errNotOfSchema, s.field.Name, s.field.Kind)
+				return fmt.Errorf("%w: its %s is not encoded as %s", errNotOfSchema, s.field.Name, s.field.Kind)
 			}
 		} else if !present {
 			s.value = s.field.Default
@@ -53,9 +53,19 @@ func (p *protoParser) scan(data string) (ok bool) {
 		s.seen = 0
 	}
 	for at := 0; at < len(data); {
-		tag, start := proto.ReadVarint(data, at)
-		var value proto.Value
-		if value, at = proto.ReadValue(data, start, tag); at < 0 {
+		tag, value, end := uint64(data[at]), proto.Value{}, 0
+		// Most tags take one byte, and so do most lengths.
+		switch isShort := tag-8 < 0x80-8; {
+		case isShort && tag&7 == 2 && at+1 < len(data) && data[at+1] < 0x80:
+			end = at + 2 + int(data[at+1])
+			value.Bytes = data[at+2 : min(end, len(data))]
+		case isShort && tag&7 == 0:
+			value.Bits, end = proto.ReadVarint(data, at+1)
+		default:
+			tag, end = proto.ReadVarint(data, at)
+			value, end = proto.ReadValue(data, end, tag)
+		}
+		if at = end; uint(end) > uint(len(data)) {
 			return false
 		}
 		if number := tag >> 3; number < uint64(len(p.byNumber)) && p.byNumber[number] != nil {
@@ -86,7 +96,7 @@ func (p *protoParser) store(s *protoSlot, to *protoStore, data string, row int32
 			return nil
 		}
 	case protoDouble:
-		if f := math.Float64frombits(v.Bits); f-f == 0 {
+		if f := math.Float64frombits(v.Bits); isFinite(f) {
 			c.vector.Floats[row] = f
 			return nil
 		}

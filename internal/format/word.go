@@ -81,3 +81,21 @@ func digitsValue(w uint64, n int) int64 {
 	w = w * (100<<16 + 1) >> 16 & 0x0000FFFF0000FFFF
 	return int64(w * (10000<<32 + 1) >> 32)
 }
+
+// varint returns the number that a word starts with, and its size, which is more than 8 if the word does not hold it.
+func varint(w uint64) (n uint64, size int) {
+	last := ^w & topBits
+	w &= (last - 1) &^ last &^ topBits
+	w = w&0x007F007F007F007F | w>>1&0x3F803F803F803F80
+	w = w&0x00003FFF00003FFF | w>>2&0x0FFFC0000FFFC000
+	return w&0x0FFFFFFF | w>>4&0x00FFFFFFF0000000, firstMarked(last) + 1
+}
+
+// isASCII reports whether the record is from start to end.
+func (p *padded) isASCII(start, end int) bool {
+	var all uint64
+	for ; end-start >= wordBytes; start += wordBytes {
+		all |= p.word(start)
+	}
+	return (all|p.word(start)&(1<<(uint(end-start)*8&63)-1))&topBits == 0
+}

@@ -58,6 +58,7 @@ func Compile(name string, read func(name string) (string, error)) (*File, error)
 		var descriptor descriptorpb.FileDescriptorProto
 		if data, err := base64.StdEncoding.DecodeString(text); err == nil && proto.Unmarshal(data, &descriptor) == nil {
 			descriptor.Name = &name
+			addJSONNames(descriptor.MessageType)
 			return protocompile.SearchResult{Proto: &descriptor}, nil
 		}
 		return protocompile.SearchResult{Source: strings.NewReader(mapEntryOption.ReplaceAllString(text, ""))}, nil
@@ -73,6 +74,22 @@ func Compile(name string, read func(name string) (string, error)) (*File, error)
 	}
 	f.place(f.Messages, nil)
 	return f, nil
+}
+
+// addJSONNames supplies what generated code leaves out of its descriptors, and the compiler insists on.
+func addJSONNames(messages []*descriptorpb.DescriptorProto) {
+	for _, m := range messages {
+		for _, field := range m.Field {
+			if field.JsonName == nil {
+				words := strings.Split(field.GetName(), "_")
+				for i, word := range words[1:] {
+					words[i+1] = strings.ToUpper(word[:min(len(word), 1)]) + word[min(len(word), 1):]
+				}
+				field.JsonName = new(strings.Join(words, ""))
+			}
+		}
+		addJSONNames(m.NestedType)
+	}
 }
 
 // Find returns the message with a name, which may lack its package. Else it returns the names that there are.
