@@ -1,14 +1,15 @@
 package processors
 
 import (
+	"cmp"
 	"maps"
-	"math"
 	"slices"
 
+	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/shuffle"
 )
 
-// A clock is what a shard knows of one source's event time: the last word from each partition.
+// A clock is what a shard knows of one sender's event time: the last word from each partition or shard.
 //
 // A partition is idle only while an instance vouches for it. Each says so again after every
 // rebalance, so a claim from another round than the latest is void: its instance may be gone.
@@ -41,44 +42,82 @@ func (c *clock) append(dst []byte) []byte {
 	return dst
 }
 
-// A reading is a source's event time.
+// A reading is the event time of one sender, or of several together.
 type reading struct {
 	watermark int64  // windows that end by then are closed
-	running   int64  // when all is silent, where the clock has taken event time; it closes only windows with rows
+	idle      bool   // it holds no other sender back
+	running   int64  // when idle, where the clock has taken event time; it closes only what has rows
 	newest    int64  // the greatest event time of any partition
 	drain     uint64 // that every partition has ended for, or 0
 }
 
-func (c *clock) read() reading {
-	r := reading{watermark: shuffle.Never, running: shuffle.Never, newest: shuffle.Never}
-	if c == nil {
-		return r
+var unheard = reading{watermark: shuffle.Never, running: shuffle.Never, newest: shuffle.Never}
+
+// and combines two readings. Time runs on from the one that is furthest ahead. That one knows by
+// itself when the next window closes, so nothing has to be sent in between.
+func (r reading) and(other reading) reading {
+	both := r
+	switch {
+	case !r.idle && !other.idle:
+		both.watermark = min(r.watermark, other.watermark)
+	case !other.idle, r.idle && cmp.Or(cmp.Compare(other.watermark, r.watermark), cmp.Compare(other.running, r.running)) > 0:
+		both = other
 	}
-	slowest, active := int64(math.MaxInt64), false
-	front := shuffle.Progress{Watermark: shuffle.Never}
-	drain := c.senders[0].Drain
+	if both.newest = max(r.newest, other.newest); r.drain != other.drain {
+		both.drain = 0
+	}
+	return both
+}
+
+// read combines a source's partitions, or else a stage's shards.
+func (c *clock) read(isSource bool) reading {
+	if c == nil {
+		return unheard
+	}
+	var all reading
+	first := true
 	for _, p := range c.senders {
-		r.newest = max(r.newest, p.Newest)
-		if p.Drain != drain {
-			drain = 0
+		r := reading{p.Watermark, p.Silence != 0 && p.Round == c.round, shuffle.Never, p.Newest, p.Drain}
+		if r.idle && r.watermark != shuffle.Never {
+			if r.running = plan.Shift(r.watermark, p.Silence); !isSource {
+				r.running--
+			}
 		}
-		if p.Silence == 0 || p.Round != c.round {
-			slowest, active = min(slowest, p.Watermark), true
-		}
-		if p.Watermark > front.Watermark || p.Watermark == front.Watermark && p.Silence > front.Silence {
-			front = p
+		switch {
+		case first:
+			all, first = r, false
+		case isSource:
+			all = all.and(r)
+		default:
+			all = all.alongside(r)
 		}
 	}
 	if len(c.senders) < int(c.partitions) {
-		return r
+		return reading{watermark: shuffle.Never, running: shuffle.Never, newest: all.newest}
 	}
-	r.drain = drain
-	if active {
-		r.watermark = slowest
-	} else if front.Watermark != shuffle.Never {
-		// Time runs on from the partition that is furthest ahead. That one knows by itself when
-		// the next window closes, so nothing has to be sent in between.
-		r.watermark, r.running = front.Watermark, front.Watermark+int64(front.Silence)
+	return all
+}
+
+// alongside combines two shards of a stage. They all follow one input, so the slower has the last word.
+func (r reading) alongside(other reading) reading {
+	r.watermark, r.running, r.idle = min(r.watermark, other.watermark), min(r.running, other.running), r.idle && other.idle
+	if r.drain != other.drain {
+		r.drain = 0
 	}
 	return r
 }
+
+// read returns the event time of some senders together.
+func (s *Shard) read(senders []*plan.Stage) (all reading) {
+	for i, sender := range senders {
+		_, isSource := sender.Origin.(*plan.Source)
+		if r := s.clocks[sender.ID].read(isSource); i == 0 {
+			all = r
+		} else {
+			all = all.and(r)
+		}
+	}
+	return all
+}
+
+func (s *Shard) newest(source *plan.Source) int64 { return s.clocks[source.ID()].read(true).newest }

@@ -3,9 +3,10 @@ package processors
 import (
 	"bytes"
 	"fmt"
+	"math"
+	"slices"
 
 	"github.com/weir/weir/internal/expr"
-	"github.com/weir/weir/internal/format"
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/vec"
@@ -15,122 +16,98 @@ import (
 // emitRows is the size of a batch of result rows. Every shard keeps one for each report.
 const emitRows = 256
 
-// An emitter turns a table's groups into result rows, a batch at a time.
+// An emitter turns a report's groups into result rows, a batch at a time.
 type emitter struct {
-	shard *Shard
-	table *groupTable
+	*groups
 
-	groups []group
-	final  bool
-	arena  vec.Arena
+	batched []group
+	final   bool
+	arena   vec.Arena
 
-	batch    vec.Batch
-	window   span
-	columns  []*expr.Evaluator
-	having   *expr.Evaluator
-	rows     vec.Selection
-	failures vec.Failures
-	states   [][]byte
+	batch     vec.Batch
+	columns   []*expr.Evaluator
+	having    *expr.Evaluator
+	rows      vec.Selection
+	retracted vec.Selection
+	failures  vec.Failures
+	states    [][]byte
 
-	key, value rowWriter
+	keyWriter, valueWriter *rowWriter
 }
 
-type group struct{ key, value []byte }
-
-// A rowWriter writes some slots of a row as a JSON object.
-type rowWriter struct {
-	writer  *format.RowWriter
-	names   []string
-	slots   []int
-	columns []*vec.Vector
-	text    []byte
+type group struct {
+	window span
+	fields []byte
+	flags  []byte // one
+	states []byte
+	hidden bool // it has no row: it has expired, or lacks some of its input
 }
 
-func (w *rowWriter) add(name string, slot int) {
-	w.names, w.slots = append(w.names, name), append(w.slots, slot)
-}
+// forever is the window of running totals.
+var forever = span{math.MinInt64, math.MaxInt64}
 
-func (w *rowWriter) use(b *vec.Batch) {
-	w.columns = w.columns[:0]
-	for _, slot := range w.slots {
-		w.columns = append(w.columns, b.Columns[slot])
-	}
-}
-
-func (w *rowWriter) write(row int32) []byte {
-	w.text = w.writer.Append(w.text[:0], w.columns, row)
-	return w.text
-}
-
-func (s *Shard) emitterOf(t *groupTable) *emitter {
-	if t.emitter != nil {
-		return t.emitter
-	}
-	r, e := t.report, &emitter{shard: s, table: t}
+func newEmitter(g *groups) *emitter {
+	r, e := g.report, &emitter{groups: g}
 	e.batch.Columns = newVectors(r.Slots)
-	if r.windowed() {
-		e.key.add("window_start", plan.WindowStartSlot)
-		e.value.add("window_start", plan.WindowStartSlot)
-		e.value.add("window_end", plan.WindowEndSlot)
-	}
-	for _, by := range r.By {
-		e.key.add(by.Name, by.Slot)
-		e.value.add(by.Name, by.Slot)
-	}
 	for _, column := range r.Columns {
-		e.value.add(column.Name, column.Slot)
 		e.columns = append(e.columns, column.Expr.Evaluator())
 	}
 	if r.Having != nil {
 		e.having = r.Having.Evaluator()
 	}
-	e.key.writer = format.NewRowWriter(e.key.names, s.program.job.Zone)
-	e.value.writer = format.NewRowWriter(e.value.names, s.program.job.Zone)
-	t.emitter = e
+	e.keyWriter = g.shard.program.newRowWriter(r.KeyFields())
+	e.valueWriter = g.shard.program.newRowWriter(r.Fields(r.Columns))
 	return e
 }
 
-// addFinal copies a group of a closed window. Call flush before adding an update.
-func (e *emitter) addFinal(key, value []byte) {
+// addFinal copies a group whose window has closed. Call flush before adding an update.
+func (e *emitter) addFinal(g group) {
+	keep := func(b []byte) []byte { return vec.AsBytes(e.arena.Keep(b)) }
+	g.fields, g.flags, g.states = keep(g.fields), keep(g.flags), keep(g.states)
 	e.final = true
-	e.add(group{vec.AsBytes(e.arena.Keep(key)), vec.AsBytes(e.arena.Keep(value))})
+	e.addGroup(g)
 }
 
-// addUpdate borrows a group until flush, which sets the flags in its value.
-func (e *emitter) addUpdate(key, value []byte) {
+// addUpdate borrows a group until flush, which sets its flags.
+func (e *emitter) addUpdate(g group) {
 	e.final = false
-	e.add(group{key, value})
+	e.addGroup(g)
 }
 
-func (e *emitter) add(g group) {
-	if e.table.report.Output == nil {
-		e.arena.Reset()
-		return
-	}
-	if e.groups = append(e.groups, g); len(e.groups) == emitRows {
+func (e *emitter) addGroup(g group) {
+	if e.batched = append(e.batched, g); len(e.batched) == emitRows {
 		e.flush()
 	}
 }
 
 func (e *emitter) flush() {
-	if len(e.groups) == 0 {
+	if len(e.batched) == 0 {
 		return
 	}
-	e.startBatch(len(e.groups))
-	for i, g := range e.groups {
-		e.states = splitStates(e.states, g.value[1:])
-		e.readGroup(int32(i), g.key, e.table.placeOf)
+	e.startBatch(len(e.batched))
+	for i, g := range e.batched {
+		e.readKey(int32(i), g)
+		if !g.hidden {
+			e.rows, e.states = append(e.rows, int32(i)), splitStates(e.states, g.states)
+			e.finish(int32(i), e.placeOf)
+		}
 	}
 	e.evaluate()
 	e.write()
-	clear(e.groups)
-	e.groups = e.groups[:0]
+	if e.final || e.report.LiveRanks {
+		e.pass(e.rows, false)
+	}
+	if e.report.LiveRanks {
+		e.pass(e.retracted, true)
+	}
+	clear(e.batched)
+	e.batched = e.batched[:0]
 	e.arena.Reset()
 }
 
 func (e *emitter) startBatch(rows int) {
-	r, columns := e.table.report, e.batch.Columns
-	e.batch.Rows, e.rows, e.failures = rows, e.rows.All(rows), e.failures[:0]
+	r, columns := e.report, e.batch.Columns
+	e.batch.Rows, e.rows, e.retracted, e.failures = rows, e.rows[:0], e.retracted[:0], e.failures[:0]
 	columns[plan.WindowStartSlot].Reset(vec.Time, rows)
 	columns[plan.WindowEndSlot].Reset(vec.Time, rows)
 	for _, by := range r.By {
@@ -139,28 +116,27 @@ func (e *emitter) startBatch(rows int) {
 	for _, a := range r.Aggregates {
 		columns[a.Slot].Reset(a.Type, rows)
 	}
-	e.key.use(&e.batch)
+	e.keyWriter.use(&e.batch)
 }
 
-// readGroup fills a row from a key and from e.states, in which aggregate i is at stateOf[i].
-func (e *emitter) readGroup(row int32, key []byte, stateOf []int) {
-	r, columns, fields := e.table.report, e.batch.Columns, wire.NewReader(key)
-	if r.windowed() {
-		if start := vec.WordInt(fields.Uint64()); !e.window.holds(start) {
-			e.window.start, e.window.end = r.Window.Around(start)
-		}
-		columns[plan.WindowStartSlot].Ints[row], columns[plan.WindowEndSlot].Ints[row] = e.window.start, e.window.end
+func (e *emitter) readKey(row int32, g group) {
+	columns, fields := e.batch.Columns, wire.NewReader(g.fields)
+	columns[plan.WindowStartSlot].Ints[row], columns[plan.WindowEndSlot].Ints[row] = g.window.start, g.window.end
+	for i := range e.report.By {
+		readKeyField(&fields, columns[e.report.By[i].Slot], row)
 	}
-	for i := range r.By {
-		readKeyField(&fields, columns[r.By[i].Slot], row)
-	}
-	for i, function := range r.functions {
-		out, state := columns[r.Aggregates[i].Slot], stateAt(e.states, stateOf[i])
+}
+
+// finish fills a row's aggregates from e.states, in which aggregate i is at stateOf[i].
+func (e *emitter) finish(row int32, stateOf []int) {
+	for i, function := range e.node.functions {
+		call := &e.report.Aggregates[i]
+		out, state := e.batch.Columns[call.Slot], stateAt(e.states, stateOf[i])
 		if len(state) == 0 {
 			out.SetNull(row)
 		} else if err := function.Finish(state, out, row); err != nil {
 			out.SetNull(row)
-			e.failures.Add(row, fmt.Errorf("%s: %w", r.Aggregates[i].Text(), err))
+			e.failures.Add(row, fmt.Errorf("%s: %w", call.Text(), err))
 		}
 	}
 }
@@ -175,7 +151,7 @@ func (e *emitter) evaluate() {
 		}
 		return v
 	}
-	for i, column := range e.table.report.Columns {
+	for i, column := range e.report.Columns {
 		e.batch.Columns[column.Slot] = eval(column.Name, e.columns[i])
 	}
 	if e.having != nil {
@@ -183,37 +159,62 @@ func (e *emitter) evaluate() {
 	}
 	e.failures.Settle()
 	e.rows = e.rows.Without(e.failures, e.rows)
-	e.value.use(&e.batch)
+	e.valueWriter.use(&e.batch)
 }
 
+// write writes the rows, and tombstones for the groups that had one and no longer do.
 func (e *emitter) write() {
-	r, program, results := e.table.report, e.shard.program, e.shard.results
-	out := &record.Rows{Output: r.Output.Index, Final: e.final}
-	out.Grow(len(e.rows), roomFor(len(e.rows), len(e.key.text)+len(e.value.text)))
+	output, results := e.report.Output, e.shard.results
+	out := &record.Rows{Final: e.final && e.report.Window.Unit != plan.NoWindow}
+	if output != nil {
+		out.Output = output.Index
+		out.Grow(len(e.rows), roomFor(len(e.rows), len(e.keyWriter.text)+len(e.valueWriter.text)))
+	}
 	rows := e.rows
-	for i, g := range e.groups {
-		row, shown := int32(i), g.value[0]&flagShown != 0
-		g.value[0] &^= flagShown
+	for i, g := range e.batched {
+		row, shown := int32(i), g.flags[0]&flagShown != 0
+		g.flags[0] &^= flagShown
 		if len(rows) > 0 && rows[0] == row {
-			rows = rows[1:]
-			key, value := e.key.write(row), e.value.write(row)
-			err := program.checkSize(r.Output, key, value)
-			if err == nil {
-				out.Add(key, value)
-				g.value[0] |= flagShown
+			if rows = rows[1:]; output == nil || e.writeRow(out, row) {
+				g.flags[0] |= flagShown
 				continue
 			}
-			e.failures.Add(row, err)
 		}
 		if shown {
-			out.Add(e.key.write(row), nil)
+			if e.retracted = append(e.retracted, row); output != nil {
+				out.Add(e.keyWriter.write(row), nil)
+			}
 		}
 	}
 	results.AddRows(out)
 	for _, f := range e.failures {
 		results.AddReject(record.Reject{
-			Reason: reasonOf(f.Err, record.Eval), Error: f.Err.Error(), Node: r.Name, Records: 1, Partition: -1, Offset: -1,
-			Key: bytes.Clone(e.key.write(f.Row)), Value: bytes.Clone(e.value.write(f.Row)),
+			Reason: reasonOf(f.Err, record.Eval), Error: f.Err.Error(), Node: e.report.Name, Records: 1, Partition: -1, Offset: -1,
+			Key: bytes.Clone(e.keyWriter.write(f.Row)), Value: bytes.Clone(e.valueWriter.write(f.Row)),
 		})
 	}
+}
+
+func (e *emitter) writeRow(out *record.Rows, row int32) bool {
+	key, value := e.keyWriter.write(row), e.valueWriter.write(row)
+	if err := e.shard.program.checkSize(e.report.Output, key, value); err != nil {
+		e.failures.Add(row, err)
+		return false
+	}
+	out.Add(key, value)
+	return true
+}
+
+// pass lends the batch to what reads the report.
+func (e *emitter) pass(rows vec.Selection, retracting bool) {
+	out := e.shard.outlet(e.node)
+	if len(rows) == 0 || len(out.steps) == 0 {
+		return
+	}
+	for _, g := range e.batched {
+		out.mark(g.window.end-1, g.fields)
+	}
+	copy(out.batch.Columns, e.batch.Columns)
+	out.root.rows, out.retracting = slices.Clone(rows), retracting
+	out.flush()
 }

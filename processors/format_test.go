@@ -107,6 +107,7 @@ func TestForeignMessagesAreRefused(t *testing.T) {
 		"\x01\x03\x01\x05":           "layout lacks",
 		string(whole[:len(whole)-1]): "malformed",
 	} {
+		r.restart(everyState)
 		if err := r.shard.Consume([]byte(message), 0); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", message, err, want)
 		}

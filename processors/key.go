@@ -3,6 +3,7 @@ package processors
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 	"strings"
 
 	"github.com/weir/weir/internal/vec"
@@ -75,4 +76,33 @@ func readTextKey(key *wire.Reader) string {
 		key.Byte()
 		escaped = append(append(escaped, part...), 0)
 	}
+}
+
+func appendKeyField(dst []byte, v *vec.Vector, row int32) []byte {
+	switch {
+	case v.Type == vec.Null || v.IsNull(row):
+		return appendNullKey(dst)
+	case v.Type == vec.String:
+		return appendTextKey(dst, v.Strings[row])
+	}
+	return appendWordKey(dst, v.Word(row))
+}
+
+// appendSortField turns a descending value's bytes over, but for the first: nulls stay last.
+func appendSortField(dst []byte, v *vec.Vector, row int32, descending bool) []byte {
+	start := len(dst)
+	dst = appendKeyField(dst, v, row)
+	for i := start + 1; descending && i < len(dst); i++ {
+		dst[i] = ^dst[i]
+	}
+	return dst
+}
+
+// afterFields ends a range of the keys that go on from some whole fields.
+func afterFields(prefix []byte) []byte { return append(prefix[:len(prefix):len(prefix)], keyNull+1) }
+
+// appendOrdinal appends a number in few bytes, which sort as the numbers do.
+func appendOrdinal(dst []byte, n uint64) []byte {
+	size := (bits.Len64(n) + 7) / 8
+	return binary.BigEndian.AppendUint64(append(dst, byte(size)), n<<(64-8*size))[:len(dst)+1+size]
 }

@@ -1,54 +1,107 @@
 package processors
 
 import (
+	"github.com/weir/weir/internal/aggregate"
 	"github.com/weir/weir/internal/intern"
+	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/shuffle"
 	"github.com/weir/weir/internal/vec"
 	"github.com/weir/weir/internal/wire"
 )
 
-// Flush encodes what the Folder has folded since the last Flush, and forgets it.
+// Flush encodes what the Folder has gathered since the last Flush, and forgets it.
 func (f *Folder) Flush() shuffle.Flushed {
-	flushed := make(shuffle.Flushed, len(f.reports))
-	for i, r := range f.reports {
-		flushed[i] = r.flush()
+	flushed := make(shuffle.Flushed, len(f.parts))
+	for i, part := range f.parts {
+		flushed[i] = part.flush()
 	}
-	for _, s := range f.sources {
-		for _, t := range s.tables {
+	for _, flow := range f.flows {
+		for _, t := range flow.tables {
 			t.Reset()
 		}
 	}
 	return flushed
 }
 
-func (f *reportFolder) flush() shuffle.FlushedReport {
-	shards := f.program.run.Shards
-	out := shuffle.FlushedReport{ByShard: make([][]byte, shards), LastWindowEnd: shuffle.Never}
+func (f *reportFolder) bytes() int { return 2*f.keyBytes + 16*len(f.extents) }
+
+// headerBytes is what a partial's key has before the group's fields: a window's start, a pane's start
+// and its paneKey.after, or the extent of some rows of a session.
+func headerBytes(r *plan.Report) int {
+	switch {
+	case r.Window.Hops() || r.Gap() != 0:
+		return 2 * windowKeyBytes
+	case r.Window.Fixed():
+		return windowKeyBytes
+	}
+	return 0
+}
+
+func (f *reportFolder) flush() shuffle.FlushedNode {
+	shards, header := f.program.run.Shards, headerBytes(f.node.report)
+	out := shuffle.FlushedNode{ByShard: make([][]byte, shards), Last: shuffle.Never}
 	var p shuffle.Partial
-	f.keyBytes = 0
 	counts := f.counter.Counts()
 	for i, records := range counts {
 		if records == 0 {
 			continue
 		}
 		group := uint32(i)
-		p.Key, p.Records, p.States = f.groups.appendKey(p.Key[:0], group), records, p.States[:0]
+		var last int64
+		p.Key, last = f.appendKey(p.Key[:0], group)
+		p.Records, p.States, out.Last = records, p.States[:0], max(out.Last, last)
 		for _, accumulator := range f.states {
 			states, start := wire.BeginBytes(p.States)
 			p.States = wire.EndBytes(accumulator.AppendState(states, group), start)
 		}
-		fields := p.Key
-		if f.windows != nil {
-			window, _ := f.windowed.split(group)
-			fields, out.LastWindowEnd = fields[windowKeyBytes:], max(out.LastWindowEnd, f.windows.spans[window].end)
-		}
-		to := &out.ByShard[shuffle.ShardOf(f.report.id, fields, shards)]
+		to := &out.ByShard[shuffle.ShardOf(f.node.stage.ID, p.Key[header:], shards)]
 		if *to == nil {
 			*to = make([]byte, 0, roomFor((len(counts)-i)/shards+1, len(p.Key)+len(p.States)+4))
 		}
-		*to = p.Append(*to)
+		if *to = p.Append(*to); f.node.hasSets {
+			*to = f.appendRest(*to, p.Key, group)
+		}
 	}
+	f.keyBytes, f.extents = 0, intern.Emptied(f.extents)
 	return out
+}
+
+// appendKey also returns how far the shards have to close for the group's rows to be written.
+func (f *reportFolder) appendKey(dst []byte, group uint32) (key []byte, last int64) {
+	if f.windows == nil {
+		return f.groups.appendKey(dst, group), shuffle.Never
+	}
+	pane, fields := f.windowed.split(group)
+	r := f.node.report
+	if r.Gap() == 0 {
+		return f.groups.appendKey(dst, group), f.windows.panes[pane].lastEnd
+	}
+	e := f.extents[group]
+	key = f.windowed.second.appendKey(appendWindowKey(appendWindowKey(dst, e.first), e.last), fields)
+	if r.Window.Session {
+		return key, plan.Shift(e.last, r.Gap())
+	}
+	return key, e.last + 1
+}
+
+// appendRest appends the distinct values that did not fit a group's partial, as partials of no rows.
+func (f *reportFolder) appendRest(dst, key []byte, group uint32) []byte {
+	for i, accumulator := range f.states {
+		for values, ok := accumulator.(*aggregate.Values); ok && values.More(group); {
+			p := shuffle.Partial{Key: key}
+			for j, function := range f.node.functions {
+				states, start := wire.BeginBytes(p.States)
+				if j == i {
+					states = values.AppendState(states, group)
+				} else {
+					states = aggregate.AppendEmpty(states, function)
+				}
+				p.States = wire.EndBytes(states, start)
+			}
+			dst = p.Append(dst)
+		}
+	}
+	return dst
 }
 
 // Pack makes one commit's messages for a shard from what all the workers flushed.
@@ -58,18 +111,23 @@ func (f *Folder) Pack(shard int, flushed []shuffle.Flushed, news shuffle.News) [
 		w.Layout(f.program.layout)
 	}
 	var latest []shuffle.Latest
-	for i, r := range f.program.reports {
+	for i, n := range f.program.nodes {
 		var parts [][]byte
-		end := int64(shuffle.Never)
+		last := int64(shuffle.Never)
 		for _, worker := range flushed {
-			end = max(end, worker[i].LastWindowEnd)
+			last = max(last, worker[i].Last)
 			if part := worker[i].ByShard[shard]; len(part) > 0 {
 				parts = append(parts, part)
 			}
 		}
-		w.Partials(i, f.combiner.combine(r, parts))
-		if end != shuffle.Never {
-			latest = append(latest, shuffle.Latest{Report: i, WindowEnd: end})
+		if len(parts) > 1 && n.report != nil && !n.hasSets && n.report.Gap() == 0 {
+			parts = [][]byte{f.combiner.combine(n, parts)}
+		}
+		for _, part := range parts {
+			w.Partials(i, part)
+		}
+		if last != shuffle.Never {
+			latest = append(latest, shuffle.Latest{Node: i, End: last})
 		}
 	}
 	w.Latest(latest)
@@ -87,10 +145,7 @@ type combiner struct {
 }
 
 // combine's result is valid until its next call.
-func (c *combiner) combine(r *report, parts [][]byte) []byte {
-	if len(parts) == 1 {
-		return parts[0]
-	}
+func (c *combiner) combine(r *node, parts [][]byte) []byte {
 	for _, part := range parts {
 		for in := wire.NewReader(part); in.More(); {
 			p := shuffle.ReadPartial(&in)
@@ -114,7 +169,7 @@ func (c *combiner) combine(r *report, parts [][]byte) []byte {
 	return c.out
 }
 
-func (c *combiner) merge(r *report, into *shuffle.Partial, p shuffle.Partial) {
+func (c *combiner) merge(r *node, into *shuffle.Partial, p shuffle.Partial) {
 	a, b := wire.NewReader(into.States), wire.NewReader(p.States)
 	c.states = c.states[:0]
 	for _, function := range r.functions {

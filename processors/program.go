@@ -1,102 +1,135 @@
 // Package processors is what happens to rows. It knows nothing of Kafka or of the clock.
 //
-// A Folder, tier 1, decodes batches, runs the streams, and folds the rows into partial aggregates.
-// A Shard, tier 2, merges the partials for its share of the groups, closes windows and writes
-// result rows. A Shard is a pure function of the messages that it is given.
+// A Folder, tier 1, runs batches through a stage's streams, and turns their rows into partial
+// aggregates or keyed rows for the shuffle. A Shard, tier 2, takes those for its share of the keys,
+// closes windows, and gives rows again, which a Folder takes on from there. A Shard is a pure
+// function of the messages that it is given.
 //
 // These types are the engine's parts: they are built from Weir's internal plan, so other modules
 // cannot use them.
 package processors
 
 import (
+	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/internal/aggregate"
 	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/shuffle"
 	"github.com/weir/weir/internal/vec"
 )
 
-// The texts that a group keeps, in its key and in min and max, are limited so that the group always
-// fits one Kafka record of the default size.
+// What state keeps is limited, so that each of its records fits a Kafka record of the default size.
 const (
-	maxTextBytes      = 64 << 10
+	maxTextBytes      = 64 << 10 // in a group's key, or in min and max
 	maxGroupTextBytes = 256 << 10
+	maxItemBytes      = 384 << 10 // a row on its way to a keyed stage, with its key
 )
 
 // A Program is a job made ready to run. All Folders and Shards of one run share it.
 type Program struct {
-	job     *plan.Job
-	run     plan.Run
-	reports []*report
-	layout  shuffle.Layout
+	job    *plan.Job
+	run    plan.Run
+	tables Tables
+	nodes  []*node
+	layout shuffle.Layout // beside nodes
 }
 
-type report struct {
-	*plan.Report
-	id        uint64
-	source    uint64
+// A node is a report or a keyed stage: something that has state on the shards.
+type node struct {
+	stage   *plan.Stage
+	senders []*plan.Stage
+	sends   bool // another node waits for its progress
+
+	keyed   *plan.Keyed
+	schemas []shuffle.Schema // by exchange
+
+	report    *plan.Report
 	functions []aggregate.Function
 	textLimit int
+	hasSets   bool
 
-	// closed is how far a shard in this process has closed the report's windows, which a drain or
-	// silence can put ahead of the watermarks. With it, tier 1 rejects such late records while it
-	// still has their bytes. Shards do not rely on that.
+	// closed is how far a shard in this process has closed the node, which a drain or silence can
+	// put ahead of the watermarks. With it, tier 1 rejects such late records while it still has
+	// their bytes. Shards do not rely on that.
 	closed atomic.Int64
 }
 
-func (r *report) windowed() bool { return r.Window.Unit != plan.NoWindow }
-
-// NewProgram prepares a job.
-func NewProgram(job *plan.Job, run plan.Run) *Program {
-	p := &Program{job: job, run: run}
-	for i, manifest := range job.Manifest().Reports {
-		r := &report{Report: job.Reports[i], id: manifest.ID(), source: job.Reports[i].Input.Source.ID()}
-		r.closed.Store(shuffle.Never)
-		layout := shuffle.ReportLayout{ID: r.id}
-		texts := 0
-		for j, a := range r.Aggregates {
-			r.functions = append(r.functions, aggregate.For(a.Aggregate))
-			layout.Aggregates = append(layout.Aggregates, manifest.Aggregates[j].ID)
-			if a.Type == vec.String {
-				texts++
+// NewProgram prepares a job. Its tables may go on changing.
+func NewProgram(job *plan.Job, run plan.Run, tables Tables) *Program {
+	p := &Program{job: job, run: run, tables: tables}
+	manifests := job.Manifest().Reports
+	for _, stage := range job.Stages {
+		n, layout := &node{stage: stage}, shuffle.NodeLayout{ID: stage.ID}
+		switch origin := stage.Origin.(type) {
+		case *plan.Report:
+			n.prepareReport(origin)
+			for _, a := range manifests[origin.Index].Aggregates {
+				layout.Aggregates = append(layout.Aggregates, a.ID)
 			}
-		}
-		for _, by := range r.By {
-			if by.Expr.Type() == vec.String {
-				texts++
+		case *plan.Keyed:
+			n.keyed = origin
+			for side, exchange := range origin.From {
+				n.schemas = append(n.schemas, schemaOf(side, exchange.Fields))
 			}
+			layout.Schemas = n.schemas
+		default:
+			continue
 		}
-		r.textLimit = min(maxTextBytes, maxGroupTextBytes/max(texts, 1))
-		p.reports, p.layout = append(p.reports, r), append(p.layout, layout)
+		n.senders = stage.Senders()
+		n.closed.Store(shuffle.Never)
+		for _, earlier := range p.nodes {
+			earlier.sends = earlier.sends || slices.Contains(n.senders, earlier.stage)
+		}
+		p.nodes, p.layout = append(p.nodes, n), append(p.layout, layout)
 	}
 	return p
 }
 
-// Watermark returns the watermark of a partition whose greatest event time is newest.
-func (p *Program) Watermark(source *plan.Source, newest int64) int64 {
-	if p.run.Bounded || newest < shuffle.Never+int64(source.Lateness) {
-		return shuffle.Never
+func (n *node) prepareReport(r *plan.Report) {
+	n.report = r
+	texts := 0
+	for _, a := range r.Aggregates {
+		n.functions, n.hasSets = append(n.functions, aggregate.For(a.Aggregate)), n.hasSets || a.Distinct
+		if a.Type == vec.String {
+			texts++
+		}
+		if a.By != nil && a.By.Type() == vec.String {
+			texts++
+		}
 	}
-	return newest - int64(source.Lateness)
+	for _, by := range r.By {
+		if by.Expr.Type() == vec.String {
+			texts++
+		}
+	}
+	n.textLimit = min(maxTextBytes, maxGroupTextBytes/max(texts, 1))
 }
 
-// NextClose returns the silence, longer than the given one, at which event time running on from a
-// partition's watermark next closes a window that may hold its rows. It returns false after the last.
-func (p *Program) NextClose(source *plan.Source, newest int64, silence time.Duration) (next time.Duration, ok bool) {
-	watermark := p.Watermark(source, newest)
-	if watermark == shuffle.Never {
-		return 0, false
+// Chained reports whether any node reads what a shard gives, through the shuffle.
+func (p *Program) Chained() bool {
+	return slices.ContainsFunc(p.nodes, func(n *node) bool { return n.sends })
+}
+
+// Watermark returns the watermark of a partition whose greatest event time is newest.
+func (p *Program) Watermark(source *plan.Source, newest int64) int64 {
+	if p.run.Bounded {
+		return shuffle.Never
 	}
-	for _, r := range p.reports {
-		if r.Input.Source != source || !r.windowed() {
-			continue
-		}
-		start, end := r.Window.Around(watermark + int64(silence))
-		if wait := time.Duration(end - watermark); start <= newest && (!ok || wait < next) {
-			next, ok = wait, true
-		}
+	return plan.Shift(newest, -source.Lateness)
+}
+
+func (p *Program) timeText(t int64) string {
+	return time.Unix(0, t).In(p.job.Zone).Format(time.RFC3339Nano)
+}
+
+// checkSize refuses a row that its topic would not take.
+func (p *Program) checkSize(out *plan.Output, key, value []byte) error {
+	if size := len(key) + len(value); p.run.RowBytes != nil && size > p.run.RowBytes[out.Index] {
+		return reasoned{record.TooLarge, fmt.Errorf("the row takes %d bytes, and max.message.bytes of topic %s leaves room for %d", size, out.Topic, p.run.RowBytes[out.Index])}
 	}
-	return next, ok
+	return nil
 }

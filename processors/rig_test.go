@@ -45,10 +45,11 @@ type rig struct {
 	round     uint64
 	folded    int // the last partials' size
 
-	shuffle   [][]byte
-	shard     *processors.Shard
-	changelog map[string][]byte
-	written   []string
+	shuffle     [][]byte
+	shard       *processors.Shard
+	shardFolder *processors.Folder
+	changelog   map[string][]byte
+	written     []string
 }
 
 func newRig(t testing.TB, reports string) *rig {
@@ -74,11 +75,13 @@ func (r *rig) restart(reports string) {
 	var err error
 	r.job, err = topology.Parse("job.yaml", []byte(r.source+reports), func(string) (string, bool) { return "", false })
 	r.check(err)
-	r.senders = processors.NewProgram(r.job, plan.Run{Shards: 1})
+	r.senders = processors.NewProgram(r.job, plan.Run{Shards: 1}, nil)
 	r.folder, r.newSender = r.senders.NewFolder(), true
 	stored, err := r.store.Shard(0, 1<<20)
 	r.check(err)
-	r.shard, err = processors.NewProgram(r.job, plan.Run{Shards: 1}).OpenShard(stored)
+	own := processors.NewProgram(r.job, plan.Run{Shards: 1}, nil)
+	r.shardFolder = own.NewFolder()
+	r.shard, err = own.OpenShard(stored, 0)
 	r.check(err)
 }
 
@@ -123,12 +126,14 @@ func (r *rig) commit(budget int) {
 		r.check(r.shard.Consume(message, r.shard.Offset()))
 	}
 	r.shuffle = nil
-	results, changes, err := r.shard.Seal(budget)
+	sealed, err := r.shard.Seal(r.shardFolder, budget)
 	r.check(err)
+	changes := sealed.Changes
 	if changes == nil {
 		return
 	}
-	r.note(results)
+	r.note(sealed.Results)
+	r.shuffle = r.shardFolder.Pack(0, []shuffle.Flushed{r.shardFolder.Flush()}, shuffle.News{Progress: sealed.Progress})
 	for key, value := range changes.All() {
 		if r.changelog[string(key)] = value; value == nil {
 			delete(r.changelog, string(key))
@@ -165,7 +170,9 @@ func (r *rig) note(results *record.Results) {
 // expect commits, and checks all that was written since it was last called.
 func (r *rig) expect(want ...string) {
 	r.Helper()
-	r.commit(1 << 30)
+	for r.commit(1 << 30); len(r.shuffle) > 0; {
+		r.commit(1 << 30)
+	}
 	if !slices.Equal(r.written, want) {
 		r.Fatalf("written:\n%s\nwant:\n%s", strings.Join(r.written, "\n"), strings.Join(want, "\n"))
 	}

@@ -11,49 +11,53 @@ import (
 
 // A streamFolder rejects the rows that failed in a stream's steps, and writes the rest.
 type streamFolder struct {
-	*sourceFolder
+	*flow
 	stream *plan.Stream
 	at     *selection
-	values []namedValue
-	key    *value
+	needs  needs
 
-	writer             *format.RowWriter
-	columns            []*vec.Vector
-	rows               vec.Selection
-	keyText, valueText []byte
+	key       *value
+	keyText   []byte
+	keyFields *rowWriter
+	fields    *rowWriter
+	rows      vec.Selection
 }
 
-func (s *sourceFolder) addStream(stream *plan.Stream) {
-	f := &streamFolder{sourceFolder: s, stream: stream, at: s.streams[stream.Input.Stream], keyText: []byte{}}
+func (w *flow) addStream(stream *plan.Stream) {
+	f := &streamFolder{flow: w, stream: stream, at: w.streams[stream.Input.Stream], keyText: []byte{}}
 	for _, step := range stream.Steps {
-		v := s.value(f.at, step.Expr)
-		f.values = append(f.values, namedValue{v, cmp.Or(step.Name, "filter")})
-		if step.Name == "" {
-			f.at = s.narrow(f.at, v, keepTrue)
+		if step.Lookup != nil {
+			w.addLookup(f.at, step.Lookup)
 			continue
 		}
-		s.step(func() { s.batch.Columns[step.Slot] = v.vector })
+		v := f.needs.need(w, f.at, step.Expr, cmp.Or(step.Name, "filter")).value
+		if step.Name == "" {
+			f.at = w.narrow(f.at, v, keepTrue)
+			continue
+		}
+		w.step(func() { w.batch.Columns[step.Slot] = v.vector })
 		if step.Expr.Fallible() {
-			f.at = s.narrow(f.at, v, keepUnfailed)
+			f.at = w.narrow(f.at, v, keepUnfailed)
 		}
 	}
-	s.streams[stream] = f.at
+	w.streams[stream] = f.at
 	if stream.Output != nil {
-		f.writer = format.NewRowWriter(stream.Output.Fields, s.program.job.Zone)
+		f.fields = w.program.newRowWriter(stream.Fields)
 		if stream.Key != nil {
-			f.key = s.value(f.at, stream.Key)
-			f.values = append(f.values, namedValue{f.key, "key"})
+			f.key = f.needs.need(w, f.at, stream.Key, "key").value
+		} else if stream.Final {
+			f.keyFields = w.program.newRowWriter(stream.KeyFields)
 		}
 	}
-	s.step(f.finish)
+	if f.fields != nil || len(f.needs) > 0 {
+		w.step(f.finish)
+	}
 }
 
 func (f *streamFolder) finish() {
 	f.failures = f.failures[:0]
-	for _, v := range f.values {
-		v.addFailures(&f.failures)
-	}
-	if f.writer != nil && len(f.at.rows) > 0 {
+	f.needs.addFailures(&f.failures)
+	if f.fields != nil && len(f.at.rows) > 0 {
 		f.write()
 	}
 	f.failures.Settle()
@@ -66,27 +70,31 @@ func (f *streamFolder) write() {
 		f.rows = rows.Without(f.key.failures, f.rows)
 		rows = f.rows
 	}
-	f.columns = f.columns[:0]
-	for _, field := range f.stream.Fields {
-		f.columns = append(f.columns, f.batch.Columns[field.Slot])
+	f.fields.use(&f.batch)
+	if f.keyFields != nil {
+		f.keyFields.use(&f.batch)
 	}
-	out := &record.Rows{Output: f.stream.Output.Index, Partition: f.records.Partition}
-	out.Grow(len(rows), roomFor(len(rows), len(f.keyText)+len(f.valueText)))
+	out := &record.Rows{Output: f.stream.Output.Index, Partition: f.from.partition(), Final: f.stream.Final}
+	out.Grow(len(rows), roomFor(len(rows), len(f.keyText)+len(f.fields.text)))
 	for _, row := range rows {
-		var key []byte
-		if f.key != nil && !f.key.vector.IsNull(row) {
-			f.keyText = format.AppendText(f.keyText[:0], f.key.vector, row, f.program.job.Zone)
-			key = f.keyText
-		}
-		f.valueText = f.writer.Append(f.valueText[:0], f.columns, row)
-		if err := f.program.checkSize(f.stream.Output, key, f.valueText); err != nil {
+		key, value := f.keyOf(row), f.fields.write(row)
+		if err := f.program.checkSize(f.stream.Output, key, value); err != nil {
 			f.failures.Add(row, err)
 			continue
 		}
-		out.Add(key, f.valueText)
+		out.Add(key, value)
 	}
-	f.results.AddRows(out)
+	f.folder.results.AddRows(out)
 }
 
-// roomFor guesses the bytes of some rows from the last row written, which may have been a giant.
-func roomFor(rows, lastRowBytes int) int { return rows * min(lastRowBytes+lastRowBytes/8+1, 512) }
+func (f *streamFolder) keyOf(row int32) []byte {
+	switch {
+	case f.keyFields != nil:
+		f.keyText = f.keyFields.write(row)
+	case f.key == nil || f.key.vector.IsNull(row):
+		return nil
+	default:
+		f.keyText = format.AppendText(f.keyText[:0], f.key.vector, row, f.program.job.Zone)
+	}
+	return f.keyText
+}

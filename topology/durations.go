@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/topology/internal/yamltree"
 )
 
 const (
@@ -68,20 +67,11 @@ func (l *loader) duration(v *value, what string, byDefault time.Duration) time.D
 	return time.Duration(w.Length) * usualLength(w.Unit)
 }
 
-// window reads a report's window. One that is faulty still counts as a window.
-func (l *loader) window(v *value) plan.Window {
-	if v == nil || v.Text == "none" {
-		return plan.Window{}
+func (l *loader) positiveDuration(v *value, what string, byDefault time.Duration) time.Duration {
+	d := l.duration(v, what, byDefault)
+	if d == 0 && v != nil && v.Text != "" {
+		l.Errorf(v, "%s must be longer than 0", what)
+		return byDefault
 	}
-	if v.Kind == yamltree.Map {
-		v = l.required(l.object(v, v, "the window", keys{known: "size", later: "every session offset"}), "size")
-	}
-	w, ok := l.length(v, "window")
-	if !ok {
-		return plan.Window{Unit: plan.Nanoseconds}
-	}
-	if time.Duration(w.Length)*usualLength(w.Unit) < time.Millisecond {
-		l.Errorf(v, "a window is at least 1ms long")
-	}
-	return w
+	return d
 }

@@ -96,6 +96,6 @@ func (l *loader) compileOver(v *value, s site, in *rows) *expr.Expr {
 		return fault.Message
 	}
 	e := l.compile(v, s)
-	in.source.useAllOf(e)
+	in.stage.useAllOf(e)
 	return e
 }

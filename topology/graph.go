@@ -15,38 +15,30 @@ const maxNodes = 500
 // A node's name is also a file's, and stands before the = of SOURCE=FILE.
 var nodeNamePattern = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]*$`)
 
-type nodeKind string
-
-const (
-	sourceNode      nodeKind = "source"
-	streamNode      nodeKind = "stream"
-	reportNode      nodeKind = "report"
-	unavailableNode nodeKind = "node" // a table or an alert
-)
-
-// A node is a source, stream or report while it is being loaded.
+// A node is a source, table, stream, report or alert while it is being loaded.
 type node struct {
-	kind       nodeKind
+	kind       plan.NodeKind
 	name       string
 	key, body  *value
 	hasBadName bool
 
 	started, built bool
-	input          *node
+	input          *node // the last that it read
 	isRead         bool
-	rows           rows // what a source or stream gives its readers
+	rows           rows // what it gives its readers
 
-	to     *value // or a source's topic; nil for the default
-	stream *plan.Stream
+	to     *value       // or a source's topic; nil for the default
+	stream *plan.Stream // that has its rows, unless a report writes them itself
+	table  *plan.Table
 	report *plan.Report
 }
 
 func (n *node) String() string { return quoted(string(n.kind), n.name) }
 
 // declare makes a section's nodes known, so that any of them can name any other.
-func (l *loader) declare(kind nodeKind, section *value) {
+func (l *loader) declare(kind plan.NodeKind, section *value) {
 	if !l.isFilled(section, yamltree.Map, string(kind)+"s") {
-		l.nodesLost = l.nodesLost || section != nil || kind == sourceNode
+		l.nodesLost = l.nodesLost || section != nil || kind == plan.SourceNode
 		return
 	}
 	for _, e := range section.Entries {
@@ -56,7 +48,7 @@ func (l *loader) declare(kind nodeKind, section *value) {
 			return
 		}
 		n := &node{kind: kind, name: e.Key.Text, key: e.Key, body: e.Value}
-		l.nodes = append(l.nodes, n)
+		l.nodes, l.job.Nodes = append(l.nodes, n), append(l.job.Nodes, plan.Node{Name: n.name, Kind: kind})
 		if fault := l.nodeNameFault(n.name); fault != "" {
 			l.Errorf(n.key, "%s", fault)
 			n.hasBadName = true
@@ -80,65 +72,55 @@ func (l *loader) nodeNameFault(name string) string {
 	}
 }
 
-func (l *loader) declareUnavailable(sections []yamltree.Entry) {
-	for _, section := range sections {
-		for _, e := range section.Value.Entries {
-			if l.named[e.Key.Text] == nil {
-				l.named[e.Key.Text] = &node{kind: unavailableNode}
-			}
-		}
-	}
-}
-
 func (l *loader) build(n *node) {
 	if n.started {
 		return
 	}
 	n.started = true
 	switch n.kind {
-	case sourceNode:
+	case plan.SourceNode:
 		l.buildSource(n)
-	case streamNode:
+	case plan.StreamNode:
 		l.buildStream(n)
-	case reportNode:
+	case plan.ReportNode:
 		l.buildReport(n)
+	case plan.TableNode:
+		l.buildTable(n)
+	case plan.AlertNode:
+		l.buildAlert(n)
 	}
 	n.built = true
 }
 
-// inputOf builds the node that n reads, and returns its rows.
-func (l *loader) inputOf(n *node, from *value) rows {
-	if from != nil && from.Kind == yamltree.List {
-		l.unavailable(from, "a union of several nodes")
-		return unknownRows()
-	}
-	name, ok := l.text(from, "from")
+// rowsOf builds a node that n reads, and returns its rows.
+func (l *loader) rowsOf(n *node, named *value, what string) rows {
+	name, ok := l.text(named, what)
 	if !ok {
-		return unknownRows()
+		return l.unknownRows(n)
 	}
 	n.input = l.named[name]
 	switch input := n.input; {
 	case input == nil:
 		if !l.nodesLost {
-			l.Errorf(from, "unknown node %q%s", name, advice(name, l.readableBy(n)))
+			l.Errorf(named, "unknown node %q%s", name, advice(name, l.namesOf(func(other *node) bool { return other != n && other.kind != plan.TableNode })))
 		}
-	case input.kind == unavailableNode:
+	case input.kind == plan.TableNode:
+		l.Errorf(named, "%s has no rows in time; add its fields to a stream's with lookup", input)
 	case input.started && !input.built:
-		l.Errorf(from, "the nodes form a cycle: %s", cycleFrom(n))
-	case input.kind == reportNode:
-		l.unavailable(from, "reading a report from another node")
+		l.Errorf(named, "the nodes form a cycle: %s", cycleFrom(n))
 	default:
 		input.isRead = true
-		l.build(input)
-		return input.rows.clone()
+		if l.build(input); input.report == nil || input.report.Window.Unit != plan.NoWindow {
+			return input.rows.clone()
+		}
+		l.Errorf(named, "%s has no window, so its rows are never final, and no node can read it", input)
 	}
-	return unknownRows()
+	return l.unknownRows(n)
 }
 
-func (l *loader) readableBy(reader *node) []string {
-	var names []string
+func (l *loader) namesOf(wanted func(*node) bool) (names []string) {
 	for _, n := range l.nodes {
-		if n != reader && n.kind != reportNode {
+		if wanted(n) {
 			names = append(names, n.name)
 		}
 	}

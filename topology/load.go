@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 	_ "time/tzdata" // a job means the same on a machine without a zone database
@@ -34,20 +35,23 @@ func Load(path string, lookupEnv func(string) (string, bool)) (*plan.Job, error)
 // The error's text lists all problems, each with fileName, line and column.
 func Parse(fileName string, text []byte, lookupEnv func(string) (string, bool)) (*plan.Job, error) {
 	file, root := yamltree.Parse(fileName, text, lookupEnv)
-	l := loader{File: file, job: &plan.Job{Zone: time.UTC}, named: map[string]*node{}}
+	l := loader{File: file, job: &plan.Job{Zone: time.UTC}, named: map[string]*node{}, folder: filepath.Dir(fileName)}
 	l.load(root)
 	if err := file.Err(); err != nil {
 		return nil, err
 	}
+	l.job.Identify()
 	return l.job, nil
 }
 
 // A loader builds one job. The job is whole only if the File has no problems.
 type loader struct {
 	*yamltree.File
-	job *plan.Job
+	job    *plan.Job
+	folder string // that the job's own files are relative to
 
-	nodes     []*node // sources, streams, reports, each in the file's order
+	stages    []*stage
+	nodes     []*node // by kind, and then in the file's order
 	named     map[string]*node
 	nodesLost bool // a section could not be read, so an unknown node may be in it
 }
@@ -58,17 +62,18 @@ func (l *loader) load(root *value) {
 		return
 	}
 	job := l.object(withoutExtensions(root), root, "the job",
-		keys{known: "name timezone sources streams reports", later: "tables alerts"})
+		keys{known: "name timezone sources tables streams reports alerts"})
 	if !job.valid {
 		return
 	}
 	l.loadName(l.required(job, "name"))
 	l.loadZone(job.get("timezone"))
 
-	l.declare(sourceNode, l.required(job, "sources"))
-	l.declare(streamNode, job.get("streams"))
-	l.declare(reportNode, job.get("reports"))
-	l.declareUnavailable(job.unavailable)
+	l.declare(plan.SourceNode, l.required(job, "sources"))
+	l.declare(plan.TableNode, job.get("tables"))
+	l.declare(plan.StreamNode, job.get("streams"))
+	l.declare(plan.ReportNode, job.get("reports"))
+	l.declare(plan.AlertNode, job.get("alerts"))
 	if job.get("streams") == nil && job.get("reports") == nil && !job.hasStrayKeys {
 		l.Errorf(root, "the job has no streams or reports, so it would write nothing")
 	}
@@ -77,9 +82,13 @@ func (l *loader) load(root *value) {
 		l.build(n)
 	}
 	l.planOutputs()
+	l.prune()
 	for _, n := range l.nodes {
-		if n.kind == sourceNode {
-			l.compileFormat(n.rows.source)
+		if n.kind == plan.TableNode {
+			l.pruneTable(n)
+		}
+		if n.kind == plan.SourceNode || n.kind == plan.TableNode {
+			l.compileFormat(n.rows.stage.source)
 		}
 	}
 }

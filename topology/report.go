@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/weir/weir/internal/expr"
 	"github.com/weir/weir/internal/plan"
@@ -13,10 +14,9 @@ import (
 )
 
 const (
-	windowStart = "window_start"
-	windowEnd   = "window_end"
-
-	maxAggregates = 1000 // in one report; each takes room in every group
+	// Each aggregate takes room in every group, and a group has to fit one Kafka record.
+	maxAggregates = 1000
+	maxSketches   = 20 // distinct counts and estimates
 )
 
 // operatorPattern matches what looks more like an expression than a misspelt name.
@@ -25,17 +25,22 @@ var operatorPattern = regexp.MustCompile(`[()<>=+*/%|]`)
 // A reportLoader builds one report.
 type reportLoader struct {
 	*loader
-	report *plan.Report
-	in     rows
-	result rows           // what a name means outside an aggregate, so far
-	ahead  []string       // the columns still to come
-	slots  map[string]int // of the aggregates, by their Canonical
+	report   *plan.Report
+	in       rows
+	result   rows           // what a name means outside an aggregate, so far
+	ahead    []string       // the columns still to come
+	slots    map[string]int // of the aggregates, overs and lags, by their Canonical
+	sketches int
+
+	trips  []*trip
+	levels map[int]int // by slot: the trips before it has its value
+	order  *order
 }
 
 func (l *loader) buildReport(n *node) {
 	body := l.object(n.body, n.key, n.String(),
-		keys{known: "from where by window columns having emit to revision", later: "expire order limit per"})
-	r := reportLoader{loader: l, in: l.inputOf(n, l.required(body, "from")), result: newRows(nil), slots: map[string]int{}}
+		keys{known: "from where by window columns having order limit per emit expire to revision"})
+	r := reportLoader{loader: l, in: l.inputOf(n, l.required(body, "from")), result: newRows(nil), slots: map[string]int{}, levels: map[int]int{}}
 	r.report = &plan.Report{
 		Index:    len(l.job.Reports),
 		Name:     n.name,
@@ -50,8 +55,8 @@ func (l *loader) buildReport(n *node) {
 
 	windowed := r.report.Window.Unit != plan.NoWindow
 	if windowed {
-		r.result.put(expr.Field{Name: windowStart, Type: vec.Time, Slot: plan.WindowStartSlot, Canonical: windowStart})
-		r.result.put(expr.Field{Name: windowEnd, Type: vec.Time, Slot: plan.WindowEndSlot, Canonical: windowEnd})
+		r.result.put(expr.Field{Name: plan.WindowStart, Type: vec.Time, Slot: plan.WindowStartSlot, Canonical: plan.WindowStart})
+		r.result.put(expr.Field{Name: plan.WindowEnd, Type: vec.Time, Slot: plan.WindowEndSlot, Canonical: plan.WindowEnd})
 	}
 	emit, _ := l.choice(body.get("emit"), "emit", keys{known: "final updates"})
 	if emit == "final" && !windowed {
@@ -59,9 +64,15 @@ func (l *loader) buildReport(n *node) {
 	}
 	r.report.Updates = emit == "updates" || !windowed
 
+	if r.report.Expire = l.positiveDuration(body.get("expire"), "expire", 0); r.report.Expire != 0 && windowed {
+		l.Errorf(body.get("expire"), "expire is for running totals; a window's groups go when it closes")
+	}
+
 	r.loadBy(body.get("by"))
 	r.loadColumns(l.required(body, "columns"))
-	r.report.Having = r.overResult(body.get("having"), site{what: "having", condition: true})
+	having := r.overResult(body.get("having"), site{what: "having", condition: true})
+	r.loadOrder(body)
+	n.rows = r.finish(n, having)
 }
 
 func (l *loader) revision(v *value) int {
@@ -110,7 +121,7 @@ func (r *reportLoader) loadByField(item *value) {
 	case r.result.has(field.Name):
 		r.Errorf(item, "%q is in by twice", field.Name)
 	default:
-		r.in.source.use(field.Slot)
+		r.in.stage.use(field.Slot)
 		r.addBy(item, item, expr.Ref(field))
 	}
 }
@@ -120,12 +131,14 @@ func (r *reportLoader) addBy(name, written *value, e *expr.Expr) {
 		r.Errorf(written, "this is always null, so it has no type to group by; cast it to one")
 		e = nil
 	}
-	if e == nil {
+	if e == nil || !r.canBeKey(written, e.Type(), "by") {
 		r.result.putBroken(name.Text)
 		return
 	}
-	r.report.By = append(r.report.By, r.addResult(name.Text, e, "by("+e.Canonical()+")"))
+	r.report.By = append(r.report.By, r.addResult(name.Text, e, byCanonical(e)))
 }
+
+func byCanonical(e *expr.Expr) string { return "by(" + e.Canonical() + ")" }
 
 func (r *reportLoader) loadColumns(v *value) {
 	if !r.isFilled(v, yamltree.Map, "columns") {
@@ -146,7 +159,13 @@ func (r *reportLoader) loadColumns(v *value) {
 			r.result.putBroken(name)
 			continue
 		}
-		r.report.Columns = append(r.report.Columns, r.addResult(name, e, e.Canonical()))
+		column := r.addResult(name, e, e.Canonical())
+		if level := r.levelOf(e.Slots()...); level == 0 {
+			r.report.Columns = append(r.report.Columns, column)
+		} else {
+			t := r.trips[level-1]
+			r.levels[column.Slot], t.columns, r.report.LaterColumns = level, append(t.columns, column), append(r.report.LaterColumns, column)
+		}
 	}
 }
 
@@ -168,6 +187,8 @@ func (r *reportLoader) overResult(v *value, s site) *expr.Expr {
 		Fields:    r.result.fields,
 		Input:     r.in.fields,
 		Aggregate: func(a expr.Aggregate) int { return r.aggregateSlot(v, a) },
+		Over:      func(o expr.Over) int { return r.overSlot(v, o) },
+		Lag:       func(l expr.Lag) int { return r.lagSlot(v, l) },
 	}
 	return r.compile(v, s)
 }
@@ -178,7 +199,7 @@ func (r *reportLoader) explainUnknown(fault expr.Error) string {
 		return ""
 	case slices.Contains(r.ahead, name) && !r.in.has(name):
 		return fmt.Sprintf("the column %q comes later, and a column can use only those before it", name)
-	case (name == windowStart || name == windowEnd) && !r.result.has(name):
+	case (name == plan.WindowStart || name == plan.WindowEnd) && !r.result.has(name):
 		return fmt.Sprintf("a report without a window has no %s", name)
 	default:
 		return fault.Message
@@ -196,22 +217,16 @@ func (r *reportLoader) aggregateSlot(written *value, a expr.Aggregate) int {
 	if len(r.report.Aggregates) == maxAggregates {
 		r.Errorf(written, "a report has at most %d different aggregates", maxAggregates)
 	}
-	r.in.source.useAllOf(a.Arg)
-	r.in.source.useAllOf(a.Filter)
+	if a.Distinct || strings.HasPrefix(a.Func, "approx_") {
+		if r.sketches++; r.sketches == maxSketches+1 {
+			r.Errorf(written, "a report has at most %d different distinct counts and approx_ aggregates; put the rest in another", maxSketches)
+		}
+	}
+	r.in.stage.useAllOf(a.Arg)
+	r.in.stage.useAllOf(a.By)
+	r.in.stage.useAllOf(a.Filter)
 	slot := r.newSlot()
 	r.slots[a.Canonical] = slot
 	r.report.Aggregates = append(r.report.Aggregates, plan.Aggregate{Aggregate: a, Slot: slot})
 	return slot
-}
-
-// resultNames returns the keys of a report's rows.
-func resultNames(report *plan.Report) []string {
-	var names []string
-	if report.Window.Unit != plan.NoWindow {
-		names = append(names, windowStart, windowEnd)
-	}
-	for _, column := range slices.Concat(report.By, report.Columns) {
-		names = append(names, column.Name)
-	}
-	return names
 }

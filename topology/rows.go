@@ -11,19 +11,20 @@ import (
 
 // rows describes the rows at one point of the graph.
 type rows struct {
-	source *source      // whose batches hold them
-	stream *plan.Stream // nil straight from the source
+	stage  *stage       // whose batches hold them
+	stream *plan.Stream // nil straight from the stage
+	depth  int          // the stages above; it tells apart the fields of two steps that are alike
 
 	fields  []expr.Field
 	broken  map[string]bool // names whose definitions have been reported
 	partial bool            // a reported problem hides some of the names
 }
 
-func newRows(s *source) rows { return rows{source: s, broken: map[string]bool{}} }
+func newRows(s *stage) rows { return rows{stage: s, broken: map[string]bool{}} }
 
 // unknownRows stands for an input that has been reported, so that its readers can still be checked.
-func unknownRows() rows {
-	r := newRows(&source{Source: &plan.Source{}})
+func (l *loader) unknownRows(reader *node) rows {
+	r := newRows(l.addStage(reader, new(plan.Union)))
 	r.partial = true
 	return r
 }
@@ -34,7 +35,7 @@ func (r *rows) clone() rows {
 	return c
 }
 
-func (r *rows) input() plan.Input { return plan.Input{Source: r.source.Source, Stream: r.stream} }
+func (r *rows) input() plan.Input { return plan.Input{Stage: r.stage.Stage, Stream: r.stream} }
 
 func (r *rows) index(name string) int {
 	return slices.IndexFunc(r.fields, named(name))
@@ -98,7 +99,7 @@ func (l *loader) checkFieldName(key *value, remedy string) bool {
 	switch key.Text {
 	case "":
 		l.Errorf(key, "a field needs a name")
-	case windowStart, windowEnd, "rank", "alert_state":
+	case plan.WindowStart, plan.WindowEnd, plan.RankField, plan.AlertState:
 		l.Errorf(key, "the name %q is reserved for a field that Weir adds%s", key.Text, remedy)
 	default:
 		return true

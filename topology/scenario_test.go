@@ -90,16 +90,26 @@ func describe(job *plan.Job) string {
 	}
 	line("job %s in %s", job.Name, job.Zone)
 	for _, s := range job.Sources {
-		line("source %d %s: topic %s, %s, nulls %q, time @%d, %d slots", s.Index, s.Name, s.Topic, s.Format.Kind, s.Format.Nulls, s.Format.TimeField, s.Slots)
+		line("source %d %s: topic %s, %s, nulls %q, time @%d, %d slots", s.Index, s.Name, s.Topic, s.Format.Kind, s.Format.Nulls, s.Format.TimeField, s.Stage.Slots)
 		line("  lateness %s, idle %s, max_ahead %s, latest %t", s.Lateness, s.Idle, s.MaxAhead, s.StartLatest)
 		for slot, f := range s.Format.Fields {
 			line("  @%d %s %s, used %t", slot, f.Name, f.Type, f.Used)
 		}
 	}
+	for _, s := range job.Stages {
+		if keyed, ok := s.Origin.(*plan.Keyed); ok {
+			line("stage %d of %s: %s", s.Index, s.Node, keyed.Text)
+			for _, exchange := range keyed.From {
+				line("  from %s: %v", inputName(exchange.Input), carried(exchange.Fields))
+			}
+		}
+	}
 	for _, s := range job.Streams {
 		line("stream %d %s from %s", s.Index, s.Name, inputName(s.Input))
 		for _, step := range s.Steps {
-			if step.Name == "" {
+			if step.Lookup != nil {
+				line("  lookup in %s: %v", step.Lookup.Table.Name, carried(step.Lookup.Fields))
+			} else if step.Name == "" {
 				optional("filter", step.Expr)
 			} else {
 				optional(fmt.Sprintf("@%d %s", step.Slot, step.Name), step.Expr)
@@ -132,11 +142,18 @@ func describe(job *plan.Job) string {
 	return text.String()
 }
 
+func carried(fields []plan.Carried) (texts []string) {
+	for _, f := range fields {
+		texts = append(texts, fmt.Sprintf("%s @%d to @%d", f.Name, f.Slot, f.To))
+	}
+	return texts
+}
+
 func inputName(in plan.Input) string {
 	if in.Stream != nil {
-		return in.Source.Name + "/" + in.Stream.Name
+		return in.Stage.Node + "/" + in.Stream.Name
 	}
-	return in.Source.Name
+	return in.Stage.Node
 }
 
 // FuzzParse checks that any text gives a plan, or errors that say where they are.

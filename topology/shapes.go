@@ -3,6 +3,7 @@ package topology
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/weir/weir/internal/suggest"
@@ -25,7 +26,6 @@ type object struct {
 	valid bool
 
 	values       map[string]*value
-	unavailable  []yamltree.Entry
 	hasStrayKeys bool // one was reported, and may be why another is missing
 }
 
@@ -47,7 +47,6 @@ func (l *loader) object(v, owner *value, what string, k keys) object {
 		o.hasStrayKeys = true
 		if slices.Contains(later, name) {
 			l.unavailable(e.Key, fmt.Sprintf("%q", name))
-			o.unavailable = append(o.unavailable, e)
 			continue
 		}
 		l.Errorf(e.Key, "unknown key %q in %s%s", name, what, advice(name, known))
@@ -122,12 +121,26 @@ func (l *loader) choice(v *value, what string, k keys) (string, bool) {
 	return "", false
 }
 
+// count reads a whole number from 1.
+func (l *loader) count(v *value, what string, byDefault, most int) int {
+	text, ok := l.text(v, what)
+	if !ok {
+		return byDefault
+	}
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 1 || n > most {
+		l.Errorf(v, "%s must be a whole number from 1 to %d, not %q", what, most, text)
+		return byDefault
+	}
+	return n
+}
+
 // quoted names a thing in a message.
 func quoted(kind, name string) string { return fmt.Sprintf("%s %q", kind, name) }
 
 // advice ends a message about an unknown word with the one meant, or else the choices.
 func advice(word string, known []string) string {
-	const maxListed = 12
+	const maxListed = 16
 	switch meant, ok := suggest.Closest(word, known); {
 	case ok:
 		return fmt.Sprintf("; did you mean %q?", meant)

@@ -34,22 +34,6 @@ type source struct {
 	hasFaults bool     // config lacks something that has been reported
 }
 
-// use marks a slot as needed. Only those of declared fields have to be decoded.
-func (s *source) use(slot int) {
-	if slot < len(s.config.Fields) {
-		s.config.Fields[slot].Used = true
-	}
-}
-
-// useAllOf marks what e reads. e may be nil.
-func (s *source) useAllOf(e *expr.Expr) {
-	if e != nil {
-		for _, slot := range e.Slots() {
-			s.use(slot)
-		}
-	}
-}
-
 func (l *loader) buildSource(n *node) {
 	body := l.object(n.body, n.key, n.String(),
 		keys{known: "topic " + formatKeys + " time lateness idle max_ahead start"})
@@ -64,11 +48,13 @@ func (l *loader) buildSource(n *node) {
 	start, _ := l.choice(body.get("start"), "start", keys{known: "earliest latest"})
 	s.StartLatest = start == "latest"
 	l.job.Sources = append(l.job.Sources, s.Source)
-	n.to, n.rows = body.get("topic"), newRows(s)
+	stage := l.addStage(n, s.Source)
+	stage.source, s.Stage = s, stage.Stage
+	n.to, n.rows = body.get("topic"), newRows(stage)
 
 	l.loadFormat(s)
 	l.loadFields(&n.rows)
-	s.Slots = len(s.config.Fields)
+	stage.Slots = len(s.config.Fields)
 	l.loadTimeField(&n.rows)
 }
 
@@ -113,7 +99,7 @@ func (l *loader) formatText(s *source, o object, key string) string {
 }
 
 func (l *loader) loadFields(r *rows) {
-	s := r.source
+	s := r.stage.source
 	if s.body.get("fields") == nil {
 		if implied := s.config.ImpliedFields(); implied != nil {
 			for _, field := range implied {
@@ -136,7 +122,7 @@ func (l *loader) loadFields(r *rows) {
 }
 
 func (l *loader) loadField(r *rows, e yamltree.Entry) {
-	s, field := r.source, format.Field{Name: e.Key.Text}
+	s, field := r.stage.source, format.Field{Name: e.Key.Text}
 	l.checkFieldName(e.Key, fmt.Sprintf("; choose another, with \"from: %s\"", field.Name))
 	what := quoted("field", field.Name)
 	written := object{at: e.Key, values: map[string]*value{"type": e.Value}}
@@ -158,7 +144,7 @@ func (l *loader) loadField(r *rows, e yamltree.Entry) {
 }
 
 func addField(r *rows, field format.Field, written object) {
-	s := r.source
+	s := r.stage.source
 	r.put(expr.Field{Name: field.Name, Type: field.Type, Slot: len(s.config.Fields), Canonical: canonicalField(field)})
 	s.config.Fields = append(s.config.Fields, field)
 	s.fieldKeys = append(s.fieldKeys, written)
@@ -215,7 +201,7 @@ func (l *loader) path(v *value) []format.PathStep {
 }
 
 func (l *loader) loadTimeField(r *rows) {
-	v := r.source.body.get("time")
+	v := r.stage.source.body.get("time")
 	field, ok := l.field(v, "time", r)
 	if !ok {
 		return
@@ -225,8 +211,8 @@ func (l *loader) loadTimeField(r *rows) {
 			field.Name, field.Type)
 		return
 	}
-	r.source.config.TimeField = field.Slot
-	r.source.use(field.Slot)
+	r.stage.source.config.TimeField = field.Slot
+	r.stage.use(field.Slot)
 }
 
 func (l *loader) registry() *registry.Client {

@@ -9,64 +9,92 @@ import (
 // maxSlots bounds the columns of a batch, each of which takes memory in every worker.
 const maxSlots = 4000
 
+// maxStages bounds the steps that start a stage, each of which has batches of its own.
+const maxStages = 2000
+
+// A streamLoader builds one stream, as a plan.Stream for each stage that it passes through.
+type streamLoader struct {
+	*loader
+	node     *node
+	rows     rows
+	revision int
+}
+
 func (l *loader) buildStream(n *node) {
-	body := l.object(n.body, n.key, n.String(), keys{known: "from steps key to"})
-	r := l.inputOf(n, l.required(body, "from"))
-	stream := &plan.Stream{Index: len(l.job.Streams), Name: n.name, Input: r.input()}
-	l.job.Streams = append(l.job.Streams, stream)
-	r.stream = stream
+	body := l.object(n.body, n.key, n.String(), keys{known: "from steps key to revision"})
+	s := &streamLoader{loader: l, node: n, revision: l.revision(body.get("revision"))}
+	s.begin(l.inputOf(n, l.required(body, "from")))
 
 	if steps := body.get("steps"); l.is(steps, yamltree.List, "steps") {
 		for _, step := range steps.Items {
-			l.loadStep(step, &r)
+			if len(l.stages) > maxStages {
+				l.Errorf(step, "a job has at most %d unions, reports and steps that make or hold rows", maxStages)
+				break
+			}
+			s.loadStep(step)
 		}
 	} else if steps != nil || body.hasStrayKeys {
-		r.partial = true
+		s.rows.partial = true
 	}
-	stream.Key = l.compute(body.get("key"), "key", &r)
-	stream.Fields = r.fields
-	n.stream, n.rows, n.to = stream, r, body.get("to")
+	stream := s.rows.stream
+	stream.Key, stream.Fields = l.compute(body.get("key"), "key", &s.rows), s.rows.fields
+	n.stream, n.rows, n.to = stream, s.rows, body.get("to")
 }
 
-func (l *loader) loadStep(v *value, r *rows) {
-	step := l.object(v, v, "a step", keys{known: "filter set select", later: "explode lookup dedupe join script use"})
-	switch {
-	case len(step.values) > 1:
-		l.Errorf(v.Entries[1].Key, `a step does one thing; start the next with "- "`)
-		r.partial = true
-	case step.get("filter") != nil:
-		if e := l.condition(step.get("filter"), "filter", r); e != nil {
-			r.stream.Steps = append(r.stream.Steps, plan.Step{Expr: e})
-		}
-	case step.get("set") != nil:
-		l.loadSet(step.get("set"), r)
-	case step.get("select") != nil:
-		l.loadSelect(step.get("select"), r)
-	default:
-		if step.valid && !step.hasStrayKeys {
-			l.Errorf(v, "a step needs filter, set or select")
-		}
-		r.partial = true
+func (s *streamLoader) begin(r rows) {
+	s.rows = r
+	s.beginStream(s.node, &s.rows)
+}
+
+func (l *loader) beginStream(n *node, r *rows) *plan.Stream {
+	stream := &plan.Stream{Index: len(l.job.Streams), Name: n.name, Input: r.input()}
+	l.job.Streams, r.stream = append(l.job.Streams, stream), stream
+	return stream
+}
+
+func (s *streamLoader) loadStep(v *value) {
+	step := s.object(v, v, "a step", keys{known: "filter set select explode lookup dedupe join", later: "script use"})
+	if len(step.values) > 1 {
+		s.Errorf(v.Entries[1].Key, `a step does one thing; start the next with "- "`)
+		s.rows.partial = true
+		return
+	}
+	for name, body := range step.values {
+		map[string]func(*value){
+			"filter": s.loadFilter, "set": s.loadSet, "select": s.loadSelect, "explode": s.loadExplode,
+			"lookup": s.loadLookup, "dedupe": s.loadDedupe, "join": s.loadJoin,
+		}[name](body)
+		return
+	}
+	if step.valid && !step.hasStrayKeys {
+		s.Errorf(v, "a step needs to do something, such as filter, set or select")
+	}
+	s.rows.partial = true
+}
+
+func (s *streamLoader) loadFilter(v *value) {
+	if e := s.condition(v, "filter", &s.rows); e != nil {
+		s.rows.stream.Steps = append(s.rows.stream.Steps, plan.Step{Expr: e})
 	}
 }
 
-func (l *loader) loadSet(v *value, r *rows) {
-	if !l.isFilled(v, yamltree.Map, "set") {
+func (s *streamLoader) loadSet(v *value) {
+	r := &s.rows
+	if !s.isFilled(v, yamltree.Map, "set") {
 		r.partial = true
 		return
 	}
 	for _, entry := range v.Entries {
 		name := entry.Key.Text
-		l.checkFieldName(entry.Key, "")
-		e := l.compute(entry.Value, quoted("field", name), r)
+		s.checkFieldName(entry.Key, "")
+		e := s.compute(entry.Value, quoted("field", name), r)
 		if e == nil {
 			r.putBroken(name)
 			continue
 		}
-		slot := r.source.Slots
-		r.source.Slots++
+		slot := r.stage.newSlot()
 		if slot == maxSlots {
-			l.Errorf(entry.Key, "a source and the streams below it declare and set at most %d fields", maxSlots)
+			s.Errorf(entry.Key, "a source and the streams below it declare and set at most %d fields", maxSlots)
 		}
 		if slot >= maxSlots {
 			r.partial = true
@@ -77,22 +105,22 @@ func (l *loader) loadSet(v *value, r *rows) {
 	}
 }
 
-func (l *loader) loadSelect(v *value, r *rows) {
-	if !l.isFilled(v, yamltree.List, "select") {
-		r.partial = true
+func (s *streamLoader) loadSelect(v *value) {
+	if !s.isFilled(v, yamltree.List, "select") {
+		s.rows.partial = true
 		return
 	}
-	kept := newRows(r.source)
-	kept.stream = r.stream
+	kept := newRows(s.rows.stage)
+	kept.stream, kept.depth = s.rows.stream, s.rows.depth
 	for _, item := range v.Items {
-		switch field, ok := l.field(item, "an item of select", r); {
+		switch field, ok := s.field(item, "an item of select", &s.rows); {
 		case !ok:
-			kept.putUnresolved(item.Text, r)
+			kept.putUnresolved(item.Text, &s.rows)
 		case kept.has(field.Name):
-			l.Errorf(item, "%q is selected twice", field.Name)
+			s.Errorf(item, "%q is selected twice", field.Name)
 		default:
 			kept.put(field)
 		}
 	}
-	*r = kept
+	s.rows = kept
 }

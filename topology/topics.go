@@ -62,15 +62,22 @@ func (l *loader) planOutputs() {
 	}
 	for _, n := range l.nodes {
 		switch {
-		case n.kind == sourceNode:
-			n.rows.source.Topic = l.claimTopic(topics, n, "topic", claim{topic: n.name, by: "read by " + n.String()})
-		case n.to != nil && n.to.Text == "none":
-		case n.kind == reportNode:
-			n.report.Output = l.addOutput(topics, n, resultNames(n.report), n.report.Updates)
-		case n.to != nil || !n.isRead:
-			n.stream.Output = l.addOutput(topics, n, n.rows.names(), false)
+		case n.kind == plan.SourceNode:
+			n.rows.stage.source.Topic = l.claimTopic(topics, n, "topic", claim{topic: n.name, by: "read by " + n.String()})
+		case n.kind == plan.TableNode:
+			if n.table.File == "" { // it may be any topic, even one that the job reads or writes
+				n.table.Topic = l.claimTopic(claims{}, n, "topic", claim{topic: n.name})
+			}
+		case n.to != nil && n.to.Text == "none", n.kind == plan.StreamNode && n.to == nil && n.isRead:
+		case n.stream == nil:
+			n.report.Output = l.addOutput(topics, n, n.rows.names(), n.report.Updates)
+		default:
+			n.stream.Output = l.addOutput(topics, n, n.rows.names(), n.report != nil && n.report.Updates)
 			for _, field := range n.rows.fields {
-				n.rows.source.use(field.Slot)
+				n.rows.stage.use(field.Slot)
+			}
+			if n.report != nil {
+				writeLiveRanks(n)
 			}
 		}
 	}

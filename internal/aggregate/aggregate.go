@@ -37,6 +37,9 @@ func For(call expr.Aggregate) Function {
 	if call.User != nil {
 		return call.User.(Function)
 	}
+	if call.Distinct {
+		return distinct{}
+	}
 	if call.Func == "count" {
 		return count{}
 	}

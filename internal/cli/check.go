@@ -2,9 +2,11 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/weir/weir/internal/display"
+	"github.com/weir/weir/internal/plan"
 )
 
 type checkCommand struct{ jobArgument }
@@ -22,12 +24,13 @@ func (c checkCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	parts := []string{display.Count(int64(len(s.job.Sources)), "source")}
-	if n := len(s.job.Streams); n > 0 {
-		parts = append(parts, display.Count(int64(n), "stream"))
+	counts := map[plan.NodeKind]int64{}
+	for _, n := range s.job.Nodes {
+		counts[n.Kind]++
 	}
-	if n := len(s.job.Reports); n > 0 {
-		parts = append(parts, display.Count(int64(n), "report"))
+	var parts []string
+	for _, n := range slices.CompactFunc(slices.Clone(s.job.Nodes), func(a, b plan.Node) bool { return a.Kind == b.Kind }) {
+		parts = append(parts, display.Count(counts[n.Kind], string(n.Kind)))
 	}
 	_, err = fmt.Fprintf(stdout{}, "%s is valid: %s\n", s.job.Name, strings.Join(parts, ", "))
 	return err

@@ -100,7 +100,7 @@ func (c devCommand) serve(ctx context.Context, s *setup, files []input.File, out
 	defer cluster.Close()
 	d := &devSession{job: s.job, options: s.engineOptions(), target: feed.Target{Cluster: cluster, Conn: conn, Prefix: s.Prefix}}
 	d.options.Conn, d.options.StateDir, d.options.Shards = conn, stateDir, cmp.Or(d.options.Shards, 1)
-	for _, source := range s.job.Sources {
+	for _, source := range s.job.Feedable() {
 		if _, err := d.target.EnsureTopic(ctx, source.Topic, files); err != nil {
 			return err
 		}
@@ -145,7 +145,7 @@ func greet(s *setup, broker, registryURL string, http net.Addr, outputs []*plan.
 	} else {
 		notef("Running %s, with a broker on %s. Ctrl-C stops it.", s.job.Name, broker)
 	}
-	for _, source := range s.job.Sources {
+	for _, source := range s.job.Feedable() {
 		notef("  feed it   kcat -P -b %s -t %s < FILE", broker, s.Prefix+source.Topic)
 	}
 	if len(outputs) > 0 {

@@ -54,9 +54,9 @@ func (c localCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, source := range s.job.Sources {
+	for _, source := range s.job.Feedable() {
 		if !slices.ContainsFunc(files, func(f input.File) bool { return f.Source == source }) {
-			notef("source %s has no file, so it is empty", source.Name)
+			notef("%s has no file, so it is empty", source.Name)
 		}
 	}
 

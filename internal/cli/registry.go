@@ -22,7 +22,7 @@ func (s *setup) useRegistry(ctx context.Context) error {
 // checkForKafka refuses a job whose topics could not be read or written.
 func (s *setup) checkForKafka() error {
 	var faults []error
-	for _, source := range s.job.Sources {
+	for _, source := range s.job.Feedable() {
 		if source.Format.Kind == format.Parquet {
 			faults = append(faults, fmt.Errorf(`source %s: parquet is for files, in "weir local" and "weir dev"; `+
 				`with format: json, "weir feed" puts their rows on a topic`, source.Name))

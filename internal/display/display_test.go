@@ -18,7 +18,7 @@ func testJob() (job *plan.Job, stream, report *plan.Output) {
 	report = &plan.Output{Index: 1, Node: "totals", Fields: []string{"key", "n"}}
 	return &plan.Job{
 		Outputs: []*plan.Output{stream, report},
-		Reports: []*plan.Report{{Output: report, Columns: make([]plan.Column, 1)}},
+		Reports: []*plan.Report{{Name: "totals", By: make([]plan.Column, 1)}},
 	}, stream, report
 }
 

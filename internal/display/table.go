@@ -57,8 +57,11 @@ func newTables(w *bufio.Writer, job *plan.Job, o Options) *tables {
 // keyFields counts a report's window and by fields, which come first. A stream has none.
 func keyFields(job *plan.Job, out *plan.Output) int {
 	for _, report := range job.Reports {
-		if report.Output == out {
-			return len(out.Fields) - len(report.Columns)
+		if report.Name == out.Node {
+			if report.Window.Unit == plan.NoWindow {
+				return len(report.By)
+			}
+			return plan.FirstResultSlot + len(report.By)
 		}
 	}
 	return 0

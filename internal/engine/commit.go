@@ -29,13 +29,12 @@ func (s *session) startCommit() error {
 		return err
 	}
 	c := &commit{stamp: s.stamp(s.topics), newPlan: s.newPlan, positions: map[kafka.Partition]position{}}
-	var news shuffle.News
+	news := shuffle.News{NewSender: s.newSender}
 	for _, f := range s.feeds {
 		if f.dirty {
 			s.sealFeed(f, c, &news)
 		}
 	}
-	news.NewSender = s.newSender && len(c.positions) > 0
 	var err error
 	if c.sealed, err = s.seal(news); err != nil {
 		return err
@@ -45,7 +44,7 @@ func (s *session) startCommit() error {
 	if len(c.positions)+len(c.shards) == 0 {
 		return nil
 	}
-	s.newPlan, s.newSender = false, s.newSender && !news.NewSender
+	s.newPlan, s.newSender = false, s.newSender && !c.sentLayout
 	done := make(chan error, 1)
 	s.inFlight = done
 	go func() { done <- s.write(c) }()
@@ -91,7 +90,7 @@ func (s *session) write(c *commit) error {
 	// Only now may the changes reach Pebble, which keeps it a prefix of the changelog.
 	for _, shard := range c.shards {
 		mark := state.Mark{Topic: s.topics.state.ID, Offset: ends[kafka.Partition{Topic: s.names.state, Index: shard.number}], Time: began}
-		if err := shard.changes.Apply(mark); err != nil {
+		if err := shard.Changes.Apply(mark); err != nil {
 			return &Failure{err}
 		}
 		s.trimmer.committed(kafka.Partition{Topic: s.names.shuffle, Index: shard.number}, shard.offset)

@@ -8,7 +8,9 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"slices"
 
+	"github.com/weir/weir/internal/format"
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/shuffle"
@@ -16,7 +18,7 @@ import (
 	"github.com/weir/weir/state"
 )
 
-// A File is one input of a source.
+// A File is one input of a source or table.
 type File struct {
 	Source *plan.Source
 	Name   string
@@ -39,6 +41,7 @@ type localRun struct {
 	job    *plan.Job
 	sink   Sink
 	totals []Totals
+	times  []newestTimes // by source
 	news   shuffle.News
 }
 
@@ -57,24 +60,44 @@ func RunLocal(ctx context.Context, job *plan.Job, files []File, sink Sink, tunin
 	}
 	defer func() { err = cmp.Or(err, store.Close()) }()
 
+	own, err := tableFiles(ctx, job)
+	if err != nil {
+		return nil, err
+	}
+	tables := processors.NewTables(job)
+	for _, file := range slices.Concat(own, files) {
+		if file.Source.Stage == nil {
+			if err := loadTable(tables, file, sink.Reject); err != nil {
+				return nil, err
+			}
+		}
+	}
+
 	shards := cmp.Or(tuning.Shards, 1)
-	program := processors.NewProgram(job, plan.Run{Shards: shards, Bounded: true})
-	r := &localRun{newPipeline(program, shards, tuning), job, sink, make([]Totals, len(job.Sources)), shuffle.News{NewSender: true}}
+	program := processors.NewProgram(job, plan.Run{Shards: shards, Bounded: true}, tables)
+	r := &localRun{newPipeline(program, shards, tuning), job, sink, make([]Totals, len(job.Sources)), nil, shuffle.News{NewSender: true}}
+	for range job.Sources {
+		r.times = append(r.times, noTimes())
+	}
 	defer r.pool.Close()
 	for i := range r.shards {
 		if r.shards[i], err = openShard(program, store, int32(i), tuning.cacheBytes(shards)); err != nil {
 			return nil, err
 		}
 	}
-	for _, file := range files {
-		if err := r.read(ctx, file); err != nil {
+	for i, file := range files {
+		if file.Source.Stage == nil {
+			continue
+		}
+		if err := r.read(ctx, file, int32(i)); err != nil {
 			return nil, err
 		}
 	}
 	return r.totals, r.finish(ctx)
 }
 
-func (r *localRun) read(ctx context.Context, file File) error {
+// readBlocks hands each block of a file to take, which has to release it.
+func readBlocks(file File, take func(plan.Feed, *format.Block) error) error {
 	reader, err := file.Open()
 	if err != nil {
 		return err
@@ -84,37 +107,42 @@ func (r *localRun) read(ctx context.Context, file File) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", file.Name, err)
 	}
-	feed, times := plan.Feed{Source: file.Source, Format: blocks.Spec(), Origin: file.Name}, noTimes()
-	for ctx.Err() == nil {
+	feed := plan.Feed{Source: file.Source, Format: blocks.Spec(), Origin: file.Name}
+	for {
 		block, err := blocks.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return fmt.Errorf("%s: %w", file.Name, err)
 		}
-		r.fold(feed, &times, func(w *worker, _ bool) (bool, error) {
+		if err := take(feed, block); err != nil {
+			return err
+		}
+	}
+}
+
+// read takes a file as a partition of its source.
+func (r *localRun) read(ctx context.Context, file File, partition int32) error {
+	return readBlocks(file, func(feed plan.Feed, block *format.Block) error {
+		r.fold(feed, &r.times[file.Source.Index], func(w *worker, _ bool) (bool, error) {
 			block.Split(&w.records, r.tuning.BatchRows)
+			w.records.Partition = partition
 			return block.More(), nil
 		}, block.Release)
 		if r.full() {
-			if err := r.settle(ctx); err != nil {
-				return err
-			}
+			return r.settle(ctx)
 		}
-	}
-	return ctx.Err()
+		return ctx.Err()
+	})
 }
 
 func (r *localRun) finish(ctx context.Context) error {
-	for _, source := range r.job.Sources {
+	for i, source := range r.job.Sources {
 		r.news.Progress = append(r.news.Progress,
-			shuffle.Progress{Source: source.ID(), Partitions: 1, Newest: shuffle.Never, Watermark: shuffle.Never, Drain: 1})
+			shuffle.Progress{Source: source.ID(), Partitions: 1, Newest: r.times[i].Value(), Watermark: shuffle.Never, Drain: 1})
 	}
-	if err := r.settle(ctx); err != nil {
-		return err
-	}
-	for more := true; more; more = r.behind > 0 {
-		if err := r.commit(ctx); err != nil {
+	for more := true; more; more = r.behind > 0 || slices.ContainsFunc(r.shards, func(s *shard) bool { return s.used }) {
+		if err := r.settle(ctx); err != nil {
 			return err
 		}
 	}
@@ -150,7 +178,7 @@ func (r *localRun) commit(ctx context.Context) error {
 		}
 	}
 	for _, s := range work.shards {
-		if err := s.changes.Apply(state.Mark{}); err != nil {
+		if err := s.Changes.Apply(state.Mark{}); err != nil {
 			return err
 		}
 	}

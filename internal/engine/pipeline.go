@@ -19,9 +19,10 @@ import (
 
 // A pipeline is both tiers on one pool of workers. Its methods belong to the coordinator.
 type pipeline struct {
-	tuning Tuning
-	pool   *dispatch.Pool[*worker]
-	shards []*shard // by number; nil where another instance has it
+	tuning  Tuning
+	chained bool // shards send messages too
+	pool    *dispatch.Pool[*worker]
+	shards  []*shard // by number; nil where another instance has it
 
 	folded  []*folded // since the last seal, in the order of reading
 	waiting int       // bytes in the shards' inboxes
@@ -54,7 +55,7 @@ func newPipeline(program *processors.Program, shards int, tuning Tuning) *pipeli
 	for i := range workers {
 		workers[i] = &worker{folder: program.NewFolder()}
 	}
-	return &pipeline{tuning: tuning, pool: dispatch.New(workers), shards: make([]*shard, shards), wake: make(chan struct{}, 1)}
+	return &pipeline{tuning: tuning, chained: program.Chained(), pool: dispatch.New(workers), shards: make([]*shard, shards), wake: make(chan struct{}, 1)}
 }
 
 // newestTimes carries a partition's greatest event time from each run of its records to the next.

@@ -20,7 +20,7 @@ func (s *session) produce(work *sealed) {
 		}
 	}
 	for _, shard := range work.shards {
-		for key, value := range shard.changes.All() {
+		for key, value := range shard.Changes.All() {
 			s.committer.Produce(s.names.state, shard.number, key, value, nil)
 		}
 	}

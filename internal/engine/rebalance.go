@@ -85,7 +85,7 @@ func (s *session) activate() error {
 		s.feeds[f.partition] = f
 		s.follow(f)
 	}
-	s.newSender = s.newSender || len(l.feeds) > 0
+	s.newSender = true
 	s.newPlan = s.newPlan || l.newPlan
 	s.rebalanced()
 	return s.reconcile()

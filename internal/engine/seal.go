@@ -5,7 +5,7 @@ import (
 
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/shuffle"
-	"github.com/weir/weir/state"
+	"github.com/weir/weir/processors"
 )
 
 // sealed is all the work of one commit. It shares no memory with the pipeline.
@@ -13,12 +13,13 @@ type sealed struct {
 	folded   []*folded
 	messages [][][]byte // by shard
 	shards   []sealedShard
+
+	sentLayout bool
 }
 
 type sealedShard struct {
-	number  int32
-	results *record.Results
-	changes *state.Changes
+	number int32
+	processors.Sealed
 	offset  int64 // of its next message
 	drained uint64
 }
@@ -29,28 +30,29 @@ func (p *pipeline) seal(news shuffle.News) (*sealed, error) {
 		return nil, err
 	}
 	out := &sealed{folded: p.folded, messages: make([][][]byte, len(p.shards))}
-	var flushed []shuffle.Flushed
-	if len(p.folded) > 0 {
-		flushed = make([]shuffle.Flushed, len(p.pool.Workers()))
-		p.pool.Each(len(flushed), func(_ *worker, i int) { flushed[i] = p.pool.Workers()[i].folder.Flush() })
-	}
+	// The shards go first: the rows that they give to other nodes belong in this commit's messages.
 	shards := make([]sealedShard, len(p.shards))
 	budget := max(p.tuning.CommitBytes/max(p.countBehind(), 1), 1)
 	p.pool.Each(len(p.shards), func(w *worker, i int) {
-		out.messages[i] = w.folder.Pack(i, flushed, news)
 		if s := p.shards[i]; s != nil {
-			results, changes, err := s.Seal(budget)
+			part, err := s.Seal(w.folder, budget)
 			if err != nil {
 				p.fail(&Failure{fmt.Errorf("shard %d: %w", i, err)})
 			}
-			shards[i], s.used = sealedShard{s.number, results, changes, s.Offset(), s.Drained()}, false
+			shards[i], s.used = sealedShard{s.number, part, s.Offset(), s.Drained()}, false
 		}
 	})
 	for _, s := range shards {
-		if s.changes != nil {
-			out.shards = append(out.shards, s)
+		if s.Changes != nil {
+			out.shards, news.Progress = append(out.shards, s), append(news.Progress, s.Progress...)
 		}
 	}
+	flushed := make([]shuffle.Flushed, len(p.pool.Workers()))
+	p.pool.Each(len(flushed), func(_ *worker, i int) { flushed[i] = p.pool.Workers()[i].folder.Flush() })
+	// A layout goes only with something that it explains.
+	news.NewSender = news.NewSender && (len(p.folded) > 0 || len(news.Progress) > 0 || len(out.shards) > 0 && p.chained)
+	out.sentLayout = news.NewSender
+	p.pool.Each(len(p.shards), func(w *worker, i int) { out.messages[i] = w.folder.Pack(i, flushed, news) })
 	p.folded, p.behind = nil, p.countBehind()
 	p.bytes.Store(0)
 	return out, p.err()
@@ -72,7 +74,7 @@ func (s *sealed) results() []*record.Results {
 		all = append(all, &f.Results)
 	}
 	for _, shard := range s.shards {
-		all = append(all, shard.results)
+		all = append(all, shard.Results)
 	}
 	return all
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/processors"
 	"github.com/weir/weir/state"
 )
 
@@ -45,6 +46,7 @@ type Service struct {
 	started   time.Time
 	unready   atomic.Pointer[error]
 	rejectLog rate.Sometimes
+	tableLog  rate.Sometimes
 }
 
 // NewService connects to nothing yet.
@@ -56,7 +58,7 @@ func NewService(job *plan.Job, o Options) *Service {
 		o.Observer = unobserved{}
 	}
 	s := &Service{job: job, manifest: job.Manifest(), options: o, log: o.Logger, names: namesOf(job, o.Prefix), started: time.Now()}
-	s.rejectLog.Interval = time.Minute
+	s.rejectLog.Interval, s.tableLog.Interval, s.tableLog.First = time.Minute, time.Minute, 10
 	s.setUnready("starting")
 	return s
 }
@@ -104,6 +106,9 @@ type instance struct {
 	ownership   ownership
 	parked      string // its ID, if it is stopping and keeps its place
 	commitBytes int
+
+	tables      processors.Tables
+	tableFailed chan error
 }
 
 func (s *Service) run(ctx context.Context) (err error) {
@@ -123,6 +128,11 @@ func (s *Service) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer in.cluster.Close()
+	stopTables, err := in.loadTables(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopTables()
 	defer in.leave(ctx)
 
 	for pause := time.Duration(0); ; {

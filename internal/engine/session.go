@@ -52,7 +52,7 @@ type session struct {
 var errLost = errors.New("the group has given this instance's partitions to others, as it had not heard from it")
 
 func (in *instance) newSession(ctx context.Context, t *topics) (_ *session, err error) {
-	program := processors.NewProgram(in.job, plan.Run{Shards: t.shards(), RowBytes: t.rowBytes()})
+	program := processors.NewProgram(in.job, plan.Run{Shards: t.shards(), RowBytes: t.rowBytes()}, in.tables)
 	tuning := in.options.Tuning
 	tuning.CommitBytes = in.commitBytes
 	s := &session{
@@ -160,6 +160,7 @@ func (s *session) run(ctx context.Context) error {
 				return s.finish()
 			}
 		case err = <-s.group.Failed():
+		case err = <-s.tableFailed:
 		case err = <-s.store.Failed():
 			err = storeFailure(err)
 		case <-ctx.Done():

@@ -27,7 +27,7 @@ func openShard(program *processors.Program, store *state.Store, number int32, ca
 	if err != nil {
 		return nil, err
 	}
-	processor, err := program.OpenShard(stored)
+	processor, err := program.OpenShard(stored, number)
 	if err != nil {
 		return nil, err
 	}

@@ -2,19 +2,23 @@ package explain
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/weir/weir/internal/display"
 	"github.com/weir/weir/internal/plan"
 )
 
-// Text draws the job as a tree below each source.
+// Text draws the job as a tree below each source and table. A node stands below the first that it reads.
 func Text(job *plan.Job, prefix string) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "job %s, time zone %s\n", job.Name, job.Zone)
-	for _, source := range graph(job, prefix) {
-		text.WriteString("\n")
-		source.writeTree(&text, "", "")
+	nodes := Graph(job, prefix)
+	for _, n := range nodes {
+		if len(n.Inputs) == 0 {
+			text.WriteString("\n")
+			n.writeTree(&text, nodes, "", "")
+		}
 	}
 	group := prefix + job.Name
 	fmt.Fprintf(&text, "\nconsumer group  %s\nshuffle         %s\nstate           %s\nrejects         %s\n",
@@ -22,10 +26,11 @@ func Text(job *plan.Job, prefix string) string {
 	return text.String()
 }
 
-func (n *node) writeTree(text *strings.Builder, branch, indent string) {
-	fmt.Fprintf(text, "%s%s %s\n", branch, n.kind, n.name)
+func (n *Node) writeTree(text *strings.Builder, all []*Node, branch, indent string) {
+	readers := slices.DeleteFunc(slices.Clone(all), func(other *Node) bool { return len(other.Inputs) == 0 || other.Inputs[0].Node != n })
+	fmt.Fprintf(text, "%s%s %s\n", branch, n.Kind, n.Name)
 	margin := indent + "  "
-	if len(n.readers) > 0 {
+	if len(readers) > 0 {
 		margin = indent + "│ "
 	}
 	detail := func(lead, words string) {
@@ -33,22 +38,25 @@ func (n *node) writeTree(text *strings.Builder, branch, indent string) {
 			text.WriteString(margin + lead + display.Escape(strings.TrimSpace(words)) + "\n")
 		}
 	}
-	detail("reads topic ", n.reads)
-	for _, work := range n.work {
+	if n.IsFile {
+		detail("reads file ", n.Reads)
+	} else {
+		detail("reads topic ", n.Reads)
+	}
+	for _, work := range n.Work {
 		detail("", work)
 	}
-	detail("shuffles ", n.shuffle)
-	detail("writes topic ", n.writes)
-	for i, reader := range n.readers {
-		if i < len(n.readers)-1 {
-			reader.writeTree(text, indent+"├─ ", indent+"│  ")
+	detail("writes topic ", n.Writes)
+	for i, reader := range readers {
+		if i < len(readers)-1 {
+			reader.writeTree(text, all, indent+"├─ ", indent+"│  ")
 		} else {
-			reader.writeTree(text, indent+"└─ ", indent+"   ")
+			reader.writeTree(text, all, indent+"└─ ", indent+"   ")
 		}
 	}
 }
 
-// A notation holds the format strings of a graph language. Labels are names of nodes and topics, which need no escaping.
+// A notation holds the format strings of a graph language. Labels are names of nodes, topics and files.
 type notation struct{ open, node, topic, edge, shuffle, close string }
 
 // Dot draws the job for Graphviz.
@@ -57,7 +65,7 @@ func Dot(job *plan.Job, prefix string) string {
 		open: "digraph {\n  rankdir=LR\n", close: "}\n",
 		node: "  n%d [shape=box, label=%q]\n", topic: "  n%d [shape=cylinder, label=%q]\n",
 		edge: "  n%d -> n%d\n", shuffle: "  n%d -> n%d [style=dashed, label=shuffle]\n",
-	}.draw(graph(job, prefix))
+	}.draw(Graph(job, prefix))
 }
 
 // Mermaid draws the job as a Mermaid flowchart.
@@ -66,33 +74,37 @@ func Mermaid(job *plan.Job, prefix string) string {
 		open: "flowchart LR\n",
 		node: "  n%d[%q]\n", topic: "  n%d[(%q)]\n",
 		edge: "  n%d --> n%d\n", shuffle: "  n%d -. shuffle .-> n%d\n",
-	}.draw(graph(job, prefix))
+	}.draw(Graph(job, prefix))
 }
 
-func (g notation) draw(sources []*node) string {
+func (g notation) draw(nodes []*Node) string {
 	var text strings.Builder
-	ids := 0
+	ids, last := map[*Node]int{}, 0
 	declare := func(format, label string) int {
-		ids++
-		fmt.Fprintf(&text, format, ids, label)
-		return ids
+		last++
+		fmt.Fprintf(&text, format, last, strings.ReplaceAll(label, `"`, "'"))
+		return last
 	}
-	var visit func(n *node, from int)
-	visit = func(n *node, from int) {
-		id, edge := declare(g.node, n.kind+" "+n.name), g.edge
-		if n.shuffle != "" {
-			edge = g.shuffle
+	for _, n := range nodes {
+		from := 0
+		if n.Reads != "" {
+			from = declare(g.topic, n.Reads)
 		}
-		fmt.Fprintf(&text, edge, from, id)
-		if n.writes != "" {
-			fmt.Fprintf(&text, g.edge, id, declare(g.topic, n.writes))
-		}
-		for _, reader := range n.readers {
-			visit(reader, id)
+		if ids[n] = declare(g.node, fmt.Sprint(n.Kind, " ", n.Name)); from != 0 {
+			fmt.Fprintf(&text, g.edge, from, ids[n])
 		}
 	}
-	for _, source := range sources {
-		visit(source, declare(g.topic, source.reads))
+	for _, n := range nodes {
+		for _, in := range n.Inputs {
+			edge := g.edge
+			if in.Shuffled {
+				edge = g.shuffle
+			}
+			fmt.Fprintf(&text, edge, ids[in.Node], ids[n])
+		}
+		if n.Writes != "" {
+			fmt.Fprintf(&text, g.edge, ids[n], declare(g.topic, n.Writes))
+		}
 	}
 	return g.open + text.String() + g.close
 }

@@ -3,129 +3,215 @@ package explain
 
 import (
 	"fmt"
+	"slices"
 	"strings"
-	"time"
 
+	"github.com/weir/weir/internal/expr"
+	"github.com/weir/weir/internal/format"
 	"github.com/weir/weir/internal/plan"
 )
 
-// A node is a source, stream or report, in words.
-type node struct {
-	kind, name string
-	reads      string   // a source's topic
-	work       []string // what it does, in order
-	shuffle    string   // what it sends through the shuffle
-	writes     string   // its topic
-	readers    []*node
+// A Node is one of the job's nodes, in words.
+type Node struct {
+	plan.Node
+	Reads  string // a topic or a file
+	IsFile bool
+	Inputs []Input
+	Work   []string // what it does, in order
+	Writes string   // its topic
 }
 
-// graph returns the sources, with all that reads them.
-func graph(job *plan.Job, prefix string) []*node {
-	sources, streams := make([]*node, len(job.Sources)), make([]*node, len(job.Streams))
-	attach := func(n *node, in plan.Input, out *plan.Output) {
-		parent := sources[in.Source.Index]
-		if in.Stream != nil {
-			parent = streams[in.Stream.Index]
-		}
-		parent.readers = append(parent.readers, n)
-		if out != nil {
-			n.writes = prefix + out.Topic
-		}
-	}
-	for i, source := range job.Sources {
-		sources[i] = sourceNode(source, prefix)
-	}
-	for i, stream := range job.Streams {
-		streams[i] = streamNode(stream)
-		attach(streams[i], stream.Input, stream.Output)
-	}
-	for _, report := range job.Reports {
-		attach(reportNode(report), report.Input, report.Output)
-	}
-	return sources
+// An Input is another node that one reads.
+type Input struct {
+	*Node
+	Shuffled bool
 }
 
-func sourceNode(s *plan.Source, prefix string) *node {
-	var used []string
-	for _, field := range s.Format.Fields {
-		if field.Used {
-			used = append(used, field.Name)
+// Graph returns the job's nodes.
+func Graph(job *plan.Job, prefix string) []*Node {
+	g := graph{named: map[string]*Node{}, prefix: prefix}
+	for _, n := range job.Nodes {
+		g.named[n.Name] = &Node{Node: n}
+		g.nodes = append(g.nodes, g.named[n.Name])
+	}
+	for _, table := range job.Tables {
+		n := g.named[table.Name]
+		if g.source(n, table.Source); table.File != "" {
+			n.Reads, n.IsFile = table.File, true
 		}
+		n.does("keeps the latest row by " + names(table.Key, func(f expr.Field) string { return f.Name }, "") + ", on every instance")
 	}
-	eventTime := "the record's timestamp"
-	if s.Format.TimeField >= 0 {
-		eventTime = s.Format.Fields[s.Format.TimeField].Name
+	for _, stage := range job.Stages {
+		g.stage(stage)
+		for _, stream := range job.Streams {
+			if stream.Input.Stage == stage {
+				g.stream(stream)
+			}
+		}
+		g.named[stage.Node].Work = append(g.named[stage.Node].Work, shared(job, stage)...)
 	}
-	return &node{kind: "source", name: s.Name, reads: prefix + s.Topic, work: []string{
-		fmt.Sprintf("decodes %s: %s", s.Format.Kind, list(used, "no fields")),
-		fmt.Sprintf("event time: %s, lateness %s", eventTime, duration(s.Lateness)),
-	}}
+	for _, out := range job.Outputs {
+		g.named[out.Node].Writes = prefix + out.Topic
+	}
+	return g.nodes
 }
 
-func streamNode(s *plan.Stream) *node {
-	n := &node{kind: "stream", name: s.Name}
+type graph struct {
+	nodes  []*Node
+	named  map[string]*Node
+	prefix string
+}
+
+func (n *Node) does(work string) { n.Work = append(n.Work, work) }
+
+func (g graph) connect(n *Node, from string, shuffled bool) {
+	i := slices.IndexFunc(n.Inputs, func(in Input) bool { return in.Name == from })
+	switch {
+	case from == n.Name: // all that it has read so far goes on to this stage
+		for i := range n.Inputs {
+			n.Inputs[i].Shuffled = n.Inputs[i].Shuffled || shuffled && n.Inputs[i].Kind != plan.TableNode
+		}
+	case i < 0:
+		n.Inputs = append(n.Inputs, Input{g.named[from], shuffled})
+	}
+}
+
+func (g graph) stage(stage *plan.Stage) {
+	n := g.named[stage.Node]
+	for _, in := range stage.Origin.Inputs() {
+		g.connect(n, in.Node(), stage.IsSender())
+	}
+	switch origin := stage.Origin.(type) {
+	case *plan.Source:
+		g.source(n, origin)
+		eventTime := "the record's timestamp"
+		if f := origin.Format; f != nil && f.TimeField >= 0 {
+			eventTime = f.Fields[f.TimeField].Name
+		}
+		n.does(fmt.Sprintf("event time: %s, lateness %s", eventTime, plan.DurationText(origin.Lateness)))
+	case *plan.Union:
+		n.does("unites " + names(origin.Inputs(), plan.Input.Node, ""))
+	case *plan.Expand:
+		n.does(origin.Text)
+	case *plan.Report:
+		n.report(origin)
+	case *plan.Keyed:
+		first, by := origin.From[0], "one group"
+		if by = names(first.Key, (*expr.Expr).Text, by); first.ByWindow {
+			by = strings.TrimSuffix("window, "+names(first.Key[:first.Spread], (*expr.Expr).Text, ""), ", ")
+		}
+		shuffle := "shuffles rows by " + by
+		for i, exchange := range origin.From {
+			if carried := names(exchange.Fields, func(f plan.Carried) string { return f.Name }, "no fields"); i == 0 {
+				shuffle += ", with " + carried
+			} else if exchange.Aggregate == nil {
+				shuffle += "; and of " + exchange.Node() + " " + carried
+			}
+		}
+		n.does(shuffle)
+		n.does(origin.Text)
+	}
+}
+
+func (g graph) source(n *Node, s *plan.Source) {
+	if n.Reads = g.prefix + s.Topic; s.Format == nil {
+		return
+	}
+	used := slices.DeleteFunc(slices.Clone(s.Format.Fields), func(f format.Field) bool { return !f.Used })
+	n.does(fmt.Sprintf("decodes %s: %s", s.Format.Kind, names(used, func(f format.Field) string { return f.Name }, "no fields")))
+}
+
+func (g graph) stream(s *plan.Stream) {
+	n := g.named[s.Name]
+	g.connect(n, s.Input.Node(), false)
 	for _, step := range s.Steps {
-		if step.Name == "" {
-			n.work = append(n.work, "filter "+step.Expr.Text())
-		} else {
-			n.work = append(n.work, "set "+step.Name+" = "+step.Expr.Text())
+		switch {
+		case step.Lookup != nil:
+			g.connect(n, step.Lookup.Table.Name, false)
+			n.does("lookup in " + step.Lookup.Table.Name + " by " + names(step.Lookup.By, (*expr.Expr).Text, ""))
+		case step.Name == "":
+			n.does("filter " + step.Expr.Text())
+		default:
+			n.does("set " + step.Name + " = " + step.Expr.Text())
 		}
 	}
 	if s.Key != nil {
-		n.work = append(n.work, "key "+s.Key.Text())
+		n.does("key " + s.Key.Text())
 	}
-	return n
 }
 
-func reportNode(r *plan.Report) *node {
-	n := &node{kind: "report", name: r.Name}
+func (n *Node) report(r *plan.Report) {
 	if r.Where != nil {
-		n.work = append(n.work, "where "+r.Where.Text())
+		n.does("where " + r.Where.Text())
 	}
-	var keys, aggregates []string
-	switch r.Window.Unit {
-	case plan.NoWindow:
-	case plan.Nanoseconds:
-		keys = append(keys, "window "+duration(time.Duration(r.Window.Length)))
-	default:
+	n.does("folds " + names(r.Aggregates, plan.Aggregate.Text, "no aggregates"))
+	var keys []string
+	if r.Window.Session {
+		keys = append(keys, r.Window.String())
+	} else if r.Window.Fixed() {
 		keys = append(keys, "window "+r.Window.String())
 	}
 	for _, by := range r.By {
 		keys = append(keys, by.Name)
 	}
-	for _, aggregate := range r.Aggregates {
-		aggregates = append(aggregates, aggregate.Text())
-	}
-	n.work = append(n.work, "folds "+list(aggregates, "no aggregates"))
-	n.shuffle = "partials by " + list(keys, "one group")
+	shuffle := "shuffles partials by " + names(keys, strings.Clone, "one group")
 	switch {
+	case r.Expire != 0:
+		shuffle += ", into running totals that expire after " + plan.DurationText(r.Expire)
 	case r.Window.Unit == plan.NoWindow:
-		n.shuffle += ", into running totals"
+		shuffle += ", into running totals"
 	case r.Updates:
-		n.shuffle += ", into updates and final rows"
+		shuffle += ", into updates and final rows"
 	default:
-		n.shuffle += ", into final rows"
+		shuffle += ", into final rows"
 	}
 	if r.Having != nil {
-		n.shuffle += " having " + r.Having.Text()
+		shuffle += " having " + r.Having.Text()
 	}
-	return n
+	n.does(shuffle)
 }
 
-func list(items []string, none string) string {
+// shared lists the filters and groupings that are worked out once for several of a stage's reports.
+func shared(job *plan.Job, stage *plan.Stage) (lines []string) {
+	type work struct {
+		input     plan.Input
+		canonical string
+	}
+	var order []work
+	users, texts := map[work][]string{}, map[work]string{}
+	note := func(r *plan.Report, kind string, e *expr.Expr) {
+		w := work{r.Input, kind + e.Canonical()}
+		if users[w] == nil {
+			order, texts[w] = append(order, w), kind+e.Text()
+		}
+		users[w] = append(users[w], r.Name)
+	}
+	for _, r := range job.Reports {
+		if r.Input.Stage != stage {
+			continue
+		}
+		if r.Where != nil {
+			note(r, "where ", r.Where)
+		}
+		for _, by := range r.By {
+			note(r, "grouping by ", by.Expr)
+		}
+	}
+	for _, w := range order {
+		if len(users[w]) > 1 {
+			lines = append(lines, fmt.Sprintf("shares %s among %s", texts[w], strings.Join(users[w], ", ")))
+		}
+	}
+	return lines
+}
+
+func names[T any](items []T, name func(T) string, none string) string {
 	if len(items) == 0 {
 		return none
 	}
-	return strings.Join(items, ", ")
-}
-
-// duration writes 1m where Go writes 1m0s.
-func duration(d time.Duration) string {
-	switch {
-	case d == 0 || d%time.Minute != 0:
-		return d.String()
-	case d%time.Hour == 0:
-		return fmt.Sprintf("%dh", d/time.Hour)
+	all := make([]string, len(items))
+	for i, item := range items {
+		all[i] = name(item)
 	}
-	return fmt.Sprintf("%dm", d/time.Minute)
+	return strings.Join(all, ", ")
 }

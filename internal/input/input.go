@@ -55,12 +55,12 @@ func Resolve(job *plan.Job, args []string) ([]File, error) {
 
 func resolve(job *plan.Job, arg string) ([]File, error) {
 	var sources []string
-	for _, source := range job.Sources {
+	for _, source := range job.Feedable() {
 		sources = append(sources, source.Name)
 	}
 	name, pattern, hasName := strings.Cut(arg, "=")
 	if i := slices.Index(sources, name); hasName && i >= 0 {
-		return expand(job.Sources[i], pattern)
+		return expand(job.Feedable()[i], pattern)
 	}
 
 	// A path may hold "=" too, as in day=2026-01-31/calls.jsonl.
@@ -71,7 +71,7 @@ func resolve(job *plan.Job, arg string) ([]File, error) {
 			return nil, fmt.Errorf("%s: the job has no source %q; did you mean %q?", arg, name, meant)
 		}
 		return nil, fmt.Errorf("%s: the job has no source %q; it has %s", arg, name, strings.Join(sources, ", "))
-	case err == nil && len(sources) > 1:
+	case err == nil && len(job.Sources) > 1:
 		return nil, fmt.Errorf("%s: say which source reads it, as in %s=%s; the job has %s",
 			arg, sources[0], arg, strings.Join(sources, ", "))
 	}

@@ -58,21 +58,13 @@ func New(job *plan.Job, version string) *Metrics {
 	gauge("weir_info", "Always 1, with Weir's version and the job's name.", "version", "job_name").
 		WithLabelValues(version, job.Name).Set(1)
 
-	var nodes []string
 	for _, source := range job.Sources {
 		m.Read(source.Name, 0, 0)
 		m.Progress(source.Name, 0, time.Time{})
-		nodes = append(nodes, source.Name)
 	}
-	for _, stream := range job.Streams {
-		nodes = append(nodes, stream.Name)
-	}
-	for _, report := range job.Reports {
-		nodes = append(nodes, report.Name)
-	}
-	for _, node := range nodes {
+	for _, node := range job.Nodes {
 		for _, reason := range record.Reasons() {
-			m.Rejected(node, reason, 0)
+			m.Rejected(node.Name, reason, 0)
 		}
 	}
 	for _, output := range job.Outputs {

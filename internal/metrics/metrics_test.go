@@ -16,7 +16,7 @@ import (
 func newMetrics() *Metrics {
 	return New(&plan.Job{
 		Name: "api", Sources: []*plan.Source{{Name: "calls"}},
-		Reports: []*plan.Report{{Name: "totals"}}, Outputs: []*plan.Output{{Node: "totals"}},
+		Nodes: []plan.Node{{Name: "calls"}, {Name: "totals"}}, Outputs: []*plan.Output{{Node: "totals"}},
 	}, "v1")
 }
 

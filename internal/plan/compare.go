@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// What becomes of a report's state when a job changes.
+// What becomes of a node's state when a job changes.
 const (
 	Kept    = "kept"
 	New     = "new"
@@ -15,14 +15,14 @@ const (
 	Refused = "refused"
 )
 
-// A Change says what becomes of one report's state.
+// A Change says what becomes of one node's state.
 type Change struct {
 	Node    string
 	Verdict string
 	Detail  string
 }
 
-// Compare says what becomes of each report when the job after takes over from the job before.
+// Compare says what becomes of each node with state when the job after takes over from the job before.
 func Compare(before, after *Manifest) []Change {
 	var changes []Change
 	for _, r := range after.Reports {
@@ -35,6 +35,30 @@ func Compare(before, after *Manifest) []Change {
 	for _, r := range before.Reports {
 		if _, ok := after.report(r.Name); !ok {
 			changes = append(changes, Change{r.Name, Dropped, "its state is deleted, and its open windows are not written"})
+		}
+	}
+	return append(changes, compareStreams(before.Streams, after.Streams)...)
+}
+
+func compareStreams(before, after []StreamManifest) (changes []Change) {
+	for _, s := range after {
+		change := Change{s.Name, New, "its dedupe and join steps start with the records to come"}
+		if i := slices.IndexFunc(before, func(old StreamManifest) bool { return old.Name == s.Name }); i >= 0 {
+			switch old := before[i]; {
+			case s.Revision != old.Revision:
+				change.Verdict, change.Detail = Reset, fmt.Sprintf("its revision went from %d to %d: the rows that it holds are discarded", old.Revision, s.Revision)
+			case slices.ContainsFunc(old.Stages, func(id uint64) bool { return !slices.Contains(s.Stages, id) }):
+				change.Verdict, change.Detail = Refused, fmt.Sprintf(
+					"a dedupe or join, or what leads to it, changed, so the rows that it holds no longer fit; undo that, or give the stream `revision: %d` to discard them", old.Revision+1)
+			default:
+				change.Verdict, change.Detail = Kept, ""
+			}
+		}
+		changes = append(changes, change)
+	}
+	for _, old := range before {
+		if !slices.ContainsFunc(after, func(s StreamManifest) bool { return s.Name == old.Name }) {
+			changes = append(changes, Change{old.Name, Dropped, "the rows that its dedupe and join steps hold are deleted, and not written"})
 		}
 	}
 	return changes
@@ -61,6 +85,7 @@ func compareReport(old, r ReportManifest) (verdict, detail string) {
 		{"`where`", r.Where == old.Where},
 		{"`by`", r.By == old.By},
 		{"`window` or event time", r.Window == old.Window},
+		{"`order` or `per`", r.Order == old.Order},
 	} {
 		if !part.same {
 			changed = append(changed, part.name)

@@ -11,16 +11,39 @@ import (
 )
 
 // A Job is the whole graph.
+//
+// Users see nodes. The engine sees stages, where batches begin, and the streams and reports that
+// work on them. One node may be several of those, which all bear its name.
 type Job struct {
 	Registry *registry.Client // shared by all its formats
 
 	Name    string
 	Zone    *time.Location
+	Nodes   []Node
 	Sources []*Source
-	Streams []*Stream // each after the stream that it reads
+	Tables  []*Table
+	Stages  []*Stage  // each after those that it reads
+	Streams []*Stream // likewise
 	Reports []*Report
-	Outputs []*Output // the written nodes: streams, then reports, as the file orders them
+	Outputs []*Output // the written nodes, in the order of Nodes
 }
+
+// A Node is something that the user has named.
+type Node struct {
+	Name string
+	Kind NodeKind
+}
+
+// A NodeKind is what a job file calls a node.
+type NodeKind string
+
+const (
+	SourceNode NodeKind = "source"
+	TableNode  NodeKind = "table"
+	StreamNode NodeKind = "stream"
+	ReportNode NodeKind = "report"
+	AlertNode  NodeKind = "alert"
+)
 
 // Weir's own topics are the job's name with these endings.
 const (
@@ -29,14 +52,13 @@ const (
 	StateSuffix   = ".state"
 )
 
-// A Source reads one topic. Its fields take the first slots of its batches, in their declared order;
-// the streams below it add theirs to the same batches.
+// A Source reads one topic. Its fields take the first slots of its batches, in their declared order.
 type Source struct {
 	Index  int // in Job.Sources
 	Name   string
 	Topic  string // without WEIR_PREFIX
 	Format *format.Spec
-	Slots  int // the columns of a batch: the declared fields and every field set below
+	Stage  *Stage // nil for a table's
 
 	Lateness    time.Duration
 	Idle        time.Duration // 0 is never
@@ -44,28 +66,52 @@ type Source struct {
 	StartLatest bool
 }
 
-// An Input is what a stream or report reads: a source's rows, or those that a stream has kept of them.
-type Input struct {
-	Source *Source
-	Stream *Stream // nil for the source itself
+// A Table holds the latest row of each key, from a file or else from its Source's topic.
+type Table struct {
+	*Source // its Index is in Job.Tables
+	File    string
+	Key     []expr.Field
+	Fields  []expr.Field // the others that a lookup uses
 }
 
-// A Stream filters rows and computes fields.
+// Feedable lists what is read from topics, and so can be given files instead: the sources, then tables.
+func (j *Job) Feedable() []*Source {
+	all := j.Sources[:len(j.Sources):len(j.Sources)]
+	for _, t := range j.Tables {
+		if t.File == "" {
+			all = append(all, t.Source)
+		}
+	}
+	return all
+}
+
+// A Stream filters a stage's rows and adds fields to them.
 type Stream struct {
 	Index  int // in Job.Streams
 	Name   string
 	Input  Input
 	Steps  []Step       // select needs none: it only changes Fields
 	Fields []expr.Field // of the rows that come out
-	Key    *expr.Expr   // nil for records without a key
 	Output *Output      // nil unless written
+
+	Key       *expr.Expr   // nil for records without a key
+	Final     bool         // its rows are a report's or an alert's
+	KeyFields []expr.Field // of those
 }
 
-// A Step is a filter, or the computing of one field.
+// A Step is a filter, the computing of one field, or a lookup.
 type Step struct {
-	Expr *expr.Expr
-	Name string // of the field set; empty for a filter
-	Slot int    // of the field set: always a new one, even where its name replaces another field's
+	Expr   *expr.Expr
+	Name   string // of the field set; empty for a filter
+	Slot   int    // of the field set: always a new one, even where its name replaces another field's
+	Lookup *Lookup
+}
+
+// A Lookup adds a table's fields.
+type Lookup struct {
+	Table  *Table
+	By     []*expr.Expr
+	Fields []Carried
 }
 
 // An Output is a written node.

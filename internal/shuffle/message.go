@@ -1,4 +1,4 @@
-// Package shuffle encodes the messages that tier 1 sends to the shards. This is a stored format.
+// Package shuffle encodes the messages that workers send to the shards. This is a stored format.
 //
 // A message is a version byte, then sections: a kind, a length and a body. The messages of one
 // commit to one shard hold, in order, Layout (if the sender is new), Partials, and Progress, so
@@ -98,13 +98,13 @@ func readAll[T any](body []byte, read func(*wire.Reader) T) ([]T, error) {
 	return all, r.Err()
 }
 
-// Flushed is one worker's partials at the end of a commit, by report.
-type Flushed []FlushedReport
+// Flushed is one worker's partials at the end of a commit, by their node's place in the layout.
+type Flushed []FlushedNode
 
-// A FlushedReport holds encoded Partials.
-type FlushedReport struct {
-	ByShard       [][]byte
-	LastWindowEnd int64 // or Never
+// A FlushedNode holds encoded Partials.
+type FlushedNode struct {
+	ByShard [][]byte
+	Last    int64 // see Latest; or Never
 }
 
 // News is what a commit tells every shard, besides its partials.

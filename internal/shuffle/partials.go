@@ -7,6 +7,9 @@ import (
 )
 
 // A Partial is what one commit's records add to one group in one window.
+//
+// A row for a keyed stage travels in the same shape: Key is its place in the order, Records the
+// exchange that it came through, and States its key and fields.
 type Partial struct {
 	Key     []byte // the window's start, if there is a window, then the group
 	Records uint64
@@ -21,8 +24,8 @@ func (p Partial) Append(dst []byte) []byte {
 // ReadPartial reads what Partial.Append wrote.
 func ReadPartial(r *wire.Reader) Partial { return Partial{r.Bytes(), r.Uvarint(), r.Bytes()} }
 
-// Partials writes encoded partials of the report at that place in the layout.
-func (w *Writer) Partials(report int, partials []byte) {
+// Partials writes encoded partials of the node at that place in the layout.
+func (w *Writer) Partials(node int, partials []byte) {
 	for len(partials) > 0 {
 		if len(w.open) >= messageBytes {
 			w.messages, w.open, w.hasSpans = append(w.messages, w.open), nil, false
@@ -39,7 +42,7 @@ func (w *Writer) Partials(report int, partials []byte) {
 			}
 			size -= len(r.Rest())
 		}
-		w.section(KindPartials, binary.AppendUvarint(nil, uint64(report)), partials[:size])
+		w.section(KindPartials, binary.AppendUvarint(nil, uint64(node)), partials[:size])
 		partials = partials[size:]
 	}
 }
@@ -68,18 +71,18 @@ func ReadSpans(body []byte) ([]Span, error) {
 	})
 }
 
-// Latest tells every shard of the last window in which a report has rows on any of them, so that
-// they all close equally far when the input ends or falls silent.
+// Latest tells every shard how far a node's rows reach on any of them, so that they all close
+// equally far when the input ends or falls silent.
 type Latest struct {
-	Report    int // its place in the layout
-	WindowEnd int64
+	Node int   // its place in the layout
+	End  int64 // of its last window, or just after its last row
 }
 
 // Latest writes how far the commit's rows reach.
 func (w *Writer) Latest(latest []Latest) {
 	var body []byte
 	for _, l := range latest {
-		body = binary.AppendVarint(binary.AppendUvarint(body, uint64(l.Report)), l.WindowEnd)
+		body = binary.AppendVarint(binary.AppendUvarint(body, uint64(l.Node)), l.End)
 	}
 	if body != nil {
 		w.section(KindLatest, body)

@@ -11,9 +11,12 @@ import (
 // Never is earlier than any event time.
 const Never = math.MinInt64
 
-// Progress is how far one source partition has come.
+// Progress is how far one source partition has come, or one shard of a stage.
+//
+// A shard is idle once its input is and it has nothing left to give. Its Silence is then one more
+// than the time by which the clock has run on from its Watermark.
 type Progress struct {
-	Source      uint64
+	Source      uint64 // or the stage
 	Incarnation uint64 // changes when the source's topic is recreated
 	Partitions  int32  // of the source: one that has not been heard from holds every window open
 	Partition   int32

@@ -4,11 +4,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 
-	"github.com/weir/weir/internal/format"
+	"github.com/weir/weir/internal/expr"
+	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/shuffle"
-	"github.com/weir/weir/internal/vec"
 )
 
 // A latePartial is the value of a reject whose records were folded before their lateness showed.
@@ -25,44 +26,38 @@ type offsetRange struct {
 	Last      int64 `json:"last"`
 }
 
-func (s *Shard) rejectPartial(t *groupTable, p shuffle.Partial) error {
-	r, e := t.report, s.emitterOf(t)
-	var names []string
-	var columns []*vec.Vector
+func (g *groups) rejectPartial(p shuffle.Partial, window span) {
+	if p.Records == 0 { // more distinct values of a partial that has been rejected
+		return
+	}
+	s, e := g.shard, g.emitter()
+	var fields []expr.Field
 	var stateOf []int
-	for i, a := range r.Aggregates {
+	for i, a := range g.report.Aggregates {
 		sent := -1
-		if place := t.placeOf[i]; place >= 0 {
-			sent = t.Places[place].sent
+		if place := g.placeOf[i]; place >= 0 {
+			sent = g.Places[place].sent
 		}
-		names, columns, stateOf = append(names, a.Text()), append(columns, e.batch.Columns[a.Slot]), append(stateOf, sent)
+		fields, stateOf = append(fields, expr.Field{Name: a.Text(), Slot: a.Slot}), append(stateOf, sent)
 	}
 	e.startBatch(1)
 	e.states = splitStates(e.states, p.States)
-	e.readGroup(0, p.Key, stateOf)
+	e.readKey(0, group{window: window, fields: p.Key[g.header:]})
+	e.finish(0, stateOf)
 
-	late := latePartial{
-		Group:    bytes.Clone(e.key.write(0)),
-		Partials: format.NewRowWriter(names, s.program.job.Zone).Append(nil, columns, 0),
-		Records:  p.Records,
-	}
+	late := latePartial{Group: bytes.Clone(e.keyWriter.write(0)), Partials: s.program.newRowWriter(fields).use(&e.batch).write(0), Records: p.Records}
 	spans, err := shuffle.ReadSpans(s.spans)
-	if err != nil {
-		return err
-	}
+	s.fail(err)
 	for _, span := range spans {
-		if span.Source == r.source {
+		if slices.ContainsFunc(g.node.senders, func(sender *plan.Stage) bool { return sender.ID == span.Source }) {
 			late.Offsets = append(late.Offsets, offsetRange{span.Partition, span.First, span.Last})
 		}
 	}
 	value, err := json.Marshal(late)
-	if err != nil {
-		return err
-	}
+	s.fail(err)
 	s.results.AddReject(record.Reject{
-		Reason: record.Late, Node: r.Name, Records: int64(p.Records), Partition: -1, Offset: -1, Key: late.Group, Value: value,
+		Reason: record.Late, Node: g.report.Name, Records: int64(p.Records), Partition: -1, Offset: -1, Key: late.Group, Value: value,
 		Error: fmt.Sprintf("%d records are late: their window, which ends at %s, had been closed by a drain or while their partition was idle or new",
-			p.Records, s.program.timeText(e.window.end)),
+			p.Records, s.program.timeText(window.end)),
 	})
-	return nil
 }

@@ -1,0 +1,147 @@
+package processors
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/shuffle"
+	"github.com/weir/weir/internal/wire"
+)
+
+// tailBytes of a key's rows on one side become a block.
+const tailBytes = 2 << 10
+
+// A join keeps each key's rows of the last while, on each side in the order in which they came.
+//
+// A row pairs with all that the other side has when it comes, and its timer takes it out again. It has
+// then had a partner if the other side's newest row is at most the while before it, so rows need no flag.
+type join struct {
+	*sequencer
+	*plan.Join
+	absent [2][]int // by side: the slots that only the other side fills
+
+	sides              [2]buffer
+	stored, head, rows []byte
+}
+
+// A buffer is one side's rows of a key: numbered blocks, then a tail in the key's own value.
+// Each row is its place and its fields, behind their lengths. This is a stored format.
+type buffer struct {
+	newest      int64
+	first, next uint64 // blocks
+	skip        uint64 // the bytes of the first block that are gone
+	tail        []byte
+}
+
+func (b *buffer) empty() bool { return b.first == b.next && len(b.tail) == 0 }
+
+func newJoin(s *sequencer, op *plan.Join) *join {
+	j := &join{sequencer: s, Join: op}
+	for side, exchange := range s.node.keyed.From {
+		for _, field := range s.node.stage.Fields {
+			if !slices.ContainsFunc(exchange.Fields, func(c plan.Carried) bool { return c.To == field.Slot }) {
+				j.absent[side] = append(j.absent[side], field.Slot)
+			}
+		}
+	}
+	return j
+}
+
+func (j *join) load(key []byte) {
+	if j.stored = append(j.stored[:0], j.shard.get(j.keyOf(headKind, key))...); len(j.stored) == 0 {
+		j.sides = [2]buffer{{newest: shuffle.Never}, {newest: shuffle.Never}}
+		return
+	}
+	r := wire.NewReader(j.stored)
+	for side := range j.sides {
+		if j.sides[side] = (buffer{newest: shuffle.Never}); r.Byte() != 0 {
+			j.sides[side] = buffer{r.Varint(), r.Uvarint(), r.Uvarint(), r.Uvarint(), r.Bytes()}
+		}
+	}
+	j.shard.fail(r.Err())
+}
+
+func (j *join) save(key []byte) {
+	if j.sides[0].empty() && j.sides[1].empty() {
+		j.shard.store.Delete(j.keyOf(headKind, key))
+		return
+	}
+	head := j.head[:0]
+	for _, b := range j.sides {
+		if b.newest == shuffle.Never {
+			head = append(head, 0)
+			continue
+		}
+		head = binary.AppendUvarint(binary.AppendVarint(append(head, 1), b.newest), b.first)
+		head = wire.AppendBytes(binary.AppendUvarint(binary.AppendUvarint(head, b.next), b.skip), b.tail)
+	}
+	j.head = head
+	j.shard.store.Put(j.keyOf(headKind, key), head)
+}
+
+func (j *join) blockKey(key []byte, side int, number uint64) []byte {
+	j.key = binary.BigEndian.AppendUint64(append(j.keyOf(blockKind, key), byte(side)), number)
+	return j.key
+}
+
+func (j *join) row(it item) {
+	j.load(it.key)
+	own, other := &j.sides[it.side], &j.sides[1-it.side]
+	for number, skip := other.first, other.skip; number < other.next; number, skip = number+1, 0 {
+		block := j.shard.get(j.blockKey(it.key, 1-it.side, number))
+		j.pair(it, block[min(skip, uint64(len(block))):])
+	}
+	j.pair(it, other.tail)
+
+	j.rows = wire.AppendBytes(wire.AppendBytes(append(j.rows[:0], own.tail...), it.place), it.row)
+	if own.newest, own.tail = it.time(), j.rows; len(own.tail) > tailBytes {
+		j.shard.store.Put(j.blockKey(it.key, it.side, own.next), own.tail)
+		own.next, own.tail = own.next+1, nil
+	}
+	j.save(it.key)
+	j.queue.setTimer(plan.Shift(it.time(), j.Within), it.side, it.key)
+}
+
+func (j *join) pair(it item, rows []byte) {
+	for r := wire.NewReader(rows); r.More(); {
+		place, fields := r.Bytes(), r.Bytes()
+		row := j.out.add(it.time(), it.order(), place)
+		j.readers[1-it.side].read(j.out.keep(fields), j.out.batch.Columns, row)
+		j.readers[it.side].read(it.row, j.out.batch.Columns, row)
+	}
+}
+
+// timer takes out the oldest row of a side.
+func (j *join) timer(it item) {
+	j.load(it.key)
+	own := &j.sides[it.side]
+	oldest := wire.NewReader(own.tail)
+	var block []byte
+	if own.first < own.next {
+		block = j.shard.get(j.blockKey(it.key, it.side, own.first))
+		oldest = wire.NewReader(block[min(own.skip, uint64(len(block))):])
+	}
+	place, fields := oldest.Bytes(), oldest.Bytes()
+	if j.shard.fail(oldest.Err()); j.shard.err != nil {
+		return
+	}
+	partner := j.sides[1-it.side].newest
+	if j.Lone[it.side] && (partner == shuffle.Never || partner < plan.Shift(windowOfKey(place), -j.Within)) {
+		row := j.out.add(it.time(), place[momentBytes:])
+		j.readers[it.side].read(j.out.keep(fields), j.out.batch.Columns, row)
+		for _, slot := range j.absent[it.side] {
+			j.out.batch.Columns[slot].SetNull(row)
+		}
+	}
+	switch {
+	case block == nil:
+		own.tail = oldest.Rest()
+	case oldest.More():
+		own.skip = uint64(len(block) - len(oldest.Rest()))
+	default:
+		j.shard.store.Delete(j.blockKey(it.key, it.side, own.first))
+		own.first, own.skip = own.first+1, 0
+	}
+	j.save(it.key)
+}

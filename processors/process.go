@@ -1,0 +1,85 @@
+package processors
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+
+	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/vec"
+)
+
+// process runs a Go program's own keyed processor.
+//
+// When the input ends, the timers that are set fire at once. Those that they set in turn do not, or
+// a timer that repeats would never let the job end.
+type process struct {
+	*sequencer
+	processor plan.Processor
+	effects   plan.Effects
+	value     *loneRow
+	id        []byte
+}
+
+func newProcess(s *sequencer, op *plan.Process) *process {
+	return &process{sequencer: s, processor: op.New(), value: newLoneRow(s.node.stage)}
+}
+
+func (p *process) row(it item) {
+	p.readers[it.side].read(it.row, p.value.reset().Columns, 0)
+	value := p.value.Columns[p.node.keyed.From[it.side].Fields[0].To].Strings[0]
+	p.handle(it, plan.Event{Side: it.side, Value: value}, it.order())
+}
+
+func (p *process) timer(it item) {
+	p.shard.store.Delete(p.timerKey(it.key, it.time()))
+	p.handle(it, plan.Event{Timer: true}, append([]byte{math.MaxUint8}, it.key...))
+}
+
+func (p *process) timerKey(key []byte, time int64) []byte {
+	p.id = appendWindowKey(p.id[:0], time)
+	return p.keyOf(timerKind, p.id, key)
+}
+
+func (p *process) handle(it item, event plan.Event, order []byte) {
+	e := &p.effects
+	*e = plan.Effects{State: e.State[:0], Timers: e.Timers[:0], Rows: e.Rows[:0]}
+	event.Time, event.Key, event.State = it.time(), it.key, p.shard.get(p.keyOf(headKind, it.key))
+	err := p.processor.Handle(event, e)
+	if err == nil && len(it.key)+len(e.State) > maxStateBytes {
+		err = errStateTooLarge
+	}
+	if err != nil {
+		it.row = []byte(event.Value)
+		p.rejectItem(it, err)
+		return
+	}
+	for i, value := range e.Rows {
+		p.id = appendOrdinal(p.id[:0], uint64(i))
+		row := p.out.add(event.Time, order, p.id)
+		p.out.batch.Columns[p.node.stage.Fields[0].Slot].Strings[row] = vec.AsString(p.out.keep(vec.AsBytes(value)))
+	}
+	if e.SetState && len(e.State) == 0 {
+		p.shard.store.Delete(p.keyOf(headKind, it.key))
+	} else if e.SetState && !bytes.Equal(e.State, event.State) {
+		p.shard.store.Put(p.keyOf(headKind, it.key), e.State)
+	}
+	for _, time := range e.Timers {
+		// A timer in the past fires next. One that a timer sets moves on, so that time does.
+		if time = max(time, event.Time); event.Timer {
+			time = max(time, event.Time+1)
+		}
+		if event.Timer && p.ending.holds(event.Time) || time == math.MaxInt64 {
+			continue
+		}
+		if key := p.timerKey(it.key, time); p.shard.get(key) == nil {
+			p.shard.store.Put(key, []byte{1})
+			p.queue.setTimer(time, 0, it.key)
+		}
+	}
+}
+
+const maxStateBytes = 900 << 10
+
+var errStateTooLarge = reasoned{record.TooLarge, fmt.Errorf("a key and its state may take at most %d KiB", maxStateBytes>>10)}

@@ -1,0 +1,40 @@
+package processors
+
+import (
+	"github.com/weir/weir/internal/expr"
+	"github.com/weir/weir/internal/format"
+	"github.com/weir/weir/internal/vec"
+)
+
+// A rowWriter writes some slots of a row as a JSON object.
+type rowWriter struct {
+	writer  *format.RowWriter
+	fields  []expr.Field
+	columns []*vec.Vector
+	text    []byte
+}
+
+func (p *Program) newRowWriter(fields []expr.Field) *rowWriter {
+	names := make([]string, len(fields))
+	for i, field := range fields {
+		names[i] = field.Name
+	}
+	return &rowWriter{writer: format.NewRowWriter(names, p.job.Zone), fields: fields}
+}
+
+func (w *rowWriter) use(b *vec.Batch) *rowWriter {
+	w.columns = w.columns[:0]
+	for _, field := range w.fields {
+		w.columns = append(w.columns, b.Columns[field.Slot])
+	}
+	return w
+}
+
+// write's result is valid until its next call.
+func (w *rowWriter) write(row int32) []byte {
+	w.text = w.writer.Append(w.text[:0], w.columns, row)
+	return w.text
+}
+
+// roomFor guesses the bytes of some rows from the last row written, which may have been a giant.
+func roomFor(rows, lastRowBytes int) int { return rows * min(lastRowBytes+lastRowBytes/8+1, 512) }

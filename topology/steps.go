@@ -1,0 +1,193 @@
+package topology
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/expr"
+	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/topology/internal/yamltree"
+)
+
+// The steps in this file start a new stage.
+
+// expand goes on with the rows that e makes. They have the given fields, after the old ones if those are kept.
+func (s *streamLoader) expand(e *plan.Expand, keepFields bool, gives []expr.Field) {
+	stage, from := s.addStage(s.node, e), s.rows.clone()
+	if !keepFields {
+		from.fields = nil
+	}
+	e.From = new(plan.Edge)
+	r := stage.carry(&from, e.From)
+	for _, field := range gives {
+		field.Canonical = derived("expanded", e.Identity, strconv.Itoa(r.depth), field.Canonical)
+		field = stage.give(field)
+		stage.use(field.Slot)
+		e.Gives = append(e.Gives, field)
+		r.put(field)
+	}
+	s.begin(r)
+}
+
+func (s *streamLoader) loadExplode(v *value) {
+	if !s.isFilled(v, yamltree.Map, "explode") {
+		s.rows.partial = true
+		return
+	}
+	if len(v.Entries) > 1 {
+		s.Errorf(v.Entries[1].Key, "explode takes one list; for every combination of two, use two steps")
+		s.rows.partial = true
+	}
+	entry := v.Entries[0]
+	name := entry.Key.Text
+	s.checkFieldName(entry.Key, "")
+	list := s.compute(entry.Value, quoted("field", name), &s.rows)
+	if list != nil && !list.Type().IsList() {
+		s.Errorf(entry.Value, "explode needs a list, but this is of type %s; string_split and regexp_extract_all make lists", list.Type())
+		list = nil
+	}
+	if list == nil {
+		s.rows.putBroken(name)
+		return
+	}
+	s.expand(&plan.Expand{
+		Text: "explode " + name, Args: []*expr.Expr{list}, Identity: "explode " + list.Canonical(),
+		New: func() plan.Transform { return plan.Explode{} },
+	}, true, []expr.Field{{Name: name, Type: list.Type().Item()}})
+}
+
+// keyFields reads a field, or a list of them, that rows are matched by.
+func (l *loader) keyFields(v *value, what string, in *rows) (fields []expr.Field, ok bool) {
+	items := []*value{v}
+	if v != nil && v.Kind == yamltree.List {
+		if !l.isFilled(v, yamltree.List, what) {
+			return nil, false
+		}
+		items = v.Items
+	}
+	for _, item := range items {
+		switch field, found := l.field(item, what, in); {
+		case !found:
+		case slices.ContainsFunc(fields, named(field.Name)):
+			l.Errorf(item, "%q is in %s twice", field.Name, what)
+		case l.canBeKey(item, field.Type, what):
+			fields = append(fields, field)
+		}
+	}
+	return fields, len(fields) == len(items)
+}
+
+func (l *loader) canBeKey(at *value, t vec.Type, what string) bool {
+	switch {
+	case t == vec.Null:
+		l.Errorf(at, "this is always null, so it has no type for %s; cast it to one", what)
+	case t.IsList():
+		l.Errorf(at, "a list cannot be in %s; explode it, or use array_to_string", what)
+	default:
+		return true
+	}
+	return false
+}
+
+func (r *rows) refs(fields []expr.Field) (refs []*expr.Expr) {
+	for _, field := range fields {
+		refs = append(refs, r.stage.ref(field))
+	}
+	return refs
+}
+
+func listNames(fields []expr.Field) string {
+	return strings.Join((&rows{fields: fields}).names(), ", ")
+}
+
+func (s *streamLoader) loadDedupe(v *value) {
+	step := s.object(v, v, "dedupe", keys{known: "by within"})
+	by, ok := s.keyFields(s.required(step, "by"), "by", &s.rows)
+	within := s.positiveDuration(s.required(step, "within"), "within", time.Second)
+	if !ok {
+		return
+	}
+	exchange := &plan.Exchange{Key: s.rows.refs(by)}
+	stage := s.addStage(s.node, &plan.Keyed{
+		From: []*plan.Exchange{exchange}, Operator: &plan.Dedupe{Within: within}, Revision: s.revision,
+		Text:     fmt.Sprintf("dedupe by %s within %s", listNames(by), plan.DurationText(within)),
+		Identity: fmt.Sprint("dedupe ", int64(within)),
+	})
+	s.begin(stage.carry(&s.rows, &exchange.Edge))
+}
+
+func (s *streamLoader) loadJoin(v *value) {
+	step := s.object(v, v, "join", keys{known: "with by within kind"})
+	with := s.required(step, "with")
+	left, right := s.rows, s.rowsOf(s.node, with, "with")
+	leftKey, ok := s.keyFields(s.required(step, "by"), "by", &left)
+	join := &plan.Join{Within: s.duration(s.required(step, "within"), "within", 0)}
+	kind, _ := s.choice(step.get("kind"), "kind", keys{known: "inner left right full"})
+	join.Lone = [2]bool{kind == "left" || kind == "full", kind == "right" || kind == "full"}
+	rightKey := s.matchKey(step.get("by"), leftKey, &right, with)
+	if !ok || len(rightKey) < len(leftKey) || right.partial {
+		s.rows.partial = true
+		return
+	}
+	if kind == "" {
+		kind = "inner"
+	}
+	from := []*plan.Exchange{{Edge: plan.Edge{Input: left.input()}, Key: left.refs(leftKey)}, {Edge: plan.Edge{Input: right.input()}, Key: right.refs(rightKey)}}
+	stage := s.addStage(s.node, &plan.Keyed{
+		From: from, Operator: join, Revision: s.revision,
+		Text:     fmt.Sprintf("%s join with %s by %s within %s", kind, with.Text, listNames(leftKey), plan.DurationText(join.Within)),
+		Identity: fmt.Sprint("join ", kind, " ", int64(join.Within)),
+	})
+	r := stage.enter(&left)
+	r.depth, r.partial = max(left.depth, right.depth)+1, left.partial || len(right.broken) > 0
+	bring := func(side int, field expr.Field, name, how string) {
+		from[side].Fields = append(from[side].Fields, plan.Carried{Field: field, To: stage.Slots})
+		r.put(stage.give(expr.Field{Name: name, Type: field.Type, Canonical: derived(how, field.Canonical)}))
+	}
+	for _, field := range left.fields {
+		if i := slices.IndexFunc(rightKey, named(field.Name)); i >= 0 {
+			from[1].Fields = append(from[1].Fields, plan.Carried{Field: rightKey[i], To: stage.Slots})
+			bring(0, field, field.Name, "key")
+		} else {
+			bring(0, field, field.Name, "left")
+		}
+	}
+	for _, field := range right.fields {
+		if !slices.ContainsFunc(rightKey, named(field.Name)) {
+			bring(1, field, s.freeName(with, field.Name, &r, &right), "right")
+		}
+	}
+	s.begin(r)
+}
+
+// matchKey finds the other side's fields for a key.
+func (l *loader) matchKey(by *value, key []expr.Field, other *rows, name *value) (matched []expr.Field) {
+	for _, field := range key {
+		switch i := other.index(field.Name); {
+		case i < 0 && other.excuses(field.Name):
+		case i < 0:
+			l.Errorf(by, "%q has no field %q%s", name.Text, field.Name, advice(field.Name, other.names()))
+		case other.fields[i].Type != field.Type:
+			l.Errorf(by, "%q is of type %s here and %s in %q; cast it with set first", field.Name, field.Type, other.fields[i].Type, name.Text)
+		default:
+			matched = append(matched, other.fields[i])
+		}
+	}
+	return matched
+}
+
+// freeName returns the name of a field that another node brings.
+func (l *loader) freeName(node *value, name string, into, from *rows) string {
+	if !into.has(name) {
+		return name
+	}
+	longer := node.Text + "_" + name
+	if into.has(longer) || from.has(longer) {
+		l.Errorf(node, "the field %q of %q would be named %q, which is taken too; rename or drop one of them first", name, node.Text, longer)
+	}
+	return longer
+}
