@@ -24,6 +24,7 @@ const (
 
 type commandLine struct {
 	Dev     devCommand     `cmd:"" help:"Try a job on an embedded broker. Without arguments, run a demo."`
+	Init    initCommand    `cmd:"" help:"Print a first job for a sample of data."`
 	Local   localCommand   `cmd:"" help:"Run a job over files, with no broker."`
 	Run     runCommand     `cmd:"" help:"Run a job on Kafka."`
 	Feed    feedCommand    `cmd:"" help:"Produce files to a job's source topics."`

@@ -3,7 +3,6 @@ package expr
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -49,7 +48,7 @@ func CheckUserName(name string) error {
 	switch {
 	case isFunction || isAggregate || word == "lag":
 		return fmt.Errorf("%q is the name of a built-in function", name)
-	case isReserved(word) || slices.Contains([]string{"null", "true", "false", "case", "not", "cast", "try_cast"}, word):
+	case IsKeyword(word):
 		return fmt.Errorf("%q is a keyword of expressions", name)
 	}
 	return nil

@@ -109,11 +109,18 @@ func (f *File) findLineBreak() error {
 			if bytes.IndexByte(bytes.TrimSuffix(f.current.data, []byte("\r")), '\r') >= 0 {
 				f.lineBreak = '\r'
 			}
-			break
+			return nil
 		}
 		if err := f.fill(); err != nil {
 			return err
 		}
+	}
+	// Spreadsheets that end rows so still break the lines of a cell with a line feed.
+	line, _, _ := strings.Cut(vec.AsString(f.current.data), "\n")
+	isSample := len(f.spec.fields) == 0
+	if rows := strings.Split(line, "\r"); (f.isCSV() || isSample) && len(rows) > 1 &&
+		strings.Count(rows[0], `"`)%2 == 0 && strings.Count(rows[len(rows)-1], `"`)%2 == 1 {
+		f.lineBreak = '\r'
 	}
 	return nil
 }

@@ -41,30 +41,20 @@ func newLogfmtParser(columns []*column, arena *vec.Arena) *logfmtParser {
 
 func (p *logfmtParser) parse(text string, row int32) error {
 	clear(p.values)
-	pairs := 0
+	hasValues := false
 	for at := skipSpace(text, 0); at < len(text); at = skipSpace(text, at) {
-		start := at
-		for at < len(text) && text[at] > ' ' && text[at] != '=' && text[at] != '"' {
-			at++
+		key, value, end, err := readLogfmtPair(text, at)
+		if err != nil {
+			return err
 		}
-		key, value := text[start:at], "true"
-		if peek(text, at) == '=' {
-			end := logfmtValueEnd(text, at+1)
-			if end < 0 {
-				return fmt.Errorf("malformed logfmt: the value of %s opens a quote that is never closed", quote(key))
-			}
-			value, at, pairs = text[at+1:end], end, pairs+1
-		}
-		if key == "" || at < len(text) && skipSpace(text, at) == at {
-			return fmt.Errorf("malformed logfmt at byte %d: %s is not key=value", start+1, quote(text[start:]))
-		}
+		hasValues, at = hasValues || end > at+len(key), end
 		for i := 0; i < len(p.columns) && p.lengths>>(len(key)&63)&1 != 0; i++ {
 			if p.columns[i].label == key {
 				p.values[i] = value
 			}
 		}
 	}
-	if pairs == 0 {
+	if !hasValues {
 		return fmt.Errorf("the line %s has no key=value pair", quote(text))
 	}
 	for i, c := range p.columns {
@@ -79,6 +69,24 @@ func (p *logfmtParser) parse(text string, row int32) error {
 		}
 	}
 	return nil
+}
+
+// readLogfmtPair returns a value with its quotes. A key without one is true.
+func readLogfmtPair(text string, start int) (key, value string, end int, err error) {
+	for end = start; end < len(text) && text[end] > ' ' && text[end] != '=' && text[end] != '"'; {
+		end++
+	}
+	key, value = text[start:end], "true"
+	if at := end + 1; peek(text, end) == '=' {
+		if end = logfmtValueEnd(text, at); end < 0 {
+			return "", "", 0, fmt.Errorf("malformed logfmt: the value of %s opens a quote that is never closed", quote(key))
+		}
+		value = text[at:end]
+	}
+	if key == "" || end < len(text) && skipSpace(text, end) == end {
+		return "", "", 0, fmt.Errorf("malformed logfmt at byte %d: %s is not key=value", start+1, quote(text[start:]))
+	}
+	return key, value, end, nil
 }
 
 // logfmtValueEnd returns -1 if the value at i opens a quote and does not close it.

@@ -1,0 +1,151 @@
+package format
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/weir/weir/internal/format/avro"
+	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/vec"
+)
+
+const (
+	sampleRecords = 50_000
+	sampleBytes   = 16 << 20
+	maxGuessed    = 200 // fields
+)
+
+// A Guess is what the start of a file suggests about its source.
+type Guess struct {
+	Config  // without fields
+	Columns []*GuessedColumn
+	Records int
+	Doubts  []string // what the sample does not settle
+}
+
+// A GuessedColumn is a field under the name that the file gives it, with what the sample holds of it.
+type GuessedColumn struct {
+	Field
+	Filled, Distinct int
+	Least, Greatest  int64 // of a time
+
+	texts    []string // that are not null; of a list, its items
+	isQuoted bool     // in JSON
+	isList   bool
+	isMixed  bool // it holds objects, or lists and other values
+}
+
+// GuessFile works out a source from the start of a file.
+func GuessFile(r io.Reader) (*Guess, error) {
+	g := &Guess{Config: Config{Kind: JSON, TimeField: -1}}
+	lines, err := g.sample(r)
+	if err != nil {
+		return nil, err
+	}
+	records := slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return trimSpace(line) == "" })
+	if g.Records = len(records); g.Records == 0 {
+		return nil, errors.New("it holds no record")
+	}
+	isObject := func(text string) bool { return peek(text, skipSpace(text, 0)) == '{' && gjson.Valid(text) }
+	switch {
+	case 2*count(records, isObject) >= len(records):
+		g.readJSON(records)
+	case count(records, func(text string) bool { return strings.IndexByte(text, 0) >= 0 }) > len(records)/10:
+		return nil, errors.New("it is neither text, nor an Avro or Parquet file")
+	case g.tryPreset("nginx", records), g.tryPreset("syslog", records):
+		return g, nil
+	case g.tryLogfmt(records), g.tryCSV(lines):
+	default:
+		g.Kind, g.Columns = Text, nil
+	}
+	g.Columns = g.Columns[:min(len(g.Columns), maxGuessed)]
+	g.guessTypes()
+	return g, nil
+}
+
+func count[T any](items []T, test func(T) bool) (n int) {
+	for _, item := range items {
+		if test(item) {
+			n++
+		}
+	}
+	return n
+}
+
+// sample returns the first lines or JSON values, in UTF-8. The rows of a binary file come as JSON.
+func (g *Guess) sample(r io.Reader) (lines []string, _ error) {
+	buffered := bufio.NewReader(r)
+	head, err := peekHead(buffered)
+	if err != nil {
+		return nil, err
+	}
+	if len(head) > 1 && (head[0] == 0) != (head[1] == 0) {
+		g.Encoding = map[bool]string{true: "utf-16be", false: "utf-16le"}[head[0] == 0]
+	}
+	spec, _ := Compile(g.Config) // without fields nothing can be wrong
+	if strings.HasPrefix(head, avro.Magic) {
+		g.Kind = Avro
+	} else if strings.HasPrefix(head, parquet.Magic) {
+		g.Kind = Parquet
+	}
+	if direct, ok := r.(RandomAccess); ok && g.Kind == Parquet {
+		r = io.NewSectionReader(direct, 0, direct.Size())
+	} else {
+		r = buffered
+	}
+	file, err := spec.OpenFile(r)
+	var batch record.Batch
+	for size := 0; err == nil && size < sampleBytes && len(lines) < sampleRecords; {
+		var block *Block
+		if block, err = file.Next(); err == nil {
+			block.Split(&batch, sampleRecords-len(lines))
+			for _, value := range batch.Values {
+				lines, size = append(lines, vec.AsString(value)), size+len(value)
+			}
+		}
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	if g.Kind == JSON {
+		g.guessEncoding(lines)
+	}
+	return lines, nil
+}
+
+// guessEncoding converts lines that are not UTF-8. Western text has lone bytes beyond ASCII, and Chinese has runs of them.
+func (g *Guess) guessEncoding(lines []string) {
+	invalid := count(lines, func(line string) bool { return !utf8.ValidString(line) })
+	beyondASCII := count(lines, func(line string) bool {
+		return strings.ContainsFunc(line, func(r rune) bool { return r >= utf8.RuneSelf })
+	})
+	if 2*invalid <= beyondASCII {
+		return
+	}
+	lone, inRuns := 0, 0
+	for _, line := range lines {
+		for i := range len(line) {
+			if line[i] >= utf8.RuneSelf && max(peek(line, i-1), peek(line, i+1)) >= utf8.RuneSelf {
+				inRuns++
+			} else if line[i] >= utf8.RuneSelf {
+				lone++
+			}
+		}
+	}
+	if g.Encoding = "windows-1252"; inRuns > 4*lone {
+		g.Encoding = "gbk"
+	}
+	g.Doubts = append(g.Doubts, "the text is not UTF-8, and encoding: "+g.Encoding+" is a guess")
+	spec, _ := Compile(g.Config)
+	decoder := spec.charset.decoder()
+	for i, line := range lines {
+		lines[i] = strings.Clone(decoder.convert(vec.AsBytes(line)))
+	}
+}

@@ -1,0 +1,117 @@
+package format
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/weir/weir/internal/vec"
+)
+
+// A table is a sample cut by one dialect.
+type table struct {
+	dialect
+	rows  [][]string // from the first that is no title
+	width int        // of most rows
+	even  int        // how many have it
+}
+
+func cutTable(text string, d dialect) table {
+	t, reader, widths := table{dialect: d}, cellReader{dialect: d, arena: new(vec.Arena)}, map[int]int{}
+	for text != "" {
+		end := d.rowEnd(text, '\n', true)
+		if end < 0 {
+			end = len(text) - 1
+		}
+		if cells, ok := reader.split(nil, text[:end]); ok && countFilled(cells) > 0 {
+			t.rows = append(t.rows, cells)
+			if widths[len(cells)]++; len(cells) > 1 && widths[len(cells)] >= t.even {
+				t.width, t.even = len(cells), widths[len(cells)]
+			}
+		}
+		text = text[end+1:]
+	}
+	t.dropTitles()
+	return t
+}
+
+// dropTitles knows a title by its few cells. A header may leave one empty, above the rows' numbers.
+func (t *table) dropTitles() {
+	top, widest := t.rows[:min(len(t.rows), maxHeaderRow)], 0
+	for _, row := range top {
+		widest = max(widest, min(countFilled(row), t.width))
+	}
+	first := slices.IndexFunc(top, func(row []string) bool {
+		filled := countFilled(row)
+		return len(row) > 1 && (4*filled >= 3*widest || filled == widest-1 && trimSpace(row[0]) == "")
+	})
+	t.rows = t.rows[max(first, 0):]
+}
+
+func (g *Guess) tryCSV(lines []string) bool {
+	text := strings.Join(lines, "\n") + "\n"
+	var best table
+	for _, d := range []dialect{{"\t", true}, {";", false}, {"|", false}, {",", false}} { // commas are also found in values
+		if t := cutTable(text, d); t.even > best.even || t.even == best.even && t.width > 2*best.width {
+			best = t
+		}
+	}
+	if best.even == 0 || 2*best.even <= len(best.rows) {
+		return false
+	}
+	width := max(best.width, len(best.rows[0]))
+	columns := make([]*GuessedColumn, min(width, maxGuessed))
+	for i := range columns {
+		columns[i] = &GuessedColumn{Field: Field{Name: fmt.Sprint("column_", i+1), From: strconv.Itoa(i + 1)}}
+		for _, row := range best.rows[1:] {
+			if i < len(row) {
+				columns[i].addText(row[i])
+			}
+		}
+	}
+	first := append(best.rows[0], make([]string, width)...)[:width]
+	hasHeader := isHeader(first, columns)
+	if !hasHeader && (!most(best.even, len(best.rows)) || width < 3 && !slices.ContainsFunc(first, isPlainValue)) {
+		return false
+	}
+	g.Kind, g.Separator, g.Columns, g.Records = CSV, best.separator, columns, len(best.rows)
+	if best.lenient {
+		g.Kind, g.Separator = TSV, ""
+	}
+	if hasHeader {
+		g.Records--
+	}
+	for i, c := range columns {
+		switch name := trimSpace(first[i]); {
+		case !hasHeader:
+			c.From = ""
+			c.addText(name)
+		case len(columnsNamed(first, name)) == 1:
+			c.Name, c.From, c.Path = name, "", []PathStep{{Key: name}}
+		case name != "":
+			c.Name = name
+		}
+	}
+	g.Columns = slices.DeleteFunc(columns, func(c *GuessedColumn) bool { return c.From != "" && c.Filled == 0 })
+	return true
+}
+
+// isPlainValue reports whether a text starts as a number or a time does.
+func isPlainValue(text string) bool {
+	_, text = cutSign(trimSpace(text))
+	return isDigit(peek(text, 0)) && strings.Trim(text, "0123456789.,:/+- TZAPMe") == ""
+}
+
+// isHeader looks for a name above a column of numbers or times. Where all is text, it looks for short names that do not recur.
+func isHeader(first []string, columns []*GuessedColumn) bool {
+	allText := true
+	for i, c := range columns {
+		name := trimSpace(first[i])
+		if c.Filled > 0 && most(count(c.texts, isPlainValue), c.Filled) && name != "" && !isPlainValue(name) && !slices.Contains(nullWords, name) {
+			return true
+		}
+		allText = allText && !isPlainValue(name) && len(name) < 40 && !slices.Contains(c.texts, name)
+	}
+	return allText
+}

@@ -1,0 +1,104 @@
+package starter
+
+import (
+	"regexp"
+	"time"
+
+	"github.com/weir/weir/internal/vec"
+)
+
+const (
+	maxGroups   = 200
+	maxMeasures = 2
+)
+
+var (
+	eventTimeNames = regexp.MustCompile(`^(ts|time|timestamp|datetime|date|event_time|created_at)$`)
+	groupNames     = regexp.MustCompile(`(^|_)(service|status|level|severity|type|kind|category|region|country|app|event)$`)
+	// Such numbers name or place a thing, and their sum means nothing.
+	labelNames = regexp.MustCompile(`(^|_)(id|pid|no|nr|number|code|status|zip|port|version|year|month|day|hour|lat|latitude|lon|lng|longitude|index|column_1)$`)
+)
+
+// best returns the first of the fields with the highest score, or nil if none is above 0.
+func (j *job) best(score func(field) int) (best *field) {
+	for i, f := range j.fields {
+		if score(f) > 0 && (best == nil || score(f) > score(*best)) {
+			best = &j.fields[i]
+		}
+	}
+	return best
+}
+
+func points(conditions ...bool) (n int) {
+	for _, holds := range conditions {
+		if n *= 2; holds {
+			n++
+		}
+	}
+	return n
+}
+
+// eventTime wants a field that nearly all records have, since the others are rejected.
+func (j *job) eventTime(now time.Time) *field {
+	return j.best(func(f field) int {
+		if f.Type != vec.Time || 5*f.Filled < 4*j.Records {
+			return 0
+		}
+		return points(100*f.Filled >= 99*j.Records, eventTimeNames.MatchString(f.name), f.Greatest < now.UnixNano(), true)
+	})
+}
+
+func (j *job) group() *field {
+	return j.best(func(f field) int {
+		isLabel := f.Type == vec.String || f.Type == vec.Int && groupNames.MatchString(f.name)
+		if !isLabel || f.Distinct == 0 || f.Distinct > maxGroups || 2*f.Filled < j.Records || f.Distinct == f.Filled && f.Filled > 5 {
+			return 0
+		}
+		return points(f.Distinct > 1, groupNames.MatchString(f.name), f.Distinct < f.Filled, f.Distinct <= 20, true)
+	})
+}
+
+// window gives the sample a few rows, and no more than some hundreds.
+func window(eventTime *field) string {
+	const day = 24 * time.Hour
+	switch span := time.Unix(0, eventTime.Greatest).Sub(time.Unix(0, eventTime.Least)); {
+	case span > 90*day:
+		return "1mo"
+	case span > 2*day || eventTime.Least%int64(day) == 0 && eventTime.Greatest%int64(day) == 0:
+		return "1d"
+	case span > 2*time.Hour:
+		return "1h"
+	}
+	return "1m"
+}
+
+func (j *job) writeReport(eventTime *field, taken names) {
+	group := j.group()
+	if group != nil && len(group.name) == len([]rune(group.name)) && "by_"+group.name != j.source { // a topic's name is ASCII
+		j.line(1, "by_%s:", group.name)
+	} else {
+		j.line(1, "totals:")
+	}
+	j.line(2, "from: %s", j.source)
+	if group != nil {
+		j.line(2, "by: [%s]", group.name)
+	}
+	if eventTime != nil {
+		j.line(2, "window: %s", window(eventTime))
+	}
+	j.line(2, "columns:")
+	j.line(3, "%s: count(*)", taken.claim("records"))
+	measures := 0
+	for _, f := range j.fields {
+		isNumber := f.Type == vec.Int || f.Type == vec.Float || f.Type.IsDecimal()
+		if !isNumber || labelNames.MatchString(f.name) || groupNames.MatchString(f.name) || measures == maxMeasures {
+			continue
+		}
+		if measures++; f.Type.IsDecimal() {
+			j.line(3, "%s: sum(%s)", taken.claim("total_"+f.name), f.name)
+		} else {
+			j.line(3, "%s: avg(%s)", taken.claim("avg_"+f.name), f.name)
+		}
+		j.line(3, "%s: max(%s)", taken.claim("max_"+f.name), f.name)
+	}
+}
