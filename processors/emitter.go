@@ -56,7 +56,7 @@ func newEmitter(g *groups) *emitter {
 		e.having = r.Having.Evaluator()
 	}
 	e.keyWriter = g.shard.program.newRowWriter(r.KeyFields())
-	e.valueWriter = g.shard.program.newRowWriter(r.Fields(r.Columns))
+	e.valueWriter = g.shard.program.newValueWriter(r.Output, r.Fields(r.Columns))
 	return e
 }
 
@@ -196,7 +196,7 @@ func (e *emitter) write() {
 }
 
 func (e *emitter) writeRow(out *record.Rows, row int32) bool {
-	key, value := e.keyWriter.write(row), e.valueWriter.write(row)
+	key, value := e.keyWriter.write(row), e.valueWriter.writeValue(row)
 	if err := e.shard.program.checkSize(e.report.Output, key, value); err != nil {
 		e.failures.Add(row, err)
 		return false

@@ -31,7 +31,7 @@ const (
 
 func newLiveRanks(r *ranking) *liveRanks {
 	p := r.shard.program
-	l := &liveRanks{ranking: r, key: p.newRowWriter(r.Updates.KeyFields), value: p.newRowWriter(r.Updates.Fields)}
+	l := &liveRanks{ranking: r, key: p.newRowWriter(r.Updates.KeyFields), value: p.newValueWriter(r.Updates.Output, r.Updates.Fields)}
 	l.due = l.nextChanged() != nil
 	return l
 }
@@ -132,7 +132,7 @@ func (l *liveRanks) write(it item, rank uint64) {
 	row := l.scratch.reset()
 	l.readers[0].read(it.row, row.Columns, 0)
 	row.Columns[l.Slot].Ints[0] = int64(rank)
-	key, value := l.key.use(&row.Batch).write(0), l.value.use(&row.Batch).write(0)
+	key, value := l.key.use(&row.Batch).write(0), l.value.use(&row.Batch).writeValue(0)
 	if err := l.shard.program.checkSize(l.Updates.Output, key, value); err != nil {
 		l.rejectItem(it, err)
 		value = nil

@@ -3,6 +3,7 @@ package processors
 import (
 	"github.com/weir/weir/internal/expr"
 	"github.com/weir/weir/internal/format"
+	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/vec"
 )
 
@@ -12,6 +13,7 @@ type rowWriter struct {
 	fields  []expr.Field
 	columns []*vec.Vector
 	text    []byte
+	header  []byte // of an output's Avro records
 }
 
 func (p *Program) newRowWriter(fields []expr.Field) *rowWriter {
@@ -20,6 +22,15 @@ func (p *Program) newRowWriter(fields []expr.Field) *rowWriter {
 		names[i] = field.Name
 	}
 	return &rowWriter{writer: format.NewRowWriter(names, p.job.Zone), fields: fields}
+}
+
+// newValueWriter returns a writer for an output, which may be nil.
+func (p *Program) newValueWriter(out *plan.Output, fields []expr.Field) *rowWriter {
+	w := p.newRowWriter(fields)
+	if out != nil {
+		w.header = p.run.AvroHeaders[out.Index]
+	}
+	return w
 }
 
 func (w *rowWriter) use(b *vec.Batch) *rowWriter {
@@ -33,6 +44,15 @@ func (w *rowWriter) use(b *vec.Batch) *rowWriter {
 // write's result is valid until its next call.
 func (w *rowWriter) write(row int32) []byte {
 	w.text = w.writer.Append(w.text[:0], w.columns, row)
+	return w.text
+}
+
+// writeValue is write in the output's format.
+func (w *rowWriter) writeValue(row int32) []byte {
+	if w.header == nil {
+		return w.write(row)
+	}
+	w.text = format.AppendAvro(append(w.text[:0], w.header...), w.columns, row)
 	return w.text
 }
 

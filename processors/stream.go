@@ -42,7 +42,7 @@ func (w *flow) addStream(stream *plan.Stream) {
 	}
 	w.streams[stream] = f.at
 	if stream.Output != nil {
-		f.fields = w.program.newRowWriter(stream.Fields)
+		f.fields = w.program.newValueWriter(stream.Output, stream.Fields)
 		if stream.Key != nil {
 			f.key = f.needs.need(w, f.at, stream.Key, "key").value
 		} else if stream.Final {
@@ -77,7 +77,7 @@ func (f *streamFolder) write() {
 	out := &record.Rows{Output: f.stream.Output.Index, Partition: f.from.partition(), Final: f.stream.Final}
 	out.Grow(len(rows), roomFor(len(rows), len(f.keyText)+len(f.fields.text)))
 	for _, row := range rows {
-		key, value := f.keyOf(row), f.fields.write(row)
+		key, value := f.keyOf(row), f.fields.writeValue(row)
 		if err := f.program.checkSize(f.stream.Output, key, value); err != nil {
 			f.failures.Add(row, err)
 			continue

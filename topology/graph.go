@@ -28,6 +28,7 @@ type node struct {
 	rows           rows // what it gives its readers
 
 	to     *value       // or a source's topic; nil for the default
+	format *value       // of its output; nil for JSON
 	stream *plan.Stream // that has its rows, unless a report writes them itself
 	table  *plan.Table
 	report *plan.Report

@@ -21,7 +21,8 @@ type streamLoader struct {
 }
 
 func (l *loader) buildStream(n *node) {
-	body := l.object(n.body, n.key, n.String(), keys{known: "from steps key to revision"})
+	body := l.object(n.body, n.key, n.String(), keys{known: "from steps key to format revision"})
+	n.format = body.get("format")
 	s := &streamLoader{loader: l, node: n, revision: l.revision(body.get("revision"))}
 	s.begin(l.inputOf(n, l.required(body, "from")))
 

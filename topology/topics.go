@@ -69,6 +69,9 @@ func (l *loader) planOutputs() {
 				n.table.Topic = l.claimTopic(claims{}, n, "topic", claim{topic: n.name})
 			}
 		case n.to != nil && n.to.Text == "none", n.kind == plan.StreamNode && n.to == nil && n.isRead:
+			if n.format != nil {
+				l.Errorf(n.format, "format is how a node is written, and %s is not; name a topic in to", n)
+			}
 		case n.stream == nil:
 			n.report.Output = l.addOutput(topics, n, n.rows.names(), n.report.Updates)
 		default:
@@ -84,8 +87,10 @@ func (l *loader) planOutputs() {
 }
 
 func (l *loader) addOutput(topics claims, n *node, fields []string, updates bool) *plan.Output {
-	c := claim{topic: l.job.Name + "." + n.name, by: "written by " + n.String(), sharable: !updates}
+	c := claim{topic: l.job.Name + "." + n.name, by: "written by " + n.String()}
 	out := &plan.Output{Index: len(l.job.Outputs), Node: n.name, Fields: fields, Updates: updates}
+	l.loadOutputFormat(n, out)
+	c.sharable = !updates && out.AvroSchema == "" // a topic has one line of schemas
 	out.Topic = l.claimTopic(topics, n, "to", c)
 	l.job.Outputs = append(l.job.Outputs, out)
 	return out

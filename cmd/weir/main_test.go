@@ -39,7 +39,7 @@ func TestScripts(t *testing.T) {
 			return os.CopyFS(env.WorkDir, os.DirFS(filepath.Join("testdata", "common")))
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "await": await, "sigterm": sigterm, "get": get, "occupy": occupy, "zstd": compress,
+			"exits": exits, "await": await, "sigterm": sigterm, "get": get, "occupy": occupy, "zstd": compress, "registry": registry,
 			"kafka": func(ts *testscript.TestScript, _ bool, _ []string) {
 				ts.Setenv("WEIR_BROKERS", strings.Join(kafkatest.Brokers(t), ","))
 				ts.Setenv("WEIR_PREFIX", kafkatest.Prefix(t))

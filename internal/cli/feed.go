@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -38,7 +37,7 @@ func (c feedCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return usageError{err}
 	}
-	if err := cmp.Or(s.useRegistry(ctx), s.checkForKafka()); err != nil {
+	if err := s.useRegistry(ctx); err != nil {
 		return err
 	}
 	cluster, err := connect(ctx, s)

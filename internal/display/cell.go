@@ -22,13 +22,16 @@ type cell struct {
 	order    float64 // of a number or a time
 }
 
-func newCell(value gjson.Result) cell {
+// newCell shows a number with all its digits if it is exact.
+func newCell(value gjson.Result, exact bool) cell {
 	c := cell{kind: value.Type}
 	switch value.Type {
 	case gjson.Null:
 		c.text = "null"
 	case gjson.Number:
-		c.text, c.order = shortNumber(value), value.Num
+		if c.text, c.order = value.Raw, value.Num; !exact {
+			c.text = shortNumber(value)
+		}
 		if point := strings.IndexByte(c.text, '.'); point >= 0 {
 			c.fraction = len(c.text) - point
 		}
@@ -43,9 +46,9 @@ func newCell(value gjson.Result) cell {
 	return c
 }
 
-// shortNumber leaves integers and decimals alone, and rounds a float to four decimals or, below 1, four significant digits.
+// shortNumber leaves integers alone, and rounds a float to four decimals or, below 1, four significant digits.
 func shortNumber(value gjson.Result) string {
-	if !strings.ContainsAny(value.Raw, "eE") && (!strings.Contains(value.Raw, ".") || value.Raw != strconv.FormatFloat(value.Num, 'f', -1, 64)) {
+	if !strings.ContainsAny(value.Raw, ".eE") {
 		return value.Raw
 	}
 	if size := math.Abs(value.Num); size < 1 || size >= 1e15 {

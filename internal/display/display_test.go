@@ -7,9 +7,11 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/vec"
 )
 
 // testJob has a stream, and a report that is grouped by its first field.
@@ -187,4 +189,16 @@ totals rejected 1 record (eval):
 {"reason":"eval","error":"overflow","node":"totals","file":null,"line":null,"record":""}
 {"reason":"decode","error":"again","node":"calls","file":"a.log","line":9,"record":"x"}
 `)
+}
+
+func TestTablesShowDecimalsInFull(t *testing.T) {
+	out := &plan.Output{Fields: []string{"d", "f"}, Types: []vec.Type{vec.Decimal(6), vec.Float}}
+	if got := render(t, Table, &plan.Job{Outputs: []*plan.Output{out}}, out, `{"d":1.234567,"f":1.234567}`); !strings.Contains(got, "1.234567  1.2346\n") {
+		t.Errorf("got\n%s", got)
+	}
+}
+
+func TestProgressLine(t *testing.T) {
+	expect(t, progressLine(1<<20, 4<<20, 2*time.Second), "██████░░░░░░░░░░░░░░░░░░  25% of 4.0 MiB, 512 KiB/s, 7s left")
+	expect(t, progressLine(1<<20, 0, time.Second), "1.0 MiB read, 1.0 MiB/s")
 }

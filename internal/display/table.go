@@ -46,7 +46,7 @@ func newTables(w *bufio.Writer, job *plan.Job, o Options) *tables {
 	for _, out := range o.Outputs {
 		t := &table{node: out.Node, columns: make([]column, len(out.Fields)), keyCells: keyFields(job, out)}
 		for i, field := range out.Fields {
-			t.header = append(t.header, newCell(gjson.Result{Type: gjson.String, Str: field}))
+			t.header = append(t.header, newCell(gjson.Result{Type: gjson.String, Str: field}, false))
 			t.columns[i].fit(t.header[i])
 		}
 		p.tables[out.Index] = t
@@ -71,13 +71,13 @@ func (p *tables) Row(out *plan.Output, value []byte) error {
 	t := p.tables[out.Index]
 	row := make([]cell, 0, len(t.columns))
 	gjson.ParseBytes(value).ForEach(func(_, field gjson.Result) bool {
-		c := newCell(field)
+		c := newCell(field, len(row) < len(out.Types) && out.Types[len(row)].IsDecimal())
 		c.text = strings.Clone(c.text) // a clipped cell must not hold on to a huge row
 		row = append(row, c)
 		return true
 	})
 	for len(row) < len(t.columns) {
-		row = append(row, newCell(gjson.Result{}))
+		row = append(row, newCell(gjson.Result{}, false))
 	}
 	t.rows = append(t.rows, row[:len(t.columns)])
 	if p.held += len(row); p.held >= maxHeldCells {

@@ -52,7 +52,7 @@ type session struct {
 var errLost = errors.New("the group has given this instance's partitions to others, as it had not heard from it")
 
 func (in *instance) newSession(ctx context.Context, t *topics) (_ *session, err error) {
-	program := processors.NewProgram(in.job, plan.Run{Shards: t.shards(), RowBytes: t.rowBytes()}, in.tables)
+	program := processors.NewProgram(in.job, plan.Run{Shards: t.shards(), RowBytes: t.rowBytes(), AvroHeaders: t.avroHeaders}, in.tables)
 	tuning := in.options.Tuning
 	tuning.CommitBytes = in.commitBytes
 	s := &session{

@@ -34,6 +34,7 @@ func namesOf(job *plan.Job, prefix string) names {
 type topics struct {
 	sources, outputs        []kafka.Topic // by index
 	shuffle, state, rejects kafka.Topic
+	avroHeaders             map[int][]byte // by output
 }
 
 func (t *topics) shards() int { return int(t.shuffle.Partitions) }
@@ -88,6 +89,9 @@ func (in *instance) prepareTopics(ctx context.Context) (*topics, error) {
 		if t.outputs[i], err = in.cluster.EnsureTopic(ctx, in.names.outputs[i], role, shards); err != nil {
 			return nil, err
 		}
+	}
+	if t.avroHeaders, err = in.registerOutputs(); err != nil {
+		return nil, err
 	}
 	t.sources = make([]kafka.Topic, len(in.job.Sources))
 	for i, name := range in.names.sources {

@@ -8,6 +8,7 @@ import (
 	"github.com/weir/weir/internal/expr"
 	"github.com/weir/weir/internal/format"
 	"github.com/weir/weir/internal/registry"
+	"github.com/weir/weir/internal/vec"
 )
 
 // A Job is the whole graph.
@@ -118,9 +119,12 @@ type Lookup struct {
 type Output struct {
 	Index   int // in Job.Outputs
 	Node    string
-	Topic   string   // without WEIR_PREFIX
-	Fields  []string // the keys of a row, in order
-	Updates bool     // a later row replaces an earlier one with its key
+	Topic   string     // without WEIR_PREFIX
+	Fields  []string   // the keys of a row, in order
+	Types   []vec.Type // beside Fields
+	Updates bool       // a later row replaces an earlier one with its key
+
+	AvroSchema string // of its values on Kafka; empty for JSON
 }
 
 // A Run is how a job is being run.
@@ -130,6 +134,8 @@ type Run struct {
 	Bounded bool
 	// RowBytes is the most that a row's key and value may take, by Output.Index. Nil is no limit.
 	RowBytes []int
+	// AvroHeaders start the values of Avro outputs, by Output.Index. An output without one is written as JSON.
+	AvroHeaders map[int][]byte
 }
 
 // A Feed is one topic or file of a source.

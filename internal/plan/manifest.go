@@ -71,7 +71,7 @@ func (j *Job) behaviour() (parts []string) {
 		add(s.Name, s.Topic, fmt.Sprint(j.Zone, s.Lateness, s.Idle, s.MaxAhead, s.StartLatest))
 		if s.Format != nil {
 			c := s.Format.Config
-			add(fmt.Sprintf("%q %v %d", append([]string{string(c.Kind), c.Separator, c.Pattern, c.Encoding}, c.Nulls...), c.Fields, c.TimeField))
+			add(fmt.Sprintf("%q %v %d", s.Format.Dialect(), c.Fields, c.TimeField))
 		}
 	}
 	for _, s := range j.Stages {
@@ -97,7 +97,7 @@ func (j *Job) behaviour() (parts []string) {
 		}
 	}
 	for _, o := range j.Outputs {
-		add(o.Node, o.Topic)
+		add(o.Node, o.Topic+o.AvroSchema)
 	}
 	return parts
 }

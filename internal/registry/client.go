@@ -45,6 +45,7 @@ type Client struct {
 	log     *slog.Logger
 
 	schemas  sync.Map // by ID
+	ids      sync.Map // by subject and text
 	requests singleflight.Group
 	outage   atomic.Pointer[error]
 	failure  atomic.Pointer[error]

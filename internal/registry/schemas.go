@@ -110,6 +110,10 @@ func (c *Client) isAbsent(server *sr.Client, err error) bool {
 // Register makes a schema a version of a topic's values, unless it is one already, and returns its ID.
 func (c *Client) Register(topic string, kind Kind, text string) (id uint32, err error) {
 	subject, schema := topic+"-value", sr.Schema{Type: kind, Schema: text}
+	key := [2]string{subject, text}
+	if known, ok := c.ids.Load(key); ok {
+		return known.(uint32), nil
+	}
 	err = c.persist("register "+subject, func(server *sr.Client) error {
 		// Looking it up first needs no right to write.
 		if found, err := server.LookupSchema(c.ctx, subject, schema); err == nil && found.ID > 0 {
@@ -123,8 +127,13 @@ func (c *Client) Register(topic string, kind Kind, text string) (id uint32, err 
 				return refusef("the schema registry refuses the schema for %s: %w", subject, explain(err))
 			}
 		}
-		id = uint32(given)
+		if id = uint32(given); err == nil && given <= 0 {
+			return errors.New("its answer holds no ID; check WEIR_SCHEMA_REGISTRY_URL")
+		}
 		return err
 	})
+	if err == nil {
+		c.ids.Store(key, id)
+	}
 	return id, err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir/weir/internal/display"
+	"github.com/weir/weir/internal/format"
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/kafka"
@@ -39,6 +40,8 @@ type Tail struct {
 	client  *kgo.Client
 	topics  []string
 	outputs map[string]*plan.Output // by topic
+	avro    map[*plan.Output]*format.AvroRowReader
+	row     []byte
 	next    map[kafka.Partition]int64
 	rejects display.RejectSummary
 }
@@ -46,12 +49,19 @@ type Tail struct {
 // Open starts at the beginning of the topics. It creates them, with one partition so that rows keep their order.
 func Open(ctx context.Context, job *plan.Job, o Options) (*Tail, error) {
 	t := &Tail{o: o, outputs: map[string]*plan.Output{}, next: map[kafka.Partition]int64{}, rejects: display.RejectSummary{Topics: true}}
+	t.avro = map[*plan.Output]*format.AvroRowReader{}
 	roles := map[string]kafka.Role{o.Prefix + job.Name + plan.RejectsSuffix: kafka.Rejects}
 	for _, out := range o.Outputs {
 		topic := o.Prefix + out.Topic
 		t.outputs[topic], roles[topic] = out, kafka.Results
 		if out.Updates {
 			roles[topic] = kafka.Updates
+		}
+		if out.AvroSchema != "" {
+			var err error
+			if t.avro[out], err = format.NewAvroRowReader(out.AvroSchema, out.Fields, out.Types, job.Zone); err != nil {
+				return nil, err
+			}
 		}
 	}
 	t.topics = slices.Sorted(maps.Keys(roles))
@@ -126,10 +136,10 @@ func (t *Tail) poll(ctx context.Context) error {
 		case out == nil:
 			t.rejects.Add(asReject(r))
 		case r.Value == nil: // a tombstone has no row to show
-		case !json.Valid(r.Value):
-			_, _ = fmt.Fprintf(t.o.Notes, "%s offset %d is not JSON, so another client must have written it\n", r.Topic, r.Offset)
+		case !t.readRow(out, r.Value):
+			_, _ = fmt.Fprintf(t.o.Notes, "%s offset %d is not in the node's format, so another client must have written it\n", r.Topic, r.Offset)
 		default:
-			if err := t.o.Rows.Row(out, r.Value); err != nil {
+			if err := t.o.Rows.Row(out, t.row); err != nil {
 				return err
 			}
 		}
@@ -138,6 +148,16 @@ func (t *Tail) poll(ctx context.Context) error {
 		return fmt.Errorf("reading results: %w", err)
 	}
 	return nil
+}
+
+// readRow leaves a record's JSON in t.row.
+func (t *Tail) readRow(out *plan.Output, value []byte) (ok bool) {
+	if reader := t.avro[out]; reader != nil {
+		t.row, ok = reader.AppendJSON(t.row[:0], value)
+		return ok
+	}
+	t.row = append(t.row[:0], value...)
+	return json.Valid(value)
 }
 
 func asReject(r *kgo.Record) record.Reject {

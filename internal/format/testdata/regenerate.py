@@ -63,6 +63,14 @@ order = Order(id=7, placed_at=placed, price=decimal_to_protobuf(D("-12.50"), 2),
 for name, value in [("full", order), ("bare", Order()), ("ping", Ping(id=5)), ("line", Order.Line(id=-4))]:
     write("protobuf " + name, ProtobufSerializer(type(value), client), value)
 
+# What an Avro output should be, byte for byte.
+types = dict(at=logical("long", "timestamp-micros"), n="long", f="double", s="string", b="boolean",
+             d={"type": "array", "items": ["null", logical("bytes", "decimal", precision=19, scale=2)]})
+output = dict(record("totals"), namespace="my_job", fields=[dict(name=name, type=["null", t], default=None) for name, t in types.items()])
+amounts = [None] + [D(text) for text in "0.00 1.27 1.28 -0.01 -1.29 92233720368547758.07".split()]
+for name, value in [("full", dict(at=placed, n=-2**63, f=0.1, s="Zoë", b=True, d=amounts)), ("bare", dict(d=[]))]:
+    write("output " + name, AvroSerializer(client, json.dumps(output)), value)
+
 schemas = [client.get_version(subject, version) for subject in sorted(client.get_subjects()) for version in sorted(client.get_versions(subject))]
 with open("registry.json", "w") as out:
     json.dump({"schemas": [dict(s.schema.to_dict(), subject=s.subject, version=s.version, id=s.schema_id) for s in schemas], "records": records}, out, indent=1)

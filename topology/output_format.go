@@ -1,0 +1,23 @@
+package topology
+
+import (
+	"cmp"
+
+	"github.com/weir/weir/internal/format"
+	"github.com/weir/weir/internal/plan"
+)
+
+// loadOutputFormat says how a node's rows are written to its topic.
+func (l *loader) loadOutputFormat(n *node, out *plan.Output) {
+	for _, field := range n.rows.fields {
+		out.Types = append(out.Types, field.Type)
+	}
+	if kind, _ := l.choice(n.format, "format", keys{known: "json avro"}); kind != string(format.Avro) {
+		return
+	}
+	var err error
+	if out.AvroSchema, err = format.AvroSchema(l.job.Name, n.name, out.Fields, out.Types); err != nil {
+		l.Errorf(n.format, "%v", err)
+	}
+	l.registry().NeededBy = cmp.Or(l.registry().NeededBy, n.String())
+}
