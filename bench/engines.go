@@ -36,6 +36,13 @@ func engines() []engine {
 	}
 }
 
+func (e engine) takes(w workload) bool {
+	if w.data.format == "avro" {
+		return e.name == "weir"
+	}
+	return !e.gatewayOnly || strings.HasPrefix(w.name, "a-")
+}
+
 // compare runs the engines in turn, in an order that rotates with each round. A failed run is recorded and
 // does not stop the others.
 func (r *rig) compare(ctx context.Context) (failures error) {
@@ -44,7 +51,7 @@ func (r *rig) compare(ctx context.Context) (failures error) {
 		for _, w := range r.chosenWorkloads() {
 			for i := range all {
 				e := all[(i+round)%len(all)]
-				if !slices.Contains(r.Engines, e.name) || e.gatewayOnly && !strings.HasPrefix(w.name, "a-") {
+				if !slices.Contains(r.Engines, e.name) || !e.takes(w) {
 					continue
 				}
 				used, err := r.try(ctx, w, e.run)

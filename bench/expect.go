@@ -57,7 +57,7 @@ func (w workload) expect() []digest {
 	all := make([]expectation, len(w.outputs))
 	for i, o := range w.outputs {
 		all[i] = expectation{output: o, groups: map[uint64]totals{}, users: map[uint64]map[int64]bool{}, counts: map[int64]map[string]int{}}
-		all[i].distinct = slices.Contains(o.columns, columns("users")[0])
+		all[i].distinct = o.countsUsers()
 	}
 	for _, c := range w.data.calls() {
 		for i := range all {

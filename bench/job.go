@@ -1,7 +1,10 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 )
@@ -10,6 +13,13 @@ type jobFile struct{ strings.Builder }
 
 func (j *jobFile) line(format string, args ...any) {
 	j.WriteString(fmt.Sprintf(format, args...) + "\n")
+}
+
+// writeJob writes the job file, and beside it the schema that it may name.
+func (w workload) writeJob(path string, topics []string) error {
+	return errors.Join(
+		os.WriteFile(path, []byte(w.weirJob(topics)), 0o644),
+		os.WriteFile(filepath.Join(filepath.Dir(path), avroSchemaFile), []byte(avroSchema()), 0o644))
 }
 
 // weirJob is the job file, over a topic for each input. Its outputs go to the topics JOB.NAME.
@@ -37,9 +47,13 @@ func (w workload) weirJob(topics []string) string {
 
 func (j *jobFile) source(w workload, name, topic string, fields []field) {
 	j.line("  %s:\n    topic: %s\n    format: %s", name, topic, w.data.format)
-	if w.windowed() || w.joins() {
+	switch {
+	case w.data.format == "avro":
+		j.line("    schema: %s\n    framing: registry", avroSchemaFile)
+		j.line("    time: ts\n    lateness: %s\n    fields:\n      ts: time", w.lateness())
+	case w.windowed() || w.joins():
 		j.line("    time: ts\n    lateness: %s\n    fields:\n      ts: {type: time, layout: unix_ms}", w.lateness())
-	} else {
+	default:
 		j.line("    fields:\n      ts: int")
 	}
 	for _, f := range fields {

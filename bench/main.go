@@ -19,7 +19,7 @@ type options struct {
 	Engines    []string      `default:"${engines}" enum:"${engines}" help:"Some of ${default}."`
 	Rounds     int           `default:"3" help:"Runs of each engine on each workload."`
 	Scale      float64       `default:"1" help:"Multiplies the numbers of records and keys."`
-	Duration   time.Duration `default:"60s" help:"How long live and idle measure."`
+	Duration   time.Duration `default:"30s" help:"How long live and idle measure."`
 	Timeout    time.Duration `default:"15m" help:"The limit for one run."`
 	Dir        string        `default:".cache/bench" type:"path" help:"The folder for results, input and state."`
 	Results    string        `default:"results" help:"Runs are appended to NAME.jsonl there; NAME.md and NAME.svg are made from it." placeholder:"NAME"`
@@ -34,6 +34,7 @@ type options struct {
 	CPUProfile string        `name:"cpu-profile" type:"path" placeholder:"FILE" help:"Passed to weir, whose last run's profile stays."`
 
 	Compare  struct{} `cmd:"" default:"1" help:"Run the engines in alternation (the default)."`
+	All      struct{} `cmd:"" help:"Compare, take every measure of Weir alone, and report."`
 	Workers  struct{} `cmd:"" help:"Two workers against one, on one file."`
 	Tenfold  struct{} `cmd:"" help:"Time per record and memory with ten times the records."`
 	Live     struct{} `cmd:"" help:"CPU and latency at 22,000 records a second."`
@@ -44,7 +45,8 @@ type options struct {
 		Case string `arg:"" default:"all" enum:"all,backlog,keys,closing,compressible" help:"One of ${enum}."`
 	} `cmd:"" help:"Peak RSS under WEIR_MEMORY=256MiB."`
 	Prepare struct{} `cmd:"" help:"Load and keep the workloads' topics and files, and write their jobs."`
-	Report  struct{} `cmd:"" help:"Make the table and the chart from the runs so far."`
+	Report  struct{} `cmd:"" help:"Put the tables and the chart of the runs so far into docs/performance.md."`
+	PGO     struct{} `cmd:"" name:"pgo" help:"Renew cmd/weir/default.pgo."`
 	Floor   struct {
 		Input   string `arg:""`
 		Records int    `arg:"" optional:""`
@@ -74,19 +76,36 @@ func run(ctx context.Context, command string, o options) (err error) {
 	case "floor":
 		return runFloor(ctx, o.Brokers, o.Floor.Input, o.Floor.Records)
 	case "report":
-		return o.report()
+		return o.publish(ctx)
 	}
 	r := &rig{options: o}
 	defer func() { err = errors.Join(err, r.close()) }()
 	if err := errors.Join(os.MkdirAll(o.Dir, 0o755), r.open(ctx)); err != nil {
 		return err
 	}
+	if command != "all" {
+		return r.do(ctx, command)
+	}
+	// One failure should not cost the other figures.
+	for _, command := range []string{"compare", "workers", "live", "idle", "takeover", "restart", "tenfold", "memory"} {
+		if err = errors.Join(err, r.do(ctx, command)); ctx.Err() != nil {
+			return err
+		}
+	}
+	return errors.Join(err, o.publish(ctx))
+}
+
+func (r *rig) do(ctx context.Context, command string) error {
 	switch command {
 	case "prepare":
 		r.Keep = true
 		return r.prepare(ctx)
 	case "compare":
-		return errors.Join(r.compare(ctx), o.report())
+		failures := r.compare(ctx)
+		_, _, err := r.report()
+		return errors.Join(failures, err)
+	case "pgo":
+		return r.renewProfile(ctx)
 	case "workers":
 		return r.measureWorkers(ctx)
 	case "tenfold":

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -13,6 +14,9 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
+
+// backlogRecords serve both tenfold and memory, so that they are loaded once.
+const backlogRecords = 50_000_000
 
 // prepare loads the chosen workloads' topics and files, and writes their jobs, for runs by hand.
 func (r *rig) prepare(ctx context.Context) error {
@@ -22,13 +26,15 @@ func (r *rig) prepare(ctx context.Context) error {
 			return err
 		}
 		job := filepath.Join(r.Dir, w.name+".yaml")
-		if err := os.WriteFile(job, []byte(w.weirJob(topics)), 0o644); err != nil {
+		if err := w.writeJob(job, topics); err != nil {
 			return err
 		}
 		for i, d := range w.inputs() {
-			file, err := r.file(d)
-			if err != nil {
-				return err
+			file := "" // Avro records are not lines
+			if d.format != "avro" {
+				if file, err = r.file(d); err != nil {
+					return err
+				}
 			}
 			fmt.Println(job, file, topics[i])
 		}
@@ -72,7 +78,7 @@ func (r *rig) measureWorkers(ctx context.Context) error {
 
 func (r *rig) measureTenfold(ctx context.Context) error {
 	for range r.Rounds {
-		for _, w := range []workload{r.gateway(gatewayRecords), r.gateway(10 * gatewayRecords)} {
+		for _, w := range []workload{r.gateway(backlogRecords / 10), r.gateway(backlogRecords)} {
 			used, err := r.try(ctx, w, drainWeir(everySecond))
 			if err != nil {
 				return err
@@ -97,12 +103,12 @@ func (r *rig) measureMemory(ctx context.Context) error {
 		name, title string
 		workload
 	}{
-		{"backlog", "a backlog of %s records", r.gateway(50_000_000)},
+		{"backlog", "a backlog of %s records", r.gateway(backlogRecords)},
 		{"keys", "%s live keys", byUser(scaled(10_000_000, r.Scale), 0)},
 		{"closing", "%s groups closing at once", byUser(scaled(5_000_000, r.Scale), 24*time.Hour)},
 		{"compressible", "%s highly compressible records of 8 KiB", padded},
 	} {
-		if r.Memory.Case != "all" && r.Memory.Case != c.name {
+		if !slices.Contains([]string{"", "all", c.name}, r.Memory.Case) {
 			continue
 		}
 		used, err := r.try(ctx, c.workload, drainWeir("WEIR_MEMORY=256MiB"))

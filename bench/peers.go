@@ -111,6 +111,7 @@ func runStreams(ctx context.Context, t *trial) (usage, error) {
 		"input=" + strings.Join(inputs, ","), "format=" + t.data.format,
 		"processing.guarantee=exactly_once_v2", "commit.interval.ms=1000", "producer.transaction.timeout.ms=120000",
 		"store=memory", // with half a million keys, RocksDB took twice the CPU
+		"cached=false", // the join's store, whose cache cost more than it saved
 		"num.stream.threads=1", "statestore.cache.max.bytes=536870912",
 		"producer.compression.type=lz4", "producer.batch.size=262144", "producer.linger.ms=100",
 		"consumer.max.poll.records=10000", "buffered.records.per.partition=20000", "consumer.receive.buffer.bytes=-1",

@@ -60,35 +60,36 @@ func (o options) record(results ...result) error {
 	return errors.Join(err, file.Close())
 }
 
-// report writes the tables and the chart of all that the results file holds.
-func (o options) report() error {
+// report prints the tables of all that the results file holds, and writes them and the chart beside it.
+func (o options) report() (tables, drawing string, err error) {
 	lines, err := os.ReadFile(o.resultsFile())
 	if err != nil {
-		return err
+		return "", "", err
 	}
 	var results []result
 	for line := range bytes.Lines(lines) {
 		var r result
 		if err := json.Unmarshal(line, &r); err != nil {
-			return fmt.Errorf("%s:%d: %w", o.resultsFile(), len(results)+1, err)
+			return "", "", fmt.Errorf("%s:%d: %w", o.resultsFile(), len(results)+1, err)
 		}
 		results = append(results, r)
 	}
 	rows := summarize(results)
-	tables := comparisonTable(rows) + figureTable(results)
+	tables, drawing = verdicts(rows)+comparisonTable(rows)+figureTable(results), chart(rows)
 	fmt.Print(tables)
 	base := filepath.Join(o.Dir, o.Results)
 	log.Printf("writing %[1]s.md and %[1]s.svg", base)
-	return errors.Join(os.WriteFile(base+".md", []byte(tables), 0o644), os.WriteFile(base+".svg", []byte(chart(rows)), 0o644))
+	return tables, drawing, errors.Join(os.WriteFile(base+".md", []byte(tables), 0o644), os.WriteFile(base+".svg", []byte(drawing), 0o644))
 }
 
 // A summary holds the medians of one engine's good runs on one workload.
 type summary struct {
-	workload, engine, engineTitle string
-	runs, failed                  int
-	rate, slowest, fastest        float64 // records per CPU second
-	wall, brokerCPU               float64 // seconds for a million records
-	written, peak                 float64
+	name, workload         string // its name and its title
+	engine, engineTitle    string
+	runs, failed           int
+	rate, slowest, fastest float64 // records per CPU second
+	wall, brokerCPU        float64 // seconds for a million records
+	written, peak          float64
 }
 
 // summarize never mixes scales: of each workload it takes the runs with as much input as the last one.
@@ -101,7 +102,7 @@ func summarize(results []result) (rows []summary) {
 			}
 		}
 		for _, e := range engines() {
-			s := summary{workload: fmt.Sprintf("%s (%s records)", w.title, count(input)), engine: e.name, engineTitle: e.title}
+			s := summary{name: w.name, workload: fmt.Sprintf("%s (%s records)", w.title, count(input)), engine: e.name, engineTitle: e.title}
 			var rates, walls, brokers, written, peaks []float64
 			for _, r := range results {
 				switch millions := float64(r.Records) / 1e6; {

@@ -27,8 +27,12 @@ type rig struct {
 	cleanups []func() error
 }
 
+func checkoutRoot(ctx context.Context) (string, error) {
+	return outputOf(exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}"))
+}
+
 func (r *rig) open(ctx context.Context) (err error) {
-	if r.root, err = outputOf(exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}")); err != nil {
+	if r.root, err = checkoutRoot(ctx); err != nil {
 		return err
 	}
 	if r.Weir == "" {

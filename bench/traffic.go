@@ -18,7 +18,7 @@ const (
 
 // A dataset is a seeded log of an API gateway.
 type dataset struct {
-	format  string // json or csv
+	format  string // json, csv or avro
 	records int
 	users   int  // if set, calls cycle through exactly this many users in a scrambled order
 	padding int  // zeros after each trace ID, which make the log highly compressible
@@ -140,13 +140,20 @@ func (c *call) appendField(b []byte, f field) []byte {
 	case fieldStatus:
 		return strconv.AppendInt(b, c.reply().status, 10)
 	default:
-		return strconv.AppendInt(b, [...]int64{fieldTS: c.ts, fieldBytes: c.bytes, fieldError: c.code, fieldMS: c.ms}[f], 10)
+		return strconv.AppendInt(b, c.number(f), 10)
 	}
+}
+
+func (c *call) number(f field) int64 {
+	return [...]int64{fieldTS: c.ts, fieldBytes: c.bytes, fieldError: c.code, fieldMS: c.ms}[f]
 }
 
 func (d dataset) appendRecord(b []byte, c *call) []byte {
 	if d.replies {
 		return appendReply(b, *c)
+	}
+	if d.format == "avro" {
+		return appendAvro(b, c)
 	}
 	isJSON := d.format == "json"
 	if isJSON {

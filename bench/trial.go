@@ -94,7 +94,7 @@ func (t *trial) weir(ctx context.Context, inputs, settings []string, command str
 	cmd := exec.CommandContext(ctx, t.Weir, args...)
 	defaults := []string{"WEIR_BROKERS=" + t.Brokers, "WEIR_STATE_DIR=" + t.stateDir(), "WEIR_HTTP_ADDR=127.0.0.1:0"}
 	cmd.Env = slices.Concat(os.Environ(), defaults, settings, []string{"JOB=" + t.id})
-	return cmd, os.WriteFile(job, []byte(t.weirJob(inputs)), 0o644)
+	return cmd, t.writeJob(job, inputs)
 }
 
 func (t *trial) stateDir() string { return filepath.Join(t.dir, "state") }

@@ -11,7 +11,8 @@ type workload struct {
 	name, title string
 	data        dataset
 	outputs     []output
-	live        bool // windows emit updates too
+	target      float64 // times the faster peer's rate
+	live        bool    // windows emit updates too
 }
 
 // An output is a report or, without columns, a stream that keeps the fields in by.
@@ -28,6 +29,8 @@ type output struct {
 }
 
 func (o output) isStream() bool { return len(o.columns) == 0 }
+
+func (o output) countsUsers() bool { return slices.Contains(o.columns, columns("users")[0]) }
 
 // A filter is a condition in SQL that Weir and Flink both read, or empty.
 type filter string
@@ -59,9 +62,9 @@ const gatewayRecords = 3_000_000
 
 func workloads(scale float64) []workload {
 	json := dataset{format: "json", records: scaled(gatewayRecords, scale)}
-	csv, short, long, keyed := json, json, json, json
-	csv.format = "csv"
-	short.records, long.records = scaled(600_000, scale), scaled(6_000_000, scale)
+	csv, avro, short, long, keyed := json, json, json, json, json
+	csv.format, avro.format = "csv", "avro"
+	short.records, long.records = scaled(600_000, scale), scaled(5_000_000, scale)
 	keyed.records, keyed.users = scaled(5_500_000, scale), scaled(5_000_000, scale)
 	tenth := output{name: "small_writes", where: smallWrites, by: []field{fieldTS, fieldService, fieldUser, fieldBytes, fieldMS}}
 	paired := dataset{format: "json", records: scaled(1_500_000, scale)}
@@ -69,14 +72,15 @@ func workloads(scale float64) []workload {
 	answered := output{name: "answered", by: []field{fieldService, fieldUser, fieldStatus}, within: 5 * time.Second}
 	users := report("users", "", []field{fieldService}, "users")
 	return []workload{
-		{name: "a-json", title: "Four reports, JSON", data: json, outputs: gatewayReports()},
-		{name: "a-csv", title: "Four reports, CSV", data: csv, outputs: gatewayReports()},
-		{name: "b", title: "Running totals by user", data: keyed, outputs: userTotals(0)},
-		{name: "c", title: "Filter that keeps a tenth", data: long, outputs: []output{tenth}},
+		{name: "a-json", title: "Four reports, JSON", data: json, outputs: gatewayReports(), target: 5},
+		{name: "a-csv", title: "Four reports, CSV", data: csv, outputs: gatewayReports(), target: 5},
+		{name: "a-avro", title: "Four reports, Avro", data: avro, outputs: gatewayReports()},
+		{name: "b", title: "Running totals by user", data: keyed, outputs: userTotals(0), target: 3},
+		{name: "c", title: "Filter that keeps a tenth", data: long, outputs: []output{tenth}, target: 3},
 		{name: "d", title: "Forty reports, JSON", data: short, outputs: fortyReports()},
-		{name: "top", title: "Hopping top ten", data: long, outputs: []output{topApps}},
-		{name: "join", title: "Join of calls and replies", data: paired, outputs: []output{answered}},
-		{name: "distinct", title: "Exact distinct users", data: json, outputs: []output{users}},
+		{name: "top", title: "Hopping top ten", data: long, outputs: []output{topApps}, target: 3},
+		{name: "join", title: "Join of calls and replies", data: paired, outputs: []output{answered}, target: 3},
+		{name: "distinct", title: "Exact distinct users", data: json, outputs: []output{users}, target: 3},
 	}
 }
 

@@ -129,7 +129,11 @@ func (o *outbox) add(topic string, partition int32, key, value []byte, headers [
 		o.seal(l)
 	}
 
-	b := binary.AppendVarint(*l.open, int64(2+varintSize(int(l.count))+size))
+	b := *l.open
+	if cap(b)-len(b) < size+mostFraming {
+		b = slices.Grow(b, max(len(b), size+mostFraming)) // append would add only a quarter
+	}
+	b = binary.AppendVarint(b, int64(2+varintSize(int(l.count))+size))
 	b = append(b, 0, 0) // no attributes, and the batch's timestamp
 	b = binary.AppendVarint(b, int64(l.count))
 	b = appendField(appendField(b, key), value)
@@ -185,12 +189,12 @@ func (b rawBatch) stamp(at time.Time, by producerEpoch, sequence int32) {
 func (o *outbox) take() (lanes []*lane, refused error) {
 	for _, l := range o.waiting {
 		o.seal(l)
-		if cap(*l.open) <= 2*fullBatchBytes {
+		if cap(*l.open) <= 3*fullBatchBytes {
 			openBatches.Put(l.open)
 		}
 		l.open = nil
 	}
-	if cap(o.compressed) > 2*fullBatchBytes {
+	if cap(o.compressed) > 3*fullBatchBytes {
 		o.compressed = nil
 	}
 	lanes, refused = o.waiting, o.failed

@@ -12,7 +12,7 @@ import (
 	"github.com/weir/weir/state"
 )
 
-// A commit is one Kafka transaction, and then one Pebble batch for each shard.
+// A commit is one Kafka transaction, and then one write to the store for each shard.
 type commit struct {
 	*sealed
 	stamp     stamp

@@ -39,3 +39,24 @@ func TestStrings(t *testing.T) {
 func TestWords(t *testing.T) {
 	behavesLikeAMap(t, NewWords(), func(n uint64) uint64 { return n << 32 })
 }
+
+func BenchmarkStrings(b *testing.B) {
+	for _, distinct := range []int{1 << 10, 1 << 20} {
+		b.Run(strconv.Itoa(distinct), func(b *testing.B) {
+			keys, table := make([]string, distinct), NewStrings()
+			for i := range keys {
+				keys[i] = "user-" + strconv.Itoa(i)
+			}
+			for i := 0; b.Loop(); i++ {
+				table.Number(keys[i&(distinct-1)])
+			}
+		})
+	}
+}
+
+func BenchmarkWords(b *testing.B) {
+	table := NewWords()
+	for i := uint64(0); b.Loop(); i++ {
+		table.Number(i % 1024)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"hash/maphash"
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/weir/weir/internal/vec"
 )
@@ -74,6 +75,8 @@ func (t *Strings) add(s string, slot *uint64, hash uint32, first, last uint64) u
 }
 
 func (t *Strings) grow() {
+	// Left to append, these would grow by a quarter at a time, and be copied three times as often.
+	t.signatures, t.text = slices.Grow(t.signatures, len(t.signatures)), slices.Grow(t.text, len(t.text))
 	old := t.slots
 	t.slots = make([]uint64, 2*len(old))
 	mask := uint32(len(t.slots) - 1)

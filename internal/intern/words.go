@@ -3,6 +3,7 @@ package intern
 import (
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 )
 
 // Words numbers 64-bit values.
@@ -29,7 +30,7 @@ func (t *Words) Number(w uint64) uint32 {
 	t.words = append(t.words, w)
 	*slot = wordSlot{w, uint32(len(t.words))}
 	if 2*len(t.words) > len(t.slots) {
-		t.slots = make([]wordSlot, 2*len(t.slots))
+		t.slots, t.words = make([]wordSlot, 2*len(t.slots)), slices.Grow(t.words, len(t.words))
 		for n, w := range t.words {
 			*t.find(w) = wordSlot{w, uint32(n + 1)}
 		}

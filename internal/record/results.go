@@ -15,8 +15,8 @@ type Results struct {
 	Read, Skipped, Undecoded int64
 }
 
-// recordOverhead is what the Kafka client needs for a record besides its bytes.
-const recordOverhead = 256
+// recordOverhead is roughly what a row costs besides its bytes, with its copy in a Kafka batch.
+const recordOverhead = 128
 
 // AddRows takes over rows.
 func (r *Results) AddRows(rows *Rows) {

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/prometheus/procfs"
+)
+
+// The page's generated part lies between these lines.
+const (
+	figuresBegin = "<!-- `go run ./bench report` writes from here -->\n"
+	figuresEnd   = "<!-- to here -->\n"
+)
+
+// publish puts the tables and the chart of all that the results file holds into docs/.
+func (o options) publish(ctx context.Context) error {
+	tables, drawing, err := o.report()
+	if err != nil {
+		return err
+	}
+	root, err := checkoutRoot(ctx)
+	if err != nil {
+		return err
+	}
+	machine, err := o.describeMachine(ctx)
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(root, "docs", "performance.md")
+	page, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	filled, err := withFigures(string(page), machine+"\n\n![Medians for each workload and engine](performance.svg)\n\n"+tables)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	log.Print("writing ", path)
+	return errors.Join(
+		os.WriteFile(path, []byte(filled), 0o644),
+		os.WriteFile(filepath.Join(root, "docs", "performance.svg"), []byte(drawing), 0o644))
+}
+
+func withFigures(page, figures string) (string, error) {
+	before, rest, _ := strings.Cut(page, figuresBegin)
+	_, after, found := strings.Cut(rest, figuresEnd)
+	if !found {
+		return "", fmt.Errorf("it lacks the lines %q and %q", figuresBegin, figuresEnd)
+	}
+	return before + figuresBegin + "\n" + strings.TrimSpace(figures) + "\n\n" + figuresEnd + after, nil
+}
+
+func (o options) describeMachine(ctx context.Context) (string, error) {
+	proc, err := procfs.NewDefaultFS()
+	if err != nil {
+		return "", err
+	}
+	cpus, cpuErr := proc.CPUInfo()
+	memory, memoryErr := proc.Meminfo()
+	java, javaErr := outputOf(exec.CommandContext(ctx, o.Java, "--version"))
+	if err := errors.Join(cpuErr, memoryErr, javaErr); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("Measured on %d cores of an %s with %.0f GiB of memory, which the broker shares: %s/%s, %s, %s.",
+		runtime.NumCPU(), cpus[0].ModelName, float64(*memory.MemTotalBytes)/(1<<30), runtime.GOOS, runtime.GOARCH,
+		runtime.Version(), strings.Join(strings.Fields(java)[:2], " ")), nil
+}
+
+// verdicts sets Weir's rate against the faster peer's, for each workload that has a target.
+func verdicts(rows []summary) string {
+	rate := func(workload, engine string) float64 {
+		for _, s := range rows {
+			if s.name == workload && s.engine == engine {
+				return s.rate
+			}
+		}
+		return 0
+	}
+	var lines []string
+	for _, w := range workloads(1) {
+		weir, peer := rate(w.name, "weir"), max(rate(w.name, "streams"), rate(w.name, "flink"))
+		if weir == 0 || peer == 0 {
+			continue
+		}
+		line := fmt.Sprintf("- %s: **%s×** the faster peer's records per CPU second", w.title, rounded(weir/peer))
+		if weir < peer {
+			line += ". Weir loses"
+		} else if weir < w.target*peer {
+			line += fmt.Sprintf(", short of the %.0f× aimed for", w.target)
+		}
+		if four := rate("a-json", "weir"); w.name == "d" && four > 0 {
+			line += fmt.Sprintf(", at %s× the CPU per record of four reports", rounded(four/weir))
+		}
+		lines = append(lines, line+".\n")
+	}
+	if len(lines) == 0 {
+		return ""
+	}
+	return strings.Join(lines, "") + "\n"
+}
+
+// renewProfile runs Weir on each workload, and merges the CPU profiles into the one that guides the compiler.
+func (r *rig) renewProfile(ctx context.Context) error {
+	merge := []string{"tool", "pprof", "-proto", "-output", filepath.Join(r.root, "cmd", "weir", "default.pgo")}
+	for _, w := range r.chosenWorkloads() {
+		// Short workloads are repeated, so that each has about the same weight.
+		for seconds := 0.0; seconds < 6; {
+			profile := filepath.Join(r.Dir, fmt.Sprintf("%d.prof", len(merge)))
+			r.CPUProfile, merge = profile, append(merge, profile)
+			r.atClose(func() error { return os.Remove(profile) })
+			used, err := r.try(ctx, w, drainWeir(everySecond))
+			if err != nil {
+				return err
+			}
+			seconds += used.CPU
+		}
+	}
+	_, err := outputOf(exec.CommandContext(ctx, "go", merge...))
+	return err
+}
