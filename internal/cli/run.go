@@ -67,7 +67,7 @@ func (c runCommand) serve(ctx context.Context, s *setup) error {
 
 // observe makes the options report to new metrics.
 func observe(s *setup, options *engine.Options) *metrics.Metrics {
-	observer := metrics.New(s.job, version())
+	observer := metrics.New(s.job, s.Prefix, version())
 	options.Observer, options.Conn = observer, append(options.Conn, observer.KafkaHooks())
 	return observer
 }
@@ -82,6 +82,6 @@ func listenHTTP(addr string) (net.Listener, error) {
 
 func serveHTTP(listener net.Listener, s *setup, observer *metrics.Metrics, ready func() error) (stop func()) {
 	return httpserver.Serve(listener, httpserver.Options{
-		Metrics: observer.Handler(), Ready: ready, Pprof: s.Pprof, Token: s.HTTPToken, Logger: s.log,
+		Metrics: observer.Handler(ready), Ready: ready, Pprof: s.Pprof, Token: s.HTTPToken, Logger: s.log,
 	})
 }

@@ -17,19 +17,23 @@ import (
 // A Pool has one goroutine for each worker, and a bounded queue. One goroutine submits and waits.
 type Pool[W any] struct {
 	workers []W
+	meter   *Meter
 	queue   chan func(W)
 	pending sync.WaitGroup
 	running sync.WaitGroup
 }
 
 // New starts a pool. A worker is the private memory of one goroutine.
-func New[W any](workers []W) *Pool[W] {
+func New[W any](workers []W, meter *Meter) *Pool[W] {
+	meter.workers.Store(int64(len(workers)))
 	// One task in reserve for each worker keeps it busy, and keeps Wait short.
-	p := &Pool[W]{workers: workers, queue: make(chan func(W), len(workers))}
+	p := &Pool[W]{workers: workers, meter: meter, queue: make(chan func(W), len(workers))}
 	for _, w := range workers {
 		p.running.Go(func() {
 			for task := range p.queue {
+				began := meter.begin()
 				task(w)
+				meter.end(began)
 				p.pending.Done()
 			}
 		})
@@ -40,6 +44,7 @@ func New[W any](workers []W) *Pool[W] {
 // Submit hands a task to the next idle worker. It blocks while the queue is full.
 func (p *Pool[W]) Submit(task func(W)) {
 	p.pending.Add(1)
+	p.meter.queued.Add(1)
 	p.queue <- task
 }
 

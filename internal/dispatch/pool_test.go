@@ -8,7 +8,7 @@ import (
 
 func TestARelayOrdersTasksThatRunInParallel(t *testing.T) {
 	type worker struct{ tasks int }
-	pool := New([]*worker{{}, {}, {}, {}})
+	pool := New([]*worker{{}, {}, {}, {}}, new(Meter))
 	defer pool.Close()
 	relay := NewRelay([]int{})
 	var want []int
@@ -34,7 +34,7 @@ func TestARelayOrdersTasksThatRunInParallel(t *testing.T) {
 }
 
 func TestEachRunsEveryNumberOnce(t *testing.T) {
-	pool := New(make([]struct{}, 3))
+	pool := New(make([]struct{}, 3), new(Meter))
 	defer pool.Close()
 	for _, n := range []int{0, 1, 100} {
 		runs := make([]int, n)

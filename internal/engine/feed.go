@@ -135,22 +135,3 @@ func (s *session) sealFeed(f *feed, c *commit, news *shuffle.News) {
 	c.positions[f.partition] = position{stamp: c.stamp, Offset: f.next, Topic: progress.Incarnation, Newest: f.newest, Initial: f.initial, Parked: s.parked}
 	f.sealed, f.dirty = f.next, false
 }
-
-func (s *session) observeProgress() {
-	for _, source := range s.job.Sources {
-		lag, slowest := int64(0), int64(math.MaxInt64)
-		for _, f := range s.feeds {
-			if f.source == source {
-				lag += f.lag()
-				if f.silence == 0 {
-					slowest = min(slowest, s.program.Watermark(source, f.newest))
-				}
-			}
-		}
-		var watermark time.Time
-		if slowest != math.MaxInt64 && slowest != shuffle.Never {
-			watermark = time.Unix(0, slowest)
-		}
-		s.options.Observer.Progress(source.Name, lag, watermark)
-	}
-}

@@ -66,6 +66,7 @@ func (s *session) load(ctx context.Context, l *load) error {
 		}
 		l.feeds = append(l.feeds, f)
 	}
+	defer s.announceRestores(numbers, bounds)()
 	l.shards = make([]*shard, len(numbers))
 	restoring, ctx := errgroup.WithContext(ctx)
 	restoring.SetLimit(min(s.options.Workers, maxRestores))
@@ -145,6 +146,7 @@ func (s *session) loadShard(ctx context.Context, number int32, past history, bou
 // restore brings a shard's store to the end of the span. What is on disk is a prefix of the
 // changelog, so only the rest is read, unless it is foreign or too old.
 func (s *session) restore(ctx context.Context, changelog kafka.Partition, span kafka.Bounds) error {
+	defer s.options.Observer.Restoring(changelog.Index, 0)
 	began, topic := time.Now(), s.topics.state
 	mark, found, err := s.store.Mark(changelog.Index)
 	if err != nil {
@@ -178,6 +180,7 @@ func (s *session) restore(ctx context.Context, changelog kafka.Partition, span k
 		}
 		records += len(b.Keys)
 		s.options.Observer.Restored(int64(len(b.Keys)))
+		s.options.Observer.Restoring(changelog.Index, span.End-mark.Offset)
 		if restorer.Bytes() < s.options.CommitBytes/maxRestores {
 			return faultPoint("restoring")
 		}

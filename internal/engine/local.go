@@ -75,7 +75,7 @@ func RunLocal(ctx context.Context, job *plan.Job, files []File, sink Sink, tunin
 
 	shards := cmp.Or(tuning.Shards, 1)
 	program := processors.NewProgram(job, plan.Run{Shards: shards, Bounded: true}, tables)
-	r := &localRun{newPipeline(program, shards, tuning), job, sink, make([]Totals, len(job.Sources)), nil, shuffle.News{NewSender: true}}
+	r := &localRun{newPipeline(program, shards, tuning, unobserved{}.Meter()), job, sink, make([]Totals, len(job.Sources)), nil, shuffle.News{NewSender: true}}
 	for range job.Sources {
 		r.times = append(r.times, noTimes())
 	}

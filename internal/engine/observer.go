@@ -1,9 +1,13 @@
 package engine
 
 import (
+	"math"
 	"time"
 
+	"github.com/weir/weir/internal/dispatch"
 	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/shuffle"
+	"github.com/weir/weir/kafka"
 )
 
 // An Observer is told what a Service does, from several goroutines. Counts are of committed work.
@@ -13,10 +17,89 @@ type Observer interface {
 	Rejected(node string, reason record.Reason, records int64)
 	Committed(took time.Duration)
 	Aborted()
-	Rebalanced(sourcePartitions, shards int)
+	Rebalanced()
 	Restored(records int64)
-	// Progress covers this instance's partitions. The watermark is the slowest one's, and zero if there is none.
-	Progress(source string, lag int64, watermark time.Time)
+	// Restoring says how many offsets of a shard's changelog are left to replay: 0 once that is done or given up.
+	Restoring(shard int32, left int64)
+	// Measured is called every second, and when partitions come or go.
+	Measured(Levels)
+	// Meter is what the workers record their load in.
+	Meter() *dispatch.Meter
+}
+
+// Levels are what an instance holds at one moment.
+type Levels struct {
+	Sources                 []SourceLevels
+	Shards, AssignedShards  int
+	Standby                 bool
+	InboxBytes              int
+	DiskBytes, UnsavedBytes int64
+}
+
+// SourceLevels describe the instance's share of a source.
+type SourceLevels struct {
+	Name                       string
+	Partitions, Assigned, Idle int
+	Lag                        int64
+	Watermark                  time.Time // the slowest active partition's, and zero if that has none
+}
+
+func (s *session) observeLevels() {
+	levels := s.idleLevels()
+	levels.AssignedShards, levels.InboxBytes = len(s.shardTags), s.waiting
+	levels.Standby = s.assignment != nil && s.assignment.Standby
+	for i, source := range s.job.Sources {
+		own, slowest := &levels.Sources[i], int64(math.MaxInt64)
+		for _, f := range s.feeds {
+			if f.source != source {
+				continue
+			}
+			own.Assigned++
+			own.Lag += f.lag()
+			if f.silence == 0 {
+				slowest = min(slowest, s.program.Watermark(source, f.newest))
+			} else {
+				own.Idle++
+			}
+		}
+		if slowest != math.MaxInt64 && slowest != shuffle.Never {
+			own.Watermark = time.Unix(0, slowest)
+		}
+	}
+	s.options.Observer.Measured(levels)
+}
+
+// idleLevels are those of an instance that works on nothing, as between sessions.
+func (s *session) idleLevels() Levels {
+	levels := Levels{Shards: s.topics.shards(), Sources: make([]SourceLevels, len(s.job.Sources))}
+	levels.DiskBytes, levels.UnsavedBytes = s.store.Size()
+	for i, topic := range s.topics.sources {
+		partitions := topic.Partitions
+		if s.assignment != nil {
+			partitions = max(partitions, s.assignment.Counts[topic.Name])
+		}
+		levels.Sources[i] = SourceLevels{Name: s.job.Sources[i].Name, Partitions: int(partitions)}
+	}
+	return levels
+}
+
+// announceRestores estimates the replay of all the shards, since most wait their turn. Call done when the load ends.
+func (s *session) announceRestores(shards []int32, bounds map[kafka.Partition]kafka.Bounds) (done func()) {
+	onDisk := s.onDisk()
+	for _, shard := range shards {
+		span := bounds[kafka.Partition{Topic: s.names.state, Index: shard}]
+		s.options.Observer.Restoring(shard, max(span.End-max(span.Start, onDisk[shard]), 0))
+	}
+	return func() {
+		for _, shard := range shards {
+			s.options.Observer.Restoring(shard, 0)
+		}
+	}
+}
+
+func (in *instance) assigned(a kafka.Assignment) {
+	in.options.Observer.Rebalanced()
+	in.ownership.assign(a)
 }
 
 type unobserved struct{}
@@ -26,6 +109,8 @@ func (unobserved) Wrote(string, int64)                   {}
 func (unobserved) Rejected(string, record.Reason, int64) {}
 func (unobserved) Committed(time.Duration)               {}
 func (unobserved) Aborted()                              {}
-func (unobserved) Rebalanced(int, int)                   {}
+func (unobserved) Rebalanced()                           {}
 func (unobserved) Restored(int64)                        {}
-func (unobserved) Progress(string, int64, time.Time)     {}
+func (unobserved) Restoring(int32, int64)                {}
+func (unobserved) Measured(Levels)                       {}
+func (unobserved) Meter() *dispatch.Meter                { return new(dispatch.Meter) }

@@ -50,12 +50,12 @@ type folded struct {
 // A batcher fills w.records with the next records of a run, and says whether more follow.
 type batcher func(w *worker, first bool) (more bool, err error)
 
-func newPipeline(program *processors.Program, shards int, tuning Tuning) *pipeline {
+func newPipeline(program *processors.Program, shards int, tuning Tuning, meter *dispatch.Meter) *pipeline {
 	workers := make([]*worker, tuning.Workers)
 	for i := range workers {
 		workers[i] = &worker{folder: program.NewFolder()}
 	}
-	return &pipeline{tuning: tuning, chained: program.Chained(), pool: dispatch.New(workers), shards: make([]*shard, shards), wake: make(chan struct{}, 1)}
+	return &pipeline{tuning: tuning, chained: program.Chained(), pool: dispatch.New(workers, meter), shards: make([]*shard, shards), wake: make(chan struct{}, 1)}
 }
 
 // newestTimes carries a partition's greatest event time from each run of its records to the next.

@@ -124,5 +124,5 @@ func (s *session) giveUp(r revocation) error {
 
 func (s *session) rebalanced() {
 	s.log.Info("working", "partitions", len(s.feeds), "shards", len(s.shardTags))
-	s.options.Observer.Rebalanced(len(s.feeds), len(s.shardTags))
+	s.observeLevels()
 }

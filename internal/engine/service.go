@@ -200,7 +200,7 @@ func (in *instance) join(ctx context.Context, topics *topics) error {
 	o := kafka.GroupOptions{
 		Name: in.names.group, Instance: in.id, Sources: in.names.sources, Shuffle: in.names.shuffle,
 		Plan: in.manifest.Plan, Started: in.started, SessionTimeout: in.options.SessionTimeout,
-		OnDisk: in.onDisk, Revoke: in.ownership.revoke, Assign: in.ownership.assign,
+		OnDisk: in.onDisk, Revoke: in.ownership.revoke, Assign: in.assigned,
 	}
 	if in.options.Drain {
 		bounds, err := in.cluster.Bounds(ctx, in.names.sources...)

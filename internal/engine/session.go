@@ -56,7 +56,7 @@ func (in *instance) newSession(ctx context.Context, t *topics) (_ *session, err 
 	tuning := in.options.Tuning
 	tuning.CommitBytes = in.commitBytes
 	s := &session{
-		instance: in, pipeline: newPipeline(program, t.shards(), tuning), topics: t, program: program,
+		instance: in, pipeline: newPipeline(program, t.shards(), tuning, in.options.Observer.Meter()), topics: t, program: program,
 		feeds: map[kafka.Partition]*feed{}, shardTags: map[int32]uint64{}, drained: make(chan uint64, 1),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
@@ -89,6 +89,7 @@ func (s *session) close() {
 	_ = s.awaitCommit() // the next session finds out from Kafka
 	s.pool.Close()
 	s.background.Wait()
+	s.options.Observer.Measured(s.idleLevels())
 	for _, reader := range []*kafka.Reader{s.sources, s.shuffle} {
 		if reader != nil {
 			reader.Close()
@@ -144,7 +145,7 @@ func (s *session) run(ctx context.Context) error {
 		case err = <-s.inFlight:
 			s.inFlight = nil
 		case <-chores.C:
-			s.observeProgress()
+			s.observeLevels()
 			s.trimSometimes()
 		case <-saves.C:
 			s.background.Go(func() { _ = s.store.Flush() }) // a failure comes through store.Failed

@@ -10,9 +10,11 @@ import (
 
 // KafkaHooks returns an option that adds a client's traffic with each broker to weir_kafka_*.
 // Call it once, and give the option to any number of clients.
-func (m *Metrics) KafkaHooks() kgo.Opt {
-	shared := kprom.NewMetrics("weir", kprom.Subsystem("kafka"), kprom.Registerer(withoutBufferGauges{m.registry}))
-	return kgo.WithHooks(&sharedHooks{brokerHooks: shared})
+func (m *Metrics) KafkaHooks() kgo.Opt { return kgo.WithHooks(m.brokerHooks()) }
+
+func (m *Metrics) brokerHooks() brokerHooks {
+	shared := kprom.NewMetrics("weir", kprom.Subsystem("kafka"), kprom.Registerer(withoutBufferGauges{m.labelled}))
+	return &sharedHooks{brokerHooks: shared}
 }
 
 // brokerHooks are the hooks of kprom that make sense summed over clients.

@@ -1,7 +1,8 @@
-// Package metrics counts a service's work for Prometheus.
+// Package metrics counts a service's work for Prometheus. No label's values come from the data.
 package metrics
 
 import (
+	"fmt"
 	"net/http"
 	"time"
 
@@ -14,53 +15,55 @@ import (
 	"github.com/weir/weir/internal/record"
 )
 
+// Prometheus gives targets the label "job", and on Kubernetes often "node". It would rename ours if they were the same.
+const (
+	jobLabel  = "job_name"
+	nodeLabel = "job_node"
+)
+
 // Metrics is the engine's Observer.
 type Metrics struct {
 	registry *prometheus.Registry
+	labelled prometheus.Registerer // adds the job's name
+	*levels
 
 	read, skipped, written, rejected *prometheus.CounterVec
-	lag, watermark                   *prometheus.GaugeVec
 	commits                          prometheus.Histogram
 	aborts, rebalances, restored     prometheus.Counter
-	partitions, shards               prometheus.Gauge
 }
 
-// New returns a job's metrics. Every series exists from the start, so that rate() sees its first rise.
-func New(job *plan.Job, version string) *Metrics {
+// New returns the metrics of a job whose topics and group have that prefix.
+// Every counter exists from the start, so that rate() sees its first rise.
+func New(job *plan.Job, prefix, version string) *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	factory := promauto.With(registry)
+	labelled := prometheus.WrapRegistererWith(prometheus.Labels{jobLabel: prefix + job.Name}, registry)
+	factory := promauto.With(labelled)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
-	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
-		return factory.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
-	}
 	m := &Metrics{
-		registry: registry,
+		registry: registry, labelled: labelled, levels: newLevels(job),
 		read:     counter("weir_records_read_total", "Source records whose reading was committed.", "source"),
 		skipped:  counter("weir_records_skipped_total", "Blank lines and tombstones.", "source"),
-		written:  counter("weir_rows_written_total", "Rows committed to output topics.", "node"),
-		rejected: counter("weir_records_rejected_total", "Records committed to the rejects topic.", "node", "reason"),
-		lag:      gauge("weir_source_lag_records", "Offsets not yet read in this instance's partitions.", "source"),
-		watermark: gauge("weir_source_watermark_timestamp_seconds",
-			"The lowest watermark of this instance's active partitions as Unix time, or 0 if there is none.", "source"),
+		written:  counter("weir_rows_written_total", "Rows committed to output topics.", nodeLabel),
+		rejected: counter("weir_records_rejected_total", "Records committed to the rejects topic.", nodeLabel, "reason"),
 		commits: factory.NewHistogram(prometheus.HistogramOpts{
 			Name: "weir_commit_duration_seconds", Help: "Time taken by each successful commit.",
-			Buckets: prometheus.ExponentialBuckets(0.002, 2, 14),
+			Buckets: []float64{0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30},
 		}),
-		aborts:     counter("weir_commits_aborted_total", "Commits that failed, and whose work was done again.").WithLabelValues(),
+		aborts:     counter("weir_commits_aborted_total", "Times that uncommitted work was dropped, to be done again.").WithLabelValues(),
 		rebalances: counter("weir_rebalances_total", "Assignments received from the consumer group.").WithLabelValues(),
-		restored:   counter("weir_records_restored_total", "Changelog records replayed into local state.").WithLabelValues(),
-		partitions: gauge("weir_assigned_partitions", "Source partitions that this instance reads.").WithLabelValues(),
-		shards:     gauge("weir_assigned_shards", "Shards whose state this instance holds.").WithLabelValues(),
+		restored:   counter("weir_restore_records_total", "Changelog records replayed into local state.").WithLabelValues(),
 	}
-	gauge("weir_info", "Always 1, with Weir's version and the job's name.", "version", "job_name").
-		WithLabelValues(version, job.Name).Set(1)
+	labelled.MustRegister(m.levels)
+	factory.NewGauge(prometheus.GaugeOpts{
+		Name: "weir_info", Help: "Always 1, with the versions of Weir and of the job.",
+		ConstLabels: prometheus.Labels{"weir_version": version, "plan": fmt.Sprintf("%016x", job.Manifest().Plan)},
+	}).Set(1)
 
 	for _, source := range job.Sources {
 		m.Read(source.Name, 0, 0)
-		m.Progress(source.Name, 0, time.Time{})
 	}
 	for _, node := range job.Nodes {
 		for _, reason := range record.Reasons() {
@@ -73,8 +76,11 @@ func New(job *plan.Job, version string) *Metrics {
 	return m
 }
 
-// Handler serves the metrics in Prometheus's formats.
-func (m *Metrics) Handler() http.Handler {
+// Handler serves the metrics in Prometheus's formats. Call it once.
+func (m *Metrics) Handler(ready func() error) http.Handler {
+	promauto.With(m.labelled).NewGaugeFunc(
+		prometheus.GaugeOpts{Name: "weir_ready", Help: "1 while /readyz answers 200, else 0."},
+		func() float64 { return oneIf(ready() == nil) })
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
 }
 
@@ -95,25 +101,11 @@ func (m *Metrics) Rejected(node string, reason record.Reason, records int64) {
 // Committed counts a commit.
 func (m *Metrics) Committed(took time.Duration) { m.commits.Observe(took.Seconds()) }
 
-// Aborted counts a commit that failed.
+// Aborted counts a loss of uncommitted work.
 func (m *Metrics) Aborted() { m.aborts.Inc() }
 
-// Rebalanced records a new assignment.
-func (m *Metrics) Rebalanced(sourcePartitions, shards int) {
-	m.rebalances.Inc()
-	m.partitions.Set(float64(sourcePartitions))
-	m.shards.Set(float64(shards))
-}
+// Rebalanced counts an assignment.
+func (m *Metrics) Rebalanced() { m.rebalances.Inc() }
 
 // Restored counts replayed changelog records.
 func (m *Metrics) Restored(records int64) { m.restored.Add(float64(records)) }
-
-// Progress records how far a source has been read.
-func (m *Metrics) Progress(source string, lag int64, watermark time.Time) {
-	m.lag.WithLabelValues(source).Set(float64(lag))
-	var seconds float64
-	if !watermark.IsZero() {
-		seconds = float64(watermark.UnixMilli()) / 1000
-	}
-	m.watermark.WithLabelValues(source).Set(seconds)
-}
