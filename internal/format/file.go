@@ -42,7 +42,8 @@ type File struct {
 	titleRows int    // still to come
 	header    string // once passed
 
-	wire wireWriter
+	wire  wireWriter
+	isFed bool
 }
 
 // OpenFile starts to read a file of the source's records. It fails if the file is of another kind, or lacks a needed column.

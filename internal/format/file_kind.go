@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -147,53 +146,4 @@ func (f *File) openContainer(r io.Reader) error {
 		return dst, nil
 	}}
 	return nil
-}
-
-// A RandomAccess is a file that can be read in any order, as Parquet must be. Others are first copied to one.
-type RandomAccess interface {
-	io.ReaderAt
-	Size() int64
-}
-
-func openParquet(r, buffered io.Reader) (*parquet.File, error) {
-	if direct, ok := r.(RandomAccess); ok {
-		return parquet.Open(direct, direct.Size())
-	}
-	spool, err := os.CreateTemp("", "weir-parquet-")
-	if err != nil {
-		return nil, err
-	}
-	_ = os.Remove(spool.Name()) // its space is freed when the garbage collector closes it
-	size, err := io.Copy(spool, buffered)
-	if err != nil {
-		return nil, err
-	}
-	return parquet.Open(spool, size)
-}
-
-func (f *File) openParquet(r, buffered io.Reader) error {
-	file, err := openParquet(r, buffered)
-	if err != nil {
-		return err
-	}
-	columns, chosen := file.Columns(), map[string]bool{}
-	if len(f.spec.fields) == 0 { // a sample is being looked at
-		for i, name := range columns {
-			err = errors.Join(err, file.Choose(i, name))
-		}
-	}
-	for _, field := range f.spec.fields {
-		if !field.inValue() || chosen[field.path[0]] {
-			continue
-		}
-		name := field.path[0]
-		if places := columnsNamed(columns, name); len(places) == 1 {
-			chosen[name], err = true, errors.Join(err, file.Choose(places[0], name))
-		} else if field.needed && f.spec.Kind == Parquet {
-			return fmt.Errorf("it has no column %q%s", name, choices(name, columns))
-		}
-	}
-	f.spec.charset = charset{}
-	f.reader = &generator{generate: func(dst []byte) ([]byte, error) { return file.AppendRows(dst, blockBytes/2) }}
-	return err
 }

@@ -44,9 +44,10 @@ func newWireWriter(f *File) wireWriter {
 	return w
 }
 
-// PrepareWire readies AppendWire for a binary format. If the topic's records name their schema and the file's
+// PrepareWire comes before Next for a file that is fed. If the topic's records name their schema and the file's
 // do not, it registers the schema for the topic.
 func (f *File) PrepareWire(topic string) error {
+	f.isFed = true
 	own, wanted := &f.spec.schema, &f.source.schema
 	if own.avro != nil && wanted.avro != nil && !own.avro.Equal(wanted.avro) {
 		return fmt.Errorf("its schema is not the one in %s, which the topic's records must have", f.source.Schema)
