@@ -40,6 +40,7 @@ type Assignment struct {
 // GroupOptions describe a member. Its callbacks are called one at a time.
 type GroupOptions struct {
 	Name, Instance string
+	Address        string // where the other members can ask it about its partitions; may be empty
 	Sources        []string
 	Shuffle        string
 	Plan           uint64    // members with different plans never work at the same time

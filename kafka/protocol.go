@@ -26,7 +26,7 @@ func (p protocol) JoinGroupMetadata([]string, map[string][]int32, int32) []byte 
 	p.joins++
 	o := p.options
 	b := bid{
-		Run: p.run, Join: p.joins, Fit: fitOf(o), Plan: o.Plan, Started: o.Started.UnixNano(),
+		Run: p.run, Join: p.joins, Fit: fitOf(o), Plan: o.Plan, Started: o.Started.UnixNano(), Address: o.Address,
 		Sources: o.Sources, Shuffle: o.Shuffle, Draining: p.drainEnds != nil, DrainEnds: endsToWire(p.drainEnds),
 	}
 	if o.OnDisk != nil && p.ctx.Err() == nil {

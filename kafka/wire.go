@@ -28,6 +28,7 @@ type bid struct {
 	Draining  bool            `json:"draining,omitempty"`
 	DrainEnds wireEnds        `json:"drain_ends,omitempty"`
 	OnDisk    map[int32]int64 `json:"on_disk,omitempty"`
+	Address   string          `json:"address,omitempty"`
 }
 
 // A grant is what the leader tells a member. Kafka hands a restarted static member its predecessor's,

@@ -62,10 +62,14 @@ func newEmitter(g *groups) *emitter {
 
 // addFinal copies a group whose window has closed. Call flush before adding an update.
 func (e *emitter) addFinal(g group) {
+	e.final = true
+	e.addGroup(e.copyOf(g))
+}
+
+func (e *emitter) copyOf(g group) group {
 	keep := func(b []byte) []byte { return vec.AsBytes(e.arena.Keep(b)) }
 	g.fields, g.flags, g.states = keep(g.fields), keep(g.flags), keep(g.states)
-	e.final = true
-	e.addGroup(g)
+	return g
 }
 
 // addUpdate borrows a group until flush, which sets its flags.
@@ -84,6 +88,19 @@ func (e *emitter) flush() {
 	if len(e.batched) == 0 {
 		return
 	}
+	e.compute()
+	e.write()
+	if e.final || e.report.LiveRanks {
+		e.pass(e.rows, false)
+	}
+	if e.report.LiveRanks {
+		e.pass(e.retracted, true)
+	}
+	e.clearBatch()
+}
+
+// compute fills the batch from its groups.
+func (e *emitter) compute() {
 	e.startBatch(len(e.batched))
 	for i, g := range e.batched {
 		e.readKey(int32(i), g)
@@ -93,13 +110,9 @@ func (e *emitter) flush() {
 		}
 	}
 	e.evaluate()
-	e.write()
-	if e.final || e.report.LiveRanks {
-		e.pass(e.rows, false)
-	}
-	if e.report.LiveRanks {
-		e.pass(e.retracted, true)
-	}
+}
+
+func (e *emitter) clearBatch() {
 	clear(e.batched)
 	e.batched = e.batched[:0]
 	e.arena.Reset()

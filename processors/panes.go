@@ -19,12 +19,12 @@ const sliceBytes = 2 << 20
 type panes struct {
 	*groups
 
-	fields *intern.Strings
-	pieces []piece
-	heads  []int32 // each group's last piece
-	arena  vec.Arena
-	states [][][]byte // of one group, by place
-	merged [2][]byte
+	fields  *intern.Strings
+	pieces  []piece
+	heads   []int32 // each group's last piece
+	arena   vec.Arena
+	states  [][][]byte // of one group, by place
+	scratch [2][]byte
 }
 
 // A piece is one pane's share of a group.
@@ -51,23 +51,18 @@ func (p *panes) take(r *wire.Reader) {
 func (p *panes) work() {
 	for p.cursor != nil && p.shard.budget > 0 && p.shard.err == nil {
 		start, from := windowOfKey(p.cursor), p.cursor[windowKeyBytes:]
-		first := p.seek(appendWindowKey(tablePrefix(nil, p.Table), start))
-		if first == nil {
+		window, first := p.windowFrom(start)
+		if first == nil || window.end > p.open {
 			p.cursor = nil
 			break
 		}
-		if earliest, _ := p.report.Window.First(windowOfKey(first[tablePrefixBytes:])); earliest > start {
-			start, from = earliest, nil
+		if window.start > start {
+			from = nil
 		}
-		window := p.spanFrom(start)
-		if window.end > p.open {
-			p.cursor = nil
-			break
-		}
-		if rest := p.writeSlice(window, first, from); rest != nil {
-			p.cursor = append(appendWindowKey(nil, start), rest...)
+		if rest := p.visitSlice(window, first, from, afterFields(nil), func(group uint32) { p.writeGroup(window, group) }); rest != nil {
+			p.cursor = append(appendWindowKey(nil, window.start), rest...)
 		} else {
-			p.cursor = appendWindowKey(nil, p.report.Window.Next(start))
+			p.cursor = appendWindowKey(nil, p.report.Window.Next(window.start))
 		}
 	}
 	if p.lazy != nil {
@@ -75,33 +70,39 @@ func (p *panes) work() {
 	}
 }
 
-// seek returns what the keys of the first pane from a key on start with, or nil.
-func (p *panes) seek(from []byte) (prefix []byte) {
-	p.shard.scan(from, tablePrefix(nil, p.Table+1), func(key, _ []byte) bool {
-		prefix = bytes.Clone(key[:tablePrefixBytes+p.header])
+// windowFrom returns the first window from a start on that has a pane, and what that pane's keys start with, or nil.
+func (p *panes) windowFrom(start int64) (window span, first []byte) {
+	if first = p.seek(appendWindowKey(tablePrefix(nil, p.Table), start), p.header); first == nil {
+		return span{}, nil
+	}
+	earliest, _ := p.report.Window.First(windowOfKey(first[tablePrefixBytes:]))
+	return p.spanFrom(max(start, earliest)), first
+}
+
+// seek returns the table's prefix and so many more bytes of the first key from one on, or nil.
+func (g *groups) seek(from []byte, size int) (prefix []byte) {
+	g.shard.scan(from, tablePrefix(nil, g.Table+1), func(key, _ []byte) bool {
+		prefix = bytes.Clone(key[:tablePrefixBytes+size])
 		return false
 	})
 	return prefix
 }
 
-// writeSlice writes a window's groups from some fields on, and returns the fields to go on from, if any are left.
-func (p *panes) writeSlice(window span, first, from []byte) (rest []byte) {
+// visitSlice visits some of a window's groups in a range of fields, and returns the fields to go on from, if any are left.
+func (p *panes) visitSlice(window span, first, from, to []byte, visit func(group uint32)) (rest []byte) {
 	var prefixes [][]byte
-	for prefix := first; prefix != nil && windowOfKey(prefix[tablePrefixBytes:]) < window.end; prefix = p.seek(afterFields(prefix)) {
+	for prefix := first; prefix != nil && windowOfKey(prefix[tablePrefixBytes:]) < window.end; prefix = p.seek(afterFields(prefix), p.header) {
 		if after := windowOfKey(prefix[tablePrefixBytes+windowKeyBytes:]); after < window.end {
 			prefixes = append(prefixes, prefix)
 		}
 	}
 	next := p.report.Window.Next(window.start)
 	for _, prefix := range prefixes {
-		to, room := afterFields(prefix), max(min(sliceBytes, p.shard.budget)/len(prefixes), 1)
-		if rest != nil {
-			to = slices.Concat(prefix, rest)
-		}
-		spent := windowOfKey(prefix[tablePrefixBytes:]) < next
-		p.shard.scan(slices.Concat(prefix, from), to, func(key, value []byte) bool {
+		room, spent := max(min(sliceBytes, p.shard.budget)/len(prefixes), 1), windowOfKey(prefix[tablePrefixBytes:]) < next
+		p.shard.scan(slices.Concat(prefix, from), slices.Concat(prefix, to), func(key, value []byte) bool {
 			if room <= 0 {
 				rest = bytes.Clone(key[len(prefix):])
+				to = rest
 				return false
 			}
 			room -= len(key) + len(value) + 64
@@ -112,13 +113,13 @@ func (p *panes) writeSlice(window span, first, from []byte) (rest []byte) {
 
 	order := make([]uint32, 0, len(p.heads))
 	for group := range uint32(len(p.heads)) {
-		if rest == nil || p.fields.At(group) < string(rest) {
+		if p.fields.At(group) < string(to) {
 			order = append(order, group)
 		}
 	}
 	slices.SortFunc(order, func(a, b uint32) int { return cmp.Compare(p.fields.At(a), p.fields.At(b)) })
 	for _, group := range order {
-		p.writeGroup(window, group)
+		visit(group)
 	}
 	p.shard.budget -= groupOverhead * len(prefixes)
 	p.fields.Reset()
@@ -138,23 +139,9 @@ func (p *panes) gather(key, value []byte, spent bool) {
 
 func (p *panes) writeGroup(window span, number uint32) {
 	if !missed(p.Begun, window.start) {
-		p.states = vec.Resize(p.states, len(p.Places))
-		for i := range p.states {
-			p.states[i] = p.states[i][:0]
-		}
-		for at := p.heads[number]; at >= 0; at = p.pieces[at].previous {
-			r := wire.NewReader(p.pieces[at].states)
-			for i := range p.states {
-				p.states[i] = append(p.states[i], r.Bytes())
-			}
-		}
-		p.value = append(p.value[:0], 0)
-		for i, states := range p.states {
-			p.value = wire.AppendBytes(p.value, p.merge(&p.Places[i], states, window))
-		}
-		fields := vec.AsBytes(p.fields.At(number))
-		p.emitter().addFinal(group{window: window, fields: fields, flags: p.value[:1], states: p.value[1:]})
-		p.shard.budget -= 2*len(fields) + 2*len(p.value) + groupOverhead/2
+		g := p.merged(window, number)
+		p.emitter().addFinal(g)
+		p.shard.budget -= 2*len(g.fields) + 2*len(g.states) + groupOverhead/2
 	}
 	for at := p.heads[number]; at >= 0; at = p.pieces[at].previous {
 		if piece := &p.pieces[at]; piece.spent {
@@ -165,19 +152,38 @@ func (p *panes) writeGroup(window span, number uint32) {
 	}
 }
 
+// merged's result is valid until its next call.
+func (p *panes) merged(window span, number uint32) group {
+	p.states = vec.Resize(p.states, len(p.Places))
+	for i := range p.states {
+		p.states[i] = p.states[i][:0]
+	}
+	for at := p.heads[number]; at >= 0; at = p.pieces[at].previous {
+		r := wire.NewReader(p.pieces[at].states)
+		for i := range p.states {
+			p.states[i] = append(p.states[i], r.Bytes())
+		}
+	}
+	p.value = append(p.value[:0], 0)
+	for i, states := range p.states {
+		p.value = wire.AppendBytes(p.value, p.merge(&p.Places[i], states, window))
+	}
+	return group{window: window, fields: vec.AsBytes(p.fields.At(number)), flags: p.value[:1], states: p.value[1:]}
+}
+
 // merge's result is valid until its next call.
 func (p *panes) merge(place *place, states [][]byte, window span) []byte {
 	switch {
 	case place.Aggregate == 0 || missed(place.Begun, window.start) || slices.ContainsFunc(states, func(state []byte) bool { return len(state) == 0 }):
 		return nil
 	case place.Sets != 0:
-		p.merged[0] = aggregate.CountSets(p.merged[0][:0], states, p.setsOf(place))
-		return p.merged[0]
+		p.scratch[0] = aggregate.CountSets(p.scratch[0][:0], states, p.setsOf(place))
+		return p.scratch[0]
 	}
 	all := states[0]
 	for i, state := range states[1:] {
-		p.merged[i%2] = p.node.functions[place.function].Merge(p.merged[i%2][:0], all, state)
-		all = p.merged[i%2]
+		p.scratch[i%2] = p.node.functions[place.function].Merge(p.scratch[i%2][:0], all, state)
+		all = p.scratch[i%2]
 	}
 	return all
 }

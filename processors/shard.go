@@ -16,6 +16,7 @@ import (
 type Shard struct {
 	program *Program
 	store   *state.Shard
+	view    *state.Snapshot // instead of the store, for a query
 	number  int32
 	err     error // the first; nothing may be committed after it
 
@@ -66,13 +67,22 @@ func (s *Shard) fail(err error) {
 
 // get returns nil for a key that is absent. The value is valid until the store's next use.
 func (s *Shard) get(key []byte) []byte {
+	if s.view != nil {
+		value, err := s.view.Get(key)
+		s.fail(err)
+		return value
+	}
 	value, _, err := s.store.Get(key)
 	s.fail(err)
 	return value
 }
 
 func (s *Shard) scan(from, to []byte, visit func(key, value []byte) bool) {
-	s.fail(s.store.Scan(from, to, visit))
+	if s.view != nil {
+		s.fail(s.view.Scan(from, to, visit))
+	} else {
+		s.fail(s.store.Scan(from, to, visit))
+	}
 }
 
 // consume visits and deletes the keys in a range. If the budget runs out, it returns the next one.

@@ -12,13 +12,15 @@ import (
 )
 
 // A journal holds a shard's committed records until they are saved, many commits in one sorted table.
-// It stands in for Pebble's memtable, which costs several times as much for each record, and is never
-// searched: the shard's cache keeps the same keys until they are saved.
+// It stands in for Pebble's memtable, which costs several times as much for each record, and only
+// snapshots search it: the shard's cache keeps the same keys until they are saved.
 //
 // Of a key's records only the last is saved, and none if the key came and went.
 type journal struct {
 	shard int32
 	size  atomic.Int64 // with what it takes to sort the records
+
+	newest atomic.Pointer[searchable] // the same commits, for snapshots
 
 	mu      sync.Mutex
 	commits []records
@@ -62,6 +64,7 @@ func (s *Store) commit(shard int32, r records, m Mark, limit int64, saved func()
 	j, size := s.journalOf(shard), int64(cap(r.data)+r.count*sortBytes+commitBytes)
 	j.mu.Lock()
 	j.commits, j.mark, j.saved = append(j.commits, r), m, saved
+	j.newest.Store(&searchable{records: r, older: j.newest.Load()})
 	full := j.size.Add(size) > limit
 	s.journaled.Add(size)
 	j.mu.Unlock()
@@ -97,6 +100,7 @@ func (s *Store) save(j *journal) error {
 // empty needs the journal's lock.
 func (s *Store) empty(j *journal) {
 	j.commits, j.saved = nil, nil
+	j.newest.Store(nil)
 	s.journaled.Add(-j.size.Swap(0))
 }
 

@@ -113,7 +113,7 @@ func (c devCommand) serve(ctx context.Context, s *setup, files []input.File, out
 		return err
 	}
 	defer d.results.Close()
-	defer serveHTTP(listener, s, observe(s, &d.options), d.ready)()
+	defer serveHTTP(listener, s, observe(s, &d.options), d.ready, d.current.Load)()
 
 	isDemo := c.Job == "" && s.Job == "" && s.JobYAML == ""
 	greet(s, broker.Addr(), registryURL, listener.Addr(), outputs, isDemo)

@@ -48,10 +48,10 @@ func (c runCommand) serve(ctx context.Context, s *setup) error {
 		return err
 	}
 	options := s.engineOptions()
-	options.Drain, options.SkipLost = c.Drain, c.SkipLost
+	options.Drain, options.SkipLost, options.Address = c.Drain, c.SkipLost, advertised(s, listener)
 	observer := observe(s, &options)
 	service := engine.NewService(s.job, options)
-	defer serveHTTP(listener, s, observer, service.Ready)()
+	defer serveHTTP(listener, s, observer, service.Ready, func() *engine.Service { return service })()
 
 	s.log.Info("starting", "job", s.job.Name, "version", version(), "http", listener.Addr().String(),
 		"workers", options.Workers, "memory_mib", options.Memory>>20, "state_dir", s.StateDir)
@@ -80,8 +80,9 @@ func listenHTTP(addr string) (net.Listener, error) {
 	return listener, nil
 }
 
-func serveHTTP(listener net.Listener, s *setup, observer *metrics.Metrics, ready func() error) (stop func()) {
+func serveHTTP(listener net.Listener, s *setup, observer *metrics.Metrics, ready func() error, current func() *engine.Service) (stop func()) {
 	return httpserver.Serve(listener, httpserver.Options{
 		Metrics: observer.Handler(ready), Ready: ready, Pprof: s.Pprof, Token: s.HTTPToken, Logger: s.log,
+		Routes: queryRoutes(s, current),
 	})
 }

@@ -24,6 +24,7 @@ func (s *session) reconcile() error {
 		}
 		s.drain |= 1
 	}
+	s.publishView()
 	if before == nil || !slices.Equal(before.Instances, a.Instances) {
 		s.background.Go(func() { s.fenceAbsent(a.Instances) })
 	}

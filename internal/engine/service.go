@@ -26,6 +26,7 @@ type Options struct {
 	Prefix     string
 	StateDir   string // each job gets a folder in it
 	InstanceID string // by default one that is kept in the job's folder
+	Address    string // where the other instances reach its HTTP server
 
 	CommitInterval time.Duration
 	SessionTimeout time.Duration
@@ -44,6 +45,7 @@ type Service struct {
 	log       *slog.Logger
 	names     names
 	started   time.Time
+	view      atomic.Pointer[View]
 	unready   atomic.Pointer[error]
 	rejectLog rate.Sometimes
 	tableLog  rate.Sometimes
@@ -198,7 +200,7 @@ func (in *instance) join(ctx context.Context, topics *topics) error {
 		return err
 	}
 	o := kafka.GroupOptions{
-		Name: in.names.group, Instance: in.id, Sources: in.names.sources, Shuffle: in.names.shuffle,
+		Name: in.names.group, Instance: in.id, Address: in.options.Address, Sources: in.names.sources, Shuffle: in.names.shuffle,
 		Plan: in.manifest.Plan, Started: in.started, SessionTimeout: in.options.SessionTimeout,
 		OnDisk: in.onDisk, Revoke: in.ownership.revoke, Assign: in.assigned,
 	}

@@ -82,6 +82,7 @@ func (in *instance) newSession(ctx context.Context, t *topics) (_ *session, err 
 }
 
 func (s *session) close() {
+	s.view.Store(nil)
 	s.cancel()
 	if s.loading != nil {
 		s.loading.stop()

@@ -17,7 +17,8 @@ import (
 // Options say what is served.
 type Options struct {
 	Metrics http.Handler
-	Ready   func() error // nil when ready, else why not
+	Ready   func() error                // nil when ready, else why not
+	Routes  map[string]http.HandlerFunc // by pattern
 	Pprof   bool
 	Token   string // beyond loopback, needed for all but the metrics and the probes
 	Logger  *slog.Logger
@@ -59,6 +60,9 @@ func routes(o Options, loopback bool) http.Handler {
 			handler = requireToken(o.Token, handler)
 		}
 		mux.Handle(pattern, handler)
+	}
+	for pattern, handler := range o.Routes {
+		private(pattern, handler)
 	}
 	if o.Pprof {
 		private("GET /debug/pprof/", pprof.Index)

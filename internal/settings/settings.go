@@ -37,6 +37,7 @@ type Settings struct {
 	SessionTimeout time.Duration `env:"WEIR_SESSION_TIMEOUT" envDefault:"8s"`
 
 	HTTPAddr      string `env:"WEIR_HTTP_ADDR"` // empty means DefaultHTTPAddr
+	HTTPAdvertise string `env:"WEIR_HTTP_ADVERTISE"`
 	HTTPToken     string `env:"WEIR_HTTP_TOKEN"`
 	HTTPTokenFile string `env:"WEIR_HTTP_TOKEN_FILE"` // Load reads it into HTTPToken
 	Pprof         bool   `env:"WEIR_PPROF"`

@@ -72,6 +72,9 @@ func (s *Settings) validateBrokers(needs Needs, f *faults) {
 func (s *Settings) validateHTTP(f *faults) {
 	token := secret{"WEIR_HTTP_TOKEN", s.HTTPToken, s.HTTPTokenFile}
 	s.HTTPToken = token.load(f)
+	if host, port, ok := splitAddr(s.HTTPAdvertise); s.HTTPAdvertise != "" && (!ok || host == "" || port == 0) {
+		f.add("WEIR_HTTP_ADVERTISE", "%q is not a host and a port, such as 10.0.0.7:8080", s.HTTPAdvertise)
+	}
 	if s.HTTPAddr == "" {
 		return
 	}

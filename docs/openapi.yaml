@@ -1,0 +1,95 @@
+openapi: 3.0.3
+info:
+  title: Weir
+  description: What `weir run` and `weir dev` serve at WEIR_HTTP_ADDR. On loopback no route needs the token.
+  version: "1"
+servers:
+  - url: http://127.0.0.1:8080
+security:
+  - token: []
+paths:
+  /api/reports/{name}:
+    get:
+      operationId: getReport
+      summary: A report's running totals or open windows
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+        - name: by
+          in: query
+          description: Values of `by` fields, as FIELD=VALUE or by.FIELD=VALUE.
+          style: form
+          explode: true
+          schema: {type: object, additionalProperties: {type: string}}
+        - name: "null"
+          in: query
+          description: The `by` fields that must be null.
+          schema: {type: array, items: {type: string}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 1000}}
+        - {name: after, in: query, description: The `next` of the page before., schema: {type: string}}
+        - {name: format, in: query, schema: {type: string, enum: [json, csv], default: json}}
+      responses:
+        "200":
+          description: A page of rows. It may be short or empty though more follow.
+          headers:
+            Link: {description: 'The next page, as rel="next".', schema: {type: string}}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Page"}
+            text/csv:
+              schema: {type: string}
+        "400": {$ref: "#/components/responses/Problem"}
+        "401": {$ref: "#/components/responses/NoToken"}
+        "404": {$ref: "#/components/responses/Problem"}
+        "503": {$ref: "#/components/responses/Problem"}
+  /metrics:
+    get:
+      operationId: getMetrics
+      summary: Metrics for Prometheus
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+  /healthz:
+    get:
+      operationId: getHealth
+      summary: Whether the process is alive
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+  /readyz:
+    get:
+      operationId: getReadiness
+      summary: Whether the instance does all the work that it has been given, or why not
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+        "503": {$ref: "#/components/responses/Text"}
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, description: WEIR_HTTP_TOKEN}
+  responses:
+    Text:
+      description: Plain text.
+      content:
+        text/plain:
+          schema: {type: string}
+    NoToken:
+      description: The token is missing or wrong.
+    Problem:
+      description: Why there is no answer.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error]
+            properties:
+              error: {type: string}
+  schemas:
+    Page:
+      type: object
+      required: [report, fields, rows, next, unavailable]
+      properties:
+        report: {type: string}
+        fields: {type: array, items: {type: string}, description: "The keys of each row, in order."}
+        rows: {type: array, items: {type: object, additionalProperties: true}}
+        next: {type: string, nullable: true, description: Null on the last page.}
+        unavailable: {type: array, items: {type: integer}, description: The shards whose rows are missing.}

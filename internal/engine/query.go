@@ -1,0 +1,72 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/processors"
+	"github.com/weir/weir/state"
+)
+
+// A View is what an instance can tell of the job's state, between two rebalances. It is safe for concurrent use.
+type View struct {
+	Shards  int
+	Own     []int32 // the shards that it has
+	Standby bool    // another version of the job is at work
+
+	program *processors.Program
+	store   *state.Store
+	cluster *kafka.Cluster
+	names   names
+}
+
+// Job returns the job that the service runs.
+func (s *Service) Job() *plan.Job { return s.job }
+
+// View returns nil while the instance is starting or recovering.
+func (s *Service) View() *View { return s.view.Load() }
+
+func (s *session) publishView() {
+	s.view.Store(&View{
+		Shards: s.topics.shards(), Own: slices.Sorted(maps.Keys(s.shardTags)), Standby: s.assignment != nil && s.assignment.Standby,
+		program: s.program, store: s.store, cluster: s.cluster, names: s.names,
+	})
+}
+
+// Group names the job among those of its cluster.
+func (v *View) Group() string { return v.names.group }
+
+// NewQuery is as processors.Program.NewQuery.
+func (v *View) NewQuery(report *plan.Report, wanted map[string]*string) (*processors.Query, error) {
+	return v.program.NewQuery(report, wanted)
+}
+
+// Read runs a query on one of the instance's own shards, as its last commit left it.
+func (v *View) Read(q *processors.Query, shard int32, from []byte, limit int) (processors.Page, error) {
+	if !slices.Contains(v.Own, shard) {
+		return processors.Page{}, fmt.Errorf("shard %d is not here", shard)
+	}
+	snapshot, err := v.store.Snapshot(shard)
+	if err != nil {
+		return processors.Page{}, err
+	}
+	page, err := q.Run(snapshot, from, limit)
+	return page, errors.Join(err, snapshot.Close())
+}
+
+// Owners asks Kafka for the addresses of the shards' owners.
+func (v *View) Owners(ctx context.Context) (map[int32]string, error) {
+	all, err := v.cluster.Owners(ctx, v.names.group)
+	owners := map[int32]string{}
+	for p, address := range all {
+		if p.Topic == v.names.shuffle && address != "" {
+			owners[p.Index] = address
+		}
+	}
+	return owners, err
+}

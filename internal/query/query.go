@@ -1,0 +1,193 @@
+// Package query answers for a report's current rows, from all the instances of a job.
+package query
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/suggest"
+	"github.com/weir/weir/processors"
+)
+
+const (
+	// maxReads of shards run at once, so that queries cannot crowd out the job.
+	maxReads = 4
+	// timeout is how long a shard has to answer before it counts as unavailable.
+	timeout = 3 * time.Second
+)
+
+// A Server has the routes.
+type Server struct {
+	current func() (*plan.Job, *engine.View)
+	token   string
+	log     *slog.Logger
+	logged  rate.Sometimes
+	reads   chan struct{}
+	client  *http.Client
+	owners  owners
+}
+
+// NewServer takes a function that returns the running job and its view, which is nil while there is none.
+func NewServer(current func() (*plan.Job, *engine.View), token string, log *slog.Logger) *Server {
+	return &Server{
+		current: current, token: token, log: log, logged: rate.Sometimes{Interval: time.Minute}, reads: make(chan struct{}, maxReads),
+		client: &http.Client{ // without a proxy or redirects: the token is for the job's own instances
+			Transport:     &http.Transport{MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute},
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+	}
+}
+
+// A request is what a user wants, and what one instance asks another.
+type request struct {
+	Report string             `json:"report"`
+	Wanted map[string]*string `json:"wanted"`
+	From   []byte             `json:"from"`
+	Limit  int                `json:"limit"`
+	Shards []int32            `json:"shards"`
+}
+
+// An answer lacks the shards that could not be read.
+type answer struct {
+	Fields []string                  `json:"fields"`
+	Pages  map[int32]processors.Page `json:"pages"`
+}
+
+// A refusal is an error with its HTTP status.
+type refusal struct {
+	status int
+	error
+}
+
+func (s *Server) prepare(r request) (*engine.View, *processors.Query, error) {
+	job, view := s.current()
+	var names []string
+	for _, report := range job.Reports {
+		if names = append(names, report.Name); report.Name != r.Report {
+			continue
+		}
+		if view == nil {
+			return nil, nil, refusal{http.StatusServiceUnavailable, errors.New("this instance is starting or recovering")}
+		}
+		q, err := view.NewQuery(report, r.Wanted)
+		if err != nil {
+			return nil, nil, refusal{http.StatusBadRequest, err}
+		}
+		return view, q, nil
+	}
+	if meant, ok := suggest.Closest(r.Report, names); ok {
+		return nil, nil, refusal{http.StatusNotFound, fmt.Errorf("the job has no report %q; did you mean %q?", r.Report, meant)}
+	}
+	return nil, nil, refusal{http.StatusNotFound, fmt.Errorf("the job has no report %.100q; it has %q", r.Report, names)}
+}
+
+// readOwn reads those of the shards that are here.
+func (s *Server) readOwn(ctx context.Context, view *engine.View, q *processors.Query, r request) answer {
+	a := answer{Fields: q.Fields(), Pages: map[int32]processors.Page{}}
+	for _, shard := range view.Own {
+		if !slices.Contains(r.Shards, shard) {
+			continue
+		}
+		select {
+		case s.reads <- struct{}{}:
+		case <-ctx.Done():
+			return a
+		}
+		page, err := view.Read(q, shard, r.From, r.Limit)
+		if <-s.reads; err != nil {
+			s.note(err)
+		} else {
+			a.Pages[shard] = page
+		}
+	}
+	return a
+}
+
+func (s *Server) note(err error) {
+	s.logged.Do(func() {
+		s.log.Warn("a query could not read a shard; this is logged at most once a minute", "error", err)
+	})
+}
+
+// A result is one page of all the shards' rows.
+type result struct {
+	fields      []string
+	rows        []processors.Found
+	next        []byte
+	unavailable []int32
+}
+
+func (s *Server) gather(ctx context.Context, r request) (result, error) {
+	view, q, err := s.prepare(r)
+	if err != nil {
+		return result{}, err
+	}
+	if shard, only := q.Shard(); only && !view.Standby {
+		r.Shards = []int32{shard}
+	} else {
+		for shard := range int32(view.Shards) {
+			r.Shards = append(r.Shards, shard)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var others answer
+	var asking sync.WaitGroup
+	asking.Go(func() { others = s.askOthers(ctx, view, r) })
+	all := s.readOwn(ctx, view, q, r)
+	asking.Wait()
+	if all.add(others); view.Standby && others.Fields != nil {
+		all.Fields = others.Fields
+	}
+	out := merge(all, r)
+	if len(out.unavailable) == len(r.Shards) {
+		return out, unavailable(out.unavailable)
+	}
+	return out, nil
+}
+
+func unavailable(shards []int32) error {
+	return refusal{http.StatusServiceUnavailable, fmt.Errorf("shards %v are unavailable: they are moving or being restored, or their instance cannot be reached", shards)}
+}
+
+func (a *answer) add(other answer) {
+	for shard, page := range other.Pages {
+		a.Pages[shard] = page
+	}
+}
+
+// merge takes the first rows of all, as far as every shard has looked.
+func merge(a answer, r request) result {
+	out := result{fields: a.Fields, unavailable: []int32{}}
+	for _, shard := range r.Shards {
+		page, ok := a.Pages[shard]
+		if out.rows = append(out.rows, page.Rows...); !ok {
+			out.unavailable = append(out.unavailable, shard)
+		}
+		if page.Next != nil && (out.next == nil || bytes.Compare(page.Next, out.next) < 0) {
+			out.next = page.Next
+		}
+	}
+	slices.SortFunc(out.rows, func(a, b processors.Found) int { return bytes.Compare(a.Position, b.Position) })
+	for i, row := range out.rows {
+		if out.next != nil && bytes.Compare(row.Position, out.next) >= 0 {
+			out.rows = out.rows[:i]
+			break
+		} else if i == r.Limit {
+			out.rows, out.next = out.rows[:i], row.Position
+			break
+		}
+	}
+	return out
+}
