@@ -65,6 +65,9 @@ func (in *instance) prepareTopics(ctx context.Context) (*topics, error) {
 	if t.state, err = in.cluster.EnsureTopic(ctx, in.names.state, kafka.Changelog, cmp.Or(wanted, defaultShards)); err != nil {
 		return nil, err
 	}
+	if err := in.cluster.CheckReadable(ctx, t.state); err != nil {
+		return nil, err
+	}
 	shards := t.state.Partitions
 	if wanted != 0 && wanted != shards {
 		return nil, refuse("WEIR_SHARDS is %d, but the job has %d shards, the partitions of %s, which are fixed at its first run: unset WEIR_SHARDS, or start afresh with `weir reset`",

@@ -1,0 +1,112 @@
+//go:build unix
+
+package integration
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+type reportPage struct {
+	Rows        []json.RawMessage
+	Next        *string
+	Unavailable []int
+}
+
+func (p *process) query(path string) (status int, body string) {
+	p.Helper()
+	p.awaitLog(`http=\S+ `)
+	address := regexp.MustCompile(`http=(\S+) `).FindStringSubmatch(p.log())[1]
+	resp, err := http.Get("http://" + address + "/api/reports/" + path)
+	p.must(err)
+	text, err := io.ReadAll(resp.Body)
+	p.must(err)
+	p.must(resp.Body.Close())
+	return resp.StatusCode, string(text)
+}
+
+// awaitRows reads all the pages of a query, three rows at a time, until they are the wanted rows in order.
+func (p *process) awaitRows(path string, want ...string) {
+	p.Helper()
+	p.await(func(context.Context) error {
+		var got []string
+		for after := ""; ; {
+			var page reportPage
+			status, body := p.query(path + "&limit=3" + after)
+			if err := json.Unmarshal([]byte(body), &page); err != nil || status != http.StatusOK || len(page.Unavailable) > 0 || len(page.Rows) > 3 {
+				return fmt.Errorf("%s: %d %s", path, status, body)
+			}
+			for _, row := range page.Rows {
+				got = append(got, brief(row))
+			}
+			if page.Next == nil {
+				break
+			}
+			after = "&after=" + *page.Next
+		}
+		if !slices.Equal(got, want) {
+			return fmt.Errorf("%s: got %q, want %q", path, got, want)
+		}
+		return nil
+	})
+}
+
+func TestAnyInstanceAnswersForAllShards(t *testing.T) {
+	s := newShop(t, 2)
+	job := shop(minutes, totals,
+		`sizes: {from: sales, by: {item: item, big: n > 5}, columns: {sales: count(*)}, having: sales < 2, to: none}`,
+		`hops: {from: sales, by: [item], where: item < 'c', window: {size: 2m, every: 1m}, columns: {different: count(distinct n)}}`,
+		`visits: {from: sales, by: [item], where: item < 'c', window: {session: 5m}, columns: {sold: sum(n)}}`,
+		`best: {from: sales, by: [item], columns: {sold: sum(n)}, order: sold desc, limit: 4}`)
+	a, b := s.instance("a", job).with("WEIR_SESSION_TIMEOUT=1m").start(), s.instance("b", job).with("WEIR_SESSION_TIMEOUT=1m").start()
+	s.awaitSpread("shop", "sales", 2, "a", "b")
+	s.send("sales", 0, sale(1, "a", 1), sale(2, "b", 2), sale(3, "c", 3), sale(4, "=d", 4), `{"ts":5,"n":9}`, sale(61, "a", 6), sale(62, "b", 2))
+	s.send("sales", 1, sale(1, "e", 5), sale(2, "f", 6))
+
+	for _, p := range []*process{a, b} {
+		p.awaitRows("totals?", "=d 4", "a 7", "b 4", "c 3", "e 5", "f 6", "null 9")
+		p.awaitRows("totals?item=a", "a 7")
+		p.awaitRows("totals?null=item", "null 9")
+		p.awaitRows("totals?by.item=none")
+		p.awaitRows("minutes?", "0 60 =d 4", "0 60 a 1", "0 60 b 2", "0 60 c 3", "0 60 e 5", "0 60 f 6", "0 60 null 9", "60 120 a 6", "60 120 b 2")
+		p.awaitRows("minutes?item=b", "0 60 b 2", "60 120 b 2")
+		p.awaitRows("sizes?big=false", "=d false 1", "a false 1", "c false 1", "e false 1")
+		p.awaitRows("hops?", "-60 60 a 1", "-60 60 b 1", "0 120 a 2", "0 120 b 1", "60 180 a 1", "60 180 b 1")
+		p.awaitRows("visits?", "1 361 a 7", "2 362 b 4")
+		p.awaitRows("best?", "null 9 1", "a 7 2", "f 6 3", "e 5 4")
+		p.awaitRows("best?item=f", "f 6 3")
+	}
+	for path, want := range map[string]string{
+		"totals?format=csv&limit=2": "200 item,sold\n\"'=d\",4\na,7\n",
+		"total":                     `404 {"error":"the job has no report \"total\"; did you mean \"totals\"?"}`,
+		"totals?sold=4":             `400 {"error":"\"sold\" is no parameter, and not in the by of totals: [item]"}`,
+		"sizes?big=perhaps":         `400 {"error":"big is of type bool, and \"perhaps\" is not"}`,
+		"totals?after=%21":          `400 {"error":"after must be`,
+		"totals?limit=0":            `400 {"error":"limit must be`,
+	} {
+		if status, body := a.query(path); !strings.HasPrefix(fmt.Sprint(status, " ", body), want) {
+			t.Errorf("%s: got %d %s, want %s", path, status, body, want)
+		}
+	}
+
+	b.signal(syscall.SIGSTOP)
+	var page reportPage
+	_, body := a.query("totals")
+	if s.must(json.Unmarshal([]byte(body), &page)); len(page.Unavailable) != shards/2 {
+		t.Errorf("with half the shards frozen: %s", body)
+	}
+	b.kill()
+	if status, body := a.query("totals?format=csv"); status != http.StatusServiceUnavailable {
+		t.Errorf("a CSV file without half the shards: %d %s", status, body)
+	}
+	s.instance("b", job).start() // at another address
+	a.awaitRows("totals?", "=d 4", "a 7", "b 4", "c 3", "e 5", "f 6", "null 9")
+}
