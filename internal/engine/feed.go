@@ -30,6 +30,8 @@ type feed struct {
 	drain    uint64        // that it is read for
 	until    int64         // that drain's end
 
+	activity Activity
+
 	dirty bool             // it has news for the next commit
 	sent  shuffle.Progress // last
 }
@@ -117,6 +119,7 @@ func (s *session) sourceFailed(f *feed, err error) error {
 
 // sealFeed adds what a feed has to say to a commit. The workers must be idle.
 func (s *session) sealFeed(f *feed, c *commit, news *shuffle.News) {
+	f.noteActivity(f.times.Value())
 	f.newest = f.times.Value()
 	progress := shuffle.Progress{
 		Source: f.source.ID(), Incarnation: incarnation(f.topic),
@@ -132,6 +135,6 @@ func (s *session) sealFeed(f *feed, c *commit, news *shuffle.News) {
 	if f.next > f.sealed {
 		news.Spans = append(news.Spans, shuffle.Span{Source: progress.Source, Partition: f.partition.Index, First: f.sealed, Last: f.next - 1})
 	}
-	c.positions[f.partition] = position{stamp: c.stamp, Offset: f.next, Topic: progress.Incarnation, Newest: f.newest, Initial: f.initial, Parked: s.parked}
+	c.positions[f.partition] = position{stamp: c.stamp, Offset: f.next, Topic: progress.Incarnation, Newest: f.newest, Initial: f.initial, Parked: s.parked, Activity: f.activity}
 	f.sealed, f.dirty = f.next, false
 }

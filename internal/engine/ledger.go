@@ -47,6 +47,7 @@ type position struct {
 	Newest  int64  `json:"newest,omitempty"`  // the greatest event time read
 	Initial int32  `json:"initial,omitempty"` // the partitions that the topic had at the first run
 	Parked  string `json:"parked,omitempty"`  // the instance that stopped here and kept its place in the group
+	Activity
 
 	// Of a shard:
 	Changelog int64  `json:"changelog,omitempty"` // the offset after its last change
