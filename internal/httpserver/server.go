@@ -2,15 +2,12 @@
 package httpserver
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/http/pprof"
-	"strings"
 	"time"
 )
 
@@ -55,12 +52,8 @@ func routes(o Options, loopback bool) http.Handler {
 	mux.Handle("GET /healthz", probe(func() error { return nil }))
 	mux.Handle("GET /readyz", probe(o.Ready))
 
-	private := func(pattern string, handler http.HandlerFunc) {
-		if !loopback {
-			handler = requireToken(o.Token, handler)
-		}
-		mux.Handle(pattern, handler)
-	}
+	access := gate{o.Token, loopback}
+	private := func(pattern string, handler http.HandlerFunc) { mux.Handle(pattern, access.guard(handler)) }
 	for pattern, handler := range o.Routes {
 		private(pattern, handler)
 	}
@@ -79,20 +72,5 @@ func probe(check func() error) http.HandlerFunc {
 			return
 		}
 		_, _ = io.WriteString(w, "ok\n")
-	}
-}
-
-// requireToken admits nobody if the token is empty.
-func requireToken(token string, next http.HandlerFunc) http.HandlerFunc {
-	want := sha256.Sum256([]byte(token)) // digests compare in a time that hides the token's length too
-	return func(w http.ResponseWriter, r *http.Request) {
-		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		got := sha256.Sum256([]byte(given))
-		if token == "" || !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
-			w.Header().Set("WWW-Authenticate", `Bearer realm="weir"`)
-			http.Error(w, `send WEIR_HTTP_TOKEN as "Authorization: Bearer TOKEN"`, http.StatusUnauthorized)
-			return
-		}
-		next(w, r)
 	}
 }

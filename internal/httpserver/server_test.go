@@ -58,12 +58,30 @@ func TestAccess(t *testing.T) {
 		{"metrics are public", true, false, "secret", "/metrics", "", http.StatusOK},
 		{"probes are public", true, false, "secret", "/healthz", "", http.StatusOK},
 	} {
-		request, response := httptest.NewRequest(http.MethodGet, c.path, nil), httptest.NewRecorder()
+		request, response := httptest.NewRequest(http.MethodGet, "http://localhost:8080"+c.path, nil), httptest.NewRecorder()
 		request.Header.Set("Authorization", c.header)
 		metrics := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
 		routes(Options{Metrics: metrics, Pprof: c.pprof, Token: c.token}, c.loopback).ServeHTTP(response, request)
 		if response.Code != c.want {
 			t.Errorf("%s: status %d, want %d", c.name, response.Code, c.want)
+		}
+	}
+}
+
+func TestLoopbackNeedsTheTokenUnderAnotherName(t *testing.T) {
+	handler := routes(Options{Metrics: http.NotFoundHandler(), Pprof: true, Token: "secret"}, true)
+	for host, open := range map[string]bool{
+		"localhost": true, "LocalHost:8080": true, "weir.localhost:1": true, "127.0.0.1:8080": true, "[::1]:8080": true,
+		"shop.example": false, "localhost.example:8080": false, "127.0.0.1.example": false, "": false,
+	} {
+		for _, header := range []string{"", "Bearer secret"} {
+			request, response := httptest.NewRequest(http.MethodGet, "/debug/pprof/", nil), httptest.NewRecorder()
+			request.Host = host
+			request.Header.Set("Authorization", header)
+			handler.ServeHTTP(response, request)
+			if want := open || header != ""; (response.Code == http.StatusOK) != want {
+				t.Errorf("host %q with %q: status %d", host, header, response.Code)
+			}
 		}
 	}
 }
