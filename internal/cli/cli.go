@@ -31,6 +31,8 @@ type commandLine struct {
 	Check   checkCommand   `cmd:"" help:"Validate a job and the settings, and connect to nothing."`
 	Plan    planCommand    `cmd:"" help:"Show what a job reads, shuffles and writes, or what state survives a change."`
 	Reset   resetCommand   `cmd:"" help:"Delete a job's state and positions, so that it starts afresh."`
+	Traffic trafficCommand `cmd:"" help:"Produce the demo's made-up traffic to a Kafka cluster."`
+	Health  healthCommand  `cmd:"" help:"Ask a running instance whether it is alive, or ready."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 
 	PrintVersion kong.VersionFlag `name:"version" hidden:""`

@@ -19,7 +19,7 @@ const (
 	// window is that of the job's reports.
 	window = 2 * time.Second
 
-	meanGap = time.Millisecond // between calls
+	defaultGap = time.Millisecond
 
 	// One region fails for the last part of every cycle.
 	cycle  = 12 * time.Second
@@ -31,13 +31,17 @@ type Traffic struct {
 	random *rand.Rand
 	start  time.Time
 	next   time.Time
+	gap    time.Duration // between calls, on average
 }
 
 // NewTraffic starts a whole window before the present one, so that there is a result to show at once.
 func NewTraffic(random *rand.Rand, now time.Time) *Traffic {
 	start := now.Truncate(window).Add(-window)
-	return &Traffic{random: random, start: start, next: start}
+	return &Traffic{random: random, start: start, next: start, gap: defaultGap}
 }
+
+// SetRate sets the mean number of calls a second.
+func (t *Traffic) SetRate(calls int) { t.gap = time.Second / time.Duration(calls) }
 
 // Until yields the calls from the last one yielded up to now, as JSON.
 func (t *Traffic) Until(now time.Time) iter.Seq[[]byte] {
@@ -47,7 +51,7 @@ func (t *Traffic) Until(now time.Time) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for t.next.Before(now) {
 			call := t.call(t.next)
-			t.next = t.next.Add(time.Duration(t.random.ExpFloat64() * float64(meanGap)))
+			t.next = t.next.Add(time.Duration(t.random.ExpFloat64() * float64(t.gap)))
 			if !yield(call) {
 				return
 			}
