@@ -59,10 +59,10 @@ func progressLine(done, total int64, elapsed time.Duration) string {
 	share := min(float64(done)/float64(total), 1)
 	filled := int(share * barWidth)
 	line := fmt.Sprintf("%s%s %3d%% of %s", strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled), int(share*100), size(total))
-	switch {
-	case share == 1:
+	switch share {
+	case 1:
 		return line + ", finishing"
-	case share == 0:
+	case 0:
 		return line
 	}
 	return fmt.Sprintf("%s, %s, %v left", line, rate, (time.Duration(float64(elapsed)*(1-share)/share) + time.Second).Truncate(time.Second))

@@ -208,3 +208,23 @@ func TestAvroNumbersAndTextsOfEverySize(t *testing.T) {
 		}
 	}
 }
+
+// Registries and writers let these through, and none of them changes a byte.
+func TestSloppyAvroSchemas(t *testing.T) {
+	c := loadConfluent(t)
+	for i, field := range []string{
+		`"name": "x", "type": [{"type": "fixed", "name": "F", "size": 0}, "null"], "default": null`,
+		`"name": "x", "type": "string", "default": null`,
+		`"name": "x", "type": ["null", "string"], "default": "null"`,
+		`"name": "x", "type": "int", "default": "0"`,
+		`"name": "user-id", "type": {"type": "string", "avro.java.string": "String", "logicalType": "varchar"}`,
+		`"name": "x", "type": {"type": "bytes", "logicalType": "decimal", "precision": 2, "scale": 4}`,
+		`"name": "x", "type": {"type": "bytes", "logicalType": "decimal"}`,
+		`"name": "x", "type": {"type": "enum", "name": "E", "symbols": ["a-b"], "default": "c"}`,
+		`"name": "a-b", "type": "int", "doc": null, "order": "ASCENDING"`,
+	} {
+		c.server.SeedSchema(fmt.Sprint("sloppy", i), 1, 60+i, sr.Schema{Schema: `{"type": "record", "name": "R", "namespace": "my-db.public", "fields": [{` + field + `},
+			{"name": "b", "type": "shop.Buyer"}]}`, References: []sr.SchemaReference{{Name: "shop.Buyer", Subject: "buyer", Version: 1}}})
+		expect(t, c.source(Avro, "name:string:b.name"), string(registry.AppendHeader(nil, uint32(60+i)))+"\x00\x02a\x00\x00", "a")
+	}
+}

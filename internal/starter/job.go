@@ -27,7 +27,7 @@ type job struct {
 }
 
 func (j *job) line(indent int, format string, args ...any) {
-	fmt.Fprintf(j, strings.Repeat("  ", indent)+format+"\n", args...)
+	fmt.Fprintf(&j.Builder, strings.Repeat("  ", indent)+format+"\n", args...)
 }
 
 // Job returns a job file for a sample from the file at path.

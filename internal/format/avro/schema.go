@@ -2,7 +2,9 @@
 package avro
 
 import (
+	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -69,21 +71,64 @@ type Schema struct {
 
 // Parse reads a schema, after those that define the types it refers to.
 func Parse(text string, references ...string) (*Schema, error) {
+	parts := append(slices.Clone(references), text)
+	s, err := parse(parts)
+	if err != nil {
+		// Writers and registries let through faults that change no byte, such as a name with a dash or a wrong default.
+		for i := range parts {
+			parts[i] = withoutRemarks(parts[i])
+		}
+		if s, _ = parse(parts, avro.WithLaxNames(nil)); s == nil {
+			return nil, err
+		}
+	}
+	s.Text = text
+	return s, nil
+}
+
+func parse(parts []string, options ...avro.SchemaOpt) (_ *Schema, err error) {
 	var cache avro.SchemaCache
-	s, named := &Schema{Text: text}, namedTypes{}
-	for _, part := range append(references, text) {
-		var err error
-		if s.parsed, err = cache.Parse(part); err != nil {
-			// Some writers let through names such as "user-id", which change no byte.
-			if s.parsed, _ = avro.Parse(part, avro.WithLaxNames(nil)); s.parsed == nil {
-				return nil, err
-			}
+	s, named := new(Schema), namedTypes{}
+	for _, part := range parts {
+		if s.parsed, err = cache.Parse(part, options...); err != nil {
+			return nil, err
 		}
 		if s.Root, err = named.convert(s.parsed.Root(), ""); err != nil {
 			return nil, err
 		}
 	}
 	return s, nil
+}
+
+// withoutRemarks removes what a reader has no use for, and a decimal's mark where the specification says to ignore it.
+func withoutRemarks(text string) string {
+	var strip func(any)
+	strip = func(value any) {
+		switch value := value.(type) {
+		case []any:
+			for _, item := range value {
+				strip(item)
+			}
+		case map[string]any:
+			precision, _ := value["precision"].(float64)
+			scale, _ := value["scale"].(float64)
+			if value["logicalType"] == "decimal" && precision < max(scale, 1) {
+				delete(value, "logicalType")
+			}
+			for key, member := range value {
+				if strip(member); key == "default" || key == "order" || key == "doc" {
+					delete(value, key)
+				}
+			}
+		}
+	}
+	var schema any
+	if json.Unmarshal([]byte(text), &schema) != nil {
+		return text
+	}
+	strip(schema)
+	stripped, _ := json.Marshal(schema) // it came from JSON
+	return string(stripped)
 }
 
 // Equal reports whether two schemas encode values alike.
