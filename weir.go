@@ -8,4 +8,4 @@ import (
 )
 
 // Main runs the weir command with the process's arguments and environment, and exits.
-func Main() { os.Exit(cli.Run(os.Args[1:])) }
+func Main() { os.Exit(cli.Run(os.Args[1:], new(cli.Build))) }

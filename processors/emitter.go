@@ -55,8 +55,8 @@ func newEmitter(g *groups) *emitter {
 	if r.Having != nil {
 		e.having = r.Having.Evaluator()
 	}
-	e.keyWriter = g.shard.program.newRowWriter(r.KeyFields())
-	e.valueWriter = g.shard.program.newValueWriter(r.Output, r.Fields(r.Columns))
+	e.keyWriter = g.shard.program.newRowWriter(r.KeyFields()).of(r.Stage)
+	e.valueWriter = g.shard.program.newValueWriter(r.Output, r.Fields(r.Columns)).of(r.Stage)
 	return e
 }
 
@@ -90,7 +90,7 @@ func (e *emitter) flush() {
 	}
 	e.compute()
 	e.write()
-	if e.final || e.report.LiveRanks {
+	if e.final || e.report.LiveRanks || e.report.Passes {
 		e.pass(e.rows, false)
 	}
 	if e.report.LiveRanks {

@@ -121,10 +121,13 @@ func (x *exchanger) accumulate() {
 	x.accumulator.Reset()
 	x.accumulator.Grow(x.batch.Rows)
 	x.accumulator.Update(x.numbers, x.rows, x.columns)
+	if fallible, ok := x.accumulator.(aggregate.Fallible); ok {
+		x.failures, x.rows = append(x.failures, fallible.Refused()...), x.rows.Without(fallible.Refused(), x.rows)
+	}
 }
 
 func (x *exchanger) send(row int32) {
-	it, t := &x.item, x.times[row]
+	it, t := &x.item, x.timeOf(row)
 	x.out.Last = max(x.out.Last, t+1)
 	perBytes := x.place(row)
 	shard, ok := x.route(row)
@@ -149,20 +152,30 @@ func (x *exchanger) send(row int32) {
 	}
 }
 
+func (x *exchanger) timeOf(row int32) int64 {
+	if x.AtEnd {
+		return plan.EndOfInput
+	}
+	return x.times[row]
+}
+
 // place sets the item's place, and returns how much of it the rows of one ranking share.
 func (x *exchanger) place(row int32) (perBytes int) {
 	phase := byte(rowPhase)
 	if x.accumulator != nil {
 		phase = totalPhase
 	}
-	place := appendMoment(x.item.place[:0], x.times[row], phase)
+	place := appendMoment(x.item.place[:0], x.timeOf(row), phase)
 	perBytes = len(place)
 	for i, v := range x.order {
 		if place = appendSortField(place, v.vector, row, x.Order[i].Descending); i < x.per {
 			perBytes = len(place)
 		}
 	}
-	if x.order == nil {
+	if x.AtEnd {
+		place = appendWindowKey(place, x.times[row])
+	}
+	if x.order == nil || x.AtEnd {
 		place = append(x.from.appendOrder(place, row), byte(x.side))
 	}
 	x.item.place = place

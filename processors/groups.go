@@ -167,7 +167,7 @@ type groupReader interface {
 func (s *Shard) writeUpdates() {
 	updating := map[uint32]groupReader{}
 	for _, t := range s.catalog.Nodes {
-		if r := t.node.report; r != nil && s.updates(r) && (r.Output != nil || r.LiveRanks) {
+		if r := t.node.report; r != nil && s.updates(r) && (r.Output != nil || r.LiveRanks || r.Passes) {
 			updating[t.Table] = t.operator.(groupReader)
 		}
 	}

@@ -19,7 +19,7 @@ type inlet struct {
 	*flow
 	source  *plan.Source
 	spec    *format.Spec
-	decoder *format.Decoder
+	decoder plan.Decoder
 
 	origin         string
 	records        *record.Batch
@@ -36,7 +36,9 @@ type rejection struct {
 
 func newInlet(flow *flow, source *plan.Source) *inlet {
 	in := &inlet{flow: flow, source: source, rejected: map[rejection]bool{}}
-	flow.from = in
+	if flow.from = in; source.NewDecoder != nil {
+		in.decoder = source.NewDecoder()
+	}
 	return in
 }
 
@@ -44,7 +46,7 @@ func newInlet(flow *flow, source *plan.Source) *inlet {
 // greatest event time among the rest. Call Fold next; the records are borrowed until then.
 func (f *Folder) Decode(feed plan.Feed, records *record.Batch, now time.Time, out *record.Results) (newest int64) {
 	in := f.inlets[feed.Source.Index]
-	if in.spec != feed.Format {
+	if in.spec != feed.Format && in.source.NewDecoder == nil {
 		in.spec, in.decoder = feed.Format, feed.Format.Decoder()
 	}
 	f.current, f.results, in.origin, in.records = in, out, feed.Origin, records
@@ -97,6 +99,9 @@ func (in *inlet) futureError(t, reference int64, ofRecord bool) error {
 }
 
 func (in *inlet) timeName() string {
+	if in.source.NewDecoder != nil {
+		return "the event time"
+	}
 	if in.spec.TimeField < 0 {
 		return "$timestamp"
 	}
@@ -132,6 +137,9 @@ func (in *inlet) reject(row int32, r record.Reject) {
 	in.rejected[rejection{r.Node, row}] = true
 	records := in.records
 	r.Origin, r.Partition, r.Offset, r.Value = in.origin, records.Partition, records.Offsets[row], bytes.Clone(records.Values[row])
+	if records.Objects != nil {
+		r.Value = records.Objects.Text(row)
+	}
 	if len(records.Keys) > 0 {
 		r.Key, r.Headers = bytes.Clone(records.Keys[row]), slices.Clone(records.Headers[row])
 	}

@@ -45,7 +45,7 @@ func (g *groups) rejectPartial(p shuffle.Partial, window span) {
 	e.readKey(0, group{window: window, fields: p.Key[g.header:]})
 	e.finish(0, stateOf)
 
-	late := latePartial{Group: bytes.Clone(e.keyWriter.write(0)), Partials: s.program.newRowWriter(fields).use(&e.batch).write(0), Records: p.Records}
+	late := latePartial{Group: bytes.Clone(e.keyWriter.write(0)), Partials: s.program.newRowWriter(fields).of(g.node.stage).use(&e.batch).write(0), Records: p.Records}
 	spans, err := shuffle.ReadSpans(s.spans)
 	s.fail(err)
 	for _, span := range spans {

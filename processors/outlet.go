@@ -100,7 +100,7 @@ func (*outlet) timeName() string   { return "the event time" }
 
 func (o *outlet) reject(row int32, r record.Reject) {
 	if o.shown == nil {
-		o.shown = o.program.newRowWriter(o.stage.Fields)
+		o.shown = o.program.newRowWriter(o.stage.Fields).of(o.stage)
 	}
 	r.Partition, r.Offset, r.Value = -1, -1, bytes.Clone(o.shown.use(&o.batch).write(row))
 	o.folder.results.AddReject(r)

@@ -8,6 +8,7 @@ import (
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/wire"
 )
 
 // process runs a Go program's own keyed processor.
@@ -27,9 +28,21 @@ func newProcess(s *sequencer, op *plan.Process) *process {
 }
 
 func (p *process) row(it item) {
-	p.readers[it.side].read(it.row, p.value.reset().Columns, 0)
-	value := p.value.Columns[p.node.keyed.From[it.side].Fields[0].To].Strings[0]
-	p.handle(it, plan.Event{Side: it.side, Value: value}, it.order())
+	p.handle(it, plan.Event{Side: it.side, Value: p.onlyValue(it, p.value)}, it.order())
+}
+
+// onlyValue returns the field of a row that has one string.
+func (k *keyedState) onlyValue(it item, scratch *loneRow) string {
+	column := scratch.Columns[k.node.keyed.From[it.side].Fields[0].To]
+	column.Reset(vec.String, 1)
+	k.readers[it.side].read(it.row, scratch.Columns, 0)
+	return column.Strings[0]
+}
+
+// onlyKey returns the field of a key that has one string.
+func onlyKey(it item) string {
+	r := wire.NewReader(it.key[1:])
+	return readTextKey(&r)
 }
 
 func (p *process) timer(it item) {
@@ -45,13 +58,12 @@ func (p *process) timerKey(key []byte, time int64) []byte {
 func (p *process) handle(it item, event plan.Event, order []byte) {
 	e := &p.effects
 	*e = plan.Effects{State: e.State[:0], Timers: e.Timers[:0], Rows: e.Rows[:0]}
-	event.Time, event.Key, event.State = it.time(), it.key, p.shard.get(p.keyOf(headKind, it.key))
+	event.Time, event.Key, event.State = it.time(), onlyKey(it), p.shard.get(p.keyOf(headKind, it.key))
 	err := p.processor.Handle(event, e)
 	if err == nil && len(it.key)+len(e.State) > maxStateBytes {
 		err = errStateTooLarge
 	}
 	if err != nil {
-		it.row = []byte(event.Value)
 		p.rejectItem(it, err)
 		return
 	}

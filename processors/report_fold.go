@@ -25,8 +25,8 @@ type reportFolder struct {
 
 	needs   needs
 	texts   []keptText
-	counter *aggregate.Counter // groupings are shared, so some of their groups have no row in this report
-	folds   []fold
+	counter *aggregate.Counter      // groupings are shared, so some of their groups have no row in this report
+	folds   []fold                  // those that may refuse a row come first
 	states  []aggregate.Accumulator // by aggregate
 	rows    vec.Selection
 	args    []*vec.Vector
@@ -44,6 +44,9 @@ type fold struct {
 	aggregate.Accumulator
 	at   *selection
 	args []*value
+
+	fallible aggregate.Fallible // nil for a built-in
+	name     string
 }
 
 // A keptText is a string that ends up in state, and so has a limit.
@@ -89,7 +92,11 @@ func (w *flow) addReport(n *node) *reportFolder {
 		if call.By != nil {
 			f.keep(namedValue{fold.args[1], call.Text()}, fold.at, call.By.Type())
 		}
-		f.folds, f.states = append(f.folds, fold), append(f.states, fold.Accumulator)
+		at := len(f.folds)
+		if fold.fallible, _ = fold.Accumulator.(aggregate.Fallible); fold.fallible != nil {
+			at, fold.name = 0, call.Text()
+		}
+		f.folds, f.states = slices.Insert(f.folds, at, fold), append(f.states, fold.Accumulator)
 	}
 	for _, fold := range f.folds {
 		w.tables = append(w.tables, fold.Accumulator)
@@ -139,8 +146,7 @@ func (f *reportFolder) fold() {
 	f.needs.addFailures(&f.failures)
 	f.findLongTexts()
 	f.failures.Settle()
-	f.reject(f.node.report.Name, record.Eval, f.failures)
-	f.reject(f.node.report.Name, record.Late, f.partly)
+	f.tryLaterFolds()
 
 	numbers, groups := f.groups.numbers(), f.groups.groups()
 	for group := len(f.counter.Counts()); group < groups; group++ {
@@ -149,8 +155,12 @@ func (f *reportFolder) fold() {
 	for _, fold := range f.folds {
 		f.args = vectorsOf(f.args, fold.args)
 		fold.Grow(groups)
-		fold.Update(numbers, f.unfailed(fold.at.rows), f.args)
+		if fold.Update(numbers, f.unfailed(fold.at.rows), f.args); fold.fallible != nil {
+			f.refuse(fold, fold.fallible.Refused())
+		}
 	}
+	f.reject(f.node.report.Name, record.Eval, f.failures)
+	f.reject(f.node.report.Name, record.Late, f.partly)
 	if f.node.report.Gap() != 0 {
 		f.extents = append(f.extents, slices.Repeat([]extent{{math.MaxInt64, math.MinInt64}}, groups-len(f.extents))...)
 		for _, row := range f.unfailed(f.at.rows) {
@@ -158,6 +168,26 @@ func (f *reportFolder) fold() {
 			*e = extent{min(e.first, t), max(e.last, t)}
 		}
 	}
+}
+
+// tryLaterFolds finds the rows that a user's aggregate refuses, before another has counted them.
+func (f *reportFolder) tryLaterFolds() {
+	for _, fold := range f.folds[1:] {
+		if fold.fallible == nil {
+			return
+		}
+		var refused vec.Failures
+		f.args = vectorsOf(f.args, fold.args)
+		fold.fallible.Try(f.unfailed(fold.at.rows), f.args, &refused)
+		f.refuse(fold, refused)
+	}
+}
+
+func (f *reportFolder) refuse(by fold, refused vec.Failures) {
+	for _, r := range refused {
+		f.failures.Add(r.Row, fmt.Errorf("%s: %w", by.name, r.Err))
+	}
+	f.failures.Settle()
 }
 
 func (f *reportFolder) unfailed(rows vec.Selection) vec.Selection {

@@ -1,6 +1,9 @@
 package processors
 
 import (
+	"bytes"
+	"fmt"
+
 	"github.com/weir/weir/internal/expr"
 	"github.com/weir/weir/internal/format"
 	"github.com/weir/weir/internal/plan"
@@ -14,6 +17,7 @@ type rowWriter struct {
 	columns []*vec.Vector
 	text    []byte
 	header  []byte // of an output's Avro records
+	shown   map[int]func(string) []byte
 }
 
 func (p *Program) newRowWriter(fields []expr.Field) *rowWriter {
@@ -33,6 +37,12 @@ func (p *Program) newValueWriter(out *plan.Output, fields []expr.Field) *rowWrit
 	return w
 }
 
+// of makes the writer show what a Go program has encoded in a stage's slots.
+func (w *rowWriter) of(stage *plan.Stage) *rowWriter {
+	w.shown = stage.Shown
+	return w
+}
+
 func (w *rowWriter) use(b *vec.Batch) *rowWriter {
 	w.columns = w.columns[:0]
 	for _, field := range w.fields {
@@ -43,7 +53,22 @@ func (w *rowWriter) use(b *vec.Batch) *rowWriter {
 
 // write's result is valid until its next call.
 func (w *rowWriter) write(row int32) []byte {
+	if w.shown != nil {
+		return w.show(row)
+	}
 	w.text = w.writer.Append(w.text[:0], w.columns, row)
+	return w.text
+}
+
+// show is slow, and only for rejects. It leaves out the fields that are no value of the program's.
+func (w *rowWriter) show(row int32) []byte {
+	w.text = append(w.text[:0], '{')
+	for i, field := range w.fields {
+		if show := w.shown[field.Slot]; show != nil && !w.columns[i].IsNull(row) {
+			w.text = fmt.Appendf(w.text, "%q:%s,", field.Name, show(w.columns[i].Strings[row]))
+		}
+	}
+	w.text = append(bytes.TrimSuffix(w.text, []byte(",")), '}')
 	return w.text
 }
 

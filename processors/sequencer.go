@@ -74,16 +74,17 @@ func (k *keyedState) admit(r *wire.Reader, sides int) (item, bool) {
 // rejectItem rejects what is left of a record: the fields that were carried.
 func (k *keyedState) rejectItem(it item, err error) {
 	reject := record.Reject{Reason: reasonOf(err, record.Eval), Error: err.Error(), Node: k.node.stage.Node, Records: 1, Partition: -1, Offset: -1}
-	if _, opaque := k.node.keyed.Operator.(*plan.Process); opaque || it.phase() != rowPhase {
+	if it.phase() != rowPhase {
 		reject.Key, reject.Value = bytes.Clone(it.key), bytes.Clone(it.row)
 	} else {
 		var fields []expr.Field
 		for _, carried := range k.node.keyed.From[it.side].Fields {
-			fields = append(fields, expr.Field{Name: carried.Name, Slot: carried.To})
+			fields = append(fields, expr.Field{Name: carried.Name, Type: carried.Type, Slot: carried.To})
 		}
 		row := newLoneRow(k.node.stage).reset()
+		resetFields(row.Columns, fields, 1)
 		k.readers[it.side].read(it.row, row.Columns, 0)
-		reject.Value = k.shard.program.newRowWriter(fields).use(&row.Batch).write(0)
+		reject.Value = k.shard.program.newRowWriter(fields).of(k.node.stage).use(&row.Batch).write(0)
 	}
 	k.shard.results.AddReject(reject)
 }
@@ -101,6 +102,10 @@ func newSequencer(t *nodeState) *sequencer {
 		s.handler = newLag(s, op)
 	case *plan.Alert:
 		s.handler, s.restless = newAlert(s, op), true
+	case *plan.Group:
+		s.handler = newGathering(s, op)
+	case *plan.Sort:
+		s.handler = sorted{s}
 	case *plan.Process:
 		s.handler, s.restless = newProcess(s, op), true
 	}
@@ -118,6 +123,9 @@ func (s *sequencer) closeBefore(t int64) { s.open = max(s.open, t) }
 func (s *sequencer) horizon() int64 {
 	if join, ok := s.node.keyed.Operator.(*plan.Join); ok && join.Lone != [2]bool{} && s.last != shuffle.Never {
 		return plan.Shift(s.last, join.Within)
+	}
+	if group, ok := s.node.keyed.Operator.(*plan.Group); ok && s.last != shuffle.Never {
+		return group.Due(s.last - 1)
 	}
 	return s.last
 }

@@ -41,7 +41,9 @@ func (w *flow) addStream(stream *plan.Stream) {
 		}
 	}
 	w.streams[stream] = f.at
-	if stream.Output != nil {
+	if stream.Output != nil && stream.Output.Sink != nil {
+		w.addSink(stream, f.at)
+	} else if stream.Output != nil {
 		f.fields = w.program.newValueWriter(stream.Output, stream.Fields)
 		if stream.Key != nil {
 			f.key = f.needs.need(w, f.at, stream.Key, "key").value

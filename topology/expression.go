@@ -27,7 +27,7 @@ func (l *loader) compile(v *value, s site) *expr.Expr {
 	if !ok {
 		return nil
 	}
-	s.scope.Zone = l.job.Zone
+	s.scope.Zone, s.scope.Functions, s.scope.Aggregates = l.job.Zone, l.extensions.Functions, l.extensions.Aggregates
 	e, faults := expr.Compile(text, s.scope)
 	if len(faults) > 0 {
 		l.reportFaults(v, s, faults)

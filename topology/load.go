@@ -19,6 +19,11 @@ import (
 
 // Load reads the job file at path, as Parse does.
 func Load(path string, lookupEnv func(string) (string, bool)) (*plan.Job, error) {
+	return Extensions{}.Load(path, lookupEnv)
+}
+
+// Load reads a job file that may use the extensions.
+func (e Extensions) Load(path string, lookupEnv func(string) (string, bool)) (*plan.Job, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("reading the job: %w", err)
@@ -28,14 +33,19 @@ func Load(path string, lookupEnv func(string) (string, bool)) (*plan.Job, error)
 	if err != nil {
 		return nil, fmt.Errorf("reading the job: %w", err)
 	}
-	return Parse(path, text, lookupEnv)
+	return e.Parse(path, text, lookupEnv)
 }
 
 // Parse checks the text of a job file, taking ${VAR} from lookupEnv, such as os.LookupEnv.
 // The error's text lists all problems, each with fileName, line and column.
 func Parse(fileName string, text []byte, lookupEnv func(string) (string, bool)) (*plan.Job, error) {
+	return Extensions{}.Parse(fileName, text, lookupEnv)
+}
+
+// Parse checks the text of a job file that may use the extensions.
+func (e Extensions) Parse(fileName string, text []byte, lookupEnv func(string) (string, bool)) (*plan.Job, error) {
 	file, root := yamltree.Parse(fileName, text, lookupEnv)
-	l := loader{File: file, job: &plan.Job{Zone: time.UTC}, named: map[string]*node{}, folder: filepath.Dir(fileName)}
+	l := loader{File: file, extensions: e, job: &plan.Job{Zone: time.UTC}, named: map[string]*node{}, folder: filepath.Dir(fileName)}
 	l.load(root)
 	if err := file.Err(); err != nil {
 		return nil, err
@@ -47,8 +57,9 @@ func Parse(fileName string, text []byte, lookupEnv func(string) (string, bool)) 
 // A loader builds one job. The job is whole only if the File has no problems.
 type loader struct {
 	*yamltree.File
-	job    *plan.Job
-	folder string // that the job's own files are relative to
+	extensions Extensions
+	job        *plan.Job
+	folder     string // that the job's own files are relative to
 
 	stages    []*stage
 	nodes     []*node // by kind, and then in the file's order
@@ -110,7 +121,7 @@ func (l *loader) loadName(v *value) {
 	if !ok {
 		return
 	}
-	if fault := topicFault(name + plan.RejectsSuffix); fault != "" {
+	if fault := TopicFault(name + plan.RejectsSuffix); fault != "" {
 		l.Errorf(v, "the job's name starts the names of its topics, and %s", fault)
 		return
 	}

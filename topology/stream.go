@@ -54,7 +54,7 @@ func (l *loader) beginStream(n *node, r *rows) *plan.Stream {
 }
 
 func (s *streamLoader) loadStep(v *value) {
-	step := s.object(v, v, "a step", keys{known: "filter set select explode lookup dedupe join", later: "script use"})
+	step := s.object(v, v, "a step", keys{known: "filter set select explode lookup dedupe join use", later: "script"})
 	if len(step.values) > 1 {
 		s.Errorf(v.Entries[1].Key, `a step does one thing; start the next with "- "`)
 		s.rows.partial = true
@@ -64,6 +64,7 @@ func (s *streamLoader) loadStep(v *value) {
 		map[string]func(*value){
 			"filter": s.loadFilter, "set": s.loadSet, "select": s.loadSelect, "explode": s.loadExplode,
 			"lookup": s.loadLookup, "dedupe": s.loadDedupe, "join": s.loadJoin,
+			"use": s.loadUse,
 		}[name](body)
 		return
 	}

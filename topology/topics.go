@@ -16,8 +16,8 @@ func ownSuffixes() []string {
 	return []string{plan.RejectsSuffix, plan.ShuffleSuffix, plan.StateSuffix}
 }
 
-// topicFault says why Kafka would refuse a topic's name, or is empty.
-func topicFault(name string) string {
+// TopicFault says why Kafka would refuse a topic's name, or is empty.
+func TopicFault(name string) string {
 	switch {
 	case !topicPattern.MatchString(name):
 		return "Kafka allows only ASCII letters, digits, '.', '_' and '-'"
@@ -108,7 +108,7 @@ func (l *loader) claimTopic(topics claims, n *node, key string, c claim) string 
 	} else if n.hasBadName {
 		return ""
 	}
-	fault := topicFault(c.topic)
+	fault := TopicFault(c.topic)
 	if fault == "" {
 		fault = topics.add(c)
 	}

@@ -32,6 +32,14 @@ type Accumulator interface {
 	Reset()
 }
 
+// A Fallible is an Accumulator that may refuse a row, as a user's own code can.
+type Fallible interface {
+	// Try adds to failures the rows that a new group would refuse, and changes no group.
+	Try(rows vec.Selection, args []*vec.Vector, failures *vec.Failures)
+	// Refused returns the rows that the last Update left out.
+	Refused() vec.Failures
+}
+
 // For returns the function that a checked call names.
 func For(call expr.Aggregate) Function {
 	if call.User != nil {

@@ -19,8 +19,8 @@ Example:
   weir check job.yaml`
 }
 
-func (c checkCommand) Run() error {
-	s, err := load(request{jobPath: c.Job})
+func (c checkCommand) Run(b *Build) error {
+	s, err := b.load(request{jobPath: c.Job})
 	if err != nil {
 		return err
 	}

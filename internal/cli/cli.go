@@ -46,12 +46,12 @@ Start with "weir dev". Settings come from WEIR_* environment variables.
 Exit codes: 0 done, 1 failed, 2 wrong usage, job or settings.`
 
 // Run runs a command line and returns its exit code.
-func Run(args []string) int {
+func Run(args []string, b *Build) int {
 	ctx := untilSignal()
 
 	var line commandLine
 	parser := kong.Must(&line, kong.Name("weir"), kong.Description(description),
-		kong.Vars{"version": versionLine()}, kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.Vars{"version": versionLine()}, kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(b),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 100}))
 	switch {
 	case len(args) == 0:

@@ -40,12 +40,12 @@ Examples:
   tail -f calls.jsonl | weir dev job.yaml -`
 }
 
-func (c devCommand) Run(ctx context.Context) error {
+func (c devCommand) Run(ctx context.Context, b *Build) error {
 	if c.PrintDemo {
 		_, err := io.WriteString(stdout{}, demo.Job)
 		return err
 	}
-	s, err := load(request{jobPath: c.Job, fallback: demo.Job, logLevel: slog.LevelWarn})
+	s, err := b.load(request{jobPath: c.Job, fallback: demo.Job, logLevel: slog.LevelWarn})
 	if err != nil {
 		return err
 	}

@@ -28,8 +28,8 @@ Examples:
   WEIR_BROKERS=localhost:9092 weir feed job.yaml 'calls=logs/*.gz' orders=orders.csv`
 }
 
-func (c feedCommand) Run(ctx context.Context) error {
-	s, err := load(request{jobPath: c.Job, Needs: settings.Needs{Brokers: true}, logLevel: slog.LevelWarn})
+func (c feedCommand) Run(ctx context.Context, b *Build) error {
+	s, err := b.load(request{jobPath: c.Job, Needs: settings.Needs{Brokers: true}, logLevel: slog.LevelWarn})
 	if err != nil {
 		return err
 	}

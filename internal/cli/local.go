@@ -34,8 +34,8 @@ Examples:
   kubectl logs api | weir local job.yaml -`
 }
 
-func (c localCommand) Run(ctx context.Context) error {
-	s, err := load(request{jobPath: c.Job, logLevel: slog.LevelWarn})
+func (c localCommand) Run(ctx context.Context, b *Build) error {
+	s, err := b.load(request{jobPath: c.Job, logLevel: slog.LevelWarn})
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/weir/weir/internal/explain"
 	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/topology"
 )
 
 type planCommand struct {
@@ -26,16 +25,16 @@ Examples:
   weir plan job.yaml --against <(git show HEAD:job.yaml)`
 }
 
-func (c planCommand) Run() error {
+func (c planCommand) Run(b *Build) error {
 	if c.Against != "" && c.Format != "text" {
 		return usagef("--against prints text only, not %s", c.Format)
 	}
-	s, err := load(request{jobPath: c.Job})
+	s, err := b.load(request{jobPath: c.Job})
 	if err != nil {
 		return err
 	}
 	if c.Against != "" {
-		return c.compare(s.job)
+		return c.compare(b, s.job)
 	}
 	draw := explain.Text
 	switch c.Format {
@@ -48,8 +47,8 @@ func (c planCommand) Run() error {
 	return err
 }
 
-func (c planCommand) compare(job *plan.Job) error {
-	old, err := topology.Load(c.Against, os.LookupEnv)
+func (c planCommand) compare(b *Build, job *plan.Job) error {
+	old, err := b.Load(c.Against, os.LookupEnv)
 	if err != nil {
 		return usageError{err}
 	}

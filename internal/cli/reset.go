@@ -24,8 +24,8 @@ Examples:
   WEIR_BROKERS=localhost:9092 weir reset job.yaml --yes`
 }
 
-func (c resetCommand) Run(ctx context.Context) error {
-	s, err := load(request{jobPath: c.Job, Needs: settings.Needs{Brokers: true, StateDir: true}})
+func (c resetCommand) Run(ctx context.Context, b *Build) error {
+	s, err := b.load(request{jobPath: c.Job, Needs: settings.Needs{Brokers: true, StateDir: true}})
 	if err != nil {
 		return err
 	}

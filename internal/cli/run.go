@@ -28,8 +28,8 @@ Examples:
   WEIR_BROKERS=localhost:9092 weir run job.yaml --drain`
 }
 
-func (c runCommand) Run(ctx context.Context) error {
-	s, err := load(request{jobPath: c.Job, Needs: settings.Needs{Brokers: true, StateDir: true}})
+func (c runCommand) Run(ctx context.Context, b *Build) error {
+	s, err := b.load(request{jobPath: c.Job, Needs: settings.Needs{Brokers: true, StateDir: true}})
 	if err != nil {
 		return err
 	}

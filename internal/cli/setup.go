@@ -31,8 +31,16 @@ type request struct {
 	logLevel slog.Level
 }
 
+// A Build is what a Go program has put into its command.
+type Build struct {
+	topology.Extensions
+
+	job     *plan.Job // a dataflow's, in place of a job file's
+	library bool      // the process has other work too, so its memory limit is not ours to set
+}
+
 // load reports the faults of the settings and of the job together.
-func load(r request) (*setup, error) {
+func (b *Build) load(r request) (*setup, error) {
 	environment := env.ToMap(os.Environ())
 	config, settingsErr := settings.Load(environment, r.Needs)
 	s := &setup{Settings: config, log: config.Logger(os.Stderr, r.logLevel)}
@@ -44,12 +52,14 @@ func load(r request) (*setup, error) {
 	}
 	var jobErr error
 	switch path := cmp.Or(r.jobPath, config.Job); {
+	case b.job != nil:
+		s.job = b.job
 	case path != "":
-		s.job, jobErr = topology.Load(path, lookup)
+		s.job, jobErr = b.Load(path, lookup)
 	case config.JobYAML != "":
-		s.job, jobErr = topology.Parse("WEIR_JOB_YAML", []byte(config.JobYAML), lookup)
+		s.job, jobErr = b.Parse("WEIR_JOB_YAML", []byte(config.JobYAML), lookup)
 	case r.fallback != "":
-		s.job, jobErr = topology.Parse("demo", []byte(r.fallback), lookup)
+		s.job, jobErr = b.Parse("demo", []byte(r.fallback), lookup)
 	default:
 		jobErr = errors.New("no job: name its file, or set WEIR_JOB or WEIR_JOB_YAML")
 	}
@@ -66,7 +76,9 @@ func load(r request) (*setup, error) {
 		}
 		return nil, usageError{err}
 	}
-	debug.SetMemoryLimit(int64(config.Memory))
+	if !b.library {
+		debug.SetMemoryLimit(int64(config.Memory))
+	}
 	return s, nil
 }
 

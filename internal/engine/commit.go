@@ -73,6 +73,14 @@ func (s *session) commitNow() error {
 }
 
 func (s *session) write(c *commit) error {
+	// Before the commit, so that a crash repeats these rows and cannot lose them.
+	for _, results := range c.results() {
+		if err := deliver(s.ctx, s.job, results); err != nil && s.ctx.Err() == nil {
+			return &Failure{err}
+		} else if err != nil {
+			return err
+		}
+	}
 	began := time.Now()
 	ends, err := s.transact(c)
 	if err != nil {

@@ -32,12 +32,22 @@ type Sink interface {
 	Reject(record.Reject) error
 }
 
+// A RecordSink is a Sink that takes the keys and tombstones too.
+type RecordSink interface {
+	Records(out *plan.Output, rows *record.Rows) error
+}
+
 // Totals count a source's records. Read includes the others; Rejected is by the source itself.
 type Totals struct{ Read, Skipped, Rejected int64 }
 
-// A localRun carries the shuffle in memory, and keeps state that outgrows memory in a temporary folder.
-type localRun struct {
+// A Local is a run with no broker. It carries the shuffle in memory, and keeps state that outgrows memory in a temporary folder.
+type Local struct {
 	*pipeline
+	program *processors.Program
+	tables  processors.Tables
+	store   *state.Store
+	dir     string
+
 	job    *plan.Job
 	sink   Sink
 	totals []Totals
@@ -48,52 +58,68 @@ type localRun struct {
 // RunLocal runs a job over files, and returns the totals by source. With one shard, the default,
 // a report's rows come sorted by window and group.
 func RunLocal(ctx context.Context, job *plan.Job, files []File, sink Sink, tuning Tuning) (_ []Totals, err error) {
-	tuning = tuning.withDefaults()
-	dir, err := os.MkdirTemp("", "weir-local-")
+	r, err := OpenLocal(ctx, job, plan.Run{Bounded: true}, sink, tuning)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	store, err := state.Open(dir, state.Options{Memory: tuning.pebbleBytes(), Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = cmp.Or(err, store.Close()) }()
-
-	own, err := tableFiles(ctx, job)
-	if err != nil {
-		return nil, err
-	}
-	tables := processors.NewTables(job)
-	for _, file := range slices.Concat(own, files) {
+	defer func() { err = cmp.Or(err, r.Close()) }()
+	for _, file := range files {
 		if file.Source.Stage == nil {
-			if err := loadTable(tables, file, sink.Reject); err != nil {
+			if err := loadTable(r.tables, file, sink.Reject); err != nil {
 				return nil, err
 			}
-		}
-	}
-
-	shards := cmp.Or(tuning.Shards, 1)
-	program := processors.NewProgram(job, plan.Run{Shards: shards, Bounded: true}, tables)
-	r := &localRun{newPipeline(program, shards, tuning, unobserved{}.Meter()), job, sink, make([]Totals, len(job.Sources)), nil, shuffle.News{NewSender: true}}
-	for range job.Sources {
-		r.times = append(r.times, noTimes())
-	}
-	defer r.pool.Close()
-	for i := range r.shards {
-		if r.shards[i], err = openShard(program, store, int32(i), tuning.cacheBytes(shards)); err != nil {
-			return nil, err
 		}
 	}
 	for i, file := range files {
 		if file.Source.Stage == nil {
 			continue
 		}
-		if err := r.read(ctx, file, int32(i)); err != nil {
+		if err := r.Read(ctx, file, int32(i)); err != nil {
 			return nil, err
 		}
 	}
-	return r.totals, r.finish(ctx)
+	return r.totals, r.Finish(ctx)
+}
+
+// OpenLocal loads the job's own table files, and returns a run that waits for input. The shards are the tuning's.
+func OpenLocal(ctx context.Context, job *plan.Job, run plan.Run, sink Sink, tuning Tuning) (_ *Local, err error) {
+	tuning, run.Shards = tuning.withDefaults(), cmp.Or(tuning.Shards, 1)
+	r := &Local{job: job, sink: sink, tables: processors.NewTables(job), totals: make([]Totals, len(job.Sources)), news: shuffle.News{NewSender: true}}
+	if r.dir, err = os.MkdirTemp("", "weir-local-"); err != nil {
+		return nil, err
+	}
+	if r.store, err = state.Open(r.dir, state.Options{Memory: tuning.pebbleBytes(), Logger: slog.New(slog.DiscardHandler)}); err != nil {
+		return nil, errors.Join(err, os.RemoveAll(r.dir))
+	}
+	r.program = processors.NewProgram(job, run, r.tables)
+	r.pipeline = newPipeline(r.program, run.Shards, tuning, unobserved{}.Meter())
+	defer func() {
+		if err != nil {
+			_ = r.Close()
+		}
+	}()
+	for range job.Sources {
+		r.times = append(r.times, noTimes())
+	}
+	for i := range r.shards {
+		if r.shards[i], err = openShard(r.program, r.store, int32(i), tuning.cacheBytes(run.Shards)); err != nil {
+			return nil, err
+		}
+	}
+	own, err := tableFiles(ctx, job)
+	for i := 0; err == nil && i < len(own); i++ {
+		err = loadTable(r.tables, own[i], sink.Reject)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// Close stops the workers, and deletes the state.
+func (r *Local) Close() error {
+	r.pool.Close()
+	return errors.Join(r.store.Close(), os.RemoveAll(r.dir))
 }
 
 // readBlocks hands each block of a file to take, which has to release it.
@@ -121,8 +147,8 @@ func readBlocks(file File, take func(plan.Feed, *format.Block) error) error {
 	}
 }
 
-// read takes a file as a partition of its source.
-func (r *localRun) read(ctx context.Context, file File, partition int32) error {
+// Read takes a file as a partition of its source.
+func (r *Local) Read(ctx context.Context, file File, partition int32) error {
 	return readBlocks(file, func(feed plan.Feed, block *format.Block) error {
 		r.fold(feed, &r.times[file.Source.Index], func(w *worker, _ bool) (bool, error) {
 			block.Split(&w.records, r.tuning.BatchRows)
@@ -136,11 +162,17 @@ func (r *localRun) read(ctx context.Context, file File, partition int32) error {
 	})
 }
 
-func (r *localRun) finish(ctx context.Context) error {
+// Finish ends the input, and writes all that is open.
+func (r *Local) Finish(ctx context.Context) error {
 	for i, source := range r.job.Sources {
 		r.news.Progress = append(r.news.Progress,
 			shuffle.Progress{Source: source.ID(), Partitions: 1, Newest: r.times[i].Value(), Watermark: shuffle.Never, Drain: 1})
 	}
+	return r.catchUp(ctx)
+}
+
+// catchUp commits until nothing more follows from the input so far.
+func (r *Local) catchUp(ctx context.Context) error {
 	for more := true; more; more = r.behind > 0 || slices.ContainsFunc(r.shards, func(s *shard) bool { return s.used }) {
 		if err := r.settle(ctx); err != nil {
 			return err
@@ -150,7 +182,7 @@ func (r *localRun) finish(ctx context.Context) error {
 }
 
 // settle commits, and has the shards take the messages that this gave.
-func (r *localRun) settle(ctx context.Context) error {
+func (r *Local) settle(ctx context.Context) error {
 	err := r.commit(ctx)
 	for err == nil && r.waiting > 0 {
 		r.runShards()
@@ -162,7 +194,7 @@ func (r *localRun) settle(ctx context.Context) error {
 	return err
 }
 
-func (r *localRun) commit(ctx context.Context) error {
+func (r *Local) commit(ctx context.Context) error {
 	r.pool.Wait()
 	if err := lostBatch(r.job); err != nil {
 		return err
@@ -187,23 +219,38 @@ func (r *localRun) commit(ctx context.Context) error {
 		*t = Totals{t.Read + f.Read, t.Skipped + f.Skipped, t.Rejected + f.Undecoded}
 	}
 	for _, results := range work.results() {
-		if err := r.write(results); err != nil {
+		if err := r.write(ctx, results); err != nil {
 			return err
 		}
 	}
 	return ctx.Err()
 }
 
-func (r *localRun) write(results *record.Results) error {
+func (r *Local) write(ctx context.Context, results *record.Results) error {
+	if err := deliver(ctx, r.job, results); err != nil {
+		return err
+	}
 	for _, rows := range results.Rows {
-		for _, value := range rows.All() {
-			if err := r.sink.Row(r.job.Outputs[rows.Output], value); err != nil {
+		if out := r.job.Outputs[rows.Output]; out.HasTopic() {
+			if err := r.writeRows(out, rows); err != nil {
 				return err
 			}
 		}
 	}
 	for _, reject := range results.Rejects {
 		if err := r.sink.Reject(reject); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Local) writeRows(out *plan.Output, rows *record.Rows) error {
+	if sink, ok := r.sink.(RecordSink); ok {
+		return sink.Records(out, rows)
+	}
+	for _, value := range rows.All() {
+		if err := r.sink.Row(out, value); err != nil {
 			return err
 		}
 	}

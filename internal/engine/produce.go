@@ -27,6 +27,9 @@ func (s *session) produce(work *sealed) {
 	final := []kgo.RecordHeader{{Key: "weir-final", Value: []byte("true")}}
 	for _, results := range work.results() {
 		for _, rows := range results.Rows {
+			if !s.job.Outputs[rows.Output].HasTopic() {
+				continue
+			}
 			topic := s.topics.outputs[rows.Output]
 			var headers []kgo.RecordHeader
 			if rows.Final {

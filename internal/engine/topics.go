@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"github.com/zeebo/xxh3"
@@ -40,7 +41,7 @@ type topics struct {
 func (t *topics) shards() int { return int(t.shuffle.Partitions) }
 
 func (t *topics) written() []kafka.Topic {
-	return append(slices.Clone(t.outputs), t.shuffle, t.state, t.rejects)
+	return append(slices.DeleteFunc(slices.Clone(t.outputs), func(o kafka.Topic) bool { return o.Name == "" }), t.shuffle, t.state, t.rejects)
 }
 
 // batchOverhead is room in a Kafka batch for everything but one record's key, value and own headers.
@@ -85,6 +86,10 @@ func (in *instance) prepareTopics(ctx context.Context) (*topics, error) {
 	}
 	t.outputs = make([]kafka.Topic, len(in.job.Outputs))
 	for i, out := range in.job.Outputs {
+		if !out.HasTopic() {
+			t.outputs[i].MaxMessageBytes = math.MaxInt32
+			continue
+		}
 		role := kafka.Results
 		if out.Updates {
 			role = kafka.Updates

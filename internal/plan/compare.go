@@ -37,7 +37,14 @@ func Compare(before, after *Manifest) []Change {
 			changes = append(changes, Change{r.Name, Dropped, "its state is deleted, and its open windows are not written"})
 		}
 	}
-	return append(changes, compareStreams(before.Streams, after.Streams)...)
+	changes = append(changes, compareStreams(before.Streams, after.Streams)...)
+	for i, c := range changes {
+		if after.InGo && c.Verdict == Refused {
+			changes[i].Detail = "its kind, window or types, or the topics and named steps that lead to it, changed, so its state no longer fits; " +
+				"undo that, or give the step a new name to discard its state"
+		}
+	}
+	return changes
 }
 
 func compareStreams(before, after []StreamManifest) (changes []Change) {

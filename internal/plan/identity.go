@@ -90,7 +90,9 @@ func (s *Stage) lineage() []string {
 	case *Report:
 		return []string{fmt.Sprint(s.ID), canonical(origin.Having)}
 	case *Expand:
-		s.ancestry = append(origin.From.lineage(), origin.Identity)
+		if s.ancestry = origin.From.lineage(); origin.Identity != "" {
+			s.ancestry = append(s.ancestry, origin.Identity)
+		}
 	case *Union:
 		var sum uint64 // the order of the inputs makes no difference
 		for _, edge := range origin.From {

@@ -18,6 +18,8 @@ import (
 type Job struct {
 	Registry *registry.Client // shared by all its formats
 
+	InGo bool // it is a Go program's dataflow, and has no job file
+
 	Name    string
 	Zone    *time.Location
 	Nodes   []Node
@@ -60,6 +62,8 @@ type Source struct {
 	Topic  string // without WEIR_PREFIX
 	Format *format.Spec
 	Stage  *Stage // nil for a table's
+
+	NewDecoder func() Decoder // a Go program's own; Format then only cuts files into records
 
 	Lateness    time.Duration
 	Idle        time.Duration // 0 is never
@@ -125,6 +129,7 @@ type Output struct {
 	Updates bool       // a later row replaces an earlier one with its key
 
 	AvroSchema string // of its values on Kafka; empty for JSON
+	Sink       *Sink  // nil unless a Go program writes the rows
 }
 
 // A Run is how a job is being run.

@@ -30,6 +30,7 @@ type Exchange struct {
 	Spread   int
 
 	Order     []SortKey  // instead of the order of reading, among rows of one time
+	AtEnd     bool       // every row takes the time EndOfInput, and those of equal Order keep the order of reading
 	Aggregate *Aggregate // its state for the row is sent instead of the fields
 }
 
@@ -39,7 +40,7 @@ type SortKey struct {
 	Descending bool
 }
 
-// An Operator is a *Dedupe, *Join, *Over, *Lag, *Rank, *Alert or *Process.
+// An Operator is a *Dedupe, *Join, *Over, *Lag, *Rank, *Alert, *Process, *Group or *Sort.
 type Operator interface{ operator() }
 
 // A Dedupe keeps a key's earliest row, and drops those less than Within after it.
@@ -81,7 +82,7 @@ type Alert struct {
 }
 
 // A Process runs a Go program's own code, with state and timers for each key. Each of its exchanges
-// carries one string field, and so do its rows.
+// carries one string field, and so do its key and its rows.
 type Process struct {
 	New func() Processor // called once for each shard
 }
@@ -93,11 +94,12 @@ type Processor interface {
 
 // An Event is a row or a timer, with its key's state. Its bytes are valid during the call.
 type Event struct {
-	Time       int64
-	Key, State []byte // the key as stored: see package processors
-	Timer      bool
-	Side       int // the exchange that a row came through
-	Value      string
+	Time  int64
+	Key   string
+	State []byte
+	Timer bool
+	Side  int // the exchange that a row came through
+	Value string
 }
 
 // Effects start empty.

@@ -10,6 +10,7 @@ type Manifest struct {
 	Plan    uint64           `json:"plan"` // differs between any two jobs that behave differently
 	Reports []ReportManifest `json:"reports"`
 	Streams []StreamManifest `json:"streams,omitempty"` // those that hold rows
+	InGo    bool             `json:"go,omitempty"`
 }
 
 // A ReportManifest fingerprints a report, and all that is upstream of it.
@@ -44,7 +45,7 @@ func (r ReportManifest) ID() uint64 {
 
 // Manifest fingerprints the job.
 func (j *Job) Manifest() *Manifest {
-	m := &Manifest{Plan: Fingerprint(j.behaviour()...)}
+	m := &Manifest{Plan: Fingerprint(j.behaviour()...), InGo: j.InGo}
 	for _, r := range j.Reports {
 		m.Reports = append(m.Reports, j.reportManifest(r))
 	}

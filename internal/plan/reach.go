@@ -41,6 +41,8 @@ func (s *Stage) delayed(t int64) int64 {
 		switch op := origin.Operator.(type) {
 		case *Join:
 			return Shift(t, op.Within)
+		case *Group:
+			return op.Due(t) - 1
 		case *Alert:
 			_, lastEmpty := origin.Report.Window.First(Shift(t, op.Remember))
 			_, expired := origin.Report.Window.First(lastEmpty)

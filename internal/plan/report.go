@@ -36,6 +36,7 @@ type Report struct {
 
 	Updates   bool    // always true without a window
 	Ranking   string  // the canonical form of order and per, if it has them
+	Passes    bool    // its updates go on to the streams that read it
 	LiveRanks bool    // its updates go on to its ranks
 	Output    *Output // nil unless it writes its rows itself
 }

@@ -18,6 +18,9 @@ type Stage struct {
 	// ID names a sender's state and progress. It is 0 for the others.
 	ID uint64
 
+	// Shown turns the values that a Go program has encoded in some slots into JSON, for rejects.
+	Shown map[int]func(encoded string) []byte
+
 	ancestry []string // its lineage, once known; a graph of diamonds would otherwise take exponential time
 }
 
@@ -64,7 +67,7 @@ type Expand struct {
 	Gives []expr.Field
 	New   func() Transform // called once for each worker
 
-	Identity string // differs if the number of rows may
+	Identity string // differs if the number of rows may; empty if the state below is to outlive any change to it
 }
 
 // A Transform is one worker's code for an Expand.

@@ -14,12 +14,19 @@ type Batch struct {
 	Timestamps []int64   // Unix milliseconds; in a file, the time of reading; negative if there is none
 	Keys       [][]byte  // empty in a file
 	Headers    []Headers // empty in a file
+	Objects    Objects   // a Go program's own values, in place of Values, which are then nil
+}
+
+// Objects are records that were never encoded, because they stay within a Go program.
+type Objects interface {
+	Len() int
+	Text(row int32) []byte // for a reject
 }
 
 // Reset empties the batch and keeps its memory.
 func (b *Batch) Reset() {
 	b.Values, b.Offsets, b.Timestamps = b.Values[:0], b.Offsets[:0], b.Timestamps[:0]
-	b.Keys, b.Headers = b.Keys[:0], b.Headers[:0]
+	b.Keys, b.Headers, b.Objects = b.Keys[:0], b.Headers[:0], nil
 }
 
 // Headers are a record's headers as Kafka encodes them. Few jobs read them, so they are parsed on demand.

@@ -37,6 +37,7 @@ type Rows struct {
 	Output    int   // its index in the plan
 	Partition int32 // that a stream's rows were read from
 	Final     bool
+	Objects   Objects // in place of encoded rows
 
 	data []byte
 	ends []rowEnds
@@ -65,7 +66,12 @@ func (r *Rows) Add(key, value []byte) {
 }
 
 // Len is the number of rows.
-func (r *Rows) Len() int { return len(r.ends) }
+func (r *Rows) Len() int {
+	if r.Objects != nil {
+		return r.Objects.Len()
+	}
+	return len(r.ends)
+}
 
 // All yields each row's key and value.
 func (r *Rows) All() iter.Seq2[[]byte, []byte] {

@@ -1,0 +1,79 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/shuffle"
+)
+
+// This file is how a Go program feeds a local run, and takes rows from any run. Each source has one watermark.
+
+// BatchRows is the most records that one Push should have.
+func (r *Local) BatchRows() int { return r.tuning.BatchRows }
+
+// Totals returns what has been committed, by source.
+func (r *Local) Totals() []Totals { return r.totals }
+
+// Push hands a source's or a table's next records to a worker, which has fill add them to an empty batch.
+func (r *Local) Push(ctx context.Context, source *plan.Source, fill func(*record.Batch)) error {
+	feed := plan.Feed{Source: source, Format: source.Format, Origin: source.Name}
+	if source.Stage == nil {
+		var records record.Batch
+		var out record.Results
+		fill(&records)
+		r.tables[source.Index].Add(feed, &records, &out)
+		return r.write(ctx, &out)
+	}
+	r.fold(feed, &r.times[source.Index], func(w *worker, _ bool) (bool, error) {
+		w.records.Reset()
+		w.records.Partition = 0
+		fill(&w.records)
+		return false, nil
+	}, func() {})
+	if r.full() {
+		return r.settle(ctx)
+	}
+	return ctx.Err()
+}
+
+// Raise moves a source's watermark on to t, as a record would.
+func (r *Local) Raise(source *plan.Source, t int64) {
+	leg := r.times[source.Index].Next()
+	leg.Pass(max(leg.Receive(), plan.Shift(t, source.Lateness)))
+}
+
+// A Stillness says that a source holds no other back.
+type Stillness struct {
+	Silence time.Duration // 0 unless it is idle
+	Ended   bool
+}
+
+// Advance announces the watermarks, and writes all that they close. stillness may be nil.
+func (r *Local) Advance(ctx context.Context, stillness []Stillness) error {
+	for i, source := range r.job.Sources {
+		newest := r.times[i].Value()
+		p := shuffle.Progress{Source: source.ID(), Partitions: 1, Newest: newest, Watermark: r.program.Watermark(source, newest)}
+		if stillness != nil {
+			if p.Silence = stillness[i].Silence; stillness[i].Ended {
+				p.Watermark = newest
+			}
+		}
+		r.news.Progress = append(r.news.Progress, p)
+	}
+	return r.catchUp(ctx)
+}
+
+// deliver hands over the rows that the program takes itself. Those that it refuses join the rejects.
+func deliver(ctx context.Context, job *plan.Job, results *record.Results) error {
+	for _, rows := range results.Rows {
+		if out := job.Outputs[rows.Output]; !out.HasTopic() {
+			if err := out.Sink.Deliver(ctx, rows, results.AddReject); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,62 @@
+package plan
+
+import (
+	"context"
+	"iter"
+	"math"
+
+	"github.com/weir/weir/internal/format"
+	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/vec"
+)
+
+// This file has the places where a Go program's own code stands in for a job file's.
+
+// A Decoder is one worker's code to turn a source's records into columns, as a format.Decoder does.
+type Decoder interface {
+	Decode(in *record.Batch, columns []*vec.Vector) *format.Decoded
+}
+
+// An Encoder turns a row of an output's only field into a record, which is valid until its next call.
+type Encoder func(column *vec.Vector, row int32) (key, value []byte, err error)
+
+// A Sink is how a Go program writes an output. It has NewEncoder or Keep.
+type Sink struct {
+	NewEncoder func() Encoder // called once for each worker
+	Keep       func(column *vec.Vector, rows vec.Selection) record.Objects
+
+	// Deliver takes the rows in place of a topic, from one goroutine at a time. An error ends the run.
+	Deliver func(ctx context.Context, rows *record.Rows, reject func(record.Reject)) error
+}
+
+// HasTopic is false for an output that the program takes itself.
+func (o *Output) HasTopic() bool { return o.Sink == nil || o.Sink.Deliver == nil }
+
+// EndOfInput is the event time of what is made from a bounded input as a whole.
+const EndOfInput = math.MaxInt64 - 1
+
+// A Sort gives all the rows of a bounded input in the order of its exchange, which is AtEnd.
+type Sort struct{}
+
+// A Group shows a Go program all the rows of a key in each window. Each of its exchanges carries one
+// string field, and so does its key. Its stage's fields are the window's bounds, the key and the result.
+type Group struct {
+	Window Window
+	New    func() Grouper // called once for each shard
+}
+
+// A Grouper makes one result from a key's values, by exchange. They come in the order of their event
+// times, may be read any number of times, and are each valid for one turn of the loop.
+type Grouper func(key string, values []iter.Seq[string]) (result string, err error)
+
+// Due returns when the last window that holds a row of time t ends.
+func (g *Group) Due(t int64) int64 {
+	if g.Window.Session {
+		return Shift(t, g.Window.Length)
+	}
+	_, end := g.Window.Last(t)
+	return end
+}
+
+func (*Sort) operator()  {}
+func (*Group) operator() {}
