@@ -63,8 +63,8 @@ func TestAnyInstanceAnswersForAllShards(t *testing.T) {
 	s := newShop(t, 2)
 	job := shop(minutes, totals,
 		`sizes: {from: sales, by: {item: item, big: n > 5}, columns: {sales: count(*)}, having: sales < 2, to: none}`,
-		`hops: {from: sales, by: [item], where: item < 'c', window: {size: 2m, every: 1m}, columns: {different: count(distinct n)}}`,
-		`visits: {from: sales, by: [item], where: item < 'c', window: {session: 5m}, columns: {sold: sum(n)}}`,
+		`hops: {from: sales, by: [item], where: item between 'a' and 'b', window: {size: 2m, every: 1m}, columns: {different: count(distinct n)}}`,
+		`visits: {from: sales, by: [item], where: item between 'a' and 'b', window: {session: 5m}, columns: {sold: sum(n)}}`,
 		`best: {from: sales, by: [item], columns: {sold: sum(n)}, order: sold desc, limit: 4}`)
 	a, b := s.instance("a", job).with("WEIR_SESSION_TIMEOUT=1m").start(), s.instance("b", job).with("WEIR_SESSION_TIMEOUT=1m").start()
 	s.awaitSpread("shop", "sales", 2, "a", "b")

@@ -42,7 +42,8 @@ type Program struct {
 type node struct {
 	stage   *plan.Stage
 	senders []*plan.Stage
-	sends   bool // another node waits for its progress
+	sources []*plan.Source // all that are upstream
+	sends   bool           // another node waits for its progress
 
 	keyed   *plan.Keyed
 	schemas []shuffle.Schema // by exchange
@@ -79,7 +80,7 @@ func NewProgram(job *plan.Job, run plan.Run, tables Tables) *Program {
 		default:
 			continue
 		}
-		n.senders = stage.Senders()
+		n.senders, n.sources = stage.Senders(), stage.Sources()
 		n.closed.Store(shuffle.Never)
 		for _, earlier := range p.nodes {
 			earlier.sends = earlier.sends || slices.Contains(n.senders, earlier.stage)
@@ -112,6 +113,14 @@ func (n *node) prepareReport(r *plan.Report) {
 // Chained reports whether any node reads what a shard gives, through the shuffle.
 func (p *Program) Chained() bool {
 	return slices.ContainsFunc(p.nodes, func(n *node) bool { return n.sends })
+}
+
+// WaitsFor reports whether some node keeps one source's rows until another's watermark has passed them.
+func (p *Program) WaitsFor(source, other *plan.Source) bool {
+	return slices.ContainsFunc(p.nodes, func(n *node) bool {
+		timeless := n.report != nil && n.report.Window.Unit == plan.NoWindow && n.report.Expire == 0 || n.keyed != nil && n.keyed.Report != nil
+		return !timeless && slices.Contains(n.sources, source) && slices.Contains(n.sources, other)
+	})
 }
 
 // Watermark returns the watermark of a partition whose greatest event time is newest.

@@ -135,7 +135,7 @@ func (s *sequencer) end() {
 	switch s.node.keyed.Operator.(type) {
 	case *plan.Alert:
 		newest := int64(shuffle.Never)
-		for _, source := range s.node.stage.Sources() {
+		for _, source := range s.node.sources {
 			newest = max(newest, s.shard.newest(source))
 		}
 		s.closeBefore(newest)

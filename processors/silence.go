@@ -23,7 +23,7 @@ func (p *Program) NextClose(source *plan.Source, newest int64, silence time.Dura
 	reach := p.job.Reach(func(other *plan.Source) int64 { return plan.Shift(watermark, other.Lateness) })
 	now, at := plan.Shift(watermark, silence), int64(math.MaxInt64)
 	for _, n := range p.nodes {
-		if slices.Contains(n.stage.Sources(), source) {
+		if slices.Contains(n.sources, source) {
 			at = min(at, n.nextClose(now, reach))
 		}
 	}

@@ -40,6 +40,7 @@ func (s *session) startCommit() error {
 		return err
 	}
 	s.lastSeal = time.Now()
+	s.align()
 	// Without an offset in it, the group could not fence the transaction.
 	if len(c.positions)+len(c.shards) == 0 {
 		return nil

@@ -20,10 +20,12 @@ type feed struct {
 	siblings  int32  // the topic's partitions
 	tag       uint64 // on the chunks that were fetched for it as it is now
 
-	next, end int64 // offsets: of the next record, and of the partition's end
-	sealed    int64 // next, at the last seal
-	times     newestTimes
-	newest    int64 // at the last seal
+	next, end       int64 // offsets: of the next record, and of the partition's end
+	sealed          int64 // next, at the last seal
+	times           newestTimes
+	newest          int64         // at the last seal
+	stride          time.Duration // the event time that its last commit covered
+	paused, stalled bool          // see align
 
 	lastRead time.Time
 	silence  time.Duration // as last announced; 0 unless idle
@@ -47,7 +49,7 @@ func (s *session) follow(f *feed) {
 		f.until = s.assignment.Drain.Ends[f.partition]
 	}
 	s.tags++
-	f.tag, f.lastRead, f.silence, f.dirty = s.tags, time.Now(), 0, true
+	f.tag, f.lastRead, f.silence, f.dirty, f.paused = s.tags, time.Now(), 0, true, false
 	s.sources.Remove(f.partition)
 	if !f.ended() {
 		s.sources.Add(f.partition, f.topic.ID, f.next, f.until, f.tag)
@@ -62,7 +64,9 @@ func (s *session) takeSource(c *kafka.Chunk) error {
 	if c.Err != nil {
 		return s.sourceFailed(f, c.Err)
 	}
-	f.end = c.End
+	if f.end = c.End; f.hasBacklog() && min(f.end, f.until)-c.Next <= backlogRecords {
+		defer s.align()
+	}
 	if c.Next > f.next {
 		f.next, f.lastRead, f.silence, f.dirty = c.Next, time.Now(), 0, true
 	} else if c.Next >= c.End {
@@ -120,7 +124,11 @@ func (s *session) sourceFailed(f *feed, err error) error {
 // sealFeed adds what a feed has to say to a commit. The workers must be idle.
 func (s *session) sealFeed(f *feed, c *commit, news *shuffle.News) {
 	f.noteActivity(f.times.Value())
-	f.newest = f.times.Value()
+	newest := f.times.Value()
+	if f.newest != shuffle.Never && f.next > f.sealed {
+		f.stride = time.Unix(0, newest).Sub(time.Unix(0, f.newest))
+	}
+	f.newest = newest
 	progress := shuffle.Progress{
 		Source: f.source.ID(), Incarnation: incarnation(f.topic),
 		Partitions: f.siblings, Partition: f.partition.Index, Round: uint64(s.assignment.Round),

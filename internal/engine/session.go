@@ -147,6 +147,7 @@ func (s *session) run(ctx context.Context) error {
 			s.inFlight = nil
 		case <-chores.C:
 			s.observeLevels()
+			s.noteStalls()
 			s.trimSometimes()
 		case <-saves.C:
 			s.background.Go(func() { _ = s.store.Flush() }) // a failure comes through store.Failed
