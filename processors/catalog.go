@@ -121,6 +121,7 @@ func (s *Shard) adopt(sender shuffle.Layout) {
 		begun, t := n.stage.InputReach(reach), c.stateOf(n.stage.ID)
 		if t == nil {
 			t = &nodeState{ID: n.stage.ID, Table: c.newTable(), Queue: c.newTable(), Begun: begun, progress: progress{open: shuffle.Never, last: shuffle.Never}}
+			t.drain = s.drain // which the stages above it go on announcing
 			if n.keyed != nil {
 				t.Begun = s.begunOf(n.keyed)
 			}

@@ -104,6 +104,7 @@ func (j *join) row(it item) {
 }
 
 func (j *join) pair(it item, rows []byte) {
+	j.shard.budget -= len(rows) / 16 // pairs take time, even if nothing is kept of them
 	for r := wire.NewReader(rows); r.More(); {
 		place, fields := r.Bytes(), r.Bytes()
 		row := j.out.add(it.time(), it.order(), place)

@@ -14,10 +14,11 @@ import (
 // liveRanks writes each rank of a ranking again whenever its row has changed.
 //
 // A changed ranking is read from its top. A long one takes several commits, and is read once more if
-// it changes meanwhile.
+// it changes meanwhile. Rankings take turns, so one that always changes starves no other.
 type liveRanks struct {
 	*ranking
-	due        bool // some ranking has changed
+	due        bool   // some ranking has changed
+	turn       []byte // the key from which to look for the next one
 	key, value *rowWriter
 	out        *record.Rows
 	place      []byte
@@ -70,6 +71,9 @@ func (l *liveRanks) shownKey(ranking []byte, rank uint64) []byte {
 func (l *liveRanks) nextChanged() (rankings [][]byte) {
 	const many = 256
 	_, from := l.closed(changedKind)
+	if bytes.Compare(l.turn, from) > 0 {
+		from = l.turn
+	}
 	l.shard.scan(from, append(tablePrefix(nil, l.Table), changedKind+1), func(key, _ []byte) bool {
 		rankings = append(rankings, bytes.Clone(key[tablePrefixBytes+1:]))
 		return len(rankings) < many
@@ -80,7 +84,9 @@ func (l *liveRanks) nextChanged() (rankings [][]byte) {
 func (l *liveRanks) refresh() {
 	for l.due && l.shard.budget > 0 {
 		rankings := l.nextChanged()
-		l.due = rankings != nil
+		if rankings == nil {
+			l.due, l.turn = l.turn != nil, nil
+		}
 		for _, ranking := range rankings {
 			if l.shard.budget > 0 {
 				l.rewrite(ranking)
@@ -113,7 +119,7 @@ func (l *liveRanks) rewrite(ranking []byte) {
 		}
 		return rank != uint64(l.Limit)
 	})
-	if next != nil {
+	if l.turn = changedKey; next != nil {
 		s.store.Put(changedKey, append(binary.AppendUvarint([]byte{mode}, rank), next...))
 		return
 	}
@@ -121,6 +127,7 @@ func (l *liveRanks) rewrite(ranking []byte) {
 		s.store.Delete(l.shownKey(ranking, rank))
 		l.erase(ranking, rank)
 	}
+	l.turn = append(bytes.Clone(changedKey), 0)
 	if s.budget -= groupOverhead; mode == readAgain {
 		s.store.Put(changedKey, []byte{readOnce})
 	} else {

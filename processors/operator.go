@@ -52,9 +52,22 @@ func (t *nodeState) behind() bool {
 	return behind
 }
 
+// now returns the event time of the node's senders.
+//
+// In a drain their watermarks pass the end of the input before they say that it has ended. An alert would
+// take the windows in between for empty, so until then it goes no further than its sources have.
+func (t *nodeState) now() reading {
+	now := t.shard.read(t.node.senders)
+	if t.node.watched != nil && (now.drain == 0 || now.drain == t.drain) {
+		input := t.shard.read(t.node.watched)
+		now.watermark = min(now.watermark, max(input.newest, input.running))
+	}
+	return now
+}
+
 // advance follows the node's senders.
 func (t *nodeState) advance() {
-	now := t.shard.read(t.node.senders)
+	now := t.now()
 	t.operator.closeBefore(now.watermark)
 	t.operator.closeBefore(min(now.running, t.operator.horizon()))
 	if now.drain != 0 && now.drain != t.drain {
@@ -78,7 +91,7 @@ func (t *nodeState) announce() shuffle.Progress {
 		p.Watermark = min(pending, t.open)
 		return p
 	}
-	now := s.read(t.node.senders)
+	now := t.now()
 	p.Watermark, p.Drain = max(t.open, now.watermark), t.drain
 	if now.idle && t.open >= t.operator.horizon() {
 		p.Silence = 1

@@ -47,6 +47,7 @@ type node struct {
 
 	keyed   *plan.Keyed
 	schemas []shuffle.Schema // by exchange
+	watched []*plan.Stage    // an alert's sources
 
 	report    *plan.Report
 	functions []aggregate.Function
@@ -77,6 +78,11 @@ func NewProgram(job *plan.Job, run plan.Run, tables Tables) *Program {
 				n.schemas = append(n.schemas, schemaOf(side, exchange.Fields))
 			}
 			layout.Schemas = n.schemas
+			if _, ok := origin.Operator.(*plan.Alert); ok {
+				for _, source := range stage.Sources() {
+					n.watched = append(n.watched, source.Stage)
+				}
+			}
 		default:
 			continue
 		}

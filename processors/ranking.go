@@ -79,7 +79,7 @@ func (r *ranking) horizon() int64 {
 }
 
 func (r *ranking) end() {
-	if r.closeBefore(r.horizon()); r.shard.program.run.Bounded {
+	if r.closeBefore(r.horizon()); !r.windowed && r.shard.program.run.Bounded {
 		r.closeBefore(math.MaxInt64)
 	}
 }

@@ -134,10 +134,7 @@ func (s *sequencer) end() {
 	s.closeBefore(s.horizon())
 	switch s.node.keyed.Operator.(type) {
 	case *plan.Alert:
-		newest := int64(shuffle.Never)
-		for _, source := range s.node.sources {
-			newest = max(newest, s.shard.newest(source))
-		}
+		newest := s.shard.read(s.node.watched).newest
 		s.closeBefore(newest)
 		s.ending = span{newest, s.open}
 	case *plan.Process:

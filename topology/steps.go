@@ -151,7 +151,11 @@ func (s *streamLoader) loadJoin(v *value) {
 	for _, field := range left.fields {
 		if i := slices.IndexFunc(rightKey, named(field.Name)); i >= 0 {
 			from[1].Fields = append(from[1].Fields, plan.Carried{Field: rightKey[i], To: stage.Slots})
-			bring(0, field, field.Name, "key")
+			how := "key"
+			if slices.ContainsFunc(leftKey[:i], func(f expr.Field) bool { return f.Canonical == field.Canonical }) {
+				how += strconv.Itoa(i) // they may differ on the other side
+			}
+			bring(0, field, field.Name, how)
 		} else {
 			bring(0, field, field.Name, "left")
 		}
