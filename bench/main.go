@@ -39,6 +39,7 @@ type options struct {
 	Tenfold  struct{} `cmd:"" help:"Time per record and memory with ten times the records."`
 	Live     struct{} `cmd:"" help:"CPU and latency at 22,000 records a second."`
 	Idle     struct{} `cmd:"" help:"CPU and topic traffic with no input."`
+	Query    struct{} `cmd:"" help:"The time of a query for one key, under that load."`
 	Takeover struct{} `cmd:"" help:"The pause in results when one of two instances stops or is killed."`
 	Restart  struct{} `cmd:"" help:"Restart with a thousand and ten million keys, with and without the disk."`
 	Memory   struct {
@@ -87,7 +88,7 @@ func run(ctx context.Context, command string, o options) (err error) {
 		return r.do(ctx, command)
 	}
 	// One failure should not cost the other figures.
-	for _, command := range []string{"compare", "workers", "live", "idle", "takeover", "restart", "tenfold", "memory"} {
+	for _, command := range []string{"compare", "workers", "live", "query", "idle", "takeover", "restart", "tenfold", "memory"} {
 		if err = errors.Join(err, r.do(ctx, command)); ctx.Err() != nil {
 			return err
 		}
@@ -112,6 +113,8 @@ func (r *rig) do(ctx context.Context, command string) error {
 		return r.measureTenfold(ctx)
 	case "live":
 		return r.tryLive(ctx, measureLive)
+	case "query":
+		return r.tryLive(ctx, measureQuery)
 	case "idle":
 		return r.tryLive(ctx, measureIdle)
 	case "takeover":
