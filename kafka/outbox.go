@@ -14,6 +14,8 @@ import (
 	"github.com/klauspost/compress/s2"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir/weir/internal/wire"
 )
 
 const (
@@ -129,10 +131,7 @@ func (o *outbox) add(topic string, partition int32, key, value []byte, headers [
 		o.seal(l)
 	}
 
-	b := *l.open
-	if cap(b)-len(b) < size+mostFraming {
-		b = slices.Grow(b, max(len(b), size+mostFraming)) // append would add only a quarter
-	}
+	b := wire.Reserve(*l.open, size+mostFraming)
 	b = binary.AppendVarint(b, int64(2+varintSize(int(l.count))+size))
 	b = append(b, 0, 0) // no attributes, and the batch's timestamp
 	b = binary.AppendVarint(b, int64(l.count))

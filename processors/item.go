@@ -28,6 +28,9 @@ const (
 // retraction is the side of an item that takes a group out of a ranking.
 const retraction = 1
 
+// itemFraming is room for an item's side and lengths.
+const itemFraming = 12
+
 func appendMoment(dst []byte, time int64, phase byte) []byte {
 	return append(appendWindowKey(dst, time), phase)
 }
@@ -39,6 +42,7 @@ func (it item) size() int     { return len(it.place) + len(it.key) + len(it.row)
 
 func (it item) append(dst []byte) []byte {
 	keyLengthBytes := (bits.Len(uint(len(it.key))|1) + 6) / 7
+	dst = wire.Reserve(dst, it.size()+itemFraming)
 	dst = binary.AppendUvarint(wire.AppendBytes(dst, it.place), uint64(it.side))
 	dst = binary.AppendUvarint(dst, uint64(keyLengthBytes+len(it.key)+len(it.row)))
 	return append(wire.AppendBytes(dst, it.key), it.row...)
@@ -54,7 +58,7 @@ func readItem(r *wire.Reader) (it item, ok bool) {
 }
 
 func (it item) clone() item {
-	r := wire.NewReader(it.append(make([]byte, 0, it.size()+12)))
+	r := wire.NewReader(it.append(make([]byte, 0, it.size()+itemFraming)))
 	copied, _ := readItem(&r)
 	return copied
 }

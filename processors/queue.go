@@ -43,6 +43,7 @@ type queue struct {
 
 type freshItem struct {
 	time       int64
+	after      uint64 // the next bytes of its place, which spare most ties a look at it
 	start, end uint32
 }
 
@@ -62,7 +63,9 @@ func (s *Shard) openQueue(number uint32) *queue {
 func (q *queue) push(it item) {
 	start, t := len(q.fresh), it.time()
 	q.fresh = it.append(q.fresh)
-	q.unsorted, q.earliest = append(q.unsorted, freshItem{t, uint32(start), uint32(len(q.fresh))}), min(q.earliest, t)
+	var after [8]byte
+	copy(after[:], it.place[windowKeyBytes:])
+	q.unsorted, q.earliest = append(q.unsorted, freshItem{t, binary.BigEndian.Uint64(after[:]), uint32(start), uint32(len(q.fresh))}), min(q.earliest, t)
 	q.shard.held += 3*(len(q.fresh)-start) + 16
 }
 
@@ -108,6 +111,9 @@ func (q *queue) sortFresh() {
 	slices.SortFunc(q.unsorted, func(a, b freshItem) int {
 		if a.time != b.time {
 			return cmp.Compare(a.time, b.time)
+		}
+		if a.after != b.after {
+			return cmp.Compare(a.after, b.after)
 		}
 		return cmp.Or(bytes.Compare(placeOf(a), placeOf(b)), cmp.Compare(a.start, b.start))
 	})

@@ -15,7 +15,7 @@ import (
 // Writers wait while Pebble is further behind than this. Its own write stalls are turned off: no
 // error ends one, and a stalled writer holds a lock that Close needs.
 const (
-	maxSublevels = 24
+	maxSublevels = 32
 	backlogPoll  = 2 * time.Millisecond
 )
 

@@ -10,9 +10,9 @@ import (
 	"github.com/cockroachdb/pebble/v2/bloom"
 )
 
-// l0CompactionThreshold is three times Pebble's default. Every table spans its whole shard, so merging
+// l0CompactionThreshold is six times Pebble's default. Every table spans its whole shard, so merging
 // them later saves much rewriting, and the shards' caches and the bloom filters absorb most reads.
-const l0CompactionThreshold = 12
+const l0CompactionThreshold = 24
 
 // retryPause keeps Pebble, which retries failed work at once, from burning a core until Close.
 const retryPause = 10 * time.Millisecond

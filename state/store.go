@@ -117,6 +117,7 @@ func (s *Store) openDB(memory int64) (err error) {
 		return cmp.Or(s.failure.err(), err)
 	}
 	s.tableOptions = options.MakeWriterOptions(0, s.db.TableFormat())
+	s.tableOptions.Compression = sstable.NoCompression // left to compactions, which much of it does not live to see
 	if _, err = s.Marks(); err == nil {
 		err = s.folder.removeDrafts()
 	}

@@ -10,6 +10,15 @@ import (
 // ErrMalformed means that bytes ended early or hold an impossible length.
 var ErrMalformed = errors.New("malformed data")
 
+// Reserve makes room for n more bytes. It doubles a buffer, where append would add a quarter to a large
+// one, and so copy it four times over.
+func Reserve(b []byte, n int) []byte {
+	if cap(b)-len(b) >= n {
+		return b
+	}
+	return slices.Grow(b, max(len(b), n))
+}
+
 // AppendBytes appends b behind its length.
 func AppendBytes(dst, b []byte) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(b))), b...)
