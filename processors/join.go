@@ -2,6 +2,7 @@ package processors
 
 import (
 	"encoding/binary"
+	"math"
 	"slices"
 
 	"github.com/weir/weir/internal/plan"
@@ -16,6 +17,8 @@ const tailBytes = 2 << 10
 //
 // A row pairs with all that the other side has when it comes, and its timer takes it out again. It has
 // then had a partner if the other side's newest row is at most the while before it, so rows need no flag.
+//
+// An inner join owes nothing at that moment. So a key has one timer, a little later, for all its old rows.
 type join struct {
 	*sequencer
 	*plan.Join
@@ -88,6 +91,11 @@ func (j *join) blockKey(key []byte, side int, number uint64) []byte {
 func (j *join) row(it item) {
 	j.load(it.key)
 	own, other := &j.sides[it.side], &j.sides[1-it.side]
+	if !j.inner() {
+		j.queue.setTimer(plan.Shift(it.time(), j.Within), it.side, it.key)
+	} else if own.empty() && other.empty() {
+		j.sweepAfter(it.time(), it.key)
+	}
 	for number, skip := other.first, other.skip; number < other.next; number, skip = number+1, 0 {
 		block := j.shard.get(j.blockKey(it.key, 1-it.side, number))
 		j.pair(it, block[min(skip, uint64(len(block))):])
@@ -100,31 +108,58 @@ func (j *join) row(it item) {
 		own.next, own.tail = own.next+1, nil
 	}
 	j.save(it.key)
-	j.queue.setTimer(plan.Shift(it.time(), j.Within), it.side, it.key)
+}
+
+func (j *join) inner() bool { return j.Lone == [2]bool{} }
+
+func (j *join) sweepAfter(oldest int64, key []byte) {
+	j.queue.setTimer(plan.Shift(plan.Shift(oldest, j.Within), j.Within/4), 0, key)
 }
 
 func (j *join) pair(it item, rows []byte) {
 	j.shard.budget -= len(rows) / 16 // pairs take time, even if nothing is kept of them
 	for r := wire.NewReader(rows); r.More(); {
 		place, fields := r.Bytes(), r.Bytes()
+		if plan.Shift(windowOfKey(place), j.Within) < it.time() {
+			continue
+		}
 		row := j.out.add(it.time(), it.order(), place)
 		j.readers[1-it.side].read(j.out.keep(fields), j.out.batch.Columns, row)
 		j.readers[it.side].read(it.row, j.out.batch.Columns, row)
 	}
 }
 
-// timer takes out the oldest row of a side.
 func (j *join) timer(it item) {
-	j.load(it.key)
-	own := &j.sides[it.side]
-	oldest := wire.NewReader(own.tail)
-	var block []byte
-	if own.first < own.next {
-		block = j.shard.get(j.blockKey(it.key, it.side, own.first))
-		oldest = wire.NewReader(block[min(own.skip, uint64(len(block))):])
+	if j.load(it.key); j.inner() {
+		j.sweep(it)
+	} else {
+		j.expire(it)
 	}
-	place, fields := oldest.Bytes(), oldest.Bytes()
-	if j.shard.fail(oldest.Err()); j.shard.err != nil {
+	j.save(it.key)
+}
+
+// sweep takes out the rows that nothing can pair with any more.
+func (j *join) sweep(it item) {
+	remaining := int64(math.MaxInt64)
+	for side := range j.sides {
+		for !j.sides[side].empty() && j.shard.err == nil {
+			place, _, rest := j.oldest(it.key, side)
+			if t := windowOfKey(place); plan.Shift(t, j.Within) > it.time() {
+				remaining = min(remaining, t)
+				break
+			}
+			j.dropOldest(it.key, side, rest)
+		}
+	}
+	if remaining != math.MaxInt64 {
+		j.sweepAfter(remaining, it.key)
+	}
+}
+
+// expire takes out the oldest row of a side.
+func (j *join) expire(it item) {
+	place, fields, rest := j.oldest(it.key, it.side)
+	if j.shard.err != nil {
 		return
 	}
 	partner := j.sides[1-it.side].newest
@@ -135,14 +170,35 @@ func (j *join) timer(it item) {
 			j.out.batch.Columns[slot].SetNull(row)
 		}
 	}
-	switch {
-	case block == nil:
-		own.tail = oldest.Rest()
-	case oldest.More():
-		own.skip = uint64(len(block) - len(oldest.Rest()))
-	default:
-		j.shard.store.Delete(j.blockKey(it.key, it.side, own.first))
-		own.first, own.skip = own.first+1, 0
+	j.dropOldest(it.key, it.side, rest)
+}
+
+// oldest reads a side's first row. rest is what follows it in its block, or in the tail.
+func (j *join) oldest(key []byte, side int) (place, fields []byte, rest remainder) {
+	b := &j.sides[side]
+	rows, skip := b.tail, uint64(0)
+	if b.first < b.next {
+		rows, skip = j.shard.get(j.blockKey(key, side, b.first)), b.skip
 	}
-	j.save(it.key)
+	r := wire.NewReader(rows[min(skip, uint64(len(rows))):])
+	place, fields = r.Bytes(), r.Bytes()
+	j.shard.fail(r.Err())
+	return place, fields, remainder{from: len(rows) - len(r.Rest()), more: r.More()}
+}
+
+type remainder struct {
+	from int
+	more bool
+}
+
+func (j *join) dropOldest(key []byte, side int, rest remainder) {
+	switch b := &j.sides[side]; {
+	case b.first == b.next:
+		b.tail = b.tail[rest.from:]
+	case rest.more:
+		b.skip = uint64(rest.from)
+	default:
+		j.shard.store.Delete(j.blockKey(key, side, b.first))
+		b.first, b.skip = b.first+1, 0
+	}
 }

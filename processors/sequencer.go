@@ -162,8 +162,8 @@ func (s *sequencer) pending() (int64, bool) {
 	return t, t < s.limit()
 }
 
-// itemOverhead is what handling an item costs in a commit: about one changed key.
-const itemOverhead = 192
+// itemOverhead is what handling an item costs in a commit besides its bytes: a cache entry.
+const itemOverhead = 64
 
 func (s *sequencer) work() {
 	s.out = s.shard.outlet(s.node)

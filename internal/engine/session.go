@@ -129,7 +129,8 @@ func (s *session) run(ctx context.Context) error {
 		if s.waiting < inboxBytes {
 			shuffled = s.shuffle.Chunks()
 		}
-		if s.waiting < inboxPauseSize && !s.full() {
+		// A backlog waits for shards that are behind, since what it sent would only be stored and read back.
+		if s.waiting < inboxPauseSize && !s.full() && (s.behind == 0 || s.lag() <= backlogRecords) {
 			sources = s.sources.Chunks()
 		}
 		var loaded chan struct{}
@@ -187,10 +188,9 @@ func (s *session) untilSeal() (wait time.Duration, wanted bool) {
 	if s.behind > 0 || s.full() {
 		return 0, true
 	}
-	var lag int64
 	ended := s.drain != 0
 	for _, f := range s.feeds {
-		wanted, lag, ended = wanted || f.dirty, lag+f.lag(), ended && f.ended()
+		wanted, ended = wanted || f.dirty, ended && f.ended()
 	}
 	for _, shard := range s.shards {
 		wanted = wanted || shard != nil && shard.used
@@ -198,10 +198,17 @@ func (s *session) untilSeal() (wait time.Duration, wanted bool) {
 	interval := s.options.CommitInterval
 	if ended {
 		interval = min(interval, drainInterval)
-	} else if lag > backlogRecords {
+	} else if s.lag() > backlogRecords {
 		interval = max(interval, backlogInterval)
 	}
 	return interval - time.Since(s.lastSeal), wanted
+}
+
+func (s *session) lag() (records int64) {
+	for _, f := range s.feeds {
+		records += f.lag()
+	}
+	return records
 }
 
 func (s *session) takeShuffle(c *kafka.Chunk) error {
