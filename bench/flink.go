@@ -92,17 +92,12 @@ func (t *trial) flinkSource(table, topic string, fields ...field) string {
 		declared = append(declared, "event_time AS TO_TIMESTAMP_LTZ(ts, 3)",
 			fmt.Sprintf("WATERMARK FOR event_time AS event_time - INTERVAL '%.0f' SECOND", t.lateness().Seconds()))
 	}
-	aligned := ""
-	if t.joins() {
-		// Otherwise one topic runs ahead, and every checkpoint copies the rows that wait for the other.
-		aligned = ` 'scan.watermark.alignment.group' = 'all', 'scan.watermark.alignment.max-drift' = '10s', 'scan.watermark.alignment.update-interval' = '50ms',`
-	}
 	return fmt.Sprintf(`CREATE TABLE %s (%s) WITH (
-  'connector' = 'kafka', 'topic' = '%s', 'format' = '%s',%s
+  'connector' = 'kafka', 'topic' = '%s', 'format' = '%s',
   'scan.startup.mode' = 'earliest-offset', 'scan.bounded.mode' = 'latest-offset',
   'properties.bootstrap.servers' = '%s', 'properties.group.id' = '%s', 'properties.isolation.level' = 'read_committed',
   'properties.max.poll.records' = '10000', 'properties.receive.buffer.bytes' = '-1', 'properties.enable.metrics.push' = 'false');
-`, table, strings.Join(declared, ", "), topic, format, aligned, t.Brokers, t.id)
+`, table, strings.Join(declared, ", "), topic, format, t.Brokers, t.id)
 }
 
 // flinkInsert sends all outputs through one sink, and so one producer and one transaction for each checkpoint.

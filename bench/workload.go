@@ -67,7 +67,7 @@ func workloads(scale float64) []workload {
 	short.records, long.records = scaled(600_000, scale), scaled(5_000_000, scale)
 	keyed.records, keyed.users = scaled(5_500_000, scale), scaled(5_000_000, scale)
 	tenth := output{name: "small_writes", where: smallWrites, by: []field{fieldTS, fieldService, fieldUser, fieldBytes, fieldMS}}
-	paired := dataset{format: "json", records: scaled(1_500_000, scale)}
+	paired := dataset{format: "json", records: scaled(1_000_000, scale)}
 	topApps := output{name: "top_apps", by: []field{fieldApp}, window: 5 * time.Minute, every: time.Minute, top: 10, columns: columns("calls")}
 	answered := output{name: "answered", by: []field{fieldService, fieldUser, fieldStatus}, within: 5 * time.Second}
 	users := report("users", "", []field{fieldService}, "users")
