@@ -81,6 +81,8 @@ func (p *process) handle(it item, event plan.Event, order []byte) {
 		// A timer in the past fires next. One that a timer sets moves on, so that time does.
 		if time = max(time, event.Time); event.Timer {
 			time = max(time, event.Time+1)
+		} else if event.Time == plan.EndOfInput {
+			time = event.Time
 		}
 		if event.Timer && p.ending.holds(event.Time) || time == math.MaxInt64 {
 			continue

@@ -107,13 +107,13 @@ func (u UserFunction) callOnce(f *frame, row int32) (err error) {
 	if err := u.Call(f.args, row, f.out); err != nil {
 		return err
 	}
-	return checkValue(f.out, row)
+	return CheckValue(f.out, row)
 }
 
 var errNotUTF8 = errors.New("the result is not valid UTF-8")
 
-// checkValue holds a user's result to the promises of its type.
-func checkValue(v *vec.Vector, row int32) error {
+// CheckValue holds a user's result to the promises of its type.
+func CheckValue(v *vec.Vector, row int32) error {
 	switch {
 	case v.IsNull(row):
 	case v.Type == vec.Float && !isFinite(v.Floats[row]):
@@ -124,7 +124,7 @@ func checkValue(v *vec.Vector, row int32) error {
 		return errNotUTF8
 	case v.Type.IsList():
 		for item := v.Spans[row].Start; item < v.Spans[row].End; item++ {
-			if err := checkValue(v.Items, item); err != nil {
+			if err := CheckValue(v.Items, item); err != nil {
 				return err
 			}
 		}
