@@ -59,7 +59,7 @@ func New(job *plan.Job, prefix, version string) *Metrics {
 	labelled.MustRegister(m.levels)
 	factory.NewGauge(prometheus.GaugeOpts{
 		Name: "weir_info", Help: "Always 1, with the versions of Weir and of the job.",
-		ConstLabels: prometheus.Labels{"weir_version": version, "plan": fmt.Sprintf("%016x", job.Manifest().Plan)},
+		ConstLabels: prometheus.Labels{"version": version, "plan": fmt.Sprintf("%016x", job.Manifest().Plan)},
 	}).Set(1)
 
 	for _, source := range job.Sources {
