@@ -19,7 +19,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/cli"
+	"github.com/weir/weir"
 	"github.com/weir/weir/internal/kafkatest"
 	"github.com/weir/weir/internal/settings"
 )
@@ -30,7 +30,7 @@ const patience = time.Minute
 // The test binary doubles as weir, which saves linking another.
 func TestMain(m *testing.M) {
 	if os.Getenv("WEIR_TEST_AS_COMMAND") != "" {
-		os.Exit(cli.Run(os.Args[1:]))
+		weir.Main()
 	}
 	m.Run()
 }
