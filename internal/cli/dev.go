@@ -9,13 +9,12 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"slices"
 
 	"github.com/weir/weir/internal/demo"
-	"github.com/weir/weir/internal/feed"
 	"github.com/weir/weir/internal/input"
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/settings"
-	"github.com/weir/weir/internal/tail"
 	"github.com/weir/weir/kafka"
 )
 
@@ -26,16 +25,17 @@ type devCommand struct {
 	Files []string `arg:"" optional:"" name:"file" sep:"none" help:"[SOURCE=]FILE to feed first: a file, a folder, a glob, or - for standard input."`
 	Port  *uint16  `placeholder:"PORT" help:"The broker's port on loopback; 0 picks one. By default 9092, or a free one if that is taken."`
 	outputFlags
+	Demo      bool `help:"Produce the demo's traffic to the topic calls, for a job of your own."`
 	PrintDemo bool `help:"Print the demo's job file, and exit."`
 }
 
 func (devCommand) Help() string {
-	return `It runs the same service as "weir run", on a broker of its own that any Kafka client can use, and prints what the job commits. Files are fed and drained, so all their windows appear at once; then it waits for more records. Ctrl-C stops it, and nothing is kept.
+	return `It runs the same service as "weir run", on a broker of its own that any Kafka client can use, and prints what the job commits. Files are fed and drained, so all their windows appear at once; then it waits for more records. It serves a live page, and when the job file is saved it runs the new job over the input so far. Ctrl-C stops it, and nothing is kept.
 
 Examples:
 
   weir dev
-  weir dev --print-demo > job.yaml
+  weir dev --print-demo > job.yaml; weir dev job.yaml --demo
   weir dev job.yaml calls.jsonl
   tail -f calls.jsonl | weir dev job.yaml -`
 }
@@ -49,24 +49,50 @@ func (c devCommand) Run(ctx context.Context, b *Build) error {
 	if err != nil {
 		return err
 	}
-	files, filesErr := input.Resolve(s.job, c.Files)
-	outputs, outputsErr := c.outputs(s.job)
-	if err := errors.Join(filesErr, outputsErr); err != nil {
+	job, err := c.prepare(s)
+	if err != nil {
 		return usageError{err}
 	}
-	for _, source := range s.job.Sources {
-		source.StartLatest = false // all that is on this broker was put there to be read
+	file := &jobFile{load: func(path string) (_ *devJob, err error) {
+		next := *s
+		if next.job, err = b.Load(path, os.LookupEnv); err != nil {
+			return nil, err
+		}
+		return c.prepare(&next)
+	}}
+	if s.mistakes = file.shown; b.job == nil {
+		file.follow(cmp.Or(c.Job, s.Job))
 	}
-	err = c.serve(ctx, s, files, outputs)
+	err = c.serve(ctx, job, file, b.job == nil && c.Job == "" && s.Job == "" && s.JobYAML == "")
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		return nil
 	}
 	return err
 }
 
-func (c devCommand) serve(ctx context.Context, s *setup, files []input.File, outputs []*plan.Output) error {
-	listener, err := listenHTTP(cmp.Or(s.HTTPAddr, settings.DefaultHTTPAddr))
-	if err != nil && s.HTTPAddr == "" {
+// A devJob is one version of the job, with what the command line means for it.
+type devJob struct {
+	*setup
+	files   []input.File
+	outputs []*plan.Output
+}
+
+func (c devCommand) prepare(s *setup) (*devJob, error) {
+	files, filesErr := input.Resolve(s.job, c.Files)
+	outputs, outputsErr := c.outputs(s.job)
+	for _, source := range s.job.Sources {
+		source.StartLatest = false // all that is on this broker was put there to be read
+	}
+	var demoErr error
+	if c.Demo && !slices.ContainsFunc(s.job.Sources, func(s *plan.Source) bool { return s.Topic == demo.Topic }) {
+		demoErr = fmt.Errorf("--demo: its traffic goes to the topic %q, which no source reads", demo.Topic)
+	}
+	return &devJob{s, files, outputs}, errors.Join(filesErr, outputsErr, demoErr)
+}
+
+func (c devCommand) serve(ctx context.Context, job *devJob, file *jobFile, isDemo bool) error {
+	listener, err := listenHTTP(cmp.Or(job.HTTPAddr, settings.DefaultHTTPAddr))
+	if err != nil && job.HTTPAddr == "" {
 		listener, err = listenHTTP("127.0.0.1:0")
 	}
 	if err != nil {
@@ -78,49 +104,34 @@ func (c devCommand) serve(ctx context.Context, s *setup, files []input.File, out
 		return err
 	}
 	defer broker.Close()
-	if err := s.useRegistry(ctx); err != nil {
-		return err
-	}
-	registryURL, stopRegistry, err := s.embedRegistry(ctx)
-	if err != nil {
-		return err
-	}
-	defer stopRegistry()
-	stateDir, err := os.MkdirTemp("", "weir-dev-")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.RemoveAll(stateDir) }()
+	job.embeddedBroker = broker.Addr()
 
-	conn := s.PlainConn(s.log, broker.Addr())
-	cluster, err := kafka.Connect(ctx, conn, s.log)
-	if err != nil {
+	h := &devHost{outputFlags: c.outputFlags, file: file, listener: listener, stopRegistry: func() {}}
+	defer func() { h.stopRegistry() }()
+	if h.stateDir, err = os.MkdirTemp("", "weir-dev-"); err != nil {
 		return err
 	}
-	defer cluster.Close()
-	d := &devSession{job: s.job, options: s.engineOptions(), target: feed.Target{Cluster: cluster, Conn: conn, Prefix: s.Prefix}}
-	d.options.Conn, d.options.StateDir, d.options.Shards = conn, stateDir, cmp.Or(d.options.Shards, 1)
-	for _, source := range s.job.Feedable() {
-		if _, err := d.target.EnsureTopic(ctx, source.Topic, files); err != nil {
-			return err
-		}
-	}
-	d.results, err = tail.Open(ctx, s.job, tail.Options{
-		Cluster: cluster, Conn: conn, Prefix: s.Prefix,
-		Outputs: outputs, Rows: c.stdoutPrinter(s.job, outputs), Notes: os.Stderr,
-	})
-	if err != nil {
+	defer func() { _ = os.RemoveAll(h.stateDir) }()
+	if err := h.connect(ctx, job.setup); err != nil {
 		return err
 	}
-	defer d.results.Close()
-	defer serveHTTP(listener, s, observe(s, &d.options), d.ready, d.current.Load)()
+	defer h.input.target.Cluster.Close()
 
-	isDemo := c.Job == "" && s.Job == "" && s.JobYAML == ""
-	greet(s, broker.Addr(), registryURL, listener.Addr(), outputs, isDemo)
-	if isDemo {
-		return d.runDemo(ctx)
+	greeted := make(chan struct{})
+	tasks := []task{func(ctx context.Context) error {
+		return h.runVersions(ctx, job, func() {
+			greet(job.setup, broker.Addr(), h.registryURL, listener.Addr(), job.outputs, isDemo, file.path)
+			close(greeted)
+		})
+	}}
+	if isDemo || c.Demo {
+		tasks = append(tasks, after(greeted, h.input.feedDemo))
 	}
-	return d.run(ctx, files)
+	if slices.ContainsFunc(job.files, isStreamed) {
+		h.input.piped = make(chan struct{})
+		tasks = append(tasks, after(greeted, func(ctx context.Context) error { return h.input.feedPipe(ctx, job.files) }))
+	}
+	return together(ctx, tasks...)
 }
 
 func (c devCommand) startBroker() (*kafka.Embedded, error) {
@@ -138,12 +149,17 @@ func (c devCommand) startBroker() (*kafka.Embedded, error) {
 	return kafka.StartEmbedded(0)
 }
 
-func greet(s *setup, broker, registryURL string, http net.Addr, outputs []*plan.Output, isDemo bool) {
+func greet(s *setup, broker, registryURL string, http net.Addr, outputs []*plan.Output, isDemo bool, followed string) {
 	if isDemo {
 		notef("Running the demo on made-up API traffic, with a broker on %s. Ctrl-C stops it.", broker)
-		notef("  its job   weir dev --print-demo")
 	} else {
 		notef("Running %s, with a broker on %s. Ctrl-C stops it.", s.job.Name, broker)
+	}
+	notef("  see it    http://%s/", http)
+	if isDemo {
+		notef("  edit it   weir dev --print-demo > job.yaml; weir dev job.yaml --demo")
+	} else if followed != "" {
+		notef("  edit it   save %s, and it is reloaded", followed)
 	}
 	for _, source := range s.job.Feedable() {
 		notef("  feed it   kcat -P -b %s -t %s < FILE", broker, s.Prefix+source.Topic)

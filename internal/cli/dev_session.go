@@ -4,17 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math/rand/v2"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weir/weir/internal/demo"
 	"github.com/weir/weir/internal/engine"
-	"github.com/weir/weir/internal/feed"
-	"github.com/weir/weir/internal/input"
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/tail"
 )
@@ -22,11 +17,11 @@ import (
 // farewellTimeout bounds the wait for the rows of the last commit.
 const farewellTimeout = 2 * time.Second
 
-// A devSession runs a job's services one after another on the embedded broker, and prints what they commit.
+// A devSession runs one version's services one after another on the embedded broker, and prints what they commit.
 type devSession struct {
 	job     *plan.Job
 	options engine.Options
-	target  feed.Target
+	input   *devInput
 	results *tail.Tail
 	current atomic.Pointer[engine.Service]
 }
@@ -38,16 +33,9 @@ func (d *devSession) ready() error {
 	return errors.New("starting")
 }
 
-func (d *devSession) runDemo(ctx context.Context) error {
-	traffic := demo.NewTraffic(rand.New(rand.NewPCG(rand.Uint64(), 0)), time.Now())
-	return d.runUntilStopped(ctx, func(ctx context.Context) error {
-		return traffic.Produce(ctx, d.target.Conn, d.target.Prefix+d.job.Sources[0].Topic)
-	})
-}
-
-func (d *devSession) run(ctx context.Context, files []input.File) error {
-	if len(files) > 0 {
-		if err := d.runFiles(ctx, files); err != nil {
+func (d *devSession) run(ctx context.Context, hasFiles bool) error {
+	if hasFiles {
+		if err := d.runFiles(ctx); err != nil {
 			return err
 		}
 		notef("\nThe files are done, and their windows are closed. Waiting for newer records.")
@@ -55,30 +43,25 @@ func (d *devSession) run(ctx context.Context, files []input.File) error {
 	return d.runUntilStopped(ctx)
 }
 
-// runFiles feeds the files and then drains, since their last windows would otherwise wait for the idle timeout.
-func (d *devSession) runFiles(ctx context.Context, files []input.File) error {
-	feeding := []task{func(ctx context.Context) error {
-		err := feedFiles(ctx, d.target, files)
-		if errors.Is(err, feed.ErrSkipped) {
-			notef("%v", err)
-			return nil
+// runFiles drains at the files' end, since their last windows would otherwise wait for the idle timeout.
+func (d *devSession) runFiles(ctx context.Context) error {
+	if d.input.piped != nil { // it may never end
+		pipeEnds := after(d.input.piped, func(context.Context) error { return nil })
+		if err := cmp.Or(together(ctx, pipeEnds, d.service(false), d.results.Follow), ctx.Err()); err != nil {
+			return err
 		}
-		return err
-	}}
-	if slices.ContainsFunc(files, func(f input.File) bool { return f.Streamed }) {
-		feeding = append(feeding, d.service(false), d.results.Follow) // a pipe may never end
 	}
-	if err := cmp.Or(together(ctx, feeding...), ctx.Err()); err != nil {
+	if err := cmp.Or(d.service(true)(ctx), ctx.Err()); err != nil {
 		return err
 	}
-	if err := d.service(true)(ctx); err != nil {
+	if err := d.results.CatchUp(ctx); err != nil {
 		return err
 	}
-	return d.results.CatchUp(ctx)
+	return d.input.putBack(ctx)
 }
 
-func (d *devSession) runUntilStopped(ctx context.Context, others ...task) error {
-	if err := together(ctx, append(others, d.service(false), d.results.Follow)...); err != nil {
+func (d *devSession) runUntilStopped(ctx context.Context) error {
+	if err := together(ctx, d.service(false), d.results.Follow); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
@@ -99,6 +82,18 @@ func (d *devSession) service(drain bool) task {
 
 // A task works until it is done or its context ends.
 type task func(context.Context) error
+
+// after makes a task wait for a channel to be closed.
+func after(begin <-chan struct{}, run task) task {
+	return func(ctx context.Context) error {
+		select {
+		case <-begin:
+			return run(ctx)
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
 
 // together runs tasks until the first returns, then stops the others and waits for them.
 func together(ctx context.Context, tasks ...task) error {

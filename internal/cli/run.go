@@ -81,8 +81,11 @@ func listenHTTP(addr string) (net.Listener, error) {
 }
 
 func serveHTTP(listener net.Listener, s *setup, observer *metrics.Metrics, ready func() error, current func() *engine.Service) (stop func()) {
-	return httpserver.Serve(listener, httpserver.Options{
+	options := httpserver.Options{
 		Metrics: observer.Handler(ready), Ready: ready, Pprof: s.Pprof, Token: s.HTTPToken, Logger: s.log,
 		Routes: queryRoutes(s, current),
-	})
+	}
+	stopPage := s.addPage(&options)
+	stopServer := httpserver.Serve(listener, options)
+	return func() { stopServer(); stopPage() }
 }

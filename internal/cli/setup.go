@@ -21,6 +21,10 @@ type setup struct {
 	*settings.Settings
 	job *plan.Job
 	log *slog.Logger
+
+	// In "weir dev":
+	embeddedBroker string
+	mistakes       func() string // of the job file as last saved
 }
 
 // A request says what a command needs of its setup.

@@ -15,15 +15,19 @@ import (
 //go:embed job.yaml
 var Job string
 
+// Topic is the one that the job reads.
+const Topic = "calls"
+
 const (
-	// window is that of the job's reports.
+	// window is the shortest of the job's reports.
 	window = 2 * time.Second
 
 	defaultGap = time.Millisecond
 
-	// One region fails for the last part of every cycle.
-	cycle  = 12 * time.Second
-	outage = 4 * time.Second
+	// One service fails for a part of every cycle.
+	cycle  = 30 * time.Second
+	outage = 14 * time.Second
+	onset  = 8 * time.Second
 )
 
 // Traffic is an endless log of API calls, in the order of their times.
@@ -72,8 +76,9 @@ func (t *Traffic) call(at time.Time) []byte {
 	regions := [...]string{"eu-west", "us-east", "ap-south"}
 	region := regions[t.random.IntN(len(regions))]
 
+	failing := [...]string{"login", "search", "checkout", "catalog"}
 	errorRate, running := 0.004, at.Sub(t.start)
-	if region == regions[int(running/cycle)%len(regions)] && running%cycle >= cycle-outage {
+	if service == failing[int(running/cycle)%len(failing)] && running%cycle >= onset && running%cycle < onset+outage {
 		errorRate, typicalMs = 0.2, 3*typicalMs
 	}
 	status := 200

@@ -1,4 +1,5 @@
 # The job that "weir dev" runs when it is given none: the health of a shop's API.
+# To change it as it runs: weir dev --print-demo > job.yaml; weir dev job.yaml --demo
 name: demo
 
 sources:
@@ -20,13 +21,20 @@ reports:
     columns:
       calls: count(*)
       errors: count(*) filter (where status >= 500)
+      error_pct: round(100 * errors / calls, 1)
       avg_ms: round(avg(ms), 1)
 
-  failing_regions:
+  slowest:
     from: calls
-    by: [region]
-    window: 2s
+    by: [service, region]
+    window: 10s
     columns:
-      calls: count(*)
-      error_pct: round(100 * count(*) filter (where status >= 500) / calls, 1)
-    having: error_pct > 5
+      p99_ms: round(approx_quantile(ms, 0.99))
+    order: p99_ms desc
+    limit: 3
+
+alerts:
+  failing:
+    from: by_service
+    when: error_pct > 5
+    for: 2

@@ -3,6 +3,7 @@ package httpserver
 import (
 	"crypto/sha256"
 	"crypto/subtle"
+	"maps"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -44,6 +45,17 @@ func (g gate) guard(next http.HandlerFunc) http.HandlerFunc {
 		}
 		challenge(w)
 		http.Error(w, advice, http.StatusUnauthorized)
+	}
+}
+
+func (g gate) page(header http.Header, document []byte) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		maps.Copy(w.Header(), header)
+		if !g.admits(r) {
+			challenge(w)
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		_, _ = w.Write(document)
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package httpserver serves a running job's metrics, probes and profiles.
+// Package httpserver serves a running job's page, routes, metrics, probes and profiles.
 package httpserver
 
 import (
@@ -19,6 +19,10 @@ type Options struct {
 	Pprof   bool
 	Token   string // beyond loopback, needed for all but the metrics and the probes
 	Logger  *slog.Logger
+
+	// Page is served at "/". It must hold nothing of the job: a browser without the token gets it too, to ask for that.
+	Page       []byte
+	PageHeader http.Header
 }
 
 // Serve answers on the listener in the background, until stop is called.
@@ -56,6 +60,9 @@ func routes(o Options, loopback bool) http.Handler {
 	private := func(pattern string, handler http.HandlerFunc) { mux.Handle(pattern, access.guard(handler)) }
 	for pattern, handler := range o.Routes {
 		private(pattern, handler)
+	}
+	if o.Page != nil {
+		mux.Handle("GET /{$}", access.page(o.PageHeader, o.Page))
 	}
 	if o.Pprof {
 		private("GET /debug/pprof/", pprof.Index)

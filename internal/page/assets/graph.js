@@ -1,0 +1,75 @@
+// The job's graph. The browser lays the nodes out, in columns or on a narrow screen as a tree, and the edges
+// are drawn to where they ended up.
+
+// More leaves of one node than this share a box and an edge.
+const mostLeavesApart = 5;
+
+function layersOf(nodes) {
+  const named = new Map(nodes.map(node => [node.name, node])), depths = new Map(), order = new Map();
+  const readers = node => nodes.filter(other => other.inputs?.includes(node.name));
+  const depthOf = node => {
+    if (!depths.has(node)) depths.set(node, Math.max(-1, ...(node.inputs ?? []).map(input => depthOf(named.get(input)))) + 1);
+    return depths.get(node);
+  };
+  const visit = node => {
+    if (order.has(node) || node.inputs?.some(input => !order.has(named.get(input)))) return;
+    order.set(node, order.size);
+    readers(node).forEach(visit);
+  };
+  nodes.forEach(visit);
+
+  const layers = [], bundleOf = node => readers(node).length ? node : String(node.inputs ?? node.name);
+  const bundles = new Map();
+  for (const node of order.keys()) bundles.set(bundleOf(node), [...bundles.get(bundleOf(node)) ?? [], node]);
+  for (const members of bundles.values()) {
+    for (const box of members.length > mostLeavesApart ? [members] : members.map(node => [node])) {
+      (layers[depthOf(box[0])] ??= []).push({nodes: box, order: order.get(box[0])});
+    }
+  }
+  return layers.map(layer => layer.sort((a, b) => a.order - b.order));
+}
+
+function nodeView(status, node, placing) {
+  const firing = status.alerts.find(alert => alert.node === node.name)?.total;
+  const held = node.wait?.state === 'held' && waitedOn(status, node.wait)[1].condition !== 'behind';
+  const target = node.kind === 'source' ? 'time' : node.kind === 'alert' ? 'alerts' : hasCard(node) && cardId(status, node);
+  const about = [node.name, node.reads && `reads ${node.reads}`, ...node.work ?? [], node.writes && `writes ${node.writes}`];
+  return h('a.node', {
+    ...placing, href: target && `#${target}`, title: about.filter(Boolean).join('\n'), 'data-node': node.name,
+    class: [node.kind, firing ? 'bad' : held ? 'warn' : '', rateOf(node) > 0 && node.kind !== 'alert' ? 'flowing' : ''].join(' ').trim(),
+  },
+    h('b', node.name),
+    h('span.kind', node.ranked ? 'ranking' : node.kind, node.kind === 'report' && node.window && ` · ${node.window}`),
+    h('span.rate', firing ? `${count(firing)} firing` : held ? 'held' : node.kind === 'alert' && node.writes ? 'calm' : perTime(rateOf(node))));
+}
+
+function graphView(status) {
+  const layers = layersOf(status.nodes).map((layer, depth) => h('.layer', {class: layer.some(box => box.nodes.length > 1) ? 'wide' : ''},
+    layer.map(({nodes, order}) => {
+      const placing = {style: `order:${order};--depth:${Math.min(depth, 6)}`, 'data-inputs': JSON.stringify(nodes[0].inputs ?? [])};
+      return nodes.length > 1 ? h('.bundle', placing, nodes.map(node => nodeView(status, node))) : nodeView(status, nodes[0], placing);
+    })));
+  return section('graph', 'Flow', 'records read, and rows written',
+    h('.scroll', h('.graph', h('svg.edges', {'data-drawn': true, 'aria-hidden': 'true'}), layers)));
+}
+
+function drawEdges() {
+  const graph = document.querySelector('.graph');
+  if (!graph) return;
+  const origin = graph.getBoundingClientRect(), isTree = getComputedStyle(graph).flexDirection === 'column';
+  const boxOf = element => {
+    const {left, right, top, bottom} = element.getBoundingClientRect();
+    return {left: left - origin.left, right: right - origin.left, bottom: bottom - origin.top, top: top - origin.top, middle: (top + bottom) / 2 - origin.top};
+  };
+  const named = new Map([...graph.querySelectorAll('[data-node]')].map(element => [element.dataset.node, element]));
+  const edges = [...graph.querySelectorAll('[data-inputs]')].flatMap(element => JSON.parse(element.dataset.inputs).map(input => {
+    const from = boxOf(named.get(input)), to = boxOf(element), bend = to.left - Math.min((to.left - from.right) / 2, 40);
+    const turn = Math.min(to.middle, to.top + 22), start = Math.max(from.right, 2 * bend - to.left);
+    return h('path', {
+      class: named.get(input).classList.contains('flowing') ? 'flowing' : '',
+      d: isTree ? `M${from.left + 9} ${from.bottom}V${turn - 6}q0 6 6 6H${to.left}` :
+        `M${from.right} ${from.middle}H${start}C${bend} ${from.middle} ${bend} ${to.middle} ${to.left} ${to.middle}`,
+    });
+  }));
+  patch(graph.querySelector('.edges'), edges);
+}

@@ -1,0 +1,49 @@
+// Why a window is still open, in words.
+
+function waitedOn(status, wait) {
+  const source = status.sources.find(s => s.name === wait.source);
+  return [source, source.partitions[wait.partition]];
+}
+
+const partitionName = (source, partition) => [`Partition ${partition.index} of `, name(source.name)];
+const heldWindow = wait => wait.window ? `the ${period(...wait.window)} window` : 'every window';
+
+// heldSince is when the partition last showed what it now lacks.
+const heldSince = p => p.condition === 'stale' || p.condition === 'live' ? p.moved : p.heard;
+
+function whyHeld(source, p, wait) {
+  const trails = wait.trails >= 1000 ? `, and is ${duration(wait.trails)} behind the others in event time` : '';
+  const release = wait.until ? ` If it stays silent, it turns idle and lets go ${soon(wait.until)}.` :
+    [' With ', h('code', 'idle: never'), ', only a newer record ends the wait.'];
+  const lastRead = p.heard ? ` It was last read at ${moment(p.heard)}, ${ago(p.heard)}.` : '';
+  switch (p.condition) {
+    case 'silent': return [`It has had no record ${since(p.heard)}${trails}.`, release];
+    case 'empty': return [`It has not had one valid record, and has been silent ${since(p.heard)}.`, release];
+    case 'stale': return `Its event time has stood at ${moment(p.eventTime)} ${since(p.moved)}${trails}. What it gets is no newer, or is rejected.`;
+    case 'behind': return [name(p.owner), ` has ${plural(p.lag, 'record')} of it still to read${trails}.`, calendar.now - p.heard > 5000 && lastRead];
+    case 'blocked': return `A producer's open transaction hides its newest records.${lastRead}`;
+    case 'unassigned': return `No instance is reading it.${lastRead}`;
+    case 'leaderless': return `No broker leads it.${lastRead}`;
+    default: return `It is read to its end, but its records are ${duration(wait.trails)} older than the others'. Check the clock and the delay of its producer.`;
+  }
+}
+
+function whenQuietEnds(status, wait) {
+  if (wait.until) return `Unless a newer record comes, the clock closes it ${soon(wait.until)}.`;
+  return [name(wait.source), ' has ', h('code', 'idle: never'), ', so only a newer record closes it.'];
+}
+
+// waitNote is the line under a node's name.
+function waitNote(status, {wait}) {
+  switch (wait?.state) {
+    case 'held': {
+      const [source, p] = waitedOn(status, wait);
+      return h('p.wait', {class: p.condition === 'behind' ? '' : 'warn'}, partitionName(source, p), ` holds ${heldWindow(wait)} open`,
+        p.condition !== 'behind' && p.condition !== 'live' && heldSince(p) ? `, ${since(heldSince(p))}` : '');
+    }
+    case 'quiet': return h('p.wait', `${period(...wait.window)} is open, and the input is quiet. `, whenQuietEnds(status, wait));
+    case 'open': return wait.window && h('p.wait', `${period(...wait.window)} is open`);
+    case 'closed': return h('p.wait', 'No window is open');
+    default: return null;
+  }
+}
