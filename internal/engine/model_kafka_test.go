@@ -100,14 +100,16 @@ func (r *modelRun) feed(part int) {
 }
 
 func (r *modelRun) drain() {
+	r.check(errors.Join(r.service(engine.Options{StateDir: r.TempDir(), Drain: true}).Run(r.ctx), r.ctx.Err()))
+}
+
+func (r *modelRun) service(o engine.Options) *engine.Service {
 	job, err := r.job.parse()
 	r.check(err)
-	err = engine.NewService(job, engine.Options{
-		Tuning: r.tuning, Conn: []kgo.Opt{kgo.SeedBrokers(r.brokers...)}, Prefix: r.prefix, StateDir: r.TempDir(),
-		CommitInterval: 5 * time.Millisecond, SessionTimeout: 30 * time.Second, Drain: true,
-		Logger: slog.New(slog.NewTextHandler(r.Output(), &slog.HandlerOptions{Level: slog.LevelError})),
-	}).Run(r.ctx)
-	r.check(errors.Join(err, r.ctx.Err()))
+	o.Tuning, o.Conn, o.Prefix, o.InstanceID = r.tuning, []kgo.Opt{kgo.SeedBrokers(r.brokers...)}, r.prefix, "only"
+	o.CommitInterval, o.SessionTimeout = 5*time.Millisecond, 30*time.Second
+	o.Logger = slog.New(slog.NewTextHandler(r.Output(), &slog.HandlerOptions{Level: slog.LevelError}))
+	return engine.NewService(job, o)
 }
 
 // consume reads topics to their ends, with an ordinary client.
@@ -133,29 +135,22 @@ func (r *modelRun) consume(topics ...string) map[string][]*kgo.Record {
 	return records
 }
 
-func (r *modelRun) collect(want outcome) (got outcome) {
-	rejects := r.prefix + "job.rejects"
-	topics := []string{rejects}
+func (r *modelRun) written() []string {
+	topics := []string{r.prefix + "job.rejects"}
 	for _, n := range r.job.nodes {
 		if n.topic != "" {
 			topics = append(topics, r.prefix+n.topic)
 		}
 	}
-	records := r.consume(topics...)
+	return topics
+}
+
+func (r *modelRun) collect(want outcome) (got outcome) {
+	records := r.consume(r.written()...)
 	for _, n := range r.job.nodes {
-		if n.report != nil {
-			r.collectReport(&got, n, records[r.prefix+n.topic])
-			continue
-		}
-		for _, record := range records[r.prefix+n.topic] {
-			key := noKey
-			if record.Key != nil {
-				key = string(record.Key)
-			}
-			got.row(n, key, showJSON(n.fields, record.Value))
-		}
+		r.check(got.addRecords(n, records[r.prefix+n.topic]))
 	}
-	r.collectRejects(&got, records[rejects], want)
+	r.collectRejects(&got, records[r.prefix+"job.rejects"], want)
 	return got
 }
 
@@ -168,18 +163,28 @@ func headerOf(record *kgo.Record, name string) string {
 	return ""
 }
 
-// collectReport keeps each key's last row, as compaction would, and checks how the topic got there.
-func (r *modelRun) collectReport(got *outcome, n *modelNode, records []*kgo.Record) {
+// addRecords takes a node's topic. Of a report's it keeps each key's last row, as compaction would, and
+// checks how the topic got there.
+func (o *outcome) addRecords(n *modelNode, records []*kgo.Record) error {
 	isFinal := func(record *kgo.Record) bool { return record != nil && headerOf(record, "weir-final") == "true" }
 	last := map[string]*kgo.Record{}
 	for _, record := range records {
 		switch before := last[string(record.Key)]; {
+		case n.report == nil:
+			key := string(record.Key)
+			if record.Key == nil {
+				key = noKey
+			} else if isFinal(record) {
+				key = showJSON(n.fields, record.Key)
+			}
+			o.row(n, key, showJSON(n.fields, record.Value))
+			continue
 		case isFinal(before):
-			r.Errorf("%s wrote %s again after its final row", n.name, record.Key)
+			return fmt.Errorf("%s wrote %s again after its final row", n.name, record.Key)
 		case record.Value == nil && (before == nil || before.Value == nil):
-			r.Errorf("%s wrote a tombstone for %s, which had no row", n.name, record.Key)
+			return fmt.Errorf("%s wrote a tombstone for %s, which had no row", n.name, record.Key)
 		case !n.report.updates && !isFinal(record):
-			r.Errorf("%s wrote an update for %s", n.name, record.Key)
+			return fmt.Errorf("%s wrote an update for %s", n.name, record.Key)
 		}
 		last[string(record.Key)] = record
 	}
@@ -188,10 +193,11 @@ func (r *modelRun) collectReport(got *outcome, n *modelNode, records []*kgo.Reco
 			continue
 		}
 		if isFinal(record) != (n.report.window != "") {
-			r.Errorf("the last row of %s for %s has the headers %q", n.name, record.Key, record.Headers)
+			return fmt.Errorf("the last row of %s for %s has the headers %q", n.name, record.Key, record.Headers)
 		}
-		got.row(n, showJSON(n.fields, record.Key), showJSON(n.fields, record.Value))
+		o.row(n, showJSON(n.fields, record.Key), showJSON(n.fields, record.Value))
 	}
+	return nil
 }
 
 // collectRejects leaves out the rejects of passing updates, which depend on where the commits fell.
@@ -204,7 +210,7 @@ func (r *modelRun) collectRejects(got *outcome, records []*kgo.Record, want outc
 			offset, offsetErr := strconv.Atoi(headerOf(record, "weir-offset"))
 			r.check(errors.Join(partitionErr, offsetErr))
 			got.reject(n.name, reason, showOrigin(strings.TrimPrefix(topic, r.prefix), partition, offset, string(record.Value)))
-		} else if n.report.updates && reason == "eval" {
+		} else if n.report != nil && n.report.updates && reason == "eval" {
 			updates.reject(n.name, reason, showJSON(n.fields, record.Key))
 		} else {
 			got.reject(n.name, reason, showJSON(n.fields, record.Key))

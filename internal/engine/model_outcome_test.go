@@ -62,7 +62,8 @@ func showJSON(fields []modelField, object []byte) string {
 	}
 	var members []string
 	for next(); decoder.More(); {
-		name, v := next(), modelValue(next())
+		name, v := next(), modelValue(nil)
+		_ = decoder.Decode(&v) // likewise
 		isFloat := func(f modelField) bool { return f.name == name && (f.kind == floatKind || f.kind == ratioKind) }
 		if number, ok := v.(json.Number); ok && slices.ContainsFunc(fields, isFloat) {
 			v, _ = number.Float64()

@@ -21,12 +21,7 @@ import (
 // Random jobs over random files give what a naive model of the contract gives, however the engine is tuned.
 // For other cases, or more: go test ./internal/engine -run Model -rapid.seed 2 -rapid.checks 5000.
 func TestLocalRunsAgreeWithModel(t *testing.T) {
-	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		if err := seed.Set("1"); err != nil {
-			t.Fatal(err)
-		}
-	}
-	rapid.Check(t, func(t *rapid.T) {
+	checkSeeded(t, 100, func(t *rapid.T) {
 		j := drawJob(t, false)
 		input := drawInput(t, j, 3, 40, 300, 0, 120)
 		tuning := drawTuning(t)
@@ -51,6 +46,19 @@ func TestLocalRunsAgreeWithModel(t *testing.T) {
 	})
 }
 
+// checkSeeded tries the same cases every time, unless flags say otherwise.
+func checkSeeded(t *testing.T, cases int, property func(*rapid.T)) {
+	for name, value := range map[string]int{"rapid.seed": 1, "rapid.checks": cases} {
+		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
+			if err := f.Value.Set(strconv.Itoa(value)); err != nil {
+				t.Fatal(err)
+			}
+			t.Cleanup(func() { _ = f.Value.Set(f.DefValue) }) // a default is valid
+		}
+	}
+	rapid.Check(t, property)
+}
+
 func drawTuning(t *rapid.T) engine.Tuning {
 	return engine.Tuning{
 		Workers:     oneOf(t, 1, 4, 2),
@@ -73,16 +81,20 @@ func (j *modelJob) node(name string) *modelNode {
 func (in modelInput) files(j *modelJob, job *plan.Job) (files []engine.File) {
 	for _, source := range job.Sources {
 		for p, records := range in[j.node(source.Name)] {
-			var text strings.Builder
-			for _, r := range records {
-				text.WriteString(r.text + "\n")
-			}
 			files = append(files, engine.File{Source: source, Name: fmt.Sprint(source.Name, "/", p), Open: func() (io.ReadCloser, error) {
-				return io.NopCloser(strings.NewReader(text.String())), nil
+				return io.NopCloser(strings.NewReader(linesOf(records))), nil
 			}})
 		}
 	}
 	return files
+}
+
+func linesOf(records []modelRecord) string {
+	var text strings.Builder
+	for _, r := range records {
+		text.WriteString(r.text + "\n")
+	}
+	return text.String()
 }
 
 func (in modelInput) totals(source *modelNode, o outcome) (totals engine.Totals) {
