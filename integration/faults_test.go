@@ -222,10 +222,11 @@ func (h *harness) corruptFolder(m *member) {
 func (h *harness) swapFolder(m *member) {
 	elsewhere := fmt.Sprint("elsewhere", len(h.processes), ".")
 	h.createTopic(elsewhere+"events", 1)
+	h.createTopic(elsewhere+"receipts", 1)
 	for id := range int64(50) {
 		h.send(elsewhere+"events", 0, string(event(id, h.random)))
 	}
-	stranger := h.instance(elsewhere, eventsJob("rough")).with("WEIR_PREFIX=" + h.prefix + elsewhere)
+	stranger := h.instance(elsewhere, h.workload.job("rough")).with("WEIR_PREFIX=" + h.prefix + elsewhere)
 	stranger.drain()
 	own := h.jobFolder(m.instance)
 	h.must(os.RemoveAll(own))

@@ -42,7 +42,7 @@ func TestFaults(t *testing.T) {
 		t.Fatalf("no kind of fault matches %q", wanted)
 	}
 
-	h := newHarness(siteOn(t, brokers), faultyBinary, *seedFlag)
+	h := newHarness(siteOn(t, brokers), everyOperator, faultyBinary, *seedFlag)
 	for i, f := range deal(kinds, count, h.random) {
 		began, victim := time.Now(), h.members[h.random.IntN(len(h.members))]
 		t.Logf("fault %d: %s (%s)", i+1, f.name, victim.name)
@@ -79,9 +79,10 @@ func deal(kinds []fault, count int, random *rand.Rand) []fault {
 	return dealt
 }
 
-// A harness keeps a changing set of instances at work on eventsJob, under the name "rough".
+// A harness keeps a changing set of instances at work on a workload, under the name "rough".
 type harness struct {
 	*site
+	workload workload
 	binary   func() (string, error)
 	random   *rand.Rand
 	stopLoad func() int
@@ -97,10 +98,10 @@ type member struct {
 	network  *proxy.Proxy
 }
 
-func newHarness(s *site, binary func() (string, error), seed uint64) *harness {
+func newHarness(s *site, w workload, binary func() (string, error), seed uint64) *harness {
 	_, err := binary()
 	s.must(err)
-	h := &harness{site: s, binary: binary, random: rand.New(rand.NewPCG(seed, 1)), stopLoad: s.startLoad(seed)}
+	h := &harness{site: s, workload: w, binary: binary, random: rand.New(rand.NewPCG(seed, 1)), stopLoad: s.startLoad(seed)}
 	h.join()
 	h.join()
 	h.awaitFlow()
@@ -110,7 +111,7 @@ func newHarness(s *site, binary func() (string, error), seed uint64) *harness {
 func (h *harness) join() {
 	h.joined++
 	m := &member{name: fmt.Sprint("m", h.joined)}
-	m.instance, m.network = h.instance(m.name, eventsJob("rough")).with(fmt.Sprint("WEIR_WORKERS=", 1+h.random.IntN(4))).proxied()
+	m.instance, m.network = h.instance(m.name, h.workload.job("rough")).with(fmt.Sprint("WEIR_WORKERS=", 1+h.random.IntN(4))).proxied()
 	m.instance.binary = h.binary
 	m.restart()
 	h.members = append(h.members, m)
@@ -156,5 +157,5 @@ func (h *harness) finish() error {
 		m.process.stop()
 	}
 	h.members[0].instance.drain()
-	return h.outcomeOf("rough").differenceFrom(h.undisturbed(events))
+	return h.outcomeOf(h.workload, "rough").differenceFrom(h.undisturbed(h.workload, events))
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -15,19 +16,78 @@ import (
 )
 
 const (
-	eventPartitions = 4
-	loadTick        = 20 * time.Millisecond
-	eventsPerTick   = 8
+	eventPartitions   = 4
+	receiptPartitions = 3
+	loadTick          = 20 * time.Millisecond
+	eventsPerTick     = 8
+
+	epoch, step = 1_700_000_000_000, 25 // milliseconds of event time
 )
 
-// eventsJob has a node of every kind, and nothing that depends on the clock or on rounding.
-func eventsJob(name string) string {
-	return "name: " + name + `
+// A workload is a job in which nothing depends on the clock or on rounding.
+type workload struct {
+	streams, reports, alerts string          // besides those that all have
+	results                  map[string]view // by node
+}
+
+var (
+	aggregatesOnly = workload{}
+	everyOperator  = workload{
+		streams: `
+  firsts:
+    from: events
+    steps:
+      - dedupe: {by: [user], within: 3s}
+      - select: [id, user]
+  settled:
+    from: events
+    steps:
+      - select: [id, user]
+      - join: {with: receipts, by: [id], within: 2s, kind: full}
+    to: JOB.settled`,
+		reports: `
+  visits:
+    from: events
+    by: [user]
+    window: {session: 2s}
+    columns: {events: count(*), first: "arg_min(id, ts)"}
+  busiest:
+    from: events
+    by: {bracket: amount // 200}
+    window: {size: 20s, every: 8s}
+    columns: {users: count(distinct user)}
+    order: users desc
+    limit: 3
+  leaders:
+    from: events
+    by: [user]
+    columns: {spent: sum(amount)}
+    order: spent desc
+    limit: 20
+  shares:
+    from: settled
+    by: {till: paid % 40}
+    window: 2s
+    columns: {rows: count(*), share: rows / sum(rows) over (), before: "lag(rows, interval '4 seconds')"}`,
+		alerts: `
+alerts:
+  unused: {from: shares, when: rows = 0, for: 2, remember: 6s}`,
+		results: map[string]view{"firsts": every, "settled": every, "visits": every, "busiest": every, "leaders": latest, "shares": every, "unused": every},
+	}
+)
+
+func (w workload) job(name string) string {
+	return strings.ReplaceAll(`name: JOB
 sources:
   events:
     fields: {ts: {type: time, layout: unix_ms}, id: int, user: string, amount: int, code: string}
     time: ts
     lateness: 1s
+    idle: never
+  receipts:
+    fields: {ts: {type: time, layout: unix_ms}, id: int, paid: int}
+    time: ts
+    lateness: 2s
     idle: never
 streams:
   copies:
@@ -36,7 +96,7 @@ streams:
       - set: {status: cast(code as int)}
       - select: [id, user, status]
     key: user
-    to: ` + name + `.copies
+    to: JOB.copies`+w.streams+`
 reports:
   windows:
     from: events
@@ -53,12 +113,13 @@ reports:
     from: events
     by: [user]
     columns: {events: count(*), ids: sum(id)}
-`
+  takings:
+    from: receipts
+    columns: {paid: sum(paid)}`+w.reports+w.alerts, "JOB", name)
 }
 
 // event makes the record with an ID. A few are late, malformed, from the future or fail a cast.
 func event(id int64, random *rand.Rand) []byte {
-	const epoch, step = 1_700_000_000_000, 25 // milliseconds
 	ts, code := epoch+id*step-random.Int64N(900), fmt.Sprint(200+random.IntN(3))
 	switch random.IntN(100) {
 	case 0:
@@ -74,27 +135,35 @@ func event(id int64, random *rand.Rand) []byte {
 	return fmt.Appendf(nil, `{"ts":%d,"id":%d,"user":"u%d","amount":%d,"code":%q}`, ts, id, user, random.IntN(1000), code)
 }
 
-// startLoad creates the topic of eventsJob and writes to it steadily. stop returns how many records it wrote.
+// receipt makes the record that may answer an event. Some come too long after it, and some are late.
+func receipt(id int64, random *rand.Rand) []byte {
+	return fmt.Appendf(nil, `{"ts":%d,"id":%d,"paid":%d}`, epoch+id*step+random.Int64N(2400), id, random.IntN(1000))
+}
+
+// startLoad creates the workloads' topics and writes to them steadily. stop returns how many events it wrote.
 func (s *site) startLoad(seed uint64) (stop func() int) {
 	s.createTopic("events", eventPartitions)
+	s.createTopic("receipts", receiptPartitions)
 	producer := s.connect(kgo.ProducerLinger(0), kgo.UnknownTopicRetries(-1))
 	ctx, cancel := context.WithCancel(s.ctx)
 	var writer sync.WaitGroup
 	var written int64
 	writer.Go(func() {
 		random := rand.New(rand.NewPCG(seed, 0))
+		write := func(topic string, partition int, value []byte) {
+			record := &kgo.Record{Topic: s.prefix + topic, Partition: int32(partition), Key: fmt.Append(nil, written), Value: value}
+			producer.Produce(s.ctx, record, func(_ *kgo.Record, err error) {
+				if err != nil {
+					s.abandon(fmt.Errorf("writing the load: %w", err))
+				}
+			})
+		}
 		for tick := time.Tick(loadTick); ctx.Err() == nil; <-tick {
 			for range eventsPerTick {
-				record := &kgo.Record{
-					Topic: s.prefix + "events", Partition: int32(written % eventPartitions),
-					Key: fmt.Append(nil, written), Value: event(written, random),
+				if write("events", int(written%eventPartitions), event(written, random)); random.IntN(2) == 0 {
+					write("receipts", random.IntN(receiptPartitions), receipt(written, random))
 				}
 				written++
-				producer.Produce(s.ctx, record, func(_ *kgo.Record, err error) {
-					if err != nil {
-						s.abandon(fmt.Errorf("writing the load: %w", err))
-					}
-				})
 			}
 		}
 	})
@@ -110,25 +179,29 @@ func (s *site) startLoad(seed uint64) (stop func() int) {
 	}
 }
 
-// An outcome is all that consumers can rely on of a finished eventsJob, by kind of result.
+// An outcome is all that consumers can rely on of a finished workload, by kind of result.
 type outcome map[string][]string
 
-func (s *site) outcomeOf(job string) outcome {
+func (s *site) outcomeOf(w workload, job string) outcome {
 	overall := s.read(job + ".overall")
-	return outcome{
+	o := outcome{
 		"stream rows":         every(s.read(job + ".copies")),
 		"final rows":          every(s.read(job + ".windows")),
 		"finals after update": finals(overall),
 		"windows' last rows":  latest(overall),
-		"totals' last rows":   latest(s.read(job + ".totals")),
+		"totals' last rows":   slices.Concat(latest(s.read(job+".totals")), latest(s.read(job+".takings"))),
 		"rejects":             rejects(s.read(job + ".rejects")),
 	}
+	for node, show := range w.results {
+		o["rows of "+node] = show(s.read(job + "." + node))
+	}
+	return o
 }
 
 // undisturbed runs one instance, left in peace, over all the events.
-func (s *site) undisturbed(events int) outcome {
-	s.instance("calm", eventsJob("calm")).drain()
-	calm := s.outcomeOf("calm")
+func (s *site) undisturbed(w workload, events int) outcome {
+	s.instance("calm", w.job("calm")).drain()
+	calm := s.outcomeOf(w, "calm")
 
 	// Two empty outcomes would be equal too, so account for every event.
 	rejected := map[string]int{}

@@ -18,7 +18,8 @@ import (
 func TestHarnessCatchesBrokenFencing(t *testing.T) {
 	s := newSite(t)
 	binary := s.buildUnfenced()
-	h := newHarness(s, func() (string, error) { return binary, nil }, 1)
+	// A zombie would break a join's state, and so stop the job before its results could be compared.
+	h := newHarness(s, aggregatesOnly, func() (string, error) { return binary, nil }, 1)
 
 	zombie := h.members[0]
 	release := h.makeZombie(zombie, "begun")
