@@ -161,6 +161,7 @@ func TestRollingUpdateOfAChangedJob(t *testing.T) {
 	for _, pod := range pods {
 		expect(pod, "/metrics", `^weir_source_assigned_partitions\S+ 2$`)
 		expect(pod, "/metrics", `^weir_standby\S+ 0$`)
+		expect(pod, "/metrics", `^weir_restore_lag_records\S+ 0$`)
 		expect(pod, "/api/reports/added", `"status": ?200`) // from whichever pod has it
 	}
 }
