@@ -15,8 +15,8 @@ const (
 )
 
 func (l *loader) buildAlert(n *node) {
-	body := l.object(n.body, n.key, n.String(), keys{known: "from when for remember to format"})
-	n.format = body.get("format")
+	body := l.object(n.body, n.key, n.String(), keys{known: "from when for remember to format archive"})
+	n.format, n.archive = body.get("format"), body.get("archive")
 	from := l.required(body, "from")
 	in, watched := l.rowsOf(n, from, "from"), n.input
 	n.to = body.get("to")

@@ -27,11 +27,12 @@ type node struct {
 	isRead         bool
 	rows           rows // what it gives its readers
 
-	to     *value       // or a source's topic; nil for the default
-	format *value       // of its output; nil for JSON
-	stream *plan.Stream // that has its rows, unless a report writes them itself
-	table  *plan.Table
-	report *plan.Report
+	to      *value // or a source's topic; nil for the default
+	format  *value // of its output; nil for JSON
+	archive *value
+	stream  *plan.Stream // that has its rows, unless a report writes them itself
+	table   *plan.Table
+	report  *plan.Report
 }
 
 func (n *node) String() string { return quoted(string(n.kind), n.name) }

@@ -39,8 +39,8 @@ type reportLoader struct {
 
 func (l *loader) buildReport(n *node) {
 	body := l.object(n.body, n.key, n.String(),
-		keys{known: "from where by window columns having order limit per emit expire to format revision"})
-	n.format = body.get("format")
+		keys{known: "from where by window columns having order limit per emit expire to format archive revision"})
+	n.format, n.archive = body.get("format"), body.get("archive")
 	r := reportLoader{loader: l, in: l.inputOf(n, l.required(body, "from")), result: newRows(nil), slots: map[string]int{}, levels: map[int]int{}}
 	r.report = &plan.Report{
 		Index:    len(l.job.Reports),

@@ -36,7 +36,7 @@ type source struct {
 
 func (l *loader) buildSource(n *node) {
 	body := l.object(n.body, n.key, n.String(),
-		keys{known: "topic " + formatKeys + " time lateness idle max_ahead start"})
+		keys{known: "topic " + formatKeys + " time lateness idle max_ahead start ingest listen"})
 	s := &source{body: body, config: format.Config{Kind: format.JSON, TimeField: -1, Zone: l.job.Zone}}
 	s.Source = &plan.Source{
 		Index:    len(l.job.Sources),
@@ -56,6 +56,7 @@ func (l *loader) buildSource(n *node) {
 	l.loadFields(&n.rows)
 	stage.Slots = len(s.config.Fields)
 	l.loadTimeField(&n.rows)
+	l.loadIngest(s)
 }
 
 func (l *loader) idle(v *value) time.Duration {

@@ -21,8 +21,8 @@ type streamLoader struct {
 }
 
 func (l *loader) buildStream(n *node) {
-	body := l.object(n.body, n.key, n.String(), keys{known: "from steps key to format revision"})
-	n.format = body.get("format")
+	body := l.object(n.body, n.key, n.String(), keys{known: "from steps key to format archive revision"})
+	n.format, n.archive = body.get("format"), body.get("archive")
 	s := &streamLoader{loader: l, node: n, revision: l.revision(body.get("revision"))}
 	s.begin(l.inputOf(n, l.required(body, "from")))
 
@@ -54,7 +54,7 @@ func (l *loader) beginStream(n *node, r *rows) *plan.Stream {
 }
 
 func (s *streamLoader) loadStep(v *value) {
-	step := s.object(v, v, "a step", keys{known: "filter set select explode lookup dedupe join use", later: "script"})
+	step := s.object(v, v, "a step", keys{known: "filter set select explode lookup dedupe join script use"})
 	if len(step.values) > 1 {
 		s.Errorf(v.Entries[1].Key, `a step does one thing; start the next with "- "`)
 		s.rows.partial = true
@@ -62,7 +62,7 @@ func (s *streamLoader) loadStep(v *value) {
 	}
 	for name, body := range step.values {
 		map[string]func(*value){
-			"filter": s.loadFilter, "set": s.loadSet, "select": s.loadSelect, "explode": s.loadExplode,
+			"filter": s.loadFilter, "set": s.loadSet, "select": s.loadSelect, "explode": s.loadExplode, "script": s.loadScript,
 			"lookup": s.loadLookup, "dedupe": s.loadDedupe, "join": s.loadJoin,
 			"use": s.loadUse,
 		}[name](body)

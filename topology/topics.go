@@ -68,7 +68,10 @@ func (l *loader) planOutputs() {
 			if n.table.File == "" { // it may be any topic, even one that the job reads or writes
 				n.table.Topic = l.claimTopic(claims{}, n, "topic", claim{topic: n.name})
 			}
-		case n.to != nil && n.to.Text == "none", n.kind == plan.StreamNode && n.to == nil && n.isRead:
+		case n.to != nil && n.to.Text == "none", n.kind == plan.StreamNode && n.to == nil && n.isRead && n.archive == nil:
+			if n.archive != nil {
+				l.Errorf(n.archive, "an archive is made from the node's topic, so it cannot have \"to: none\"")
+			}
 			if n.format != nil {
 				l.Errorf(n.format, "format is how a node is written, and %s is not; name a topic in to", n)
 			}
@@ -90,7 +93,8 @@ func (l *loader) addOutput(topics claims, n *node, fields []string, updates bool
 	c := claim{topic: l.job.Name + "." + n.name, by: "written by " + n.String()}
 	out := &plan.Output{Index: len(l.job.Outputs), Node: n.name, Fields: fields, Updates: updates}
 	l.loadOutputFormat(n, out)
-	c.sharable = !updates && out.AvroSchema == "" // a topic has one line of schemas
+	l.loadArchive(n, out)
+	c.sharable = !updates && out.AvroSchema == "" && out.Archive == nil // a topic has one line of schemas, and one archive
 	out.Topic = l.claimTopic(topics, n, "to", c)
 	l.job.Outputs = append(l.job.Outputs, out)
 	return out

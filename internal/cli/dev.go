@@ -163,6 +163,7 @@ func greet(s *setup, broker, registryURL string, http net.Addr, outputs []*plan.
 	}
 	for _, source := range s.job.Feedable() {
 		notef("  feed it   kcat -P -b %s -t %s < FILE", broker, s.Prefix+source.Topic)
+		s.showWaysIn(source, http)
 	}
 	if len(outputs) > 0 {
 		notef("  read it   kcat -C -b %s -t %s", broker, s.Prefix+outputs[0].Topic)

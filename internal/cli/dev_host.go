@@ -84,7 +84,16 @@ func (h *devHost) runVersion(ctx context.Context, job *devJob, started func()) (
 		return nil, err
 	}
 	defer d.results.Close()
-	defer serveHTTP(lend(h.listener), job.setup, observe(job.setup, &d.options), d.ready, d.current.Load)()
+	observer := observe(job.setup, &d.options)
+	stopHTTP, err := serveHTTP(lend(h.listener), job.setup, d.options, observer, d.ready, d.current.Load)
+	if err != nil {
+		return err
+	}
+	defer stopHTTP()
+	if d.archives, err = job.startArchives(d.options, observer); err != nil {
+		return err
+	}
+	defer d.archives.Close()
 	started()
 
 	if len(job.files) > 0 && h.input.piped == nil {

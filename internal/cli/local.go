@@ -20,7 +20,8 @@ type localCommand struct {
 	Job   string   `arg:"" help:"The job file."`
 	Files []string `arg:"" name:"file" sep:"none" help:"[SOURCE=]FILE: a file, a folder, a glob, or - for standard input. gzip, zstd and bzip2 are decompressed."`
 	outputFlags
-	Out string `placeholder:"DIR" help:"Write NODE.jsonl for each written node and rejects.jsonl in this folder, and print no rows."`
+	Out     string `placeholder:"DIR" help:"Write NODE.jsonl for each written node and rejects.jsonl in this folder, and print no rows."`
+	Archive bool   `help:"Also write the job's archives. Each run adds files of its own."`
 }
 
 func (localCommand) Help() string {
@@ -50,8 +51,11 @@ func (c localCommand) Run(ctx context.Context, b *Build) error {
 	stopProgress := showProgress(files)
 	defer stopProgress()
 	c.beforePrinting = stopProgress
-	sink, err := c.newSink(s.job, outputs, files)
+	sink, err := c.withArchives(ctx, s)
 	if err != nil {
+		return err
+	}
+	if sink.localSink, err = c.newSink(s.job, outputs, files); err != nil {
 		return err
 	}
 	for _, source := range s.job.Feedable() {

@@ -8,7 +8,6 @@ import (
 	"net"
 
 	"github.com/weir/weir/internal/engine"
-	"github.com/weir/weir/internal/httpserver"
 	"github.com/weir/weir/internal/metrics"
 	"github.com/weir/weir/internal/settings"
 )
@@ -33,7 +32,7 @@ func (c runCommand) Run(ctx context.Context, b *Build) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(s.useRegistry(ctx), s.checkForKafka()); err != nil {
+	if err := cmp.Or(s.useRegistry(ctx), s.checkForKafka(), s.checkArchives()); err != nil {
 		return err
 	}
 	if err := c.serve(ctx, s); err != nil {
@@ -51,11 +50,22 @@ func (c runCommand) serve(ctx context.Context, s *setup) error {
 	options.Drain, options.SkipLost, options.Address = c.Drain, c.SkipLost, advertised(s, listener)
 	observer := observe(s, &options)
 	service := engine.NewService(s.job, options)
-	defer serveHTTP(listener, s, observer, service.Ready, func() *engine.Service { return service })()
+	stopHTTP, err := serveHTTP(listener, s, options, observer, service.Ready, func() *engine.Service { return service })
+	if err != nil {
+		return err
+	}
+	defer stopHTTP()
+	archives, err := s.startArchives(options, observer)
+	if err != nil {
+		return err
+	}
+	defer archives.Close()
 
 	s.log.Info("starting", "job", s.job.Name, "version", version(), "http", listener.Addr().String(),
 		"workers", options.Workers, "memory_mib", options.Memory>>20, "state_dir", s.StateDir)
-	err = service.Run(ctx)
+	if err = service.Run(ctx); err == nil && c.Drain {
+		err = archives.Finish(ctx)
+	}
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		err = nil
 	}
@@ -78,14 +88,4 @@ func listenHTTP(addr string) (net.Listener, error) {
 		return nil, fmt.Errorf("cannot serve HTTP: %w; set WEIR_HTTP_ADDR to another address (127.0.0.1:0 picks a free port)", err)
 	}
 	return listener, nil
-}
-
-func serveHTTP(listener net.Listener, s *setup, observer *metrics.Metrics, ready func() error, current func() *engine.Service) (stop func()) {
-	options := httpserver.Options{
-		Metrics: observer.Handler(ready), Ready: ready, Pprof: s.Pprof, Token: s.HTTPToken, Logger: s.log,
-		Routes: queryRoutes(s, current),
-	}
-	stopPage := s.addPage(&options)
-	stopServer := httpserver.Serve(listener, options)
-	return func() { stopServer(); stopPage() }
 }

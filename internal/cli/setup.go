@@ -11,6 +11,7 @@ import (
 	"github.com/caarlos0/env/v11"
 
 	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/ingest"
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/settings"
 	"github.com/weir/weir/topology"
@@ -21,6 +22,8 @@ type setup struct {
 	*settings.Settings
 	job *plan.Job
 	log *slog.Logger
+
+	gateway *ingest.Gateway // once HTTP is served
 
 	// In "weir dev":
 	embeddedBroker string

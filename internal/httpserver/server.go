@@ -2,6 +2,7 @@
 package httpserver
 
 import (
+	"context"
 	"errors"
 	"io"
 	"log/slog"
@@ -16,6 +17,7 @@ type Options struct {
 	Metrics http.Handler
 	Ready   func() error                // nil when ready, else why not
 	Routes  map[string]http.HandlerFunc // by pattern
+	Ingest  http.Handler                // takes the records of {source}; may be nil
 	Pprof   bool
 	Token   string // beyond loopback, needed for all but the metrics and the probes
 	Logger  *slog.Logger
@@ -28,7 +30,9 @@ type Options struct {
 // Serve answers on the listener in the background, until stop is called.
 func Serve(listener net.Listener, o Options) (stop func()) {
 	addr, isTCP := listener.Addr().(*net.TCPAddr)
+	serving, endRequests := context.WithCancel(context.Background())
 	server := &http.Server{
+		BaseContext:       func(net.Listener) context.Context { return serving },
 		Handler:           routes(o, isTCP && addr.IP.IsLoopback()),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
@@ -45,7 +49,13 @@ func Serve(listener net.Listener, o Options) (stop func()) {
 		}
 	}()
 	return func() {
-		_ = server.Close() // no request here is worth delaying the exit for
+		endRequests()
+		if o.Ingest != nil { // no other request is worth delaying the exit for
+			ctx, cancel := context.WithTimeout(context.Background(), ingestGrace)
+			defer cancel()
+			_ = server.Shutdown(ctx) // what is still unanswered is cut off below
+		}
+		_ = server.Close()
 		<-done
 	}
 }
@@ -63,6 +73,9 @@ func routes(o Options, loopback bool) http.Handler {
 	}
 	if o.Page != nil {
 		mux.Handle("GET /{$}", access.page(o.PageHeader, o.Page))
+	}
+	if o.Ingest != nil {
+		mux.Handle("POST /api/ingest/{source}", guardIngest(o, loopback))
 	}
 	if o.Pprof {
 		private("GET /debug/pprof/", pprof.Index)

@@ -84,6 +84,9 @@ func (m *Metrics) Handler(ready func() error) http.Handler {
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
 }
 
+// Registerer takes the metrics of what runs beside the engine.
+func (m *Metrics) Registerer() prometheus.Registerer { return m.registry }
+
 // Read counts a source's committed records.
 func (m *Metrics) Read(source string, records, skipped int64) {
 	m.read.WithLabelValues(source).Add(float64(records))

@@ -69,6 +69,9 @@ type Source struct {
 	Idle        time.Duration // 0 is never
 	MaxAhead    time.Duration
 	StartLatest bool
+
+	Ingest bool   // it takes records over HTTP
+	Listen string // the TCP address on which it takes lines, if any
 }
 
 // A Table holds the latest row of each key, from a file or else from its Source's topic.
@@ -128,8 +131,9 @@ type Output struct {
 	Types   []vec.Type // beside Fields
 	Updates bool       // a later row replaces an earlier one with its key
 
-	AvroSchema string // of its values on Kafka; empty for JSON
-	Sink       *Sink  // nil unless a Go program writes the rows
+	AvroSchema string   // of its values on Kafka; empty for JSON
+	Sink       *Sink    // nil unless a Go program writes the rows
+	Archive    *Archive // nil without one
 }
 
 // A Run is how a job is being run.

@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/plugin/kslog"
 
+	"github.com/weir/weir/internal/archive"
 	"github.com/weir/weir/internal/registry"
 )
 
@@ -48,9 +49,11 @@ type Settings struct {
 	TLS
 	SASL
 	SchemaRegistry
+	S3
 
 	security []kgo.Opt
 	registry registry.Options
+	s3       archive.S3Options
 }
 
 // DefaultHTTPAddr is served when WEIR_HTTP_ADDR is unset.
@@ -82,7 +85,7 @@ func Load(environment map[string]string, needs Needs) (*Settings, error) {
 	if mechanism := s.saslMechanism(&f); mechanism != nil {
 		s.security = append(s.security, kgo.SASL(mechanism))
 	}
-	s.registry = s.registryOptions(&f)
+	s.registry, s.s3 = s.registryOptions(&f), s.s3Options(&f)
 	return &s, f.err()
 }
 

@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"cmp"
+	"net"
+	"slices"
+
+	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/httpserver"
+	"github.com/weir/weir/internal/ingest"
+	"github.com/weir/weir/internal/metrics"
+	"github.com/weir/weir/internal/plan"
+)
+
+// serveHTTP also opens the sources' own ways in, unless the job only drains. Stop finishes what they have accepted.
+func serveHTTP(listener net.Listener, s *setup, options engine.Options, observer *metrics.Metrics,
+	ready func() error, current func() *engine.Service,
+) (stop func(), err error) {
+	served := httpserver.Options{
+		Metrics: observer.Handler(ready), Ready: ready, Pprof: s.Pprof, Token: s.HTTPToken, Logger: s.log,
+		Routes: queryRoutes(s, current),
+	}
+	serve := func() (stop func()) {
+		stopPage := s.addPage(&served)
+		stopServer := httpserver.Serve(listener, served)
+		return func() { stopServer(); stopPage() }
+	}
+	if options.Drain {
+		return serve(), nil
+	}
+	overHTTP := slices.ContainsFunc(s.job.Sources, func(source *plan.Source) bool { return source.Ingest })
+	if addr, ok := listener.Addr().(*net.TCPAddr); overHTTP && s.HTTPToken == "" && ok && !addr.IP.IsLoopback() {
+		return nil, usagef("ingest needs WEIR_HTTP_TOKEN, since %s can be reached from other machines", s.HTTPAddr)
+	}
+	s.gateway, err = ingest.Open(s.job, ingest.Options{
+		Conn: options.Conn, Prefix: s.Prefix, Memory: options.Memory, Logger: s.log, Metrics: observer.Registerer(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	served.Ready = func() error { return cmp.Or(ready(), s.gateway.Ready()) }
+	if overHTTP {
+		served.Ingest = s.gateway
+	}
+	stopServing := serve()
+	return func() {
+		stopServing()
+		s.gateway.Close()
+	}, nil
+}
+
+func (s *setup) showWaysIn(source *plan.Source, http net.Addr) {
+	if source.Ingest {
+		notef("  post it   curl --data-binary @FILE http://%s/api/ingest/%s", http, source.Name)
+	}
+	if addr, ok := s.gateway.Listening(source.Name).(*net.TCPAddr); ok {
+		notef("  send it   nc -N %s %d < FILE", addr.IP, addr.Port)
+	}
+}
