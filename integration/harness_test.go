@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -26,7 +27,7 @@ var (
 // flow again. At the end, they must equal those of an undisturbed instance.
 func TestFaults(t *testing.T) {
 	t.Parallel()
-	kinds, count := instanceFaults(), *faultsFlag
+	kinds, count := append(instanceFaults(), archiveFaults()...), *faultsFlag
 	var brokers []string
 	if *longFlag {
 		cluster := startApacheKafka(t, freePorts(t), "KAFKA_NODES=3")
@@ -111,7 +112,7 @@ func newHarness(s *site, w workload, binary func() (string, error), seed uint64)
 func (h *harness) join() {
 	h.joined++
 	m := &member{name: fmt.Sprint("m", h.joined)}
-	m.instance, m.network = h.instance(m.name, h.workload.job("rough")).with(fmt.Sprint("WEIR_WORKERS=", 1+h.random.IntN(4))).proxied()
+	m.instance, m.network = h.instance(m.name, withArchives(h.workload.job("rough"))).with(fmt.Sprint("WEIR_WORKERS=", 1+h.random.IntN(4))).proxied()
 	m.instance.binary = h.binary
 	m.restart()
 	h.members = append(h.members, m)
@@ -157,5 +158,5 @@ func (h *harness) finish() error {
 		m.process.stop()
 	}
 	h.members[0].instance.drain()
-	return h.outcomeOf(h.workload, "rough").differenceFrom(h.undisturbed(h.workload, events))
+	return errors.Join(h.outcomeOf(h.workload, "rough").differenceFrom(h.undisturbed(h.workload, events)), h.archivesDifference())
 }

@@ -80,6 +80,14 @@ type archiver struct {
 
 // Start works in the background. Whatever fails from then on is logged, and tried again.
 func Start(job string, outputs []*plan.Output, o Options) (*Archives, error) {
+	s, err := newArchives(job, outputs, o)
+	if err == nil {
+		s.start()
+	}
+	return s, err
+}
+
+func newArchives(job string, outputs []*plan.Output, o Options) (*Archives, error) {
 	metrics := promauto.With(o.Metrics)
 	counter := func(name, help string) *prometheus.CounterVec {
 		return metrics.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{"node"})
@@ -108,12 +116,15 @@ func Start(job string, outputs []*plan.Output, o Options) (*Archives, error) {
 		a.Logger = o.Logger.With("archive", out.Node)
 		s.all = append(s.all, a)
 	}
+	return s, nil
+}
+
+func (s *Archives) start() {
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())
 	for _, a := range s.all {
 		s.running.Go(func() { a.run(ctx) })
 	}
-	return s, nil
 }
 
 // Close stops at once. Rows that are not archived yet wait in their topics.
