@@ -37,7 +37,11 @@ func TestFoldersFollowTheZone(t *testing.T) {
 
 // asJSON reads a Parquet file as "weir local" does.
 func asJSON(t *testing.T, file []byte) (rows []string) {
-	spec, _ := format.Compile(format.Config{Kind: format.Parquet, TimeField: -1, Zone: time.UTC, Fields: []format.Field{{Name: "z", Type: vec.Int}}})
+	config := format.Config{Kind: format.Parquet, TimeField: -1, Zone: time.UTC}
+	for name := range strings.FieldsSeq("z s f b d t l none _row") {
+		config.Fields = append(config.Fields, format.Field{Name: name, Type: vec.String, Used: true})
+	}
+	spec, _ := format.Compile(config)
 	opened, err := spec.OpenFile(bytes.NewReader(file))
 	for err == nil {
 		var block *format.Block
