@@ -36,9 +36,9 @@ func TestFoldersFollowTheZone(t *testing.T) {
 }
 
 // asJSON reads a Parquet file as "weir local" does.
-func asJSON(t *testing.T, file []byte) (rows []string) {
+func asJSON(t *testing.T, file []byte, columns []string) (rows []string) {
 	config := format.Config{Kind: format.Parquet, TimeField: -1, Zone: time.UTC}
-	for name := range strings.FieldsSeq("z s f b d t l none _row") {
+	for _, name := range columns {
 		config.Fields = append(config.Fields, format.Field{Name: name, Type: vec.String, Used: true})
 	}
 	spec, _ := format.Compile(config)
@@ -70,9 +70,9 @@ func TestParquet(t *testing.T) {
 		`{"z":0,"s":"","f":-2,"b":false,"d":0.05,"t":"1969-12-31T23:59:59Z","l":[],"none":null}`,
 	}
 	const nulls = `"f":null,"b":null,"d":null,"t":null,"l":null,"none":null`
-	for _, c := range []struct{ rows, want []string }{
-		{fit, fit},
-		{[]string{`{"s":"fits"}`, `{"z":1.5,"s":"x"}`, `{"gone":1}`, `oops`}, []string{
+	for _, c := range []struct{ rows, columns, want []string }{
+		{fit, out.Fields, fit},
+		{[]string{`{"s":"fits"}`, `{"z":1.5,"s":"x"}`, `{"gone":1}`, `oops`}, append(out.Fields, unfitColumn), []string{
 			`{"z":null,"s":"fits",` + nulls + `,"_row":null}`,
 			`{"z":null,"s":"x",` + nulls + `,"_row":"{\"z\":1.5,\"s\":\"x\"}"}`,
 			`{"z":null,"s":null,` + nulls + `,"_row":"{\"gone\":1}"}`,
@@ -84,7 +84,7 @@ func TestParquet(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if got := asJSON(t, file); !slices.Equal(got, c.want) {
+			if got := asJSON(t, file, c.columns); !slices.Equal(got, c.want) {
 				t.Fatalf("%s: got\n%s\nwant\n%s", compression, strings.Join(got, "\n"), strings.Join(c.want, "\n"))
 			}
 		}

@@ -87,11 +87,11 @@ func (h *devHost) runVersion(ctx context.Context, job *devJob, started func()) (
 	observer := observe(job.setup, &d.options)
 	stopHTTP, err := serveHTTP(lend(h.listener), job.setup, d.options, observer, d.ready, d.current.Load)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer stopHTTP()
 	if d.archives, err = job.startArchives(d.options, observer); err != nil {
-		return err
+		return nil, err
 	}
 	defer d.archives.Close()
 	started()

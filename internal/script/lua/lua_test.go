@@ -1,0 +1,92 @@
+package lua
+
+import (
+	"os"
+	"strings"
+	"testing"
+)
+
+// run returns a script's results or its error. It runs it twice, as nothing may carry over.
+func run(t *testing.T, source string) string {
+	program, fault := Compile(source, "row")
+	if fault != nil {
+		return fault.Error()
+	}
+	machine := program.NewMachine()
+	var outcomes [2]string
+	for i := range outcomes {
+		results, err := machine.Run(Value{})
+		var texts []string
+		for _, v := range results {
+			texts = append(texts, v.String())
+		}
+		if outcomes[i] = strings.Join(texts, " | "); err != nil {
+			outcomes[i] = err.Error()
+		}
+	}
+	if outcomes[0] != outcomes[1] {
+		t.Errorf("%s\ngave %s\nand then %s", source, outcomes[0], outcomes[1])
+	}
+	return outcomes[0]
+}
+
+// reference returns scripts, each followed by what the reference interpreter of Lua 5.4 gave for it.
+func reference(t testing.TB) []string {
+	text, err := os.ReadFile("testdata/reference.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.Split(strings.TrimSuffix(string(text), "\n"), "\n")
+}
+
+func TestAgainstTheReference(t *testing.T) {
+	for lines := reference(t); len(lines) > 0; lines = lines[2:] {
+		if got := "=> " + run(t, lines[0]); got != lines[1] {
+			t.Errorf("%s\ngot  %s\nwant %s", lines[0], got, lines[1])
+		}
+	}
+}
+
+func TestLimitsAndFaults(t *testing.T) {
+	const steps, memory = "more than 5000000 steps", "more than 32 MiB"
+	for source, want := range map[string]string{
+		`return os, io, require, load, dofile, debug, print, math.random, _G`: "nil | nil | nil | nil | nil | nil | nil | nil | nil",
+		`n = (n or 0) + 1 return n`: "1",
+		`local s = "" for k in pairs{z = 1, a = 1, m = 1} do s = s .. k end return s`: "zam",
+		`function(r) return 1 end`:    "1",
+		`string.kept = 1 return 1`:    "a library cannot be changed",
+		`while true do end return`:    steps,
+		`::again:: goto again return`: steps,
+		`while true do pcall(function() repeat until false end) end return`:      steps,
+		`return ("a"):rep(40):find(("a?"):rep(40) .. ("a"):rep(40) .. "b")`:      steps,
+		`local s = ("x"):rep(1e7) while true do s:find("y", 1, true) end return`: steps,
+		`local s = "x" while true do s = s .. s end return`:                      memory,
+		`return ("x"):rep(math.maxinteger)`:                                      memory,
+		`local t = {} while true do t[#t + 1] = {} end return`:                   memory,
+		`local s = ("x"):rep(1e4) return s:gsub(".", s)`:                         memory,
+		`local function f() return 1 + f() end return f()`:                       "nested more than 200",
+		`return table.unpack({}, 1, math.maxinteger)`:                            "passed at once",
+		`return math.maxinteger + 1`:                                             "integer overflow",
+		`return -math.mininteger`:                                                "integer overflow",
+		`return 3037000500 * 3037000500`:                                         "integer overflow",
+		`return 1 % 0`:                                                           "division by zero",
+		"local t = {}\nreturn t.a.b":                                             "line 2: attempt to index a nil value (field 'a')",
+		"local x = 1\nif x != 2 then return end":                                 "line 2: Lua writes",
+		"if row then\nreturn row\n":                                              `line 2: expected "end"`,
+		`row.a = 1`:                                                              "never returns",
+		"return " + strings.Repeat("(", 5000):                                    "nested more than 200",
+		"return 1" + strings.Repeat("+1", 5000):                                  "nested more than 200",
+	} {
+		if got := run(t, source); !strings.Contains(got, want) {
+			t.Errorf("%.100s\ngot %s, want %s", source, got, want)
+		}
+	}
+}
+
+// FuzzRun checks that no script brings the process down.
+func FuzzRun(f *testing.F) {
+	for lines := reference(f); len(lines) > 0; lines = lines[2:] {
+		f.Add(lines[0])
+	}
+	f.Fuzz(func(t *testing.T, source string) { run(t, source) })
+}
