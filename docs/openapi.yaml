@@ -1,7 +1,7 @@
 openapi: 3.0.3
 info:
   title: Weir
-  description: What `weir run` and `weir dev` serve at WEIR_HTTP_ADDR. On loopback no route needs the token.
+  description: What `weir run` and `weir dev` serve at WEIR_HTTP_ADDR. On loopback, as localhost or by IP address, no route needs the token.
   version: "1"
 servers:
   - url: http://127.0.0.1:8080
@@ -41,6 +41,35 @@ paths:
         "401": {$ref: "#/components/responses/NoToken"}
         "404": {$ref: "#/components/responses/Problem"}
         "503": {$ref: "#/components/responses/Problem"}
+  /:
+    get:
+      operationId: getPage
+      summary: The page
+      responses:
+        "200": {description: The page., content: {text/html: {schema: {type: string}}}}
+        "401": {description: "The same page, which then asks for the token."}
+  /api/page:
+    get:
+      operationId: getPageStatus
+      summary: The job's graph, partitions, alerts and rejects
+      description: For the page only. It is not promised, and may change in any release.
+      x-internal: true
+      responses:
+        "200": {$ref: "#/components/responses/ForThePage"}
+        "401": {$ref: "#/components/responses/NoToken"}
+  /api/page/{node}:
+    get:
+      operationId: getPageRows
+      summary: The last rows that a node has written
+      description: For the page only. It is not promised, and may change in any release.
+      x-internal: true
+      parameters:
+        - {name: node, in: path, required: true, schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/ForThePage"}
+        "401": {$ref: "#/components/responses/NoToken"}
+        "404": {$ref: "#/components/responses/Problem"}
+        "503": {$ref: "#/components/responses/Problem"}
   /metrics:
     get:
       operationId: getMetrics
@@ -72,6 +101,11 @@ components:
       content:
         text/plain:
           schema: {type: string}
+    ForThePage:
+      description: An object whose shape is not promised.
+      content:
+        application/json:
+          schema: {type: object}
     NoToken:
       description: The token is missing or wrong.
     Problem:

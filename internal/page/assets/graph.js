@@ -7,6 +7,7 @@ const mostLeavesApart = 5;
 function layersOf(nodes) {
   const named = new Map(nodes.map(node => [node.name, node])), depths = new Map(), order = new Map();
   const readers = node => nodes.filter(other => other.inputs?.includes(node.name));
+  const read = new Set(nodes.flatMap(node => node.inputs ?? [])), isLeaf = node => !read.has(node.name);
   const depthOf = node => {
     if (!depths.has(node)) depths.set(node, Math.max(-1, ...(node.inputs ?? []).map(input => depthOf(named.get(input)))) + 1);
     return depths.get(node);
@@ -14,11 +15,11 @@ function layersOf(nodes) {
   const visit = node => {
     if (order.has(node) || node.inputs?.some(input => !order.has(named.get(input)))) return;
     order.set(node, order.size);
-    readers(node).forEach(visit);
+    readers(node).sort((a, b) => isLeaf(a) - isLeaf(b)).forEach(visit);
   };
   nodes.forEach(visit);
 
-  const layers = [], bundleOf = node => readers(node).length ? node : String(node.inputs ?? node.name);
+  const layers = [], bundleOf = node => isLeaf(node) && node.inputs ? String(node.inputs) : node;
   const bundles = new Map();
   for (const node of order.keys()) bundles.set(bundleOf(node), [...bundles.get(bundleOf(node)) ?? [], node]);
   for (const members of bundles.values()) {
@@ -47,7 +48,9 @@ function graphView(status) {
   const layers = layersOf(status.nodes).map((layer, depth) => h('.layer', {class: layer.some(box => box.nodes.length > 1) ? 'wide' : ''},
     layer.map(({nodes, order}) => {
       const placing = {style: `order:${order};--depth:${Math.min(depth, 6)}`, 'data-inputs': JSON.stringify(nodes[0].inputs ?? [])};
-      return nodes.length > 1 ? h('.bundle', placing, nodes.map(node => nodeView(status, node))) : nodeView(status, nodes[0], placing);
+      if (nodes.length === 1) return nodeView(status, nodes[0], placing);
+      const [shown, more] = fold(`bundle ${nodes[0].name}`, nodes, 12);
+      return h('.bundle', placing, shown.map(node => nodeView(status, node)), more);
     })));
   return section('graph', 'Flow', 'records read, and rows written',
     h('.scroll', h('.graph', h('svg.edges', {'data-drawn': true, 'aria-hidden': 'true'}), layers)));
@@ -59,15 +62,15 @@ function drawEdges() {
   const origin = graph.getBoundingClientRect(), isTree = getComputedStyle(graph).flexDirection === 'column';
   const boxOf = element => {
     const {left, right, top, bottom} = element.getBoundingClientRect();
-    return {left: left - origin.left, right: right - origin.left, bottom: bottom - origin.top, top: top - origin.top, middle: (top + bottom) / 2 - origin.top};
+    return {left: left - origin.left, right: right - origin.left, bottom: bottom - origin.top, middle: Math.min((top + bottom) / 2, top + 25) - origin.top};
   };
   const named = new Map([...graph.querySelectorAll('[data-node]')].map(element => [element.dataset.node, element]));
   const edges = [...graph.querySelectorAll('[data-inputs]')].flatMap(element => JSON.parse(element.dataset.inputs).map(input => {
     const from = boxOf(named.get(input)), to = boxOf(element), bend = to.left - Math.min((to.left - from.right) / 2, 40);
-    const turn = Math.min(to.middle, to.top + 22), start = Math.max(from.right, 2 * bend - to.left);
+    const start = Math.max(from.right, 2 * bend - to.left);
     return h('path', {
       class: named.get(input).classList.contains('flowing') ? 'flowing' : '',
-      d: isTree ? `M${from.left + 9} ${from.bottom}V${turn - 6}q0 6 6 6H${to.left}` :
+      d: isTree ? `M${from.left + 9} ${from.bottom}V${to.middle - 6}q0 6 6 6H${to.left}` :
         `M${from.right} ${from.middle}H${start}C${bend} ${from.middle} ${bend} ${to.middle} ${to.left} ${to.middle}`,
     });
   }));

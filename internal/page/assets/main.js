@@ -13,6 +13,7 @@ function paint() {
   const {status, locked} = page;
   patch(document.getElementById('page'), [topView(), locked ? tokenView() : status ? jobView(status) : h('main')]);
   drawEdges();
+  widenCards();
   if (status && !locked) {
     const firing = firingIn(status);
     document.title = `${firing ? `(${firing}) ` : ''}${status.job} · Weir`;

@@ -1,7 +1,7 @@
 // A card for each report and written stream. Only those in view are asked for.
 
 const keptTotals = 60;
-const cards = new Map(); // by node: {written, current, error, history, asking}
+const cards = new Map(); // by node: {written, current, error, history, asking, broad}
 
 const hasCard = node => node.kind === 'report' || node.kind === 'stream' && node.writes;
 const cardId = (status, node) => `node-${status.nodes.indexOf(node)}`;
@@ -40,6 +40,16 @@ function refreshCardsInView(status, onlyNew) {
   }
 }
 
+// widenCards gives more room, for good, to tables that do not fit.
+function widenCards() {
+  for (const table of document.querySelectorAll('.result:not(.broad) .scroll')) {
+    if (table.scrollWidth <= table.clientWidth + 1) continue;
+    const card = cards.get(table.closest('.result').dataset.result);
+    card.broad = true;
+    render();
+  }
+}
+
 function cardView(status, node) {
   const card = cards.get(node.name) ?? {}, tab = tabOf(node), answer = card[tab];
   const tabButton = (id, label) => h('button', {
@@ -52,7 +62,7 @@ function cardView(status, node) {
   const mark = chosen && (row => colourOf.get(groupKey(node.by.map(field => row[answer.fields.indexOf(field)]))));
   const trouble = card.error ?? card.written?.error;
 
-  return h('section.card.result', {id: cardId(status, node), 'data-result': node.name},
+  return h('section.card.result', {id: cardId(status, node), class: card.broad ? 'broad' : '', 'data-result': node.name},
     h('header', h('.titles', h('h2', {title: node.name}, node.name), h('span.aside', {title: about}, about)),
       node.window && node.writes && h('.tabs', tabButton('written', 'Closed'), tabButton('current', 'Open'))),
     chosen && chartView(node, chart, chosen, colourOf, node.step ?? Infinity),

@@ -3,12 +3,15 @@
 const windowFields = ['window_start', 'window_end'];
 const grouped = text => text.replace(/^(-?\d+)/, whole => whole.replace(/\B(?=(\d{3})+$)/g, ','));
 
+// visible spells out control characters, and those that would reorder the text around them.
+const visible = text => text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, c => c === '\n' ? '\\n' : `\\u${c.charCodeAt(0).toString(16).padStart(4, '0')}`);
+
 function cellText(cell) {
   if (cell instanceof Exact) return cell.text;
-  return Array.isArray(cell) ? `[${cell.map(cellText).join(', ')}]` : String(cell ?? null).slice(0, 1000);
+  return Array.isArray(cell) ? `[${cell.map(cellText).join(', ')}]` : visible(String(cell ?? null).slice(0, 1000));
 }
 
-const groupKey = cells => JSON.stringify(cells.map(cell => cell instanceof Exact ? cell.text : cell));
+const groupKey = cells => JSON.stringify(cells);
 const groupText = cells => cells.map(cell => cell === '' ? '""' : cellText(cell)).join(' · ');
 
 // measureWriter writes a column's numbers alike. Only floats are rounded.

@@ -5,7 +5,7 @@ const firingIn = status => status.alerts.reduce((sum, alert) => sum + alert.tota
 
 // waiting returns the nodes in a state, those with the oldest window first.
 const waiting = (status, state) =>
-  status.nodes.filter(node => node.wait?.state === state).sort((a, b) => (a.wait.window?.[1] ?? -1e16) - (b.wait.window?.[1] ?? -1e16));
+  status.nodes.filter(node => node.wait?.state === state).sort((a, b) => (a.wait.window?.[1] ?? 1e16) - (b.wait.window?.[1] ?? 1e16));
 
 // verdict returns the tone, headline and detail of the gravest thing that is so.
 function verdict(status) {
@@ -20,14 +20,14 @@ function verdict(status) {
 function heldVerdict(status) {
   const held = waiting(status, 'held'), isBehind = node => waitedOn(status, node.wait)[1].condition === 'behind';
   if (!held.length) return null;
-  const {wait} = held.find(node => !isBehind(node)) ?? held[0], [source, p] = waitedOn(status, wait);
-  const stuck = held.filter(node => node.wait.source === wait.source && node.wait.partition === wait.partition);
+  const node = held.find(other => !isBehind(other)) ?? held[0], {wait} = node, [source, p] = waitedOn(status, wait);
+  const stuck = held.filter(other => other.wait.source === wait.source && other.wait.partition === wait.partition);
   const catchingUp = p.condition === 'behind' && status.now - p.heard < 5000;
   return [
     catchingUp ? 'info' : 'warn',
-    [catchingUp && 'Catching up. ', partitionName(source, p), ` is holding ${heldWindow(wait)} open`],
+    [catchingUp && 'Catching up. ', partitionName(source, p), ` is holding ${heldBack(node)}`],
     [whyHeld(source, p, wait), wait.others && ` ${plural(wait.others, 'more partition')} ${wait.others > 1 ? 'hold' : 'holds'} it too.`,
-      ' ', listed(stuck.map(node => node.name)), stuck.length > 1 ? ' are waiting.' : ' is waiting.'],
+      ' ', listed(stuck.map(other => other.name)), stuck.length > 1 ? ' are waiting.' : ' is waiting.'],
   ];
 }
 
@@ -51,7 +51,7 @@ function inputVerdict(status) {
   }
   const stood = `Event time has stood still ${since(Math.max(...partitions.map(p => p.moved ?? p.heard ?? 0)))}.`;
   if (quiet) {
-    return ['info', `The input is quiet, and ${heldWindow(quiet.wait)} is still open`, [stood, ' ', whenQuietEnds(status, quiet.wait)]];
+    return ['info', `The input is quiet, and the ${period(...quiet.wait.window)} window is still open`, [stood, ' ', whenQuietEnds(status, quiet.wait)]];
   }
   if (waiting(status, 'closed').length && !waiting(status, 'open').length) {
     return ['good', 'All windows are closed', `${stood} Waiting for newer records.`];

@@ -6,7 +6,7 @@ function waitedOn(status, wait) {
 }
 
 const partitionName = (source, partition) => [`Partition ${partition.index} of `, name(source.name)];
-const heldWindow = wait => wait.window ? `the ${period(...wait.window)} window` : 'every window';
+const heldBack = ({wait, step}) => wait.window ? `the ${period(...wait.window)} window open` : step ? 'every window open' : 'results back';
 
 // heldSince is when the partition last showed what it now lacks.
 const heldSince = p => p.condition === 'stale' || p.condition === 'live' ? p.moved : p.heard;
@@ -34,11 +34,12 @@ function whenQuietEnds(status, wait) {
 }
 
 // waitNote is the line under a node's name.
-function waitNote(status, {wait}) {
+function waitNote(status, node) {
+  const {wait} = node;
   switch (wait?.state) {
     case 'held': {
       const [source, p] = waitedOn(status, wait);
-      return h('p.wait', {class: p.condition === 'behind' ? '' : 'warn'}, partitionName(source, p), ` holds ${heldWindow(wait)} open`,
+      return h('p.wait', {class: p.condition === 'behind' ? '' : 'warn'}, partitionName(source, p), ` holds ${heldBack(node)}`,
         p.condition !== 'behind' && p.condition !== 'live' && heldSince(p) ? `, ${since(heldSince(p))}` : '');
     }
     case 'quiet': return h('p.wait', `${period(...wait.window)} is open, and the input is quiet. `, whenQuietEnds(status, wait));
