@@ -2,7 +2,7 @@
 
 const conditions = {
   live: ['good', 'live'], idle: ['', 'idle'], empty: ['', 'empty'], silent: ['', 'silent'], stale: ['', 'no newer time'],
-  behind: ['info', 'behind'], blocked: ['warn', 'open transaction'], unassigned: ['warn', 'no instance'], leaderless: ['bad', 'no leader'],
+  behind: ['info', 'backlog'], blocked: ['warn', 'open transaction'], unassigned: ['warn', 'no instance'], leaderless: ['bad', 'no leader'],
 };
 
 function timeView(status) {
