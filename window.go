@@ -46,8 +46,8 @@ func (r *Result[K, V]) record(self any) (key, value any) {
 // ReduceByKey combines the values of each key and window into one. Each worker does so before the
 // shuffle, so a key costs the same however many values it has.
 //
-// The order and the grouping of the calls must make no difference to the outcome. combine may change and
-// return a, but not b. If it fails, the key's result for the window is rejected: which of the two was
+// The order and the grouping of the calls must make no difference to the outcome. combine may change a,
+// but not b. If it fails, the key's result for the window is rejected: which of the two was
 // at fault cannot be told. A combined value may take 256 KiB.
 func ReduceByKey[K comparable, V any](s Stream[Pair[K, V]], name string, w Window, combine func(a, b V) (V, error)) Stream[Result[K, V]] {
 	return Stream[Result[K, V]]{dataflow.Reduce(s.node, "ReduceByKey", name, dataflow.Window(w), parts[K, V](), combine, result)}

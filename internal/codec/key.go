@@ -67,7 +67,7 @@ func keyFormat(t reflect.Type) string {
 	case t.Kind() == reflect.Array:
 		return fmt.Sprintf("[%d]%s", t.Len(), keyFormat(t.Elem()))
 	case t.Kind() == reflect.Int || t.Kind() == reflect.Uint:
-		return fmt.Sprint(t.Kind(), 8*t.Size())
+		return fmt.Sprintf("%s%d", t.Kind(), 8*t.Size())
 	case t.Kind() != reflect.Struct:
 		return t.Kind().String()
 	}
