@@ -41,6 +41,7 @@ type options struct {
 	Idle     struct{} `cmd:"" help:"CPU and topic traffic with no input."`
 	Query    struct{} `cmd:"" help:"The time of a query for one key, under that load."`
 	Takeover struct{} `cmd:"" help:"The pause in results when one of two instances stops or is killed."`
+	Ingest   struct{} `cmd:"" help:"A million HTTP requests of one record each."`
 	Restart  struct{} `cmd:"" help:"Restart with a thousand and ten million keys, with and without the disk."`
 	Memory   struct {
 		Case string `arg:"" default:"all" enum:"all,backlog,keys,closing,compressible" help:"One of ${enum}."`
@@ -119,6 +120,8 @@ func (r *rig) do(ctx context.Context, command string) error {
 		return r.tryLive(ctx, measureIdle)
 	case "takeover":
 		return r.tryLive(ctx, measureTakeover)
+	case "ingest":
+		return r.measureIngest(ctx)
 	case "restart":
 		return r.measureRestart(ctx)
 	default:

@@ -85,7 +85,7 @@ func (m *Metrics) Handler(ready func() error) http.Handler {
 }
 
 // Registerer takes the metrics of what runs beside the engine.
-func (m *Metrics) Registerer() prometheus.Registerer { return m.registry }
+func (m *Metrics) Registerer() prometheus.Registerer { return m.labelled }
 
 // Read counts a source's committed records.
 func (m *Metrics) Read(source string, records, skipped int64) {
