@@ -9,7 +9,10 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/internal/kafkatest"
 	"github.com/weir/weir/topology"
@@ -33,13 +36,15 @@ type rig struct {
 	client *kgo.Client
 }
 
-func newRig(t *testing.T) rig {
+func newRig(t *testing.T) rig { return rigOn(t, kafkatest.Brokers(t)) }
+
+func rigOn(t *testing.T, brokers []string) rig {
 	t.Parallel()
 	job, err := topology.Parse("job.yaml", []byte(testJob), os.LookupEnv)
 	if err != nil {
 		t.Fatal(err)
 	}
-	seeds, prefix := kgo.SeedBrokers(kafkatest.Brokers(t)...), kafkatest.Prefix(t)
+	seeds, prefix := kgo.SeedBrokers(brokers...), kafkatest.Prefix(t)
 	r := rig{T: t, Watcher: New(job, Options{Conn: []kgo.Opt{seeds}, Prefix: prefix})}
 	t.Cleanup(r.Watcher.Close)
 	r.client, err = kgo.NewClient(seeds, kgo.TransactionalID(prefix))
@@ -158,4 +163,29 @@ func TestAlertsAreTheLastWordOnEachGroup(t *testing.T) {
 	}
 	r.write("rush", kgo.TryCommit, flapping...)
 	r.await(r.status, `"firing":[],"total":0`, `"resolved"]],"whole":false,"since":`)
+}
+
+func TestRefusalsAndOutagesAreTold(t *testing.T) {
+	broker, err := kfake.NewCluster(kfake.NumBrokers(1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer broker.Close()
+	r := rigOn(t, broker.ListenAddrs())
+	r.write("rush", kgo.TryCommit, final(0, "a", 6, `,"alert_state":"firing"`))
+	broker.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		broker.KeepControl()
+		response := request.ResponseKind().(*kmsg.FetchResponse)
+		for _, topic := range request.(*kmsg.FetchRequest).Topics {
+			refused := kmsg.FetchResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID}
+			for _, p := range topic.Partitions {
+				refused.Partitions = append(refused.Partitions, kmsg.FetchResponseTopicPartition{Partition: p.Partition, ErrorCode: kerr.TopicAuthorizationFailed.Code})
+			}
+			response.Topics = append(response.Topics, refused)
+		}
+		return response, nil, true
+	})
+	r.await(r.status, `"whole":false,"error":"Cannot read `+r.group+`.rush: `, "TOPIC_AUTHORIZATION_FAILED", `"sources":[{"name":"sales"`)
+	broker.Close()
+	r.await(r.status, `"error":"asking Kafka about the job: `)
 }

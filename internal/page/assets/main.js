@@ -36,16 +36,14 @@ function topView() {
 }
 
 function jobView(status) {
-  const alerts = !status.error && alertsView(status);
+  const alerts = !status.error && alertsView(status), carded = status.nodes.filter(hasCard);
+  const results = () => h('.results', carded.map(node => cardView(status, node)));
+  const others = () => h('.row.split', rejectsView(status), instancesView(status)); // many results would bury them
   return h('main', {class: isCutOff() ? 'stale' : ''},
     h('.notices', status.mistakes && h('section.card.mistakes', {role: 'alert'}, h('h2', 'The saved job has mistakes'), h('pre', status.mistakes))),
     verdictView(status),
     h('.row', {class: alerts ? 'split' : ''}, graphView(status), alerts),
-    !status.error && [
-      timeView(status),
-      h('.results', status.nodes.filter(hasCard).map(node => cardView(status, node))),
-      h('.row.split', rejectsView(status), instancesView(status)),
-    ],
+    !status.error && [timeView(status), carded.length > 6 ? [others(), results()] : [results(), others()]],
     h('footer.version', `Weir ${status.version}`));
 }
 

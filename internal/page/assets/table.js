@@ -43,11 +43,11 @@ function tableView(node, {fields, rows}, {charted = [], chosen, mark} = {}) {
   })).filter(({field}) => !windowed || !windowFields.includes(field));
   if (node.ranked && columns.at(-1)?.field === 'rank') columns.unshift({...columns.pop(), rank: true});
   const marked = columns.find(column => !column.rank);
-  const classOf = column => column.rank ? 'rank' : column.numeric ? 'number' : '';
+  const classOf = column => column.rank ? 'rank' : column.numeric && columns.length > 1 ? 'number' : '';
 
   const head = ({field}) => !charted.includes(field) ? field :
     h('button', {'aria-pressed': String(field === chosen), title: 'Chart this column', onclick: () => choose(`column ${node.name}`, field)}, field);
-  const [shown, more] = fold(`rows ${node.name}`, rows, 6);
+  const [shown, more] = fold(`rows ${node.name}`, rows, chosen ? 6 : 11);
   return [
     h('.scroll', h('table',
       h('thead', h('tr', showWindows && h('th', 'window'), columns.map(column => h('th', {class: classOf(column), title: column.field}, head(column))))),
