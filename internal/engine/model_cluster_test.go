@@ -31,10 +31,14 @@ type cluster struct {
 	tables processors.Tables
 	store  *state.Store
 
-	readers []*reader
-	shards  []*simulatedShard
-	topics  map[string][]*kgo.Record
-	rejects outcome
+	readers  []*reader
+	shards   []*simulatedShard
+	topics   map[string][]*kgo.Record
+	rejects  outcome
+	rejected map[string]int64 // records, by node
+
+	disturbed bool
+	drains    uint64
 }
 
 // A member is an instance since its last start.
@@ -67,7 +71,8 @@ func (c *cluster) check(err error) {
 }
 
 func newCluster(t *rapid.T, g *modelGraph, tuning engine.Tuning) *cluster {
-	c := &cluster{T: t, graph: g, tuning: tuning, rng: rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "schedule"), 0)), topics: map[string][]*kgo.Record{}}
+	c := &cluster{T: t, graph: g, tuning: tuning, rng: rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "schedule"), 0))}
+	c.topics, c.rejected = map[string][]*kgo.Record{}, map[string]int64{}
 	var err error
 	c.job, err = g.parse()
 	c.check(err)
@@ -129,7 +134,7 @@ func (c *cluster) read(r *reader) {
 		folder.Fold(r.progress.Newest)
 		r.next, r.progress.Newest = r.next+len(records), max(r.progress.Newest, newest)
 	}
-	r.progress.Watermark = r.program.Watermark(r.source, r.progress.Newest)
+	r.progress.Watermark, r.progress.Silence = r.program.Watermark(r.source, r.progress.Newest), 0
 	c.commit(&r.member, &results, r.progress)
 }
 
@@ -153,7 +158,7 @@ func (c *cluster) commit(m *member, results *record.Results, progress ...shuffle
 		}
 	}
 	for _, r := range results.Rejects {
-		if r.Origin == "" {
+		if c.rejected[r.Node] += r.Records; r.Origin == "" {
 			c.rejects.reject(r.Node, string(r.Reason), r.Error)
 		} else {
 			c.rejects.reject(r.Node, string(r.Reason), showOrigin(r.Origin, int(r.Partition), int(r.Offset), string(r.Value)))
@@ -215,7 +220,9 @@ func (c *cluster) run() {
 	for unread := slices.Clone(c.readers); len(unread) > 0; {
 		c.read(pick(c.rng, unread[0], pick(c.rng, unread...), pick(c.rng, unread...)))
 		unread = slices.DeleteFunc(unread, func(r *reader) bool { return r.known && r.next == len(r.records) })
-		c.workSome(c.rng.IntN(2 * len(c.shards)))
+		if c.workSome(c.rng.IntN(2 * len(c.shards))); c.disturbed {
+			c.disturb()
+		}
 	}
 	switch c.graph.ending {
 	case silence:
@@ -223,11 +230,17 @@ func (c *cluster) run() {
 	case timePasses:
 		c.passTime()
 	default:
-		c.announce(func(r *reader) { r.progress.Drain = 1 })
+		c.drains++
+		c.announce(func(r *reader) { r.progress.Drain = c.drains })
+		c.awaitDrain()
 	}
 	c.settle()
+}
+
+func (c *cluster) awaitDrain() {
+	c.settle()
 	for i, s := range c.shards {
-		if c.graph.ending == drained && s.Drained() != 1 {
+		if s.Drained() != c.drains {
 			c.check(fmt.Errorf("shard %d is at rest, and not drained", i))
 		}
 	}

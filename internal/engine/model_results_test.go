@@ -16,6 +16,7 @@ type reportSpec struct {
 	results    []*resultRow
 	aggregates map[string]func([]modelRow) modelValue // by their text
 	columns    []namedFormula
+	records    int // that its first column counts or it rejects, each once; 0 if that is not so
 }
 
 func (g *modelGraph) addReport(inputs []*flow, fixed bool) *flow {
@@ -26,6 +27,9 @@ func (g *modelGraph) addReport(inputs []*flow, fixed bool) *flow {
 		where := in.formula(boolKind, 1)
 		f.printf("where: %q", where.text)
 		f.rows = slices.DeleteFunc(f.rows, func(row timedRow) bool { return where.eval(row.modelRow) != true })
+	}
+	if f.order == asRead {
+		r.records = len(f.rows)
 	}
 	split := g.drawTime(f, fixed)
 	for _, group := range g.drawGroups(f, in) {
@@ -42,6 +46,7 @@ func (g *modelGraph) addReport(inputs []*flow, fixed bool) *flow {
 	if rarely(g.t, 4) {
 		having := g.condition(f)
 		f.printf("having: %q", having.text)
+		r.records = 0
 		r.results = slices.DeleteFunc(r.results, func(row *resultRow) bool { return having.eval(row.modelRow) != true })
 	}
 	if (r.windows != nil || f.report.window == "") && rarely(g.t, 3) {
@@ -61,13 +66,16 @@ func (g *modelGraph) drawTime(f *flow, fixed bool) (split func(rowGroup) []*resu
 	switch choice := evenly(g.t, "fixed", "fixed", "fixed", "session", "session", "expire", "total"); {
 	case fixed || choice == "fixed":
 		f.result.windows, f.report.window = g.drawWindows()
+		if w := f.result.windows; w.every < w.size {
+			f.result.records = 0
+		}
 		split = func(group rowGroup) []*resultRow { return g.inFixedWindows(f, f.result.windows, group) }
 	case choice == "session":
 		f.report.window = "{session: " + gapText + "}"
 		split = func(group rowGroup) []*resultRow { return g.inSessions(f, gap, group) }
 	case choice == "expire" && (f.direct || g.ending == timePasses):
 		f.printf("expire: %s", gapText)
-		f.report.updates = true
+		f.report.updates, f.result.records = true, 0
 		now := g.reached(f)
 		return func(group rowGroup) []*resultRow { return g.unexpired(f, gap, now, group) }
 	default:
@@ -259,6 +267,7 @@ func (g *modelGraph) drawRanks(f *flow) []modelField {
 	}
 	if limit > 0 {
 		f.printf("limit: %d", limit)
+		r.records = 0
 	}
 	parts := r.divide(per)
 	r.results, keys = nil, slices.Concat(keys, r.by)
