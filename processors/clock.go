@@ -49,19 +49,24 @@ type reading struct {
 	running   int64  // when idle, where the clock has taken event time; it closes only what has rows
 	newest    int64  // the greatest event time of any partition
 	drain     uint64 // that every partition has ended for, or 0
+
+	fromSources int64 // the watermark of the sources, which a stage passes as it closes what is open
 }
 
 var unheard = reading{watermark: shuffle.Never, running: shuffle.Never, newest: shuffle.Never}
 
-// and combines two readings. Time runs on from the one that is furthest ahead. That one knows by
+// and combines two readings. Time runs on from the source that is furthest ahead. That one knows by
 // itself when the next window closes, so nothing has to be sent in between.
 func (r reading) and(other reading) reading {
 	both := r
 	switch {
 	case !r.idle && !other.idle:
 		both.watermark = min(r.watermark, other.watermark)
-	case !other.idle, r.idle && cmp.Or(cmp.Compare(other.watermark, r.watermark), cmp.Compare(other.running, r.running)) > 0:
+	case !other.idle, r.idle && cmp.Or(cmp.Compare(other.fromSources, r.fromSources), cmp.Compare(other.running, r.running)) > 0:
 		both = other
+	}
+	if both.idle {
+		both.watermark = max(r.watermark, other.watermark)
 	}
 	if both.newest = max(r.newest, other.newest); r.drain != other.drain {
 		both.drain = 0
@@ -77,7 +82,7 @@ func (c *clock) read(isSource bool) reading {
 	var all reading
 	first := true
 	for _, p := range c.senders {
-		r := reading{p.Watermark, p.Silence != 0 && p.Round == c.round, shuffle.Never, p.Newest, p.Drain}
+		r := reading{p.Watermark, p.Silence != 0 && p.Round == c.round, shuffle.Never, p.Newest, p.Drain, p.Watermark}
 		if r.idle && r.watermark != shuffle.Never {
 			if r.running = plan.Shift(r.watermark, p.Silence); !isSource {
 				r.running--
@@ -98,7 +103,7 @@ func (c *clock) read(isSource bool) reading {
 	return all
 }
 
-// alongside combines two shards of a stage. They all follow one input, so the slower has the last word.
+// alongside combines two shards of a stage, or two kin. They follow one input, so the slower has the last word.
 func (r reading) alongside(other reading) reading {
 	r.watermark, r.running, r.idle = min(r.watermark, other.watermark), min(r.running, other.running), r.idle && other.idle
 	if r.drain != other.drain {
@@ -107,11 +112,15 @@ func (r reading) alongside(other reading) reading {
 	return r
 }
 
-// read returns the event time of some senders together.
-func (s *Shard) read(senders []*plan.Stage) (all reading) {
-	for i, sender := range senders {
-		_, isSource := sender.Origin.(*plan.Source)
-		if r := s.clocks[sender.ID].read(isSource); i == 0 {
+func (s *Shard) readSender(sender *plan.Stage) reading {
+	_, isSource := sender.Origin.(*plan.Source)
+	return s.clocks[sender.ID].read(isSource)
+}
+
+// read returns the event time of some sources together.
+func (s *Shard) read(sources []*plan.Stage) (all reading) {
+	for i, source := range sources {
+		if r := s.readSender(source); i == 0 {
 			all = r
 		} else {
 			all = all.and(r)

@@ -57,7 +57,7 @@ func (t *nodeState) behind() bool {
 // In a drain their watermarks pass the end of the input before they say that it has ended. An alert would
 // take the windows in between for empty, so until then it goes no further than its sources have.
 func (t *nodeState) now() reading {
-	now := t.shard.read(t.node.senders)
+	now := t.shard.readSenders(t.node)
 	if t.node.watched != nil && (now.drain == 0 || now.drain == t.drain) {
 		input := t.shard.read(t.node.watched)
 		now.watermark = min(now.watermark, max(input.newest, input.running))

@@ -42,6 +42,7 @@ type Program struct {
 type node struct {
 	stage   *plan.Stage
 	senders []*plan.Stage
+	kin     []kin          // the same, by their sources
 	sources []*plan.Source // all that are upstream
 	sends   bool           // another node waits for its progress
 
@@ -79,14 +80,13 @@ func NewProgram(job *plan.Job, run plan.Run, tables Tables) *Program {
 			}
 			layout.Schemas = n.schemas
 			if _, ok := origin.Operator.(*plan.Alert); ok {
-				for _, source := range stage.Sources() {
-					n.watched = append(n.watched, source.Stage)
-				}
+				n.watched = sourcesOf(stage)
 			}
 		default:
 			continue
 		}
 		n.senders, n.sources = stage.Senders(), stage.Sources()
+		n.kin = kinAmong(n.senders)
 		n.closed.Store(shuffle.Never)
 		for _, earlier := range p.nodes {
 			earlier.sends = earlier.sends || slices.Contains(n.senders, earlier.stage)

@@ -40,6 +40,7 @@ type rig struct {
 	senders   *processors.Program // apart from the shard's, as on another instance
 	folder    *processors.Folder
 	newSender bool
+	reading   int // the source
 	newest    [2]int64
 	offset    int64
 	round     uint64
@@ -100,7 +101,7 @@ func (r *rig) drain(id uint64) {
 }
 
 func (r *rig) send(partition int32, p shuffle.Progress, rows ...string) {
-	in, batch, first := r.job.Sources[0], record.Batch{Partition: partition}, r.offset
+	in, batch, first := r.job.Sources[r.reading], record.Batch{Partition: partition}, r.offset
 	for _, row := range rows {
 		batch.Values, batch.Offsets, batch.Timestamps = append(batch.Values, []byte(row)), append(batch.Offsets, r.offset), append(batch.Timestamps, -1)
 		r.offset++

@@ -147,7 +147,7 @@ func (s *sequencer) limit() int64 {
 	if !s.restless {
 		return s.open
 	}
-	return max(s.open, s.shard.read(s.node.senders).running, s.endingLimit())
+	return max(s.open, s.shard.readSenders(s.node).running, s.endingLimit())
 }
 
 func (s *sequencer) endingLimit() int64 {

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/weir/weir/internal/shuffle"
 )
 
 // A drain closes the ranks' windows over several commits, and their watermark runs past the end of the input meanwhile.
@@ -70,4 +73,49 @@ func TestKeyFieldsThatAreAlikeOnOneSideOfAJoinStayApart(t *testing.T) {
 	r.read(0, "1,a,1")
 	r.both(100)
 	r.expect("pairs x:1 y:2")
+}
+
+func TestAStageIsNotIdleOnceItsSourceHasWoken(t *testing.T) {
+	r := newRig(t, withStreams(`  all: {from: [first, in], where: n > 0, window: 10s, columns: {rows: count(*)}}`,
+		`  first: {from: in, steps: [{dedupe: {by: [k], within: 1s}}]}`))
+	r.idle(0, time.Second)
+	r.idle(1, time.Second)
+	r.expect()
+	r.read(0, "1,a,1", "60,,")
+	r.expect("all final 00:00 rows:2")
+}
+
+// The alert's rows reach the join at once, and also a commit later, by way of a stage that was idle.
+func TestAnAlertInASilenceIsNotLateBelowItself(t *testing.T) {
+	r := newRig(t, withStreams(`  r: {from: in, by: [k], window: 10s, columns: {rows: count(*)}, to: none}
+alerts:
+  gone: {from: r, when: rows = 0, to: none}`,
+		`  pairs: {from: gone, steps: [{dedupe: {by: [k], within: 1s}}, {join: {with: gone, by: [k], within: 0s}}, {select: [k, alert_state]}]}`))
+	r.read(0, "1,a,1")
+	r.idle(1, time.Second)
+	r.idle(0, 15*time.Second)
+	r.expect()
+	r.idle(0, 25*time.Second)
+	r.expect("pairs k:a alert_state:firing")
+}
+
+// Only the source that is furthest ahead announces its silence for long enough, however far a stage below another has closed.
+func TestSilenceRunsOnFromTheSourceThatIsFurthestAhead(t *testing.T) {
+	r := newRig(t, minutely)
+	r.source = strings.Replace(source, "reports:", "  other: {format: csv, fields: {ts: {type: time, layout: unix}}, time: ts, lateness: 5m}\nreports:", 1)
+	r.restart(`  r: {from: in, window: 1m, columns: {rows: count(*)}, to: none}
+  all: {from: [closed, others], window: 1m, columns: {rows: count(*)}}
+streams:
+  closed: {from: r, steps: [{set: {ts: window_end}}, {select: [ts]}]}
+  others: {from: other}`)
+	r.read(0, "1,a,1")
+	r.idle(1, time.Second)
+	r.idle(0, 2*time.Minute)
+	r.expect()
+
+	r.reading, r.newest[0] = 1, shuffle.Never
+	r.read(0, "310")
+	r.idle(1, time.Second)
+	r.idle(0, 6*time.Minute)
+	r.expect("all final 00:00 rows:1", "all final 05:00 rows:1")
 }
