@@ -17,7 +17,7 @@ const (
 	Parameter = "row"
 
 	batchBytes    = 4 << 20 // of returned values, after which a batch ends early
-	cellBytes     = 16      // what a value counts as, besides its text
+	cellBytes     = 64      // what a value counts as, besides its text
 	maxErrorBytes = 500
 )
 
@@ -30,7 +30,8 @@ type transform struct {
 	row   lua.Table
 	made  []*lua.Table
 	cells []lua.Value // of the rows made from one, checked and in their columns' form
-	bytes int
+	bytes int         // that the batch's results count as
+	limit int         // of bytes, for this row
 }
 
 // New returns a Transform whose arguments are the fields in takes.
@@ -77,6 +78,7 @@ func (t *transform) run(args []*vec.Vector, row int32) error {
 	for i, field := range t.takes {
 		t.row.AddField(field.Name, load(args[i], row))
 	}
+	t.limit = t.bytes + lua.MaxBytes
 	results, err := t.machine.Run(t.row.Value())
 	if err == nil {
 		err = t.findRows(results)
@@ -84,7 +86,6 @@ func (t *transform) run(args []*vec.Vector, row int32) error {
 	if err != nil {
 		return err
 	}
-	limit := t.bytes + lua.MaxBytes
 	for _, made := range t.made {
 		for key := range made.Fields {
 			if key.Kind != lua.StringKind || !t.known[key.Text] {
@@ -96,9 +97,7 @@ func (t *transform) run(args []*vec.Vector, row int32) error {
 			if err != nil {
 				return fmt.Errorf("field %q: %w", field.Name, err)
 			}
-			if t.cells = append(t.cells, cell); t.bytes > limit {
-				return fmt.Errorf("it returned more than %d MiB for one row", lua.MaxBytes>>20)
-			}
+			t.cells = append(t.cells, cell)
 		}
 	}
 	return nil
@@ -108,6 +107,9 @@ func (t *transform) run(args []*vec.Vector, row int32) error {
 func (t *transform) findRows(results []lua.Value) error {
 	t.made = t.made[:0]
 	for i, result := range results {
+		if err := t.count(result); err != nil {
+			return err
+		}
 		rows := results[i : i+1]
 		switch {
 		case result.Kind == lua.NilKind, result == lua.Bool(false):
@@ -119,10 +121,22 @@ func (t *transform) findRows(results []lua.Value) error {
 			if row.Kind != lua.TableKind || len(row.Table.Items) > 0 {
 				return fmt.Errorf("it returned a %s that is not a row; return a table of fields, a list of those, or nil", row.Kind)
 			}
-			if t.made = append(t.made, row.Table); len(t.made) > lua.MaxBytes/cellBytes {
-				return errors.New("it returned too many rows")
+			if err := t.count(row); err != nil {
+				return err
 			}
+			t.made = append(t.made, row.Table)
 		}
+	}
+	return nil
+}
+
+// count bounds the work on a script's results, which may name one large value any number of times.
+func (t *transform) count(v lua.Value) error {
+	if t.bytes += cellBytes + len(v.Text); v.Kind == lua.TableKind {
+		t.bytes += v.Table.Width()
+	}
+	if t.bytes > t.limit {
+		return fmt.Errorf("it returned more than %d MiB for one row", lua.MaxBytes>>20)
 	}
 	return nil
 }

@@ -55,7 +55,8 @@ func TestValues(t *testing.T) {
 		{`return {x = ("é"):sub(1, 1)}`, vec.Int, vec.String, `field "x": the text is not UTF-8; string.sub and patterns count bytes, and may cut a character`},
 		{`row.y = 1 return row`, vec.Int, vec.Int, `it returned the field "y", which is not among the script's declared fields`},
 		{`return true`, vec.Int, vec.Int, `it returned a boolean that is not a row; return a table of fields, a list of those, or nil`},
-		{`local r, t = {x = ("x"):rep(1e6)}, {} for i = 1, 99 do t[i] = r end return t`, vec.Int, vec.String, `it returned more than 32 MiB for one row`},
+		{`local r, t = {x = ("x"):rep(1e6)}, {} for i = 1, 99 do t[i] = r end return t`, vec.Int, vec.String, `field "x": it returned more than 32 MiB for one row`},
+		{`local r, t = {}, {} for i = 1, 5e4 do r[-i] = 1 r[-i] = nil t[i] = r end return t`, vec.Int, vec.Int, `it returned more than 32 MiB for one row`},
 	} {
 		if got := apply(t, c.source, c.takes, c.gives, 1<<53+1); got != c.want {
 			t.Errorf("%s\ngot  %.200s\nwant %s", c.source, got, c.want)
@@ -67,5 +68,17 @@ func TestAFailureTakesOnlyItsRow(t *testing.T) {
 	got := apply(t, `while row.x == 2 do end return row`, vec.Int, vec.Int, 1, 2, 3)
 	if want := `{"x":1} {"x":3} line 1: the script took more than 5000000 steps for one row`; got != want {
 		t.Errorf("got %s", got)
+	}
+}
+
+func BenchmarkRows(b *testing.B) {
+	program, _ := lua.Compile(`if row.x % 2 == 0 then row.x = row.x * 3 + 1 end return row`, Parameter)
+	fields, in := []expr.Field{{Name: "x", Type: vec.Int}}, new(vec.Vector)
+	in.Reset(vec.Int, 1000)
+	transform, rows, out := New(program, fields, fields), vec.Selection{}.All(1000), plan.Expansion{Columns: []*vec.Vector{{}}}
+	b.ReportAllocs()
+	for b.Loop() {
+		out.Parents = out.Parents[:0]
+		transform.Apply([]*vec.Vector{in}, nil, rows, &out)
 	}
 }

@@ -36,7 +36,9 @@ func load(v *vec.Vector, row int32) lua.Value {
 
 // convert checks a value, and brings it into the form that store takes.
 func (t *transform) convert(v lua.Value, to vec.Type) (lua.Value, error) {
-	t.bytes += cellBytes + len(v.Text)
+	if err := t.count(v); err != nil {
+		return v, err
+	}
 	finite := v.IsNumber() && !math.IsInf(v.Float(), 0) && !math.IsNaN(v.Float())
 	switch {
 	case v.Kind == lua.NilKind, to == vec.Bool && v.Kind == lua.BoolKind:
@@ -61,8 +63,8 @@ func (t *transform) convert(v lua.Value, to vec.Type) (lua.Value, error) {
 		list := &lua.Table{Items: make([]lua.Value, len(v.Table.Items))}
 		for i, item := range v.Table.Items {
 			var err error
-			if list.Items[i], err = t.convert(item, to.Item()); err != nil || t.bytes > batchBytes+lua.MaxBytes {
-				return v, err // beyond that size, the caller refuses the row
+			if list.Items[i], err = t.convert(item, to.Item()); err != nil {
+				return v, err
 			}
 		}
 		return list.Value(), nil

@@ -125,7 +125,7 @@ func (p *parser) declare(name string) *local {
 	return l
 }
 
-func (p *parser) forgetLocals(keep int) { p.scope.locals = p.scope.locals[:keep] }
+func (s *scope) forgetLocals(keep int) { s.locals = s.locals[:keep] }
 
 func (s *scope) lookUp(name string) *local {
 	for ; s != nil; s = s.outer {

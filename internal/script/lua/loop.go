@@ -39,7 +39,7 @@ func (p *parser) whileLoop() statement {
 }
 
 func (p *parser) repeatLoop() statement {
-	defer p.forgetLocals(len(p.scope.locals))
+	defer p.scope.forgetLocals(len(p.scope.locals))
 	p.scope.loops++
 	statements := p.statements()
 	p.scope.loops--
@@ -55,7 +55,7 @@ func (p *parser) repeatLoop() statement {
 }
 
 func (p *parser) forLoop() statement {
-	defer p.forgetLocals(len(p.scope.locals))
+	defer p.scope.forgetLocals(len(p.scope.locals))
 	names := []string{p.expect(nameToken).text}
 	if p.accept("=") {
 		return p.countingLoop(names[0])

@@ -15,7 +15,7 @@ const (
 type statement func(*frame) outcome
 
 func (p *parser) block() statement {
-	defer p.forgetLocals(len(p.scope.locals))
+	defer p.scope.forgetLocals(len(p.scope.locals))
 	return p.statements()
 }
 

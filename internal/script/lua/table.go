@@ -31,6 +31,9 @@ func (t *Table) AddField(name string, v Value) { t.add(String(name), v) }
 // Field returns the value under a name.
 func (t *Table) Field(name string) Value { return t.get(String(name)) }
 
+// Width is how many keys Fields has to look at, removed ones included.
+func (t *Table) Width() int { return len(t.entries) }
+
 // Fields yields the keys that are not in Items.
 func (t *Table) Fields(yield func(key, value Value) bool) {
 	for i := range t.entries {
