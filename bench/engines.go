@@ -46,12 +46,12 @@ func (e engine) takes(w workload) bool {
 // compare runs the engines in turn, in an order that rotates with each round. A failed run is recorded and
 // does not stop the others.
 func (r *rig) compare(ctx context.Context) (failures error) {
-	all := engines()
+	all, first := engines(), firstRound{}
 	for round := range r.Rounds {
 		for _, w := range r.chosenWorkloads() {
 			for i := range all {
 				e := all[(i+round)%len(all)]
-				if !slices.Contains(r.Engines, e.name) || !e.takes(w) {
+				if !slices.Contains(r.Engines, e.name) || !e.takes(w) || r.DropSlower && round > 0 && first.beaten(w.name, e.name) {
 					continue
 				}
 				used, err := r.try(ctx, w, e.run)
@@ -63,6 +63,8 @@ func (r *rig) compare(ctx context.Context) (failures error) {
 					log.Print(err)
 					run.usage, run.Failed = usage{}, true
 					failures = errors.Join(failures, fmt.Errorf("%s failed on %s", e.name, w.name))
+				} else if round == 0 {
+					first[[2]string{w.name, e.name}] = used.rate()
 				}
 				if err := r.record(run); err != nil {
 					return err
@@ -71,6 +73,16 @@ func (r *rig) compare(ctx context.Context) (failures error) {
 		}
 	}
 	return failures
+}
+
+// firstRound has the rates of good runs, by workload and engine.
+type firstRound map[[2]string]float64
+
+// beaten reports whether a peer was so far behind the other that more rounds would not make it the faster.
+func (f firstRound) beaten(workload, engine string) bool {
+	rival, isPeer := map[string]string{"streams": "flink", "flink": "streams"}[engine]
+	own, ran := f[[2]string{workload, engine}]
+	return isPeer && ran && f[[2]string{workload, rival}] > 1.2*own
 }
 
 func (r *rig) chosenWorkloads() []workload {

@@ -18,6 +18,7 @@ type options struct {
 	Workloads  []string      `default:"${workloads}" enum:"${workloads}" help:"Some of ${default}."`
 	Engines    []string      `default:"${engines}" enum:"${engines}" help:"Some of ${default}."`
 	Rounds     int           `default:"3" help:"Runs of each engine on each workload."`
+	DropSlower bool          `help:"After the first round, leave out a peer that the other beat by over a fifth."`
 	Scale      float64       `default:"1" help:"Multiplies the numbers of records and keys."`
 	Duration   time.Duration `default:"30s" help:"How long live and idle measure."`
 	Timeout    time.Duration `default:"15m" help:"The limit for one run."`
@@ -48,7 +49,7 @@ type options struct {
 	} `cmd:"" help:"Peak RSS under WEIR_MEMORY=256MiB."`
 	Prepare struct{} `cmd:"" help:"Load and keep the workloads' topics and files, and write their jobs."`
 	Report  struct{} `cmd:"" help:"Put the tables and the chart of the runs so far into docs/performance.md."`
-	PGO     struct{} `cmd:"" name:"pgo" help:"Renew cmd/weir/default.pgo."`
+	PGO     struct{} `cmd:"" name:"pgo" help:"Write a profile of the workloads to cmd/weir/default.pgo."`
 	Floor   struct {
 		Input   string `arg:""`
 		Records int    `arg:"" optional:""`

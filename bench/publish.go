@@ -69,7 +69,7 @@ func (o options) describeMachine(ctx context.Context) (string, error) {
 	if err := errors.Join(cpuErr, memoryErr, javaErr); err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("Measured on %d cores of an %s with %.0f GiB of memory, which the broker shares: %s/%s, %s, %s.",
+	return fmt.Sprintf("Measured on %d cores (%s) and %.0f GiB of memory, shared with the broker: %s/%s, %s, %s.",
 		runtime.NumCPU(), cpus[0].ModelName, float64(*memory.MemTotalBytes)/(1<<30), runtime.GOOS, runtime.GOARCH,
 		runtime.Version(), strings.Join(strings.Fields(java)[:2], " ")), nil
 }
