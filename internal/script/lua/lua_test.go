@@ -1,6 +1,7 @@
 package lua
 
 import (
+	"math/rand/v2"
 	"os"
 	"strings"
 	"testing"
@@ -89,4 +90,22 @@ func FuzzRun(f *testing.F) {
 		f.Add(lines[0])
 	}
 	f.Fuzz(func(t *testing.T, source string) { run(t, source) })
+}
+
+func TestDamagedScriptsFailCleanly(t *testing.T) {
+	random, lines := rand.New(rand.NewPCG(1, 0)), reference(t)
+	edges := strings.Fields(`nil 0 -1 0.5 (0/0) math.maxinteger math.mininteger "" "%" "[" "(" "%1" "%b" "%f[" {} next end function`)
+	for range 1500 {
+		var words []string
+		for _, token := range tokenize(lines[2*random.IntN(len(lines)/2)]) {
+			if token.kind == constantToken && random.IntN(8) == 0 {
+				token.text = edges[random.IntN(len(edges))]
+			}
+			words = append(words, token.text)
+		}
+		if random.IntN(3) == 0 {
+			words = words[:random.IntN(len(words))]
+		}
+		run(t, strings.Join(words, " "))
+	}
 }
