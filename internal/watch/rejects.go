@@ -27,7 +27,7 @@ type Cause struct {
 	Examples []Reject `json:"examples"` // the latest first
 }
 
-// A Reject's texts are clipped, and show bytes that are not printable as escapes.
+// A Reject is one record. Its texts are clipped, and show bytes that are not printable as escapes.
 type Reject struct {
 	Time      int64  `json:"time"`
 	Error     string `json:"error"`

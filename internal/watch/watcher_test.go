@@ -46,7 +46,7 @@ func rigOn(t *testing.T, brokers []string) rig {
 	}
 	seeds, prefix := kgo.SeedBrokers(brokers...), kafkatest.Prefix(t)
 	r := rig{T: t, Watcher: New(job, Options{Conn: []kgo.Opt{seeds}, Prefix: prefix})}
-	t.Cleanup(r.Watcher.Close)
+	t.Cleanup(r.Close)
 	r.client, err = kgo.NewClient(seeds, kgo.TransactionalID(prefix))
 	r.must(err)
 	t.Cleanup(r.client.Close)
