@@ -208,6 +208,8 @@ func (g *Graph) Job() (*plan.Job, error) {
 	if len(faults) > 0 {
 		return nil, errors.Join(faults...)
 	}
+	kinds := []plan.NodeKind{plan.SourceNode, plan.StreamNode, plan.ReportNode}
+	slices.SortStableFunc(g.job.Nodes, func(a, b plan.Node) int { return slices.Index(kinds, a.Kind) - slices.Index(kinds, b.Kind) })
 	g.job.Identify()
 	return &g.job, nil
 }

@@ -84,6 +84,7 @@ func addSource[T any](g *Graph, op, stem string, inputs []Input[T], bounded bool
 	} else if !source.timed && !isEncoded {
 		source.Lateness = 0
 	}
+	source.NoTopic, source.Described = !source.isTopic(), []string{s.String(), source.timeText()}
 	kind, t := format.Text, reflect.TypeFor[T]()
 	if isEncoded && in.Decode == nil && !isText(t) {
 		kind = format.JSON
@@ -100,6 +101,20 @@ func addSource[T any](g *Graph, op, stem string, inputs []Input[T], bounded bool
 	source.Stage = s.addStage(source.Source, objects[T]())
 	g.sources, g.job.Sources = append(g.sources, source), append(g.job.Sources, source.Source)
 	return source, s.addNode(source.Stage)
+}
+
+func (s *Source) timeText() string {
+	switch lateness := ", lateness " + plan.DurationText(s.Lateness); {
+	case s.timed && s.bounded:
+		return "event time: the values' own"
+	case s.timed:
+		return "event time: the values' own" + lateness
+	case s.isTopic():
+		return "event time: the record's timestamp" + lateness
+	case s.bounded:
+		return "event time: the start of the run"
+	}
+	return "event time: the time of arrival"
 }
 
 // FromTopic reads a topic.

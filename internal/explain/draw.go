@@ -20,6 +20,9 @@ func Text(job *plan.Job, prefix string) string {
 			n.writeTree(&text, nodes, "", "")
 		}
 	}
+	if job.Sources[0].NoTopic {
+		return text.String()
+	}
 	group := prefix + job.Name
 	fmt.Fprintf(&text, "\nconsumer group  %s\nshuffle         %s\nstate           %s\nrejects         %s\n",
 		group, group+plan.ShuffleSuffix, group+plan.StateSuffix, group+plan.RejectsSuffix)

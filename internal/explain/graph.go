@@ -51,7 +51,9 @@ func Graph(job *plan.Job, prefix string) []*Node {
 		g.named[stage.Node].Work = append(g.named[stage.Node].Work, shared(job, stage)...)
 	}
 	for _, out := range job.Outputs {
-		g.named[out.Node].Writes = prefix + out.Topic
+		if out.HasTopic() {
+			g.named[out.Node].Writes = prefix + out.Topic
+		}
 	}
 	return g.nodes
 }
@@ -83,7 +85,9 @@ func (g graph) stage(stage *plan.Stage) {
 	}
 	switch origin := stage.Origin.(type) {
 	case *plan.Source:
-		g.source(n, origin)
+		if g.source(n, origin); origin.NewDecoder != nil {
+			return
+		}
 		eventTime := "the record's timestamp"
 		if f := origin.Format; f != nil && f.TimeField >= 0 {
 			eventTime = f.Fields[f.TimeField].Name
@@ -114,7 +118,10 @@ func (g graph) stage(stage *plan.Stage) {
 }
 
 func (g graph) source(n *Node, s *plan.Source) {
-	if n.Reads = g.prefix + s.Topic; s.Format == nil {
+	if !s.NoTopic {
+		n.Reads = g.prefix + s.Topic
+	}
+	if n.Work = append(n.Work, s.Described...); s.NewDecoder != nil {
 		return
 	}
 	used := slices.DeleteFunc(slices.Clone(s.Format.Fields), func(f format.Field) bool { return !f.Used })

@@ -11,7 +11,7 @@ import (
 	"github.com/weir/weir/internal/vec"
 )
 
-// Recover, when deferred, sets err if the function panics.
+// Recover sets err if the function that defers it panics.
 func Recover(err *error) {
 	if cause := recover(); cause != nil {
 		*err = Panic(cause)

@@ -64,6 +64,8 @@ type Source struct {
 	Stage  *Stage // nil for a table's
 
 	NewDecoder func() Decoder // a Go program's own; Format then only cuts files into records
+	Described  []string       // what it does then, for people
+	NoTopic    bool           // the program feeds it
 
 	Lateness    time.Duration
 	Idle        time.Duration // 0 is never
