@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/weir/weir/internal/display"
+	"github.com/weir/weir/internal/record"
 )
 
 const (
@@ -19,9 +20,9 @@ type Rejects struct {
 	Reach
 }
 
-// A Cause is one node's rejects for one reason.
+// A Cause is one node's rejects for one reason. Late records are one cause, since each is rejected by many nodes.
 type Cause struct {
-	Node     string   `json:"node"`
+	Nodes    []string `json:"nodes"`
 	Reason   string   `json:"reason"`
 	Count    int      `json:"count"`
 	Examples []Reject `json:"examples"` // the latest first
@@ -42,18 +43,25 @@ func rejectsIn(t tail) Rejects {
 	for _, e := range newestFirst(t.entries) {
 		header := func(name string) string { return printable([]byte(e.header(name))) }
 		node, reason := header("weir-node"), header("weir-reason")
-		i := slices.IndexFunc(out.Causes, func(c Cause) bool { return c.Node == node && c.Reason == reason })
+		i := slices.IndexFunc(out.Causes, func(c Cause) bool { return c.Reason == reason && (c.Nodes[0] == node || reason == string(record.Late)) })
 		if i < 0 && len(out.Causes) == maxCauses {
 			continue
 		} else if i < 0 {
-			i, out.Causes = len(out.Causes), append(out.Causes, Cause{Node: node, Reason: reason})
+			i, out.Causes = len(out.Causes), append(out.Causes, Cause{Reason: reason})
 		}
 		cause := &out.Causes[i]
-		if cause.Count++; cause.Count <= maxExamples {
-			cause.Examples = append(cause.Examples, Reject{
-				Time: e.time, Error: header("weir-error"), Record: printable(e.value),
-				Topic: header("weir-topic"), Partition: header("weir-partition"), Offset: header("weir-offset"),
-			})
+		if !slices.Contains(cause.Nodes, node) {
+			cause.Nodes = append(cause.Nodes, node)
+		}
+		if cause.Count++; len(cause.Examples) == maxExamples {
+			continue
+		}
+		example := Reject{
+			Time: e.time, Error: header("weir-error"), Record: printable(e.value),
+			Topic: header("weir-topic"), Partition: header("weir-partition"), Offset: header("weir-offset"),
+		}
+		if !slices.ContainsFunc(cause.Examples, func(r Reject) bool { return r.Record == example.Record && r.Offset == example.Offset }) {
+			cause.Examples = append(cause.Examples, example)
 		}
 	}
 	return out

@@ -165,6 +165,20 @@ func TestAlertsAreTheLastWordOnEachGroup(t *testing.T) {
 	r.await(r.status, `"firing":[],"total":0`, `"resolved"]],"whole":false,"since":`)
 }
 
+func TestOneLateRecordHidesNoOtherCause(t *testing.T) {
+	r := newRig(t)
+	reject := func(node, reason, value string) *kgo.Record {
+		headers := []kgo.RecordHeader{{Key: "weir-node", Value: []byte(node)}, {Key: "weir-reason", Value: []byte(reason)}}
+		return &kgo.Record{Key: []byte("k"), Value: []byte(value), Headers: headers}
+	}
+	records := []*kgo.Record{reject("sales", "decode", "\xff")}
+	for i := range 2 * maxCauses {
+		records = append(records, reject(fmt.Sprint("report", i), "late", "old"))
+	}
+	r.write("rejects", kgo.TryCommit, records...)
+	r.await(r.status, `"report0"],"reason":"late","count":40`, `{"nodes":["sales"],"reason":"decode","count":1`, `"record":"\\xff"`)
+}
+
 func TestRefusalsAndOutagesAreTold(t *testing.T) {
 	broker, err := kfake.NewCluster(kfake.NumBrokers(1))
 	if err != nil {
