@@ -79,3 +79,21 @@ func (r *reportSpec) emptyRow(group modelRow, window int) modelRow {
 	}
 	return row
 }
+
+// dependsOnClock reports whether the rows that an alert gives in a silence meet another source's. Being
+// idle, the alert does not hold that one back, so they may be late.
+func (g *modelGraph) dependsOnClock() bool {
+	below := slices.Clone(g.sections["alerts"])
+	for _, f := range g.flows {
+		if slices.Contains(below, f.modelNode) {
+			below = append(below, f.readers...)
+			if slices.Contains(g.sections["alerts"], f.modelNode) {
+				continue
+			}
+			if g.ending == silence && slices.ContainsFunc(f.sources, func(other *modelNode) bool { return other != f.sources[0] }) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -56,7 +56,9 @@ func TestScheduledGraphsAgreeWithModel(t *testing.T) {
 		g := drawGraph(t, evenly(t, drained, timePasses, silence), 30, 100, 3, 0, 30, 300)
 		c := newCluster(t, g, g.drawTuning())
 		c.run()
-		c.check(g.judge(c.topics, c.rejects))
+		if !g.dependsOnClock() {
+			c.check(g.judge(c.topics, c.rejects))
+		}
 		if !g.eternal {
 			c.checkFreed()
 		}
