@@ -30,7 +30,9 @@ type inlet struct {
 
 	client   *kgo.Client
 	maxValue int
+
 	turns    atomic.Uint32
+	turnedAt atomic.Int64 // Unix nanoseconds
 }
 
 func (in *inlet) connect(o Options, topic kafka.Topic) (err error) {
@@ -53,13 +55,20 @@ func (in *inlet) connect(o Options, topic kafka.Topic) (err error) {
 	return err
 }
 
+// turn picks a partition. Calls that come together share one, and so one batch. Staying with it any longer
+// would let the others fall silent, and hold the windows open.
+func (in *inlet) turn() int32 {
+	now, last := time.Now().UnixNano(), in.turnedAt.Load()
+	if time.Duration(now-last).Abs() >= 2*linger && in.turnedAt.CompareAndSwap(last, now) {
+		in.turns.Add(1)
+	}
+	return int32(in.turns.Load() & math.MaxInt32)
+}
+
 // produce sends records to one partition in their order, and waits for Kafka. It returns how many of
 // the first ones were acknowledged.
-//
-// Calls take the partitions in turn. Staying with one would batch better, but the others would fall
-// silent and hold the windows open.
 func (in *inlet) produce(values iter.Seq[[]byte], count int) (acknowledged int, err error) {
-	turn := int32(in.turns.Add(1) & math.MaxInt32)
+	turn := in.turn()
 	window := make([]kgo.Record, 0, min(count, windowRecords))
 	for value := range values {
 		window = append(window, kgo.Record{Partition: turn, Value: value})
