@@ -60,10 +60,12 @@ func TestSilenceIsAnnouncedOnlyWhileItCanCloseSomething(t *testing.T) {
 	} {
 		r := newRig(t, job)
 		ticks := []time.Duration{}
-		for silence, more := 5*time.Second, true; len(ticks) < 10; ticks = append(ticks, silence) {
-			if silence, more = r.senders.NextClose(r.job.Sources[0], int64(50*time.Second), silence); !more {
+		for silence := 5 * time.Second; len(ticks) < 10; {
+			next, more := r.senders.NextClose(r.job.Sources[0], int64(50*time.Second), silence)
+			if !more {
 				break
 			}
+			silence, ticks = next, append(ticks, next)
 		}
 		if got := fmt.Sprint(ticks); got != want {
 			t.Errorf("%s\nticks at %s, want %s", job, got, want)

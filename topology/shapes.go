@@ -14,10 +14,7 @@ import (
 type value = yamltree.Value
 
 // keys lists what a map may hold, separated by spaces.
-type keys struct {
-	known string
-	later string // part of the job file's design, but not of this version
-}
+type keys struct{ known string }
 
 // An object is a map with fixed keys.
 type object struct {
@@ -37,7 +34,7 @@ func (l *loader) object(v, owner *value, what string, k keys) object {
 	if !o.valid {
 		return o
 	}
-	known, later := strings.Fields(k.known), strings.Fields(k.later)
+	known := strings.Fields(k.known)
 	for _, e := range v.Entries {
 		name := e.Key.Text
 		if slices.Contains(known, name) {
@@ -45,10 +42,6 @@ func (l *loader) object(v, owner *value, what string, k keys) object {
 			continue
 		}
 		o.hasStrayKeys = true
-		if slices.Contains(later, name) {
-			l.unavailable(e.Key, fmt.Sprintf("%q", name))
-			continue
-		}
 		l.Errorf(e.Key, "unknown key %q in %s%s", name, what, advice(name, known))
 		if meant, ok := suggest.Closest(name, known); ok && o.values[meant] == nil {
 			o.values[meant] = e.Value
@@ -62,10 +55,6 @@ func (l *loader) required(o object, key string) *value {
 		l.Errorf(o.at, "%s needs %q", o.what, key)
 	}
 	return o.get(key)
-}
-
-func (l *loader) unavailable(v *value, what string) {
-	l.Errorf(v, "%s is not available in this version", what)
 }
 
 // is checks a value's shape.
@@ -113,8 +102,6 @@ func (l *loader) choice(v *value, what string, k keys) (string, bool) {
 	case !ok:
 	case slices.Contains(known, word):
 		return word, true
-	case slices.Contains(strings.Fields(k.later), word):
-		l.unavailable(v, fmt.Sprintf("the %s %q", what, word))
 	default:
 		l.Errorf(v, "unknown %s %q%s", what, word, advice(word, known))
 	}

@@ -60,7 +60,7 @@ func incarnation(t kafka.Topic) uint64 { return xxh3.Hash(t.ID[:]) }
 
 // prepareTopics creates the topics that the job writes, and waits for those that it reads.
 func (in *instance) prepareTopics(ctx context.Context) (*topics, error) {
-	in.setUnready("preparing topics")
+	in.setUnready("asking the brokers for the job's topics")
 	t, wanted := new(topics), int32(in.options.Shards)
 	var err error
 	if t.state, err = in.cluster.EnsureTopic(ctx, in.names.state, kafka.Changelog, cmp.Or(wanted, defaultShards)); err != nil {
