@@ -8,7 +8,6 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/klauspost/compress/s2"
@@ -21,6 +20,8 @@ import (
 const (
 	// fullBatchBytes is before compression. A partition gets one batch for each round trip.
 	fullBatchBytes = 512 << 10
+	// spareBytes of the lanes' buffers are used again, so that a job with many partitions does not hoard them.
+	spareBytes = 4 << 20
 	// largestBatch fits a request, which may have 100 MiB.
 	largestBatch = 64 << 20
 )
@@ -31,6 +32,7 @@ type outbox struct {
 	topics  map[string]*destination
 	last    *destination
 	waiting []*lane // those with an open batch
+	kept    int     // bytes in the other lanes' buffers
 	failed  error   // why a record was refused
 
 	keyed      kgo.Record // to ask a partitioner with
@@ -54,16 +56,14 @@ type lane struct {
 	index  int32
 	leader int32
 
-	open    *[]byte // the records of the batch being filled, or nil
-	count   int32   // of those
+	open    []byte // the records of the batch being filled
+	count   int32  // of those
 	batches []rawBatch
 
 	sequence int32 // of the first batch
 	enlisted bool  // in the open transaction
 	end      int64 // the offset after the last batch that was acknowledged
 }
-
-var openBatches = sync.Pool{New: func() any { return new([]byte) }}
 
 func newOutbox(topics []Topic) outbox {
 	o := outbox{topics: map[string]*destination{}}
@@ -124,14 +124,14 @@ func (o *outbox) add(topic string, partition int32, key, value []byte, headers [
 	case size+mostFraming > l.to.MaxMessageBytes:
 		o.failed = cmp.Or(o.failed, l.to.refusal(kerr.MessageTooLarge))
 		return
-	case l.open == nil:
-		l.open = openBatches.Get().(*[]byte)
+	case l.count == 0:
+		o.kept -= cap(l.open)
 		o.waiting = append(o.waiting, l)
-	case l.count > 0 && len(*l.open)+size+mostFraming > min(l.to.MaxMessageBytes, fullBatchBytes):
+	case len(l.open)+size+mostFraming > min(l.to.MaxMessageBytes, fullBatchBytes):
 		o.seal(l)
 	}
 
-	b := wire.Reserve(*l.open, size+mostFraming)
+	b := wire.Reserve(l.open, size+mostFraming)
 	b = binary.AppendVarint(b, int64(2+varintSize(int(l.count))+size))
 	b = append(b, 0, 0) // no attributes, and the batch's timestamp
 	b = binary.AppendVarint(b, int64(l.count))
@@ -141,7 +141,7 @@ func (o *outbox) add(topic string, partition int32, key, value []byte, headers [
 		b = append(binary.AppendVarint(b, int64(len(h.Key))), h.Key...)
 		b = appendField(b, h.Value)
 	}
-	*l.open = b
+	l.open = b
 	l.count++
 }
 
@@ -159,7 +159,7 @@ func appendField(b, field []byte) []byte {
 
 // seal ends a lane's open batch. Snappy's encoder is in assembly, and lz4's is not.
 func (o *outbox) seal(l *lane) {
-	records, c := *l.open, codecNone
+	records, c := l.open, codecNone
 	o.compressed = s2.EncodeSnappy(o.compressed[:cap(o.compressed)], records)
 	if len(o.compressed) < len(records) {
 		records, c = o.compressed, codecSnappy
@@ -171,7 +171,7 @@ func (o *outbox) seal(l *lane) {
 	binary.BigEndian.PutUint32(header[23:], uint32(l.count-1))
 	binary.BigEndian.PutUint32(header[batchCountAt:], uint32(l.count))
 	l.batches = append(l.batches, slices.Concat(header[:], records))
-	*l.open, l.count = (*l.open)[:0], 0
+	l.open, l.count = l.open[:0], 0
 }
 
 // stamp completes a sealed batch's header.
@@ -188,10 +188,10 @@ func (b rawBatch) stamp(at time.Time, by producerEpoch, sequence int32) {
 func (o *outbox) take() (lanes []*lane, refused error) {
 	for _, l := range o.waiting {
 		o.seal(l)
-		if cap(*l.open) <= 3*fullBatchBytes {
-			openBatches.Put(l.open)
+		if o.kept+cap(l.open) > spareBytes {
+			l.open = nil
 		}
-		l.open = nil
+		o.kept += cap(l.open)
 	}
 	if cap(o.compressed) > 3*fullBatchBytes {
 		o.compressed = nil

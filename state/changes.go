@@ -52,7 +52,7 @@ func (s *Shard) Freeze() *Changes {
 // journalLimit says when the shard's commits are saved. Later is cheaper, but until then their keys
 // are pinned in the cache, and memory should follow the live state.
 func (s *Shard) journalLimit() int64 {
-	const least, rewrites, cacheShare = 1 << 20, 4, 4
+	const least, rewrites, cacheShare = 512 << 10, 2, 4
 	return min(max(least, rewrites*s.table.liveBytes), s.budget.limit/cacheShare)
 }
 
