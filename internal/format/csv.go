@@ -85,7 +85,7 @@ type csvParser struct {
 
 func newCSVParser(s *Spec, columns []*column, arena *vec.Arena) *csvParser {
 	p := &csvParser{reader: cellReader{dialect: s.dialect, arena: arena}, wantsMany: s.width > 1}
-	if separator := s.dialect.separator; len(separator) == 1 && separator[0] != 0 && !isDigit(separator[0]) {
+	if separator := s.dialect.separator; len(separator) == 1 && separator[0] != 0 && !isDigit(separator[0]) && !s.dialect.spaced {
 		p.padded = new(padded)
 	}
 	for _, c := range columns {

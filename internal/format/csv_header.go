@@ -32,7 +32,7 @@ func (f *File) findHeader() error {
 	var best header
 	rows := maxHeaderRow
 	for _, separator := range separators {
-		h, searched, err := f.bestHeader(dialect{separator, f.spec.dialect.lenient}, rows)
+		h, searched, err := f.bestHeader(dialect{separator: separator, lenient: f.spec.dialect.lenient}, rows)
 		if err != nil {
 			return err
 		}
@@ -164,6 +164,7 @@ func fold(name string) string {
 // adopt moves the fields to the header's columns.
 func (s *Spec) adopt(h header) error {
 	s.dialect, s.width, s.fields = h.dialect, len(h.cells), slices.Clone(s.fields)
+	s.dialect.spaced = len(h.cells) > 1 && !slices.ContainsFunc(h.cells[1:], func(cell string) bool { return !strings.HasPrefix(cell, " ") })
 	var faults []string
 	for i := range s.fields {
 		f := &s.fields[i]

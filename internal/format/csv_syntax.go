@@ -12,6 +12,8 @@ type dialect struct {
 	separator string
 	// In TSV, most writers never quote. So a cell that is not well quoted is text, and no error.
 	lenient bool
+	// A file whose header has a space after every separator was typed so, and those are no part of its cells.
+	spaced bool
 }
 
 // padding returns the characters of a blank row, which spreadsheets write as separators alone.
@@ -98,6 +100,9 @@ func (r *cellReader) next() (cell, complaint string) {
 	cell, r.rest, r.more = strings.Cut(r.rest, r.separator)
 	if strings.IndexByte(cell, '\n') >= 0 {
 		return cell, lineBreak
+	}
+	if r.spaced {
+		cell = strings.TrimLeft(cell, " ")
 	}
 	return cell, ""
 }

@@ -74,6 +74,8 @@ func TestFiles(t *testing.T) {
 		{"titles", sales, "Sales by shop,,\nn,all\n\nn,shop_name,note\n1,a,\n,,\n", []string{"1", skipped, "2", skipped, "3", skipped, "5", "a|1", "6", skipped}},
 		{"joined files", sales, "n,shop_name\n1,a\n\uFEFFn,shop_name\n2,b\n", []string{"2", "a|1", "3", skipped, "4", "b|2"}},
 		{"semicolons", source(CSV, "s:string", "f:float"), "s;f\nx;1,5\ny,z;2\nw,3\n", []string{"2", "!decimal_mark", "3", "y,z|2", "4", "!one cell"}},
+		{"spaces after separators", sales, "n, shop_name\n1, a\n2,b\n3, \" c\"\n4, \n", []string{"2", "a|1", "3", "b|2", "4", " c|3", "5", "∅|4"}},
+		{"a space in a cell", sales, "n,shop_name\n1, a\n", []string{"2", " a|1"}},
 		{"tabs", sales, "n\tshop_name\n1\ta\n", []string{"2", "a|1"}},
 		{"named separator", sales.with(func(c *Config) { c.Separator = "|" }), "a;1\n", []string{"1", `!"|"`}},
 		{"numbered columns", source(CSV, "n:int:2"), "x,n\n0,1\n", []string{"2", "1"}},

@@ -52,7 +52,7 @@ func (t *table) dropTitles() {
 func (g *Guess) tryCSV(lines []string) bool {
 	text := strings.Join(lines, "\n") + "\n"
 	var best table
-	for _, d := range []dialect{{"\t", true}, {";", false}, {"|", false}, {",", false}} { // commas are also found in values
+	for _, d := range []dialect{{separator: "\t", lenient: true}, {separator: ";"}, {separator: "|"}, {separator: ","}} { // commas are also found in values
 		if t := cutTable(text, d); t.even > best.even || t.even == best.even && t.width > 2*best.width {
 			best = t
 		}
