@@ -7,7 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -21,19 +23,34 @@ func TestHarnessCatchesBrokenFencing(t *testing.T) {
 	// A zombie would break a join's state, and so stop the job before its results could be compared.
 	h := newHarness(s, aggregatesOnly, func() (string, error) { return binary, nil }, 1)
 
-	zombie := h.members[0]
-	release := h.makeZombie(zombie, "begun")
-	for range 3 {
-		h.onNext(zombie, kmsg.EndTxn, func() proxy.Fate { return proxy.Deliver })
+	for attempt := 1; !h.zombieCommits(h.members[0]); attempt++ {
+		if attempt == 5 {
+			t.Fatal("no zombie has tried to commit")
+		}
 	}
-	release()
-	h.awaitFlow()
 
 	err := h.finish()
 	if err == nil || !strings.Contains(err.Error(), "stream rows") {
 		t.Fatalf("a zombie's commits went through, yet the harness saw no doubled stream rows: %v", err)
 	}
 	t.Logf("as expected: %v", err)
+}
+
+// zombieCommits reports whether a zombie went on working. One that was frozen during a rebalance finds out at once instead.
+func (h *harness) zombieCommits(m *member) bool {
+	const enough = 10
+	defer h.awaitFlow()
+	defer h.makeZombie(m, "begun")()
+	var commits atomic.Int32
+	defer m.network.Intercept(kmsg.EndTxn, func(kmsg.Request) proxy.Fate {
+		commits.Add(1)
+		return proxy.Deliver
+	})()
+	defer m.network.Hold(kmsg.JoinGroup)() // so that those are not a member's rightful commits
+	for end := time.Now().Add(10 * time.Second); commits.Load() < enough && time.Now().Before(end); {
+		time.Sleep(pollInterval)
+	}
+	return commits.Load() >= enough
 }
 
 // buildUnfenced builds a weir that commits offsets without naming its member, so that Kafka checks nothing.

@@ -130,6 +130,7 @@ const (
 	lz4ContentSize     = 0x08
 	lz4ContentChecksum = 0x04
 	lz4Stored          = 1 << 31
+	lz4UsualRatio      = 8
 	lz4MaxRatio        = 255
 )
 
@@ -169,20 +170,30 @@ func appendLZ4Frame(dst, src []byte, end int) (grown, rest []byte, err error) {
 		if word&lz4Stored != 0 {
 			dst = append(dst, block...)
 		} else {
-			room := min(maxBlock, size*lz4MaxRatio)
-			dst = slices.Grow(dst, room)
 			var history []byte
 			if flags&lz4Independent == 0 {
 				history = dst[start:]
 			}
-			if size, err = lz4.UncompressBlockWithDict(block, dst[len(dst):len(dst)+room], history); err != nil {
+			if dst, err = appendLZ4Block(dst, block, history, maxBlock); err != nil {
 				return nil, nil, err
 			}
-			dst = dst[:len(dst)+size]
 		}
 		if len(dst) > end {
 			return nil, nil, errBatchTooLarge
 		}
 	}
 	return nil, nil, errMalformed
+}
+
+// appendLZ4Block tries the room that most blocks need first. A block does not say its size, and the
+// most that it may have would keep megabytes in every worker.
+func appendLZ4Block(dst, block, history []byte, maxBlock int) (_ []byte, err error) {
+	for _, ratio := range []int{lz4UsualRatio, lz4MaxRatio} {
+		dst = slices.Grow(dst, min(maxBlock, len(block)*ratio))
+		var size int
+		if size, err = lz4.UncompressBlockWithDict(block, dst[len(dst):min(cap(dst), len(dst)+maxBlock)], history); err == nil {
+			return dst[:len(dst)+size], nil
+		}
+	}
+	return nil, err
 }

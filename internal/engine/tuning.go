@@ -35,7 +35,7 @@ const (
 
 	// Past these sizes, larger commits and fetches only add delay.
 	maxCommitBytes = 64 << 20
-	maxFetchBytes  = 4 << 20
+	maxFetchBytes  = 2 << 20
 
 	// A commit that cannot be sent in time, as under a quota, is followed by smaller ones, down to this.
 	leastCommitBytes = 2 << 20
