@@ -10,9 +10,10 @@ type dedupe struct {
 
 // The kinds of key in a keyed stage's table. This is a stored format.
 const (
-	headKind  = 'h' // a key's own state
-	blockKind = 'b'
-	timerKind = 't'
+	headKind   = 'h' // a key's own state
+	blockKind  = 'b'
+	timerKind  = 't'
+	recentKind = 'r' // a join's log
 )
 
 func (d dedupe) row(it item) {

@@ -117,6 +117,8 @@ streams:
 
 func TestFormat1OfTheOperatorsStillOpens(t *testing.T) {
 	r := openFixture(t, "format1-operators.json", everyOperator, func(r *rig) {
+		r.cache = 32 << 10 // so that the join files some of its rows by key
+		r.restart(everyOperator)
 		var many []string
 		for n := range 200 {
 			many = append(many, fmt.Sprint("50,many,", n))

@@ -35,6 +35,7 @@ type rig struct {
 	testing.TB
 	store  *state.Store
 	source string
+	cache  int64 // bytes, from the next restart on
 	job    *plan.Job
 
 	senders   *processors.Program // apart from the shard's, as on another instance
@@ -54,7 +55,7 @@ type rig struct {
 }
 
 func newRig(t testing.TB, reports string) *rig {
-	r := &rig{TB: t, source: source, newest: [2]int64{shuffle.Never, shuffle.Never}, changelog: map[string][]byte{}}
+	r := &rig{TB: t, source: source, cache: 1 << 20, newest: [2]int64{shuffle.Never, shuffle.Never}, changelog: map[string][]byte{}}
 	var err error
 	r.store, err = state.Open("state", state.Options{Memory: 4 << 20, FS: vfs.NewMem(), Logger: slog.New(slog.DiscardHandler)})
 	r.check(err)
@@ -78,7 +79,7 @@ func (r *rig) restart(reports string) {
 	r.check(err)
 	r.senders = processors.NewProgram(r.job, plan.Run{Shards: 1}, nil)
 	r.folder, r.newSender = r.senders.NewFolder(), true
-	stored, err := r.store.Shard(0, 1<<20)
+	stored, err := r.store.Shard(0, r.cache)
 	r.check(err)
 	own := processors.NewProgram(r.job, plan.Run{Shards: 1}, nil)
 	r.shardFolder = own.NewFolder()

@@ -183,6 +183,9 @@ func (s *sequencer) work() {
 		}
 	}
 	s.out.flush()
+	if join, ok := s.handler.(*join); ok {
+		join.save()
+	}
 	s.queue.save()
 	if s.queue.next() >= s.ending.end {
 		s.ending = span{}

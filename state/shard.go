@@ -161,5 +161,8 @@ func (s *Shard) Changed(visit func(key, value []byte)) {
 	}
 }
 
+// CacheBytes is the limit that the shard was opened with.
+func (s *Shard) CacheBytes() int64 { return s.budget.limit }
+
 // ChangedBytes is the size of the keys written or deleted since the last Freeze, and of their values.
 func (s *Shard) ChangedBytes() int { return s.changedBytes }
