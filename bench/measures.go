@@ -52,7 +52,7 @@ func byUser(keys int, window time.Duration) workload {
 }
 
 func (r *rig) measureWorkers(ctx context.Context) error {
-	w := r.gateway(gatewayRecords)
+	w := r.gateway(3 * gatewayRecords) // for runs of seconds
 	for range r.Rounds {
 		one, err := r.try(ctx, w, localWeir("WEIR_WORKERS=1", "GOMAXPROCS=1"))
 		if err != nil {
@@ -62,13 +62,9 @@ func (r *rig) measureWorkers(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		free, err := r.try(ctx, w, localWeir("WEIR_WORKERS=1"))
-		if err != nil {
-			return err
-		}
 		if err := r.record(
 			figure("Two workers on two cores against one on one, one file", one.Wall/two.Wall, "× the rate"),
-			figure("Two workers against one, both on two cores, one file", free.Wall/two.Wall, "× the rate"),
+			figure("Two workers on two cores against one on one, one file: CPU", two.CPU/one.CPU, "× as much"),
 		); err != nil {
 			return err
 		}

@@ -68,10 +68,8 @@ func (g *Graph) Feed(ctx context.Context, run *engine.Local, files []engine.File
 			pumps.Go(func() { p.run(pumping) })
 		}
 	}
-	for i, file := range files {
-		if err := run.Read(ctx, file, int32(i)); err != nil {
-			return err
-		}
+	if err := run.Read(ctx, files); err != nil {
+		return err
 	}
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()

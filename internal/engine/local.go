@@ -4,26 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"log/slog"
 	"os"
 	"slices"
 
-	"github.com/weir/weir/internal/format"
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/shuffle"
 	"github.com/weir/weir/processors"
 	"github.com/weir/weir/state"
 )
-
-// A File is one input of a source or table.
-type File struct {
-	Source *plan.Source
-	Name   string
-	Open   func() (io.ReadCloser, error)
-}
 
 // A Sink takes a local run's results, from one goroutine.
 type Sink interface {
@@ -70,13 +60,8 @@ func RunLocal(ctx context.Context, job *plan.Job, files []File, sink Sink, tunin
 			}
 		}
 	}
-	for i, file := range files {
-		if file.Source.Stage == nil {
-			continue
-		}
-		if err := r.Read(ctx, file, int32(i)); err != nil {
-			return nil, err
-		}
+	if err := r.Read(ctx, files); err != nil {
+		return nil, err
 	}
 	return r.totals, r.Finish(ctx)
 }
@@ -120,46 +105,6 @@ func OpenLocal(ctx context.Context, job *plan.Job, run plan.Run, sink Sink, tuni
 func (r *Local) Close() error {
 	r.pool.Close()
 	return errors.Join(r.store.Close(), os.RemoveAll(r.dir))
-}
-
-// readBlocks hands each block of a file to take, which has to release it.
-func readBlocks(file File, take func(plan.Feed, *format.Block) error) error {
-	reader, err := file.Open()
-	if err != nil {
-		return err
-	}
-	defer func() { _ = reader.Close() }() // only read
-	blocks, err := file.Source.Format.OpenFile(reader)
-	if err != nil {
-		return fmt.Errorf("%s: %w", file.Name, err)
-	}
-	feed := plan.Feed{Source: file.Source, Format: blocks.Spec(), Origin: file.Name}
-	for {
-		block, err := blocks.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return fmt.Errorf("%s: %w", file.Name, err)
-		}
-		if err := take(feed, block); err != nil {
-			return err
-		}
-	}
-}
-
-// Read takes a file as a partition of its source.
-func (r *Local) Read(ctx context.Context, file File, partition int32) error {
-	return readBlocks(file, func(feed plan.Feed, block *format.Block) error {
-		r.fold(feed, &r.times[file.Source.Index], func(w *worker, _ bool) (bool, error) {
-			block.Split(&w.records, r.tuning.BatchRows)
-			w.records.Partition = partition
-			return block.More(), nil
-		}, block.Release)
-		if r.full() {
-			return r.settle(ctx)
-		}
-		return ctx.Err()
-	})
 }
 
 // Finish ends the input, and writes all that is open.

@@ -67,9 +67,14 @@ func noTimes() newestTimes { return dispatch.NewRelay[int64](shuffle.Never) }
 // parallel, learn their watermark in order, and are folded in parallel again. release is
 // called once the run's bytes are no longer needed.
 func (p *pipeline) fold(feed plan.Feed, times *newestTimes, next batcher, release func()) {
+	p.pool.Submit(p.folding(feed, times, next, release))
+}
+
+// folding returns fold's task. The partition's later tasks wait for it.
+func (p *pipeline) folding(feed plan.Feed, times *newestTimes, next batcher, release func()) func(*worker) {
 	out, leg := &folded{source: feed.Source}, times.Next()
 	p.folded = append(p.folded, out)
-	p.pool.Submit(func(w *worker) {
+	return func(w *worker) {
 		defer release()
 		partials := w.folder.Bytes()
 		var newest int64
@@ -93,7 +98,7 @@ func (p *pipeline) fold(feed plan.Feed, times *newestTimes, next batcher, releas
 		if p.bytes.Add(int64(out.Bytes+w.folder.Bytes()-partials)) >= int64(p.tuning.CommitBytes) {
 			p.signal()
 		}
-	})
+	}
 }
 
 // full reports whether the open commit should take no more work.

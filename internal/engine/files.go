@@ -1,0 +1,103 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"sync"
+
+	"github.com/weir/weir/internal/format"
+	"github.com/weir/weir/internal/plan"
+)
+
+// A File is one input of a source or table.
+type File struct {
+	Source *plan.Source
+	Name   string
+	Open   func() (io.ReadCloser, error)
+}
+
+// readBlocks hands each block of a file to take, which has to release it.
+func readBlocks(file File, take func(plan.Feed, *format.Block) error) error {
+	reader, err := file.Open()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = reader.Close() }() // only read
+	blocks, err := file.Source.Format.OpenFile(reader)
+	if err != nil {
+		return fmt.Errorf("%s: %w", file.Name, err)
+	}
+	feed := plan.Feed{Source: file.Source, Format: blocks.Spec(), Origin: file.Name}
+	for {
+		block, err := blocks.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("%s: %w", file.Name, err)
+		}
+		if err := take(feed, block); err != nil {
+			return err
+		}
+	}
+}
+
+// Read takes each file of a source as a partition, numbered by its place in the list. It skips those of tables.
+//
+// The workers take turns to read, so a block is decoded by the core that has it in its cache.
+func (r *Local) Read(ctx context.Context, files []File) error {
+	var failure error
+	next, stop := iter.Pull(func(yield func(func(*worker)) bool) { failure = r.foldings(ctx, files, yield) })
+	defer stop()
+	var turn sync.Mutex
+	more := true
+	take := func() (task func(*worker)) {
+		turn.Lock()
+		defer turn.Unlock()
+		if !r.full() {
+			task, more = next()
+		}
+		return task
+	}
+	for more {
+		r.pool.Each(r.tuning.Workers, func(w *worker, _ int) {
+			for task := take(); task != nil; task = take() {
+				task(w)
+			}
+		})
+		if failure == nil && r.full() {
+			if err := r.settle(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return failure
+}
+
+var errNoMoreWanted = errors.New("no more blocks are wanted")
+
+// foldings yields a task for each block.
+func (r *Local) foldings(ctx context.Context, files []File, yield func(func(*worker)) bool) error {
+	for partition, file := range files {
+		if file.Source.Stage == nil {
+			continue
+		}
+		err := readBlocks(file, func(feed plan.Feed, block *format.Block) error {
+			task := r.folding(feed, &r.times[file.Source.Index], func(w *worker, _ bool) (bool, error) {
+				block.Split(&w.records, r.tuning.BatchRows)
+				w.records.Partition = int32(partition)
+				return block.More(), nil
+			}, block.Release)
+			if !yield(task) {
+				return errNoMoreWanted
+			}
+			return ctx.Err()
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
