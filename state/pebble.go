@@ -43,6 +43,10 @@ func (s *Store) pebbleOptions(cacheBytes int64) *pebble.Options {
 		},
 	}
 	o.Levels[0].FilterPolicy = bloom.FilterPolicy(10) // the other levels inherit it
+	// The default scheduler wakes ten times a second to see if more compactions are allowed, which is most
+	// of an idle job's CPU. With a fixed number, the end of each compaction is enough to start the next.
+	o.CompactionConcurrencyRange = func() (lower, upper int) { return 1, 1 }
+	o.Experimental.CompactionScheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
 	o.EnsureDefaults()
 	return o
 }
