@@ -85,9 +85,15 @@ func (b *Build) load(r request) (*setup, error) {
 	}
 	if !b.library {
 		debug.SetMemoryLimit(int64(config.Memory))
+		if _, set := lookup("GOGC"); !set {
+			debug.SetGCPercent(gcPercent)
+		}
 	}
 	return s, nil
 }
+
+// gcPercent is half of Go's default. The heap has few pointers, so collecting twice as often costs little.
+const gcPercent = 50
 
 // logged writes a command's last error as a log entry, so that a service's output keeps one format.
 func (s *setup) logged(message string, err error) error {
