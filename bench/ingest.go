@@ -71,11 +71,18 @@ func (r *rig) measureIngest(ctx context.Context) error {
 		return weir.failure(err)
 	}
 	took, each := time.Since(began), 1e6/float64(load.total)
-	fmt.Printf("%d requests on %d connections in %.1f s: %.0f a minute\n", load.total, ingestConnections, took.Seconds(), float64(load.total)/took.Minutes())
-	fmt.Printf("CPU for each: Weir %.1f µs, the senders %.1f µs, the broker %.1f µs\n",
-		(cpu(load.pid)-weirBefore)*each, (cpu(os.Getpid())-ownBefore)*each, (cpu(r.BrokerPID)-brokerBefore)*each)
-	fmt.Printf("Weir's resident MiB after each tenth: %v\n", load.resident)
-	return r.checkIngested(ctx, prefix+"calls", load.total)
+	const name = "Ingest, one record a request: "
+	figures := []result{
+		figure(name+"rate", float64(load.total)/took.Minutes(), "a minute"),
+		figure(name+"Weir's CPU", (cpu(load.pid)-weirBefore)*each, "µs a request"),
+		figure(name+"the senders' and the broker's CPU", (cpu(os.Getpid())-ownBefore+cpu(r.BrokerPID)-brokerBefore)*each, "µs a request"),
+		figure(name+"RSS after a tenth", float64(load.resident[0]), "MiB"),
+		figure(name+"RSS at the end", float64(load.resident[len(load.resident)-1]), "MiB"),
+	}
+	if err := r.checkIngested(ctx, prefix+"calls", load.total); err != nil {
+		return err
+	}
+	return r.record(figures...)
 }
 
 func awaitReady(ctx context.Context, weir *process) (address string, err error) {
@@ -147,6 +154,5 @@ func (r *rig) checkIngested(ctx context.Context, topic string, total int64) erro
 			return fmt.Errorf("the topic has record %d %d times", i+1, n)
 		}
 	}
-	fmt.Println("The topic has every record once.")
 	return nil
 }

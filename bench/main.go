@@ -37,6 +37,7 @@ type options struct {
 	Compare  struct{} `cmd:"" default:"1" help:"Run the engines in alternation (the default)."`
 	All      struct{} `cmd:"" help:"Compare, take every measure of Weir alone, and report."`
 	Workers  struct{} `cmd:"" help:"Two workers against one, on one file."`
+	Forty    struct{} `cmd:"" help:"The CPU of forty reports against four, on one topic."`
 	Tenfold  struct{} `cmd:"" help:"Time per record and memory with ten times the records."`
 	Live     struct{} `cmd:"" help:"CPU and latency at 22,000 records a second."`
 	Idle     struct{} `cmd:"" help:"CPU and topic traffic with no input."`
@@ -90,7 +91,7 @@ func run(ctx context.Context, command string, o options) (err error) {
 		return r.do(ctx, command)
 	}
 	// One failure should not cost the other figures.
-	for _, command := range []string{"compare", "workers", "live", "query", "idle", "takeover", "restart", "tenfold", "memory"} {
+	for _, command := range []string{"compare", "workers", "forty", "live", "query", "idle", "ingest", "takeover", "restart", "tenfold", "memory"} {
 		if err = errors.Join(err, r.do(ctx, command)); ctx.Err() != nil {
 			return err
 		}
@@ -111,6 +112,8 @@ func (r *rig) do(ctx context.Context, command string) error {
 		return r.renewProfile(ctx)
 	case "workers":
 		return r.measureWorkers(ctx)
+	case "forty":
+		return r.measureForty(ctx)
 	case "tenfold":
 		return r.measureTenfold(ctx)
 	case "live":

@@ -72,6 +72,26 @@ func (r *rig) measureWorkers(ctx context.Context) error {
 	return nil
 }
 
+// measureForty has the forty reports read the same topic as the four. The peers get a shorter one.
+func (r *rig) measureForty(ctx context.Context) error {
+	few, many := r.gateway(gatewayRecords), r.gateway(gatewayRecords)
+	many.name, many.outputs = "forty", fortyReports()
+	for range r.Rounds {
+		four, err := r.try(ctx, few, drainWeir(everySecond))
+		if err != nil {
+			return err
+		}
+		forty, err := r.try(ctx, many, drainWeir(everySecond))
+		if err != nil {
+			return err
+		}
+		if err := r.record(figure("Forty reports against four, "+count(few.data.records)+" records: CPU", forty.CPU/four.CPU, "× as much")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (r *rig) measureTenfold(ctx context.Context) error {
 	for range r.Rounds {
 		for _, w := range []workload{r.gateway(backlogRecords / 10), r.gateway(backlogRecords)} {

@@ -1,7 +1,7 @@
 openapi: 3.0.3
 info:
   title: Weir
-  description: What `weir run` and `weir dev` serve at WEIR_HTTP_ADDR. On loopback, as localhost or by IP address, no route needs the token.
+  description: What `weir run` and `weir dev` serve at WEIR_HTTP_ADDR. On loopback, as localhost or by IP address, only ingest needs the token.
   version: "1"
 servers:
   - url: http://127.0.0.1:8080
@@ -41,6 +41,36 @@ paths:
         "401": {$ref: "#/components/responses/NoToken"}
         "404": {$ref: "#/components/responses/Problem"}
         "503": {$ref: "#/components/responses/Problem"}
+  /api/ingest/{source}:
+    post:
+      operationId: ingest
+      summary: Produce records to a source's topic
+      description: "For a source with `ingest: true`. If WEIR_HTTP_TOKEN is set, it is needed on loopback too."
+      parameters:
+        - {name: source, in: path, required: true, schema: {type: string}}
+        - {name: Content-Encoding, in: header, schema: {type: string, enum: [gzip, identity]}}
+      requestBody:
+        required: true
+        description: Up to 8 MiB in the source's format. One record, lines, or a JSON array.
+        content:
+          "*/*":
+            schema: {type: string, format: binary}
+      responses:
+        "200": {$ref: "#/components/responses/Accepted"}
+        "400": {$ref: "#/components/responses/Accepted"}
+        "401": {$ref: "#/components/responses/NoToken"}
+        "403": {description: The request came from a page of another site.}
+        "404": {$ref: "#/components/responses/Accepted"}
+        "413": {$ref: "#/components/responses/Accepted"}
+        "415": {$ref: "#/components/responses/Accepted"}
+        "429":
+          description: The queue is full, and nothing was produced.
+          headers:
+            Retry-After: {description: Seconds to wait., schema: {type: integer}}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Accepted"}
+        "503": {$ref: "#/components/responses/Accepted"}
   /:
     get:
       operationId: getPage
@@ -106,6 +136,11 @@ components:
       content:
         application/json:
           schema: {type: object}
+    Accepted:
+      description: How many records Kafka has acknowledged, and why not all.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Accepted"}
     NoToken:
       description: The token is missing or wrong.
     Problem:
@@ -118,6 +153,12 @@ components:
             properties:
               error: {type: string}
   schemas:
+    Accepted:
+      type: object
+      required: [accepted]
+      properties:
+        accepted: {type: integer}
+        error: {type: string, description: Absent if the status is 200.}
     Page:
       type: object
       required: [report, fields, rows, next, unavailable]
