@@ -54,6 +54,9 @@ func (c *Committer) Begin() error {
 	if c.open {
 		return c.fail(errors.New("a transaction is already open"))
 	}
+	if !c.producer.second && c.producer.astray.Load() != 0 {
+		return c.fail(errAstray)
+	}
 	c.open, c.began, c.now, c.written = true, c.group.tenure.moment(), time.Now(), false
 	return nil
 }

@@ -282,6 +282,27 @@ func TestCommitRetriesPassingTrouble(t *testing.T) {
 	r.expectResults("one two")
 }
 
+func TestUnderTheFirstProtocolAnUnansweredRequestEndsItsEpoch(t *testing.T) {
+	for _, key := range []kmsg.Key{kmsg.TxnOffsetCommit, kmsg.EndTxn} {
+		t.Run(key.Name(), func(t *testing.T) {
+			r, fake := newFaultyJobRig(t, kfake.MaxVersions(kversion.V3_5_0()))
+			a, owned, c := r.soleMember()
+			fake.ControlKey(key.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) { return nil, errors.New("cut"), true })
+			r.begin(c, "retried")
+			r.check(c.Commit(r.ctx, offsetsAt(1, owned...)))
+			if c.Begin() == nil {
+				t.Fatal("a transaction began that the first request could still reach")
+			}
+			c.Close()
+
+			c = a.committer()
+			r.begin(c, "next")
+			r.check(c.Commit(r.ctx, offsetsAt(2, owned...)))
+			r.expectResults("retried next")
+		})
+	}
+}
+
 func TestOneRefusedOffsetFailsTheCommit(t *testing.T) {
 	r, fake := newFaultyJobRig(t)
 	_, owned, c := r.soleMember()

@@ -24,6 +24,7 @@ type producer struct {
 	client  *kgo.Client
 	name    string
 	second  bool // protocol
+	astray  astray
 	producerEpoch
 	outbox
 }
@@ -44,7 +45,7 @@ func (c *Cluster) newProducer(ctx context.Context, name string, topics []Topic, 
 	if err != nil {
 		return nil, err
 	}
-	if p.client, err = c.newClient(transactionVersions(p.second)); err != nil {
+	if p.client, err = c.newClient(transactionVersions(p.second), kgo.WithHooks(&p.astray)); err != nil {
 		return nil, err
 	}
 	req := kmsg.NewPtrInitProducerIDRequest()

@@ -113,7 +113,8 @@ func (s *session) sourceFailed(f *feed, err error) error {
 		what, resume = fmt.Sprintf("it was read up to offset %d but now ends at %d, so the brokers have lost %d records", gap.Wanted, gap.End, gap.Wanted-gap.End), gap.End
 	}
 	if !s.options.SkipLost {
-		return failure("partition %d of %s: %s. To go on without them, run with --skip-lost", f.partition.Index, f.partition.Topic, what)
+		return s.unlessOvertaken(s.ctx, f.partition, position{Offset: gap.Wanted},
+			failure("partition %d of %s: %s. To go on without them, run with --skip-lost", f.partition.Index, f.partition.Topic, what))
 	}
 	s.log.Warn("skipping lost input", "topic", f.partition.Topic, "partition", f.partition.Index, "what", what)
 	f.next, f.sealed = resume, min(f.sealed, resume)

@@ -13,7 +13,7 @@ import (
 )
 
 // The ledger is the job's own records in the changelog's first partition: one about the job, and a
-// position for each source partition. It has the last word, since Kafka forgets an empty group's offsets.
+// position for each source partition. It is needed because Kafka forgets an empty group's offsets.
 //
 // Reading it means reading that whole partition. So each commit puts the same positions, in the
 // same transaction, into the metadata of the group's offsets, and the ledger is read only where

@@ -122,7 +122,8 @@ func (s *session) loadFeed(p kafka.Partition, past history, bounds map[kafka.Par
 func (s *session) loadShard(ctx context.Context, number int32, past history, bounds map[kafka.Partition]kafka.Bounds) (*shard, error) {
 	changelog := kafka.Partition{Topic: s.names.state, Index: number}
 	span := bounds[changelog]
-	at, known := past.positions[kafka.Partition{Topic: s.names.shuffle, Index: number}]
+	inbox := kafka.Partition{Topic: s.names.shuffle, Index: number}
+	at, known := past.positions[inbox]
 	if known {
 		if at.Changelog > span.End {
 			return nil, failure("partition %d of %s has lost records: it ends at offset %d, but %d was committed. %s", number, s.names.state, span.End, at.Changelog, startAfresh)
@@ -137,8 +138,9 @@ func (s *session) loadShard(ctx context.Context, number int32, past history, bou
 		return nil, &Failure{fmt.Errorf("opening shard %d: %w", number, err)}
 	}
 	if known && shard.Offset() != at.Offset {
-		return nil, failure("partition %d of %s has lost records: it has the state up to offset %d of the shuffle, but %d was committed. %s",
-			number, s.names.state, shard.Offset(), at.Offset, startAfresh)
+		return nil, s.unlessOvertaken(ctx, inbox, at,
+			failure("partition %d of %s has lost records: it has the state up to offset %d of the shuffle, but %d was committed. %s",
+				number, s.names.state, shard.Offset(), at.Offset, startAfresh))
 	}
 	return shard, nil
 }

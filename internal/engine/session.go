@@ -216,8 +216,9 @@ func (s *session) takeShuffle(c *kafka.Chunk) error {
 		return nil
 	}
 	if gap, ok := errors.AsType[*kafka.OutOfRange](c.Err); ok {
-		return failure("partition %d of %s has lost messages: offset %d is next, but it holds %d to %d. %s",
-			c.Partition.Index, c.Partition.Topic, gap.Wanted, gap.Start, gap.End, startAfresh)
+		return s.unlessOvertaken(s.ctx, c.Partition, position{Offset: gap.Wanted},
+			failure("partition %d of %s has lost messages: offset %d is next, but it holds %d to %d. %s",
+				c.Partition.Index, c.Partition.Topic, gap.Wanted, gap.Start, gap.End, startAfresh))
 	} else if c.Err != nil {
 		return fmt.Errorf("reading %s: %w", c.Partition.Topic, c.Err)
 	}
