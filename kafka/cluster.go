@@ -87,7 +87,8 @@ func (c *Cluster) awaitBrokers(ctx context.Context) error {
 			return refused
 		}
 		if ctx.Err() == nil && time.Since(logged) > remindEvery {
-			c.log.Warn("waiting for Kafka: no broker answers", "brokers", c.client.OptValue(kgo.SeedBrokers), "error", err)
+			c.log.Warn("waiting for Kafka: no broker answers", "brokers", c.client.OptValue(kgo.SeedBrokers), "error", err,
+				"check", "WEIR_BROKERS, and that Weir and that port agree on TLS")
 			logged = time.Now()
 		}
 		if stopped := pause(ctx, backoff(attempt)); stopped != nil {

@@ -55,6 +55,7 @@ func (f *Folder) Decode(feed plan.Feed, records *record.Batch, now time.Time, ou
 	in.batch.Rows, in.times, in.newestBefore = len(records.Values), decoded.Times, in.newestBefore[:0]
 	in.failures = append(in.failures[:0], decoded.Failures...)
 	in.keepTimely(decoded.Rows, now)
+	f.program.presences[in.source.Index].note(in.source, in.batch.Columns, decoded.Rows)
 
 	in.failures.Settle()
 	in.flow.reject(in.source.Name, record.Decode, in.failures)

@@ -36,6 +36,8 @@ type Program struct {
 	tables Tables
 	nodes  []*node
 	layout shuffle.Layout // beside nodes
+
+	presences []presence // by source
 }
 
 // A node is a report or a keyed stage: something that has state on the shards.
@@ -63,7 +65,7 @@ type node struct {
 
 // NewProgram prepares a job. Its tables may go on changing.
 func NewProgram(job *plan.Job, run plan.Run, tables Tables) *Program {
-	p := &Program{job: job, run: run, tables: tables}
+	p := &Program{job: job, run: run, tables: tables, presences: newPresences(job)}
 	manifests := job.Manifest().Reports
 	for _, stage := range job.Stages {
 		n, layout := &node{stage: stage}, shuffle.NodeLayout{ID: stage.ID}

@@ -26,7 +26,7 @@ func (l *loader) buildAlert(n *node) {
 	}
 	alert := &plan.Alert{
 		When:     l.condition(l.required(body, "when"), "when", &in),
-		For:      l.count(body.get("for"), "for", 1, maxStreak),
+		For:      l.count(body.get("for"), "for, which counts windows,", 1, maxStreak),
 		Remember: l.duration(body.get("remember"), "remember", defaultRemember),
 	}
 	if in.partial || len(in.broken) > 0 || alert.When == nil {

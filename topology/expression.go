@@ -89,9 +89,13 @@ func (l *loader) condition(v *value, what string, in *rows) *expr.Expr {
 
 func (l *loader) compileOver(v *value, s site, in *rows) *expr.Expr {
 	s.scope.Fields = in.fields
+	explain := s.explain
 	s.explain = func(fault expr.Error) string {
-		if in.excuses(fault.Name) {
+		switch {
+		case in.excuses(fault.Name):
 			return ""
+		case explain != nil:
+			return explain(fault)
 		}
 		return fault.Message
 	}

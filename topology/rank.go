@@ -52,8 +52,9 @@ func (r *reportLoader) loadOrder(body object) {
 		}
 	}
 	for _, field := range o.Per {
-		r.report.Ranking += "per " + field.Canonical + ";"
+		r.report.Ranking, r.report.RankedBy = r.report.Ranking+"per "+field.Canonical+";", append(r.report.RankedBy, field.Name)
 	}
+	r.report.RankedBy = append(r.report.RankedBy, plan.RankField)
 	rank := expr.Field{Name: plan.RankField, Type: vec.Int, Slot: r.newSlot(), Canonical: derived(plan.RankField, r.report.Ranking)}
 	r.order, o.Slot, r.levels[rank.Slot], r.report.LaterFields = o, rank.Slot, len(r.trips)+1, append(r.report.LaterFields, rank)
 	r.result.put(rank)

@@ -47,7 +47,7 @@ func (l *loader) buildReport(n *node) {
 		Name:     n.name,
 		Revision: l.revision(body.get("revision")),
 		Input:    r.in.input(),
-		Where:    l.condition(body.get("where"), "where", &r.in),
+		Where:    r.where(body),
 		Window:   l.window(body.get("window")),
 		Slots:    plan.FirstResultSlot,
 	}
@@ -86,6 +86,15 @@ func (l *loader) revision(v *value) int {
 		l.Errorf(v, "revision must be a whole number from 0 to 2147483647, not %q", text)
 	}
 	return int(revision)
+}
+
+func (r *reportLoader) where(body object) *expr.Expr {
+	return r.compileOver(body.get("where"), site{what: "where", condition: true, explain: func(fault expr.Error) string {
+		if columns := body.get("columns"); columns != nil && slices.ContainsFunc(columns.Entries, func(e yamltree.Entry) bool { return e.Key.Text == fault.Name }) {
+			return fmt.Sprintf("%q is a column of the report, but where tests input rows; use having", fault.Name)
+		}
+		return fault.Message
+	}}, &r.in)
 }
 
 func (r *reportLoader) loadBy(v *value) {

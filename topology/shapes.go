@@ -42,7 +42,11 @@ func (l *loader) object(v, owner *value, what string, k keys) object {
 			continue
 		}
 		o.hasStrayKeys = true
-		l.Errorf(e.Key, "unknown key %q in %s%s", name, what, advice(name, known))
+		hint := advice(name, known)
+		if slices.Contains([]string{"broker", "brokers", "bootstrap_servers", "bootstrap.servers", "kafka"}, name) {
+			hint = "; the brokers are set by WEIR_BROKERS"
+		}
+		l.Errorf(e.Key, "unknown key %q in %s%s", name, what, hint)
 		if meant, ok := suggest.Closest(name, known); ok && o.values[meant] == nil {
 			o.values[meant] = e.Value
 		}

@@ -174,7 +174,8 @@ func (l *loader) matchKey(by *value, key []expr.Field, other *rows, name *value)
 		switch i := other.index(field.Name); {
 		case i < 0 && other.excuses(field.Name):
 		case i < 0:
-			l.Errorf(by, "%q has no field %q%s", name.Text, field.Name, advice(field.Name, other.names()))
+			l.Errorf(by, "%q has no field %q, and a key needs the same name on both sides; give it that name with set, or with from in its source (%[1]q has %[3]s)",
+				name.Text, field.Name, listNames(other.fields))
 		case other.fields[i].Type != field.Type:
 			l.Errorf(by, "%q is of type %s here and %s in %q; cast it with set first", field.Name, field.Type, other.fields[i].Type, name.Text)
 		default:

@@ -8,7 +8,10 @@ import (
 	"os"
 	"os/signal"
 	"runtime/pprof"
+	"slices"
+	"strings"
 	"syscall"
+	"time"
 
 	"github.com/alecthomas/kong"
 
@@ -61,6 +64,9 @@ func Run(args []string, b *Build) int {
 		args = append(args[1:len(args):len(args)], "--help")
 	}
 	parsed, err := parser.Parse(args)
+	if err != nil && slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--broker") }) {
+		err = fmt.Errorf("%w; the brokers are set by WEIR_BROKERS", err)
+	}
 	if err != nil {
 		return report(usagef("%w (see %q)", err, helpCommand(err)))
 	}
@@ -74,6 +80,8 @@ func helpCommand(err error) string {
 	return "weir --help"
 }
 
+const sameSignal = 200 * time.Millisecond
+
 // untilSignal returns a context that the first SIGTERM or interrupt ends. The second ends the process.
 func untilSignal() context.Context {
 	signals := make(chan os.Signal, 2)
@@ -85,7 +93,10 @@ func untilSignal() context.Context {
 	go func() {
 		<-signals
 		cancel()
-		<-signals
+		// timeout and some supervisors send one signal twice: to the process, and to its group.
+		for first := time.Now(); time.Since(first) < sameSignal; {
+			<-signals
+		}
 		notef("weir: stopped at once by a second signal")
 		os.Exit(exitFailed)
 	}()

@@ -45,6 +45,9 @@ func (c devCommand) Run(ctx context.Context, b *Build) error {
 		_, err := io.WriteString(stdout{}, demo.Job)
 		return err
 	}
+	if err := checkJobComesFirst(c.Job, c.Files); err != nil {
+		return err
+	}
 	s, err := b.load(request{jobPath: c.Job, fallback: demo.Job, logLevel: slog.LevelWarn})
 	if err != nil {
 		return err
@@ -83,6 +86,7 @@ func (c devCommand) prepare(s *setup) (*devJob, error) {
 	for _, source := range s.job.Sources {
 		source.StartLatest = false // all that is on this broker was put there to be read
 	}
+	noteUnusedTimes(s.job, files)
 	var demoErr error
 	if c.Demo && !slices.ContainsFunc(s.job.Sources, func(s *plan.Source) bool { return s.Topic == demo.Topic }) {
 		demoErr = fmt.Errorf("--demo: its traffic goes to the topic %q, which no source reads", demo.Topic)

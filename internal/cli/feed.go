@@ -29,6 +29,9 @@ Examples:
 }
 
 func (c feedCommand) Run(ctx context.Context, b *Build) error {
+	if err := checkJobComesFirst(c.Job, c.Files); err != nil {
+		return err
+	}
 	s, err := b.load(request{jobPath: c.Job, Needs: settings.Needs{Brokers: true}, logLevel: slog.LevelWarn})
 	if err != nil {
 		return err

@@ -36,6 +36,9 @@ Examples:
 }
 
 func (c localCommand) Run(ctx context.Context, b *Build) error {
+	if err := checkJobComesFirst(c.Job, c.Files); err != nil {
+		return err
+	}
 	s, err := b.load(request{jobPath: c.Job, logLevel: slog.LevelWarn})
 	if err != nil {
 		return err
@@ -63,6 +66,7 @@ func (c localCommand) Run(ctx context.Context, b *Build) error {
 			notef("%s has no file, so it is empty", source.Name)
 		}
 	}
+	noteUnusedTimes(s.job, files)
 
 	totals, err := engine.RunLocal(ctx, s.job, engineFiles(ctx, files), sink, s.tuning())
 	stopProgress()
@@ -73,6 +77,7 @@ func (c localCommand) Run(ctx context.Context, b *Build) error {
 	if err != nil {
 		return err
 	}
+	noteEmptyFields(s.job, totals)
 	return allRejected(s.job, totals)
 }
 

@@ -33,18 +33,18 @@ type tables struct {
 }
 
 type table struct {
-	node     string
-	header   []cell
-	columns  []column
-	keyCells int // a report's rows are sorted by this many first cells
-	rows     [][]cell
-	printed  bool
+	node    string
+	header  []cell
+	columns []column
+	sortBy  []int // cells
+	rows    [][]cell
+	printed bool
 }
 
 func newTables(w *bufio.Writer, job *plan.Job, o Options) *tables {
 	p := &tables{w: w, styled: o.Styled, titled: len(o.Outputs) > 1, tables: make([]*table, len(job.Outputs))}
 	for _, out := range o.Outputs {
-		t := &table{node: out.Node, columns: make([]column, len(out.Fields)), keyCells: keyFields(job, out)}
+		t := &table{node: out.Node, columns: make([]column, len(out.Fields)), sortBy: sortCells(job, out)}
 		for i, field := range out.Fields {
 			t.header = append(t.header, newCell(gjson.Result{Type: gjson.String, Str: field}, false))
 			t.columns[i].fit(t.header[i])
@@ -54,17 +54,27 @@ func newTables(w *bufio.Writer, job *plan.Job, o Options) *tables {
 	return p
 }
 
-// keyFields counts a report's window and by fields, which come first. A stream has none.
-func keyFields(job *plan.Job, out *plan.Output) int {
-	for _, report := range job.Reports {
-		if report.Name == out.Node {
-			if report.Window.Unit == plan.NoWindow {
-				return len(report.By)
-			}
-			return plan.FirstResultSlot + len(report.By)
-		}
+// sortCells returns the places of a report's window, and then of its by fields or its ranking. A stream has none.
+func sortCells(job *plan.Job, out *plan.Output) (cells []int) {
+	i := slices.IndexFunc(job.Reports, func(r *plan.Report) bool { return r.Name == out.Node })
+	if i < 0 {
+		return nil
 	}
-	return 0
+	report := job.Reports[i]
+	leading := 0
+	if report.Window.Unit != plan.NoWindow {
+		leading = plan.FirstResultSlot
+	}
+	if report.RankedBy == nil {
+		leading += len(report.By)
+	}
+	for cell := range leading {
+		cells = append(cells, cell)
+	}
+	for _, name := range report.RankedBy {
+		cells = append(cells, slices.Index(out.Fields, name))
+	}
+	return cells
 }
 
 func (p *tables) Row(out *plan.Output, value []byte) error {
@@ -107,7 +117,12 @@ func (p *tables) Close() error {
 
 func (p *tables) print(t *table) {
 	slices.SortStableFunc(t.rows, func(a, b []cell) int {
-		return slices.CompareFunc(a[:t.keyCells], b[:t.keyCells], compareCells)
+		for _, i := range t.sortBy {
+			if order := compareCells(a[i], b[i]); order != 0 {
+				return order
+			}
+		}
+		return 0
 	})
 	before := slices.Clone(t.columns)
 	for _, row := range t.rows {

@@ -28,7 +28,10 @@ type RecordSink interface {
 }
 
 // Totals count a source's records. Read includes the others; Rejected is by the source itself.
-type Totals struct{ Read, Skipped, Rejected int64 }
+type Totals struct {
+	Read, Skipped, Rejected int64
+	EmptyFields             []string // that are used, and had no value in any record; known once the input has ended
+}
 
 // A Local is a run with no broker. It carries the shuffle in memory, and keeps state that outgrows memory in a temporary folder.
 type Local struct {
@@ -113,7 +116,11 @@ func (r *Local) Finish(ctx context.Context) error {
 		r.news.Progress = append(r.news.Progress,
 			shuffle.Progress{Source: source.ID(), Partitions: 1, Newest: r.times[i].Value(), Watermark: shuffle.Never, Drain: 1})
 	}
-	return r.catchUp(ctx)
+	err := r.catchUp(ctx)
+	for i, source := range r.job.Sources {
+		r.totals[i].EmptyFields, _ = r.program.EmptyFields(source)
+	}
+	return err
 }
 
 // catchUp commits until nothing more follows from the input so far.
@@ -161,7 +168,7 @@ func (r *Local) commit(ctx context.Context) error {
 	}
 	for _, f := range work.folded {
 		t := &r.totals[f.source.Index]
-		*t = Totals{t.Read + f.Read, t.Skipped + f.Skipped, t.Rejected + f.Undecoded}
+		t.Read, t.Skipped, t.Rejected = t.Read+f.Read, t.Skipped+f.Skipped, t.Rejected+f.Undecoded
 	}
 	for _, results := range work.results() {
 		if err := r.write(ctx, results); err != nil {

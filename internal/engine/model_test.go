@@ -39,7 +39,7 @@ func TestLocalRunsAgreeWithModel(t *testing.T) {
 			t.Fatalf("%s\n%+v\nthe engine against the model:\n%v", j.yaml, tuning, err)
 		}
 		for _, source := range job.Sources {
-			if got, want := totals[source.Index], input.totals(j.node(source.Name), want); got != want {
+			if got, want := totals[source.Index], input.totals(j.node(source.Name), want); got.Read != want.Read || got.Skipped != want.Skipped || got.Rejected != want.Rejected {
 				t.Fatalf("%s has totals of %+v, want %+v", source.Name, got, want)
 			}
 		}

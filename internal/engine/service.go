@@ -108,13 +108,14 @@ type instance struct {
 	ownership   ownership
 	parked      string // its ID, if it is stopping and keeps its place
 	commitBytes int
+	judged      map[*plan.Source]bool // for empty fields
 
 	tables      processors.Tables
 	tableFailed chan error
 }
 
 func (s *Service) run(ctx context.Context) (err error) {
-	in := &instance{Service: s, commitBytes: s.options.CommitBytes}
+	in := &instance{Service: s, commitBytes: s.options.CommitBytes, judged: map[*plan.Source]bool{}}
 	if in.store, err = state.Open(s.stateDir(), state.Options{Memory: s.options.pebbleBytes(), Logger: s.log}); err != nil {
 		return &Failure{err}
 	}

@@ -150,6 +150,7 @@ func (s *session) run(ctx context.Context) error {
 			s.observeLevels()
 			s.noteStalls()
 			s.trimSometimes()
+			s.warnOfEmptyFields(telltaleRecords)
 		case <-saves.C:
 			s.background.Go(func() { _ = s.store.Flush() }) // a failure comes through store.Failed
 		case <-s.watcher.assigned:
@@ -160,6 +161,7 @@ func (s *session) run(ctx context.Context) error {
 			err = s.giveUp(r)
 		case drain := <-s.drained:
 			if s.awaiting = false; drain != 0 && drain == s.drain {
+				s.warnOfEmptyFields(1)
 				s.log.Info("drained")
 				return s.finish()
 			}

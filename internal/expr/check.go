@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,6 +26,8 @@ type checker struct {
 }
 
 var errTooManyTerms = fmt.Errorf("an expression may have at most %d operators and operands", maxTerms)
+
+var quantileNames = regexp.MustCompile(`^(median|p\d+|(approx_)?percentile(_\w+)?|quantile(_\w+)?)$`)
 
 func didYouMean(word string, known []string) string {
 	if meant, ok := suggest.Closest(word, known); ok {
@@ -168,6 +171,8 @@ func (c *checker) function(n *node) *term {
 		return c.aggregate(n, name, fn)
 	}
 	switch fn := c.functions[name]; {
+	case !c.knows(name) && quantileNames.MatchString(name):
+		return c.fail(n.start, "unknown function %q; use approx_quantile(x, 0.5) for the median, or 0.95 for p95", shorten(n.value))
 	case !c.knows(name):
 		names := slices.Concat(slices.Sorted(maps.Keys(c.functions)), slices.Sorted(maps.Keys(c.aggregates)))
 		return c.fail(n.start, "unknown function %q%s", shorten(n.value), didYouMean(name, append(names, "lag")))

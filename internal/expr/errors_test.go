@@ -59,6 +59,7 @@ func TestNameAndTypeErrors(t *testing.T) {
 		"1 + ‸tss":                  `unknown field "tss"; did you mean "ts"?`,
 		"‸nothing":                  "the fields here are i, j, x",
 		`s = ‸"web"`:                "text is written 'web'",
+		"‸p95(x)":                   "use approx_quantile",
 		"‸lowr(s)":                  `unknown function "lowr"; did you mean "lower"?`,
 		"‸round()":                  "write round(x[, digits])",
 		"‸if(p, 1)":                 "write if(condition, then, else)",

@@ -137,7 +137,7 @@ func scanSymbol(text string) (string, error) {
 		'!': ": write not",
 		'^': ": write pow(x, y)",
 		'`': `: put a name in "double quotes"`,
-		'.': ": to read a nested value, declare a field with from: a.b",
+		'.': ": to read a nested value, declare a field with from: a.b, or use json_extract_string(a, 'b')",
 		'‘': ": put text in plain 'single quotes'",
 		'“': ": put text in plain 'single quotes'",
 	}[first]

@@ -138,6 +138,11 @@ func (c *column) set(row int32, text string) (err error) {
 	if err == nil {
 		return nil
 	}
+	if errors.Is(err, errNotNumber) {
+		if amount := c.explainAmount(written); amount != nil {
+			return amount
+		}
+	}
 	if errors.Is(err, errNotNumber) && c.notation == nil {
 		err = c.explainNumber(text)
 	}

@@ -150,7 +150,7 @@ func (p *jsonParser) parseInFull(text string, row int32) error {
 	p.leaves, p.learnable = p.leaves[:0], p.shapes.steps < maxSteps
 	start := skipSpace(text, 0)
 	if c := peek(text, start); c != '{' && (c != '[' || !p.takesArrays) {
-		return fmt.Errorf("%s is not a JSON object; each line or record must hold exactly one", quote(text))
+		return fmt.Errorf("%s is not a JSON object; each line or record must hold exactly one, unless format is set", quote(text))
 	}
 	end, f := p.walkContainer(&p.root, text, start, 0)
 	if f == noFault {

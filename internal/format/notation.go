@@ -65,6 +65,9 @@ func (c *column) plainNumber(text string) (string, error) {
 	if c.scratch, ok = c.notation.appendPlain(c.scratch[:0], text); ok {
 		return vec.AsString(c.scratch), nil
 	}
+	if err := c.explainAmount(text); err != nil {
+		return "", err
+	}
 	thousands := "no thousands"
 	if c.notation.thousands != "" {
 		thousands = fmt.Sprintf("thousands: %q", c.notation.thousands)

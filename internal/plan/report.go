@@ -34,11 +34,12 @@ type Report struct {
 	LaterFields  []expr.Field
 	LaterColumns []Column
 
-	Updates   bool    // always true without a window
-	Ranking   string  // the canonical form of order and per, if it has them
-	Passes    bool    // its updates go on to the streams that read it
-	LiveRanks bool    // its updates go on to its ranks
-	Output    *Output // nil unless it writes its rows itself
+	Updates   bool     // always true without a window
+	Ranking   string   // the canonical form of order and per, if it has them
+	RankedBy  []string // the names of per's fields and of the rank, if it has an order
+	Passes    bool     // its updates go on to the streams that read it
+	LiveRanks bool     // its updates go on to its ranks
+	Output    *Output  // nil unless it writes its rows itself
 }
 
 // The first slots of a batch of result rows. They are unused without a window.

@@ -86,6 +86,11 @@ func (s *Server) prepare(r request) (*engine.View, *processors.Query, error) {
 		}
 		return view, q, nil
 	}
+	for _, out := range job.Outputs {
+		if out.Node == r.Report {
+			return nil, nil, refusal{http.StatusNotFound, fmt.Errorf("%q is not a report, and its rows are only in its topic, %s; the reports are %q", out.Node, out.Topic, names)}
+		}
+	}
 	if meant, ok := suggest.Closest(r.Report, names); ok {
 		return nil, nil, refusal{http.StatusNotFound, fmt.Errorf("the job has no report %q; did you mean %q?", r.Report, meant)}
 	}

@@ -87,6 +87,9 @@ func (j *job) writeSource(eventTime *field, now time.Time) {
 		if f.Layout != "" {
 			details += ", layout: " + scalar(f.Layout)
 		}
+		if number := j.NumberIn(f.GuessedColumn, f.name); number != "" {
+			j.line(3, "# As a number: %s", number)
+		}
 		if details == "" {
 			j.line(3, "%s: %s", f.name, f.Type)
 		} else {

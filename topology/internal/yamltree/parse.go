@@ -3,6 +3,7 @@ package yamltree
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -16,6 +17,8 @@ const (
 	maxWeight   = 4 << 20 // of the whole tree, with aliases and variables written out
 	valueWeight = 16      // of a value, besides its text
 )
+
+var tabIndent = regexp.MustCompile(`(?m)^ *\t`)
 
 // Parse reads one YAML document. What is wrong with it is in the File's Err, and Invalid in the tree.
 func Parse(name string, text []byte, lookupEnv func(string) (string, bool)) (*File, *Value) {
@@ -40,6 +43,10 @@ func Parse(name string, text []byte, lookupEnv func(string) (string, bool)) (*Fi
 		offset, message := 0, err.Error()
 		if syntax, ok := errors.AsType[yaml.Error](err); ok {
 			offset, message = l.spans[syntax.GetToken()].start, syntax.GetMessage()
+		}
+		// The parser puts a tab's fault on the line before.
+		if tab := tabIndent.FindStringIndex(f.text[offset:]); tab != nil && strings.Contains(message, "\t") {
+			offset, message = offset+tab[1]-1, "this line is indented with a tab; use spaces"
 		}
 		f.report(offset, "invalid YAML: "+message)
 		return f, invalid
