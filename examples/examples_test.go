@@ -16,7 +16,7 @@ const rejectsFile = "rejects.jsonl"
 
 func TestExamples(t *testing.T) {
 	weir := filepath.Join(t.TempDir(), "weir")
-	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", weir, "../cmd/weir").CombinedOutput(); err != nil {
+	if output, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", weir, "../cmd/weir").CombinedOutput(); err != nil {
 		t.Fatalf("building weir: %v\n%s", err, output)
 	}
 	jobs, err := filepath.Glob("*/job.yaml")

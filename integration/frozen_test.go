@@ -22,7 +22,7 @@ func TestAFrozenInstanceTakesNothingForLostThatItsSuccessorHasRead(t *testing.T)
 
 			// Only its fetches are to tell it that anything has changed.
 			releaseHeartbeats := network.Hold(kmsg.Heartbeat)
-			frozen.signal(syscall.SIGSTOP)
+			frozen.freeze()
 			network.Cut()
 			b := s.instance("b", job).start()
 			s.awaitSpread("shop", "sales", 1, "b")

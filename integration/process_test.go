@@ -120,6 +120,14 @@ func (p *process) signal(signal syscall.Signal) {
 	p.must(p.cmd.Process.Signal(signal))
 }
 
+// freeze returns once every thread has stopped, which is some time after the signal is sent.
+func (p *process) freeze() {
+	p.Helper()
+	p.signal(syscall.SIGSTOP)
+	_, err := syscall.Wait4(p.cmd.Process.Pid, nil, syscall.WUNTRACED, nil)
+	p.must(err)
+}
+
 // stop expects a clean exit on SIGTERM.
 func (p *process) stop() {
 	p.Helper()

@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 )
 
@@ -97,7 +96,7 @@ func TestAnyInstanceAnswersForAllShards(t *testing.T) {
 		}
 	}
 
-	b.signal(syscall.SIGSTOP)
+	b.freeze()
 	var page reportPage
 	_, body := a.query("totals")
 	if s.must(json.Unmarshal([]byte(body), &page)); len(page.Unavailable) != shards/2 {

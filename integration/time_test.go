@@ -70,7 +70,7 @@ func TestFrozenInstanceDoesNotCloseIdleWindowsAgain(t *testing.T) {
 	zombie := a.start()
 	s.awaitRead("shop", "sales")
 	release := network.Hold(kmsg.Heartbeat) // or it would learn at once that it was replaced
-	zombie.signal(syscall.SIGSTOP)
+	zombie.freeze()
 
 	b := s.instance("b", job).with("IDLE=1s").start()
 	s.awaitSpread("shop", "sales", 1, "b")

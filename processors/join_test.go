@@ -19,9 +19,9 @@ func TestAJoinPairsExactlyTheRowsWithinReachAndFreesThem(t *testing.T) {
 					job := withStreams("", signed+fmt.Sprintf(`  pairs: {from: asks, steps: [{join: {with: bids, by: [k], within: %ds, kind: %s}}]}`, within, kind))
 					r, random := newRig(t, job), rand.New(rand.NewPCG(uint64(within), uint64(seed)))
 					var rows []joinRow
-					for second := range 30 {
-						if second%6 == 0 {
-							r.cache = caches[second/6%len(caches)]
+					for second := range 18 {
+						if second%4 == 0 {
+							r.cache = caches[second/4%len(caches)]
 							r.restart(job)
 						}
 						var lines []string

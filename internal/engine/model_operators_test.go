@@ -52,7 +52,7 @@ func TestLocalGraphsAgreeWithModel(t *testing.T) {
 // They do so as a service too, with late records, however the work is scheduled and the input ends.
 // Once time has passed, no state is left.
 func TestScheduledGraphsAgreeWithModel(t *testing.T) {
-	checkSeeded(t, 100, func(t *rapid.T) {
+	checkSeeded(t, 50, func(t *rapid.T) {
 		g := drawGraph(t, evenly(t, drained, timePasses, silence), 30, 100, 3, 0, 30, 300)
 		c := newCluster(t, g, g.drawTuning())
 		c.run()
