@@ -97,7 +97,7 @@ func verdicts(rows []summary) string {
 			line += fmt.Sprintf(", short of the %.0f× aimed for", w.target)
 		}
 		if four := rate("a-json", "weir"); w.name == "d" && four > 0 {
-			line += fmt.Sprintf(", at %s× the CPU per record of four reports", rounded(four/weir))
+			line += fmt.Sprintf(", at %s× the CPU per record that four reports take on their longer input", rounded(four/weir))
 		}
 		lines = append(lines, line+".\n")
 	}
