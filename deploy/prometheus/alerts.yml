@@ -2,10 +2,12 @@
 groups:
   - name: weir
     rules:
+      # A job that is gone has no series, so the alert remembers it through its own. See "Retiring a job" in docs/monitoring.md.
       - alert: WeirJobDown
         expr: |
-          group by (namespace, job_name) (last_over_time(weir_ready[6h]))
+          group by (namespace, job_name) (last_over_time(weir_ready[6h]) or last_over_time(ALERTS{alertname="WeirJobDown"}[1d]))
             unless sum by (namespace, job_name) (weir_ready) > 0
+            unless on (namespace, job_name) retired_weir_job
         for: 5m
         labels: {severity: critical}
         annotations:

@@ -26,6 +26,22 @@ tests:
               summary: No instance of sick is ready.
               description: Results may be held up. /readyz says why, or if the instances have exited, their last log lines do.
 
+  - name: a job stays down until it returns or is retired
+    interval: 1m
+    input_series:
+      - {series: 'weir_ready{job_name="sick"}', values: 1+0x5 stale}
+      - {series: 'weir_ready{job_name="back"}', values: 1+0x5 stale _x600 1+0x1400}
+      - {series: 'weir_ready{job_name="retired"}', values: 1+0x5 stale}
+      - {series: 'retired_weir_job{job_name="retired"}', values: _x60 1+0x1450 stale}
+    alert_rule_test:
+      - alertname: WeirJobDown
+        eval_time: 32h
+        exp_alerts:
+          - exp_labels: {severity: critical, job_name: sick}
+            exp_annotations:
+              summary: No instance of sick is ready.
+              description: Results may be held up. /readyz says why, or if the instances have exited, their last log lines do.
+
   - name: partitions and shards that no instance has
     interval: 1m
     input_series:
