@@ -120,6 +120,18 @@ func TestScalerWatchesTheJob(t *testing.T) {
 	}
 }
 
+func TestTheTLSComponentMovesProbesAndScrapesToHTTPS(t *testing.T) {
+	text := string(output(t, tool(t, "kubectl", "kustomize", "kubernetes/example")))
+	for _, pattern := range []string{
+		`path: /healthz\s+port: http\s+scheme: HTTPS`, `path: /readyz\s+port: http\s+scheme: HTTPS`, `port: http\s+scheme: https`,
+		`name: WEIR_HTTP_TLS_CERT_FILE\s+value: /etc/weir-tls/tls.crt`, `mountPath: /etc/weir-tls\s+name: tls`,
+	} {
+		if !regexp.MustCompile(pattern).MatchString(text) {
+			t.Errorf("nothing matches %s", pattern)
+		}
+	}
+}
+
 // TestRollingUpdateOfAChangedJob plays the StatefulSet's controller, which goes on only when a pod is ready.
 func TestRollingUpdateOfAChangedJob(t *testing.T) {
 	t.Parallel()

@@ -1,7 +1,7 @@
 openapi: 3.0.3
 info:
   title: Weir
-  description: What `weir run` and `weir dev` serve at WEIR_HTTP_ADDR. On loopback, as localhost or by IP address, only ingest needs the token.
+  description: What `weir run` and `weir dev` serve at WEIR_HTTP_ADDR. Where no token is set, the routes that need one are open on loopback, as localhost or by IP address.
   version: "1"
 servers:
   - url: http://127.0.0.1:8080
@@ -27,11 +27,13 @@ paths:
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 1000}}
         - {name: after, in: query, description: The `next` of the page before., schema: {type: string}}
         - {name: format, in: query, schema: {type: string, enum: [json, csv], default: json}}
+        - {name: partial, in: query, description: "Answer 200 and not 503 when some shards are unavailable.", schema: {type: boolean, default: false}}
       responses:
         "200":
           description: A page of rows. It may be short or empty though more follow.
           headers:
             Link: {description: 'The next page, as rel="next".', schema: {type: string}}
+            Weir-Unavailable: {description: "With `partial`, the shards whose rows are missing.", schema: {type: array, items: {type: integer}}}
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Page"}
@@ -45,7 +47,7 @@ paths:
     post:
       operationId: ingest
       summary: Produce records to a source's topic
-      description: "For a source with `ingest: true`. If WEIR_HTTP_TOKEN is set, it is needed on loopback too."
+      description: "For a source with `ingest: true`."
       parameters:
         - {name: source, in: path, required: true, schema: {type: string}}
         - {name: Content-Encoding, in: header, schema: {type: string, enum: [gzip, identity]}}
@@ -167,4 +169,4 @@ components:
         fields: {type: array, items: {type: string}, description: "The keys of each row, in order."}
         rows: {type: array, items: {type: object, additionalProperties: true}}
         next: {type: string, nullable: true, description: Null on the last page.}
-        unavailable: {type: array, items: {type: integer}, description: The shards whose rows are missing.}
+        unavailable: {type: array, items: {type: integer}, description: "With `partial`, the shards whose rows are missing."}

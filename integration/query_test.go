@@ -4,6 +4,8 @@ package integration
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -12,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/weir/weir/internal/certtest"
 )
 
 type reportPage struct {
@@ -20,11 +24,23 @@ type reportPage struct {
 	Unavailable []int
 }
 
-func (p *process) query(path string) (status int, body string) {
+func (p *process) httpAddress() string {
 	p.Helper()
 	p.awaitLog(`http=\S+ `)
-	address := regexp.MustCompile(`http=(\S+) `).FindStringSubmatch(p.log())[1]
-	resp, err := http.Get("http://" + address + "/api/reports/" + path)
+	return regexp.MustCompile(`http=(\S+) `).FindStringSubmatch(p.log())[1]
+}
+
+func (p *process) query(path string) (status int, body string) {
+	p.Helper()
+	return p.fetch(http.DefaultClient, "http://"+p.httpAddress()+"/api/reports/"+path, "")
+}
+
+func (p *process) fetch(client *http.Client, url, token string) (status int, body string) {
+	p.Helper()
+	request, err := http.NewRequest(http.MethodGet, url, nil)
+	p.must(err)
+	request.Header.Set("Authorization", "Bearer "+token)
+	resp, err := client.Do(request)
 	p.must(err)
 	text, err := io.ReadAll(resp.Body)
 	p.must(err)
@@ -98,14 +114,45 @@ func TestAnyInstanceAnswersForAllShards(t *testing.T) {
 
 	b.freeze()
 	var page reportPage
-	_, body := a.query("totals")
+	_, body := a.query("totals?partial=true")
 	if s.must(json.Unmarshal([]byte(body), &page)); len(page.Unavailable) != shards/2 {
 		t.Errorf("with half the shards frozen: %s", body)
 	}
 	b.kill()
-	if status, body := a.query("totals?format=csv"); status != http.StatusServiceUnavailable {
-		t.Errorf("a CSV file without half the shards: %d %s", status, body)
+	for path, want := range map[string]int{
+		"totals": http.StatusServiceUnavailable, "totals?format=csv": http.StatusServiceUnavailable,
+		"totals?partial=false": http.StatusServiceUnavailable, "totals?format=csv&partial=true": http.StatusOK,
+	} {
+		if status, body := a.query(path); status != want {
+			t.Errorf("%s without half the shards: %d %s", path, status, body)
+		}
 	}
 	s.instance("b", job).start() // at another address
 	a.awaitRows("totals?", "=d 4", "a 7", "b 4", "c 3", "e 5", "f 6", "null 9")
+}
+
+func TestInstancesWithATokenAndTLS(t *testing.T) {
+	s := newShop(t, 2)
+	cert, key := certtest.SelfSigned(t)
+	secured := []string{"WEIR_HTTP_TOKEN=secret", "WEIR_HTTP_TLS_CERT=" + cert, "WEIR_HTTP_TLS_KEY=" + key}
+	a := s.instance("a", shop(totals)).with(secured...).start()
+	s.instance("b", shop(totals)).with(secured...).start()
+	s.awaitSpread("shop", "sales", 2, "a", "b")
+	s.send("sales", 0, sale(1, "a", 1), sale(2, "b", 2), sale(3, "c", 3), sale(4, "d", 4))
+
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(cert))
+	client, site := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}, "https://"+a.httpAddress()
+	a.await(func(context.Context) error {
+		if status, body := a.fetch(client, site+"/api/reports/totals?format=csv", "secret"); body != "item,sold\na,1\nb,2\nc,3\nd,4\n" {
+			return fmt.Errorf("%d %s", status, body)
+		}
+		return nil
+	})
+	for path, want := range map[string]int{"/": 401, "/api/page": 401, "/api/reports/totals": 401, "/metrics": 200, "/healthz": 200} {
+		if status, _ := a.fetch(client, site+path, ""); status != want {
+			t.Errorf("%s without the token: status %d, want %d", path, status, want)
+		}
+	}
+	s.instance("probe", shop(totals)).with(append(secured, "WEIR_HTTP_ADDR="+a.httpAddress())...).command("health").expectExit(0, "healthy")
 }

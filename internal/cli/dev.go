@@ -159,7 +159,7 @@ func greet(s *setup, broker, registryURL string, http net.Addr, outputs []*plan.
 	} else {
 		notef("Running %s, with a broker on %s. Ctrl-C stops it.", s.job.Name, broker)
 	}
-	notef("  see it    http://%s/", http)
+	notef("  see it    %s/", s.httpURL(http))
 	if isDemo {
 		notef("  edit it   weir dev --print-demo > job.yaml; weir dev job.yaml --demo")
 	} else if followed != "" {
@@ -175,5 +175,5 @@ func greet(s *setup, broker, registryURL string, http net.Addr, outputs []*plan.
 	if registryURL != "" {
 		notef("  schemas   %s", registryURL)
 	}
-	notef("  metrics   http://%s/metrics\n", http)
+	notef("  metrics   %s/metrics\n", s.httpURL(http))
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
@@ -43,13 +44,18 @@ func (c healthCommand) Run(ctx context.Context) error {
 	if c.Ready {
 		path, wanted = "/readyz", "ready"
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+addr+path, nil)
+	scheme := "http://"
+	if os.Getenv("WEIR_HTTP_TLS_CERT") != "" || os.Getenv("WEIR_HTTP_TLS_CERT_FILE") != "" {
+		scheme = "https://"
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+addr+path, nil)
 	if err != nil {
 		return fmt.Errorf("WEIR_HTTP_ADDR: %w", err)
 	}
 	client := http.Client{
-		Timeout:       healthTimeout,
-		Transport:     new(http.Transport), // the default one would obey HTTP_PROXY
+		Timeout: healthTimeout,
+		// The default transport would obey HTTP_PROXY. A probe sends no secret, and the certificate need not name loopback.
+		Transport:     &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	reply, err := client.Do(request)

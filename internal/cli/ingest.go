@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"net"
 	"slices"
 
@@ -17,9 +18,9 @@ func serveHTTP(listener net.Listener, s *setup, options engine.Options, observer
 	ready func() error, current func() *engine.Service,
 ) (stop func(), err error) {
 	served := httpserver.Options{
-		Metrics: observer.Handler(ready), Ready: ready, Pprof: s.Pprof, Token: s.HTTPToken, Logger: s.log,
-		Routes: queryRoutes(s, current),
+		Metrics: observer.Handler(ready), Ready: ready, Pprof: s.Pprof, Token: s.HTTPToken, TLS: s.HTTPTLS(), Logger: s.log,
 	}
+	s.addQueries(&served, options.Address, current)
 	serve := func() (stop func()) {
 		stopPage := s.addPage(&served)
 		stopServer := httpserver.Serve(listener, served)
@@ -34,8 +35,11 @@ func serveHTTP(listener net.Listener, s *setup, options engine.Options, observer
 	}
 	s.gateway, err = ingest.Open(s.job, ingest.Options{
 		Conn: options.Conn, Prefix: s.Prefix, Memory: options.Memory, Logger: s.log, Metrics: observer.Registerer(),
+		Senders: ingest.Senders{Networks: s.ListenAllow, TLS: s.ListenTLS()},
 	})
-	if err != nil {
+	if errors.Is(err, ingest.ErrOpenToAnyone) {
+		return nil, usageError{err}
+	} else if err != nil {
 		return nil, err
 	}
 	served.Ready = func() error { return cmp.Or(ready(), s.gateway.Ready()) }
@@ -49,11 +53,25 @@ func serveHTTP(listener net.Listener, s *setup, options engine.Options, observer
 	}, nil
 }
 
+// httpURL returns the root of the HTTP server at an address.
+func (s *setup) httpURL(addr net.Addr) string {
+	if s.HTTPTLS() != nil {
+		return "https://" + addr.String()
+	}
+	return "http://" + addr.String()
+}
+
 func (s *setup) showWaysIn(source *plan.Source, http net.Addr) {
 	if source.Ingest {
-		notef("  post it   curl --data-binary @FILE http://%s/api/ingest/%s", http, source.Name)
+		header := ""
+		if s.HTTPToken != "" {
+			header = ` -H "Authorization: Bearer $WEIR_HTTP_TOKEN"`
+		}
+		notef("  post it   curl%s --data-binary @FILE %s/api/ingest/%s", header, s.httpURL(http), source.Name)
 	}
-	if addr, ok := s.gateway.Listening(source.Name).(*net.TCPAddr); ok {
+	if addr, ok := s.gateway.Listening(source.Name).(*net.TCPAddr); ok && s.ListenTLS() != nil {
+		notef("  send it   lines over TLS to %s", addr)
+	} else if ok {
 		notef("  send it   nc -N %s %d < FILE", addr.IP, addr.Port)
 	}
 }

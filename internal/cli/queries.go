@@ -7,19 +7,21 @@ import (
 	"strconv"
 
 	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/httpserver"
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/query"
 )
 
-// queryRoutes answers from whichever service is current, which may be none.
-func queryRoutes(s *setup, current func() *engine.Service) map[string]http.HandlerFunc {
+// addQueries adds routes that answer from whichever service is current, which may be none.
+func (s *setup) addQueries(o *httpserver.Options, address string, current func() *engine.Service) {
 	server := query.NewServer(func() (*plan.Job, *engine.View) {
 		if service := current(); service != nil {
 			return service.Job(), service.View()
 		}
 		return s.job, nil
-	}, s.HTTPToken, s.log)
-	return map[string]http.HandlerFunc{"GET /api/reports/{name}": server.ServeReport, "POST " + query.PeerPath: server.ServePeer}
+	}, query.Options{Token: s.HTTPToken, Address: address, TLS: o.TLS != nil, Logger: s.log})
+	o.Routes = map[string]http.HandlerFunc{"GET /api/reports/{name}": server.ServeReport}
+	o.PeerRoutes = map[string]http.HandlerFunc{"POST " + query.PeerPath: server.ServePeer}
 }
 
 // advertised returns where the job's other instances reach this one.

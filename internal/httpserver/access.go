@@ -10,20 +10,20 @@ import (
 	"strings"
 )
 
-// A gate decides who may see the job's data.
+// A gate decides who may see the job's data. A token holds on loopback too, since a proxy may bring strangers there.
 type gate struct {
-	token    string // if it is empty, no token is right
+	token    string
 	loopback bool
 }
 
 func (g gate) admits(r *http.Request) bool {
-	if g.loopback && namesThisMachine(r.Host) {
-		return true
+	if g.token == "" {
+		return g.loopback && namesThisMachine(r.Host)
 	}
 	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	// Digests compare in a time that hides the token's length too.
 	got, want := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(g.token))
-	return g.token != "" && strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], want[:]) == 1
+	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], want[:]) == 1
 }
 
 // namesThisMachine refuses names that DNS resolves: a web site can point its own at 127.0.0.1, and so read from it.

@@ -3,6 +3,7 @@ package httpserver
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"log/slog"
@@ -19,8 +20,12 @@ type Options struct {
 	Routes  map[string]http.HandlerFunc // by pattern
 	Ingest  http.Handler                // takes the records of {source}; may be nil
 	Pprof   bool
-	Token   string // beyond loopback, needed for all but the metrics and the probes
+	Token   string      // needed for all but the metrics and the probes; without one, only loopback is served
+	TLS     *tls.Config // nil for plain HTTP
 	Logger  *slog.Logger
+
+	// PeerRoutes are for the job's other instances, which never send the token. Each must check their proof of it.
+	PeerRoutes map[string]http.HandlerFunc
 
 	// Page is served at "/". It must hold nothing of the job: a browser without the token gets it too, to ask for that.
 	Page       []byte
@@ -40,6 +45,9 @@ func Serve(listener net.Listener, o Options) (stop func()) {
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(o.Logger.Handler(), slog.LevelWarn),
+	}
+	if o.TLS != nil {
+		listener = tls.NewListener(listener, o.TLS)
 	}
 	done := make(chan struct{})
 	go func() {
@@ -70,6 +78,12 @@ func routes(o Options, loopback bool) http.Handler {
 	private := func(pattern string, handler http.HandlerFunc) { mux.Handle(pattern, access.guard(handler)) }
 	for pattern, handler := range o.Routes {
 		private(pattern, handler)
+	}
+	for pattern, handler := range o.PeerRoutes {
+		if o.Token == "" { // anyone can prove an empty token
+			handler = access.guard(handler)
+		}
+		mux.Handle(pattern, handler)
 	}
 	if o.Page != nil {
 		mux.Handle("GET /{$}", access.page(o.PageHeader, o.Page))

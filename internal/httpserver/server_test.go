@@ -50,7 +50,12 @@ func TestAccess(t *testing.T) {
 		want                int
 	}{
 		{"profiles are off by default", false, true, "", heap, "", http.StatusNotFound},
-		{"loopback needs no token", true, true, "secret", heap, "", http.StatusOK},
+		{"loopback is open where no token is set", true, true, "", heap, "", http.StatusOK},
+		{"a token holds on loopback", true, true, "secret", heap, "", http.StatusUnauthorized},
+		{"for reports", false, true, "secret", "/api/reports", "", http.StatusUnauthorized},
+		{"for the page", false, true, "secret", "/", "", http.StatusUnauthorized},
+		{"instances prove it to their own route", false, false, "secret", "/peer", "", http.StatusOK},
+		{"which is closed beyond loopback where none is set", false, false, "", "/peer", "", http.StatusUnauthorized},
 		{"the right token", true, false, "secret", heap, "bearer secret", http.StatusOK},
 		{"no token", true, false, "secret", heap, "", http.StatusUnauthorized},
 		{"a wrong token", true, false, "secret", "/debug/pprof/profile", "Bearer secre", http.StatusUnauthorized},
@@ -61,27 +66,27 @@ func TestAccess(t *testing.T) {
 		request, response := httptest.NewRequest(http.MethodGet, "http://localhost:8080"+c.path, nil), httptest.NewRecorder()
 		request.Header.Set("Authorization", c.header)
 		metrics := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
-		routes(Options{Metrics: metrics, Pprof: c.pprof, Token: c.token}, c.loopback).ServeHTTP(response, request)
+		routes(Options{
+			Metrics: metrics, Pprof: c.pprof, Token: c.token, Page: []byte("a form"),
+			Routes: map[string]http.HandlerFunc{"/api/reports": metrics}, PeerRoutes: map[string]http.HandlerFunc{"/peer": metrics},
+		}, c.loopback).ServeHTTP(response, request)
 		if response.Code != c.want {
 			t.Errorf("%s: status %d, want %d", c.name, response.Code, c.want)
 		}
 	}
 }
 
-func TestLoopbackNeedsTheTokenUnderAnotherName(t *testing.T) {
-	handler := routes(Options{Metrics: http.NotFoundHandler(), Pprof: true, Token: "secret"}, true)
+func TestLoopbackIsClosedUnderAnotherName(t *testing.T) {
+	handler := routes(Options{Metrics: http.NotFoundHandler(), Pprof: true}, true)
 	for host, open := range map[string]bool{
 		"localhost": true, "LocalHost:8080": true, "weir.localhost:1": true, "127.0.0.1:8080": true, "[::1]:8080": true,
 		"shop.example": false, "localhost.example:8080": false, "127.0.0.1.example": false, "": false,
 	} {
-		for _, header := range []string{"", "Bearer secret"} {
-			request, response := httptest.NewRequest(http.MethodGet, "/debug/pprof/", nil), httptest.NewRecorder()
-			request.Host = host
-			request.Header.Set("Authorization", header)
-			handler.ServeHTTP(response, request)
-			if want := open || header != ""; (response.Code == http.StatusOK) != want {
-				t.Errorf("host %q with %q: status %d", host, header, response.Code)
-			}
+		request, response := httptest.NewRequest(http.MethodGet, "/debug/pprof/", nil), httptest.NewRecorder()
+		request.Host = host
+		handler.ServeHTTP(response, request)
+		if (response.Code == http.StatusOK) != open {
+			t.Errorf("host %q: status %d", host, response.Code)
 		}
 	}
 }

@@ -43,6 +43,7 @@ type Options struct {
 	Prefix   string
 	Memory   int64         // of the whole process
 	Patience time.Duration // for Kafka's acknowledgement; 0 for the default
+	Senders  Senders
 	Logger   *slog.Logger
 	Metrics  prometheus.Registerer
 }
@@ -85,7 +86,7 @@ func Open(job *plan.Job, o Options) (*Gateway, error) {
 		}
 		in := &inlet{Source: source, topic: o.Prefix + source.Topic, taken: taken.WithLabelValues(source.Name)}
 		g.inlets[source.Name] = in
-		for _, reason := range []reason{overloaded, tooLarge, malformed, unavailable} {
+		for _, reason := range []reason{overloaded, tooLarge, malformed, unavailable, forbidden} {
 			g.refused.WithLabelValues(source.Name, string(reason))
 		}
 		if source.Listen != "" {
@@ -172,6 +173,7 @@ const (
 	tooLarge    reason = "too_large"
 	malformed   reason = "malformed"
 	unavailable reason = "unavailable"
+	forbidden   reason = "forbidden"
 )
 
 func (g *Gateway) countRefusal(in *inlet, why reason) {

@@ -44,12 +44,16 @@ type rig struct {
 }
 
 func newRig(t *testing.T, brokers []string, patience time.Duration) *rig {
+	return newRigFor(t, Senders{}, brokers, patience)
+}
+
+func newRigFor(t *testing.T, senders Senders, brokers []string, patience time.Duration) *rig {
 	plan, err := topology.Parse("job", []byte(job), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	o := Options{
-		Conn: []kgo.Opt{kgo.SeedBrokers(brokers...)}, Prefix: kafkatest.Prefix(t), Patience: patience,
+		Conn: []kgo.Opt{kgo.SeedBrokers(brokers...)}, Prefix: kafkatest.Prefix(t), Patience: patience, Senders: senders,
 		Logger: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry(),
 	}
 	r := &rig{T: t, read: map[string]int64{}}

@@ -36,7 +36,7 @@ var requestStart = regexp.MustCompile(`^[A-Z]+ /`)
 type lineListener struct {
 	*Gateway
 	inlet   *inlet
-	socket  net.Listener
+	socket  *net.TCPListener
 	closing context.Context
 	stop    context.CancelFunc
 	serving sync.WaitGroup
@@ -44,15 +44,26 @@ type lineListener struct {
 }
 
 func (g *Gateway) listen(in *inlet) error {
-	socket, err := net.Listen("tcp", in.Listen)
+	socket, err := g.openPort(in.Listen)
 	if err != nil {
-		return fmt.Errorf("source %s cannot listen for lines: %w", in.Name, err)
+		return fmt.Errorf("source %s cannot listen for lines on %s: %w", in.Name, in.Listen, err)
 	}
 	l := &lineListener{Gateway: g, inlet: in, socket: socket, warning: rate.Sometimes{First: 10, Interval: 10 * time.Second}}
 	l.closing, l.stop = context.WithCancel(context.Background())
 	g.listeners = append(g.listeners, l)
 	g.Logger.Info("listening for lines", "source", in.Name, "tcp", socket.Addr().String())
 	return nil
+}
+
+func (g *Gateway) openPort(address string) (*net.TCPListener, error) {
+	addr, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	if err := g.Senders.checkAddress(addr); err != nil {
+		return nil, err
+	}
+	return net.ListenTCP("tcp", addr)
 }
 
 func (l *lineListener) start() {
@@ -81,7 +92,7 @@ func (l *lineListener) start() {
 func (l *lineListener) close() {
 	l.stop()
 	// Closing at once would reset the connections in the backlog, whose senders think their lines delivered.
-	_ = l.socket.(*net.TCPListener).SetDeadline(time.Now().Add(closingGrace / 10))
+	_ = l.socket.SetDeadline(time.Now().Add(closingGrace / 10))
 	l.serving.Wait()
 	_ = l.socket.Close()
 }
@@ -97,7 +108,15 @@ func (l *lineListener) serve(conn net.Conn) {
 		l.countRefusal(l.inlet, why)
 		l.warn(message, "from", conn.RemoteAddr().String())
 	}
-	reader, limit := bufio.NewReaderSize(conn, readBytes), min(maxLineBytes, l.inlet.maxValue)
+	admitted, err := l.Senders.admit(conn)
+	if err != nil {
+		if !errors.Is(err, io.EOF) { // a load balancer's check connects and leaves
+			drop(forbidden, "refused a connection: "+err.Error())
+		}
+		return
+	}
+	defer func() { _ = admitted.Close() }() // TLS says goodbye first
+	reader, limit := bufio.NewReaderSize(admitted, readBytes), min(maxLineBytes, l.inlet.maxValue)
 	var batch records
 	for first := true; ; first = false {
 		line, err := readLine(reader, limit)

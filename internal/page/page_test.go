@@ -74,7 +74,7 @@ func startSite(t *testing.T, text string) *site {
 	watcher, log := watch.New(job, watch.Options{Conn: conn, Prefix: prefix}), slog.New(slog.DiscardHandler)
 	t.Cleanup(watcher.Close)
 	o := httpserver.Options{Metrics: http.NotFoundHandler(), Token: token, Logger: log, Routes: page.API{Watcher: watcher, Ready: service.Ready}.Routes()}
-	o.Routes["GET /api/reports/{name}"] = query.NewServer(func() (*plan.Job, *engine.View) { return job, service.View() }, token, log).ServeReport
+	o.Routes["GET /api/reports/{name}"] = query.NewServer(func() (*plan.Job, *engine.View) { return job, service.View() }, query.Options{Token: token, Logger: log}).ServeReport
 	o.PageHeader, o.Page = page.Document()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	s.must(err)
@@ -100,6 +100,8 @@ func TestThePageInChromium(t *testing.T) {
 	}
 	s := startSite(t, text)
 	b.do(chromedp.Navigate("http://127.0.0.1:" + s.port + "/"))
+	b.await("main", "needs a token")
+	b.do(chromedp.SendKeys(chromedp.CSS("#token"), token+"\r"))
 
 	b.await("#verdict", "Waiting for the topic "+s.topic)
 	_, err := kadm.NewClient(s.producer).CreateTopic(t.Context(), 2, 1, nil, s.topic)

@@ -27,9 +27,6 @@ func (s *Server) ServeReport(w http.ResponseWriter, req *http.Request) {
 		return
 	}
 	out, err := s.gather(req.Context(), r)
-	if err == nil && asCSV && len(out.unavailable) > 0 {
-		err = unavailable(out.unavailable) // a CSV file has no place to say that it lacks rows
-	}
 	if err != nil {
 		refuse(w, err)
 		return
@@ -40,6 +37,9 @@ func (s *Server) ServeReport(w http.ResponseWriter, req *http.Request) {
 		parameters := req.URL.Query()
 		parameters.Set("after", *next)
 		w.Header().Set("Link", fmt.Sprintf(`<%s?%s>; rel="next"`, req.URL.EscapedPath(), parameters.Encode()))
+	}
+	for _, shard := range out.unavailable { // a CSV file has no other place to say that it lacks rows
+		w.Header().Add("Weir-Unavailable", strconv.Itoa(int(shard)))
 	}
 	if asCSV {
 		writeCSV(w, out)
@@ -90,6 +90,10 @@ func parse(req *http.Request) (r request, asCSV bool, _ error) {
 				return r, false, errors.New(`after must be the "next" of an earlier page`)
 			}
 			r.From = cursor[1:]
+		case "partial":
+			if r.partial, err = strconv.ParseBool(value); err != nil {
+				return r, false, errors.New("partial must be true or false; write by.partial for a field of that name")
+			}
 		case "format":
 			if asCSV = value == "csv"; !asCSV && value != "json" {
 				return r, false, errors.New("format must be json or csv")
@@ -111,7 +115,7 @@ type problem struct {
 	Error string `json:"error"`
 }
 
-func writeJSON[T reply | answer | problem](w http.ResponseWriter, status int, body T) {
+func writeJSON[T reply | problem](w http.ResponseWriter, status int, body T) {
 	setType(w, "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(body) // fails only if the client has gone

@@ -3,9 +3,10 @@ package query
 import (
 	"bytes"
 	"context"
-	"encoding/json"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -18,6 +19,19 @@ import (
 
 // PeerPath is where instances ask each other.
 const PeerPath = "/internal/shards"
+
+const (
+	exchangeHeader = "Weir-Exchange" // has the exchange's ID
+
+	maxQuestionBytes = 4 << 20
+	maxAnswerBytes   = 256 << 20
+)
+
+// A question is a request to another instance.
+type question struct {
+	Group string `json:"group"` // an address may have gone to another job
+	request
+}
 
 // owners remembers where the shards are, until one is not found there.
 type owners struct {
@@ -66,7 +80,9 @@ func (s *Server) askOthers(ctx context.Context, view *engine.View, r request) an
 		var asking sync.WaitGroup
 		for address, shards := range byOwner {
 			asking.Go(func() {
-				a, err := s.ask(attempt, address, view.Group(), request{r.Report, r.Wanted, r.From, r.Limit, shards})
+				q := question{view.Group(), r}
+				q.Shards = shards
+				a, err := s.ask(attempt, address, q)
 				mu.Lock()
 				defer mu.Unlock()
 				if err == nil {
@@ -83,45 +99,66 @@ func (s *Server) askOthers(ctx context.Context, view *engine.View, r request) an
 	return all
 }
 
-func (s *Server) ask(ctx context.Context, address, group string, r request) (a answer, _ error) {
-	body, err := json.Marshal(r)
+func (s *Server) ask(ctx context.Context, address string, q question) (answer, error) {
+	secret, err := s.secret()
 	if err != nil {
-		return a, err
+		return answer{}, err
 	}
-	to := url.URL{Scheme: "http", Host: address, Path: PeerPath, RawQuery: url.Values{"group": {group}}.Encode()}
+	e := exchange{secret, rand.Text(), address}
+	body, err := seal(e, toOwner, q)
+	if err != nil {
+		return answer{}, err
+	}
+	to := url.URL{Scheme: "http", Host: address, Path: PeerPath}
+	if s.TLS {
+		to.Scheme = "https"
+	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, to.String(), bytes.NewReader(body))
 	if err != nil {
-		return a, err
+		return answer{}, err
 	}
-	if s.token != "" {
-		req.Header.Set("Authorization", "Bearer "+s.token)
-	}
+	req.Header.Set(exchangeHeader, e.id)
 	resp, err := s.client.Do(req)
 	if err != nil {
-		return a, err
+		return answer{}, err
 	}
 	defer func() { _ = resp.Body.Close() }() // only read
-	if resp.StatusCode != http.StatusOK {
-		return a, fmt.Errorf("it answered %s", resp.Status)
+	if resp.StatusCode == http.StatusUnauthorized {
+		return answer{}, errors.New("it has another WEIR_HTTP_TOKEN, or none, or is not the instance that advertised the address")
+	} else if resp.StatusCode != http.StatusOK {
+		return answer{}, fmt.Errorf("it answered %s", resp.Status)
 	}
-	err = json.NewDecoder(resp.Body).Decode(&a)
-	return a, err
+	if body, err = io.ReadAll(http.MaxBytesReader(nil, resp.Body, maxAnswerBytes)); err != nil {
+		return answer{}, fmt.Errorf("reading an answer of at most %d MiB: %w", maxAnswerBytes>>20, err)
+	}
+	return unseal[answer](e, toAsker, body)
 }
 
-// ServePeer answers another instance for the shards that are here.
+// ServePeer answers another instance for the shards that are here, if its question proves the token.
 func (s *Server) ServePeer(w http.ResponseWriter, req *http.Request) {
-	var r request
-	if err := json.NewDecoder(http.MaxBytesReader(w, req.Body, 4<<20)).Decode(&r); err != nil || r.Limit < 1 || r.Limit > maxLimit {
-		refuse(w, refusal{http.StatusBadRequest, errors.New("this route is for Weir's own instances")})
-		return
-	}
-	view, q, err := s.prepare(r)
-	if err == nil && req.URL.Query().Get("group") != view.Group() { // an address may have gone to another job
-		err = refusal{http.StatusNotFound, errors.New("another job runs here")}
-	}
+	sealed, err := s.answerPeer(req.Context(), req.Header.Get(exchangeHeader), http.MaxBytesReader(w, req.Body, maxQuestionBytes))
 	if err != nil {
 		refuse(w, err)
 		return
 	}
-	writeJSON(w, http.StatusOK, s.readOwn(req.Context(), view, q, r))
+	setType(w, "application/octet-stream")
+	_, _ = w.Write(sealed) // fails only if the asker has gone
+}
+
+func (s *Server) answerPeer(ctx context.Context, id string, body io.Reader) ([]byte, error) {
+	secret, err := s.secret()
+	if err != nil {
+		return nil, err
+	}
+	e := exchange{secret, id, s.Address}
+	sealed, readErr := io.ReadAll(body)
+	asked, err := unseal[question](e, toOwner, sealed)
+	if readErr != nil || err != nil || asked.Limit < 1 || asked.Limit > maxLimit {
+		return nil, refusal{http.StatusUnauthorized, errors.New("this route is for the job's own instances")}
+	}
+	view, q, err := s.prepare(asked.request)
+	if err != nil || asked.Group != view.Group() { // the cause may quote the question, and a refusal is not sealed
+		return nil, refusal{http.StatusNotFound, errors.New("that report does not run here now")}
+	}
+	return seal(e, toAsker, s.readOwn(ctx, view, q, asked.request))
 }

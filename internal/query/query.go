@@ -4,6 +4,7 @@ package query
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -27,11 +28,19 @@ const (
 	timeout = 3 * time.Second
 )
 
+// Options say how an instance and the job's others reach each other.
+type Options struct {
+	Token   string
+	Address string // that this instance advertises
+	TLS     bool   // the instances serve HTTPS
+	Logger  *slog.Logger
+}
+
 // A Server has the routes.
 type Server struct {
+	Options
 	current func() (*plan.Job, *engine.View)
-	token   string
-	log     *slog.Logger
+	secret  func() ([]byte, error)
 	logged  rate.Sometimes
 	reads   chan struct{}
 	client  *http.Client
@@ -39,11 +48,16 @@ type Server struct {
 }
 
 // NewServer takes a function that returns the running job and its view, which is nil while there is none.
-func NewServer(current func() (*plan.Job, *engine.View), token string, log *slog.Logger) *Server {
+func NewServer(current func() (*plan.Job, *engine.View), o Options) *Server {
 	return &Server{
-		current: current, token: token, log: log, logged: rate.Sometimes{Interval: time.Minute}, reads: make(chan struct{}, maxReads),
-		client: &http.Client{ // without a proxy or redirects: the token is for the job's own instances
-			Transport:     &http.Transport{MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute},
+		Options: o, current: current, logged: rate.Sometimes{Interval: time.Minute}, reads: make(chan struct{}, maxReads),
+		secret: sync.OnceValues(func() ([]byte, error) { return stretch(o.Token) }),
+		client: &http.Client{ // without a proxy or redirects
+			Transport: &http.Transport{
+				MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute,
+				// Certificates rarely name an instance's own address. The sealed messages prove who answers.
+				TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
+			},
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 	}
@@ -56,6 +70,8 @@ type request struct {
 	From   []byte             `json:"from"`
 	Limit  int                `json:"limit"`
 	Shards []int32            `json:"shards"`
+
+	partial bool // the user would rather have some shards' rows than none
 }
 
 // An answer lacks the shards that could not be read.
@@ -121,7 +137,7 @@ func (s *Server) readOwn(ctx context.Context, view *engine.View, q *processors.Q
 
 func (s *Server) note(err error) {
 	s.logged.Do(func() {
-		s.log.Warn("a query could not read a shard; this is logged at most once a minute", "error", err)
+		s.Logger.Warn("a query could not read a shard; this is logged at most once a minute", "error", err)
 	})
 }
 
@@ -156,7 +172,7 @@ func (s *Server) gather(ctx context.Context, r request) (result, error) {
 		all.Fields = others.Fields
 	}
 	out := merge(all, r)
-	if len(out.unavailable) == len(r.Shards) {
+	if missing := len(out.unavailable); missing == len(r.Shards) || missing > 0 && !r.partial {
 		return out, unavailable(out.unavailable)
 	}
 	return out, nil

@@ -3,14 +3,10 @@ package settings
 import (
 	"bytes"
 	"context"
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -22,6 +18,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl"
+
+	"github.com/weir/weir/internal/certtest"
 )
 
 func startBroker(t *testing.T, opts ...kfake.Opt) (variable string) {
@@ -80,29 +78,9 @@ func TestPasswords(t *testing.T) {
 	}
 }
 
-// selfSigned makes a certificate for loopback that is its own authority.
-func selfSigned(t *testing.T) (certPEM, keyPEM string) {
-	t.Helper()
-	public, private, err := ed25519.GenerateKey(nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
-	cert, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	if err != nil {
-		t.Fatal(err)
-	}
-	key, err := x509.MarshalPKCS8PrivateKey(private)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})),
-		string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))
-}
-
 func TestMutualTLS(t *testing.T) {
-	serverCert, serverKey := selfSigned(t)
-	clientCert, clientKey := selfSigned(t)
+	serverCert, serverKey := certtest.SelfSigned(t)
+	clientCert, clientKey := certtest.SelfSigned(t)
 	pair, err := keyPair(serverCert, serverKey)
 	if err != nil {
 		t.Fatal(err)

@@ -2,6 +2,7 @@
 package settings
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -50,10 +51,14 @@ type Settings struct {
 	SASL
 	SchemaRegistry
 	S3
+	ServerTLS
+	Listen
 
 	security []kgo.Opt
 	registry registry.Options
 	s3       archive.S3Options
+
+	httpTLS, listenTLS *tls.Config
 }
 
 // DefaultHTTPAddr is served when WEIR_HTTP_ADDR is unset.
@@ -86,6 +91,7 @@ func Load(environment map[string]string, needs Needs) (*Settings, error) {
 		s.security = append(s.security, kgo.SASL(mechanism))
 	}
 	s.registry, s.s3 = s.registryOptions(&f), s.s3Options(&f)
+	s.httpTLS, s.listenTLS = s.httpTLSConfig(&f), s.listenTLSConfig(&f)
 	return &s, f.err()
 }
 

@@ -35,12 +35,30 @@ func (t TLS) tlsConfig(prefix string, f *faults) *tls.Config {
 	}
 
 	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: t.ServerName, InsecureSkipVerify: t.SkipVerify}
-	if pem := ca.load(f); pem != "" {
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM([]byte(pem)) {
-			f.add(ca.variable(), "holds no PEM certificate (%s takes the text, %[1]s_FILE a path)", ca.name)
+	config.RootCAs = loadAuthorities(ca, f)
+	if checkKeyPair(cert, key, f) {
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			return readKeyPair(cert, key)
 		}
 	}
+	return config
+}
+
+// loadAuthorities returns nil if none are set.
+func loadAuthorities(ca secret, f *faults) *x509.CertPool {
+	pem := ca.load(f)
+	if pem == "" {
+		return nil
+	}
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM([]byte(pem)) {
+		f.add(ca.variable(), "holds no PEM certificate (%s takes the text, %[1]s_FILE a path)", ca.name)
+	}
+	return pool
+}
+
+// checkKeyPair notes the faults of a certificate and its key, and reports whether both are set.
+func checkKeyPair(cert, key secret, f *faults) bool {
 	switch {
 	case cert.isSet() && key.isSet():
 		if certPEM, keyPEM := cert.load(f), key.load(f); certPEM != "" && keyPEM != "" {
@@ -48,15 +66,13 @@ func (t TLS) tlsConfig(prefix string, f *faults) *tls.Config {
 				f.add(cert.variable(), "cannot be used with %s: %v", key.variable(), err)
 			}
 		}
-		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			return readKeyPair(cert, key)
-		}
+		return true
 	case cert.isSet():
 		f.add(cert.variable(), "needs its key, in %s or %[1]s_FILE", key.name)
 	case key.isSet():
 		f.add(key.variable(), "needs its certificate, in %s or %[1]s_FILE", cert.name)
 	}
-	return config
+	return false
 }
 
 func readKeyPair(cert, key secret) (*tls.Certificate, error) {

@@ -50,6 +50,6 @@ async function askWritten(node) {
 }
 
 async function askCurrent(node) {
-  const [{fields, next, unavailable}, {rows}] = await ask(`api/reports/${encodeURIComponent(node.name)}?limit=50`);
+  const [{fields, next, unavailable}, {rows}] = await ask(`api/reports/${encodeURIComponent(node.name)}?limit=50&partial=true`);
   return {fields, rows: rows.map(row => fields.map(field => row[field])), more: next !== null, unavailable};
 }
