@@ -2,7 +2,6 @@ package format
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/weir/weir/internal/format/avro"
@@ -49,12 +48,13 @@ type avroStep struct {
 	optional bool
 	nullTag  byte
 
-	column         *column
-	unit, maxCount int64
-	t              *avro.Type
-	node           *node
-	absent         []*column // to be null
-	branches       [][]avroStep
+	column   *column
+	unit     int64
+	counts   countRange
+	t        *avro.Type
+	node     *node
+	absent   []*column // to be null
+	branches [][]avroStep
 }
 
 func newAvroParser(s *avro.Schema, tree *jsonParser) *avroParser {
@@ -154,14 +154,14 @@ func avroField(t *avro.Type, name string) int {
 }
 
 func avroStore(t *avro.Type, c *column) avroStep {
-	step := avroStep{action: avroConvert, t: t, column: c, unit: c.unit}
+	step := avroStep{action: avroConvert, t: t, column: c, unit: c.unit, counts: c.counts}
 	switch {
 	case t.Kind == avro.String && c.Type == vec.String:
 		step.action = avroText
 	case t.Kind == avro.Enum && c.Type == vec.String && len(c.nulls) == 0:
 		step.action = avroSymbol
 	case t.Clock == jsontext.Instant && c.Type == vec.Time:
-		step.action, step.unit = avroCount, int64(t.Unit)
+		step.action, step.unit, step.counts = avroCount, int64(t.Unit), countsFrom(0, int64(t.Unit))
 	case t.Clock != 0 && c.Type == vec.Int:
 		step.action = avroCount
 	case !c.takesNumbers():
@@ -170,7 +170,6 @@ func avroStore(t *avro.Type, c *column) avroStep {
 	case t.Kind == avro.Double && c.Type == vec.Float:
 		step.action = avroDouble
 	}
-	step.maxCount = math.MaxInt64 / step.unit
 	return step
 }
 

@@ -66,7 +66,7 @@ func takeAvroShortcuts(steps []avroStep, in *padded, data string, at int, row in
 			break
 		}
 		if s.action != avroSkipLong {
-			if s.action != avroCount || int64(zigzag>>1) >= s.maxCount {
+			if s.action != avroCount || !s.counts.has(int64(zigzag>>1)) {
 				break
 			}
 			s.column.vector.Ints[row] = (int64(zigzag>>1) ^ -int64(zigzag&1)) * s.unit
@@ -90,7 +90,7 @@ func (p *avroParser) runStep(s *avroStep, data string, at int, row int32) (end i
 	case avroSkip, avroSkipLong, avroSkipString:
 		return s.t.Skip(data, at), nil
 	case avroCount:
-		if n, end := avro.ReadLong(data, at); -s.maxCount <= n && n <= s.maxCount {
+		if n, end := avro.ReadLong(data, at); s.counts.has(max(n, -n)) {
 			c.vector.Ints[row] = n * s.unit
 			return end, nil
 		}

@@ -28,9 +28,19 @@ type column struct {
 
 	// Bit n is set if one of the nulls has n bytes, modulo 64.
 	nullLengths uint64
-	// A run of digits up to maxCount is stored as that many units.
-	unit, maxCount int64
+	// A run of digits within counts is stored as that many units.
+	unit   int64
+	counts countRange
 }
+
+// A countRange is the whole numbers that a shortcut may store. The general path judges the others.
+type countRange struct{ least, span uint64 }
+
+func countsFrom(least, unit int64) countRange {
+	return countRange{uint64(least), uint64(math.MaxInt64/unit - 1 - least)}
+}
+
+func (r countRange) has(count int64) bool { return uint64(count)-r.least <= r.span }
 
 // A shortcut is what a quick path may do with a plain value, without calling on its column.
 type shortcut uint8
@@ -60,7 +70,7 @@ func (s *Spec) newColumn(index int, arena *vec.Arena) *column {
 	if c.Type.IsDecimal() {
 		c.unit = vec.Pow10(c.Type.Scale())
 	}
-	c.maxCount = math.MaxInt64 / c.unit
+	c.counts = countsFrom(c.time.leastSureCount(), c.unit)
 	if c.Type.IsList() {
 		item, itemField := *c, *c.field
 		itemField.Type = c.Type.Item()
@@ -113,6 +123,9 @@ func (c *column) set(row int32, text string) (err error) {
 	written := text
 	if c.notation != nil {
 		if text, err = c.plainNumber(text); err != nil {
+			if plain := respell(written); plain != written {
+				return c.set(row, plain)
+			}
 			return err
 		}
 	}
@@ -128,6 +141,8 @@ func (c *column) set(row int32, text string) (err error) {
 	case vec.Time:
 		if v.Ints[row], err = c.time.parse(text, c.zone); err != nil {
 			err = c.explainTime(text, err)
+		} else if c.time.isCount {
+			err = c.checkUnit(v.Ints[row])
 		}
 	default:
 		if c.item != nil {
@@ -139,6 +154,9 @@ func (c *column) set(row int32, text string) (err error) {
 		return nil
 	}
 	if errors.Is(err, errNotNumber) {
+		if plain := respell(written); plain != written {
+			return c.set(row, plain)
+		}
 		if amount := c.explainAmount(written); amount != nil {
 			return amount
 		}

@@ -192,7 +192,7 @@ func (p *csvParser) takeShortcuts(text string, at, k int, row int32) (int, int, 
 				more := leadingDigits(w)
 				count, digits = count*powerOfTen(more)+digitsValue(w, more), digits+more
 			}
-			if digits == size && count <= c.maxCount {
+			if digits == size && c.counts.has(count) {
 				c.vector.Ints[row] = count * c.unit
 				continue
 			}

@@ -115,7 +115,7 @@ func (s *step) takeShortcuts(in *padded, text string, at int, row int32) (*step,
 				break
 			}
 			if s.shortcut != passOver {
-				if s.shortcut != storeCount || count > s.column.maxCount {
+				if s.shortcut != storeCount || !s.column.counts.has(count) {
 					break
 				}
 				s.column.vector.Ints[row] = count * s.column.unit

@@ -7,6 +7,7 @@ import (
 	"regexp/syntax"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/weir/weir/internal/format/match"
 )
@@ -99,6 +100,9 @@ func newRegexParser(s *Spec, d *Decoder, columns []*column) parser {
 
 func (p regexParser) parse(text string, row int32) error {
 	bounds := p.matcher.Find(text)
+	if bounds == nil && strings.TrimRight(text, " \t") != text { // nobody sees the spaces at a line's end
+		bounds = p.matcher.Find(strings.TrimRight(text, " \t"))
+	}
 	if bounds == nil {
 		return fmt.Errorf("the line %s does not match the pattern", quote(text))
 	}

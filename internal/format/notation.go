@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/width"
+
 	"github.com/weir/weir/internal/vec"
 )
 
@@ -57,6 +59,29 @@ func (n *notation) appendPlain(dst []byte, text string) (_ []byte, ok bool) {
 		dst = append(dst, '.')
 	}
 	return append(dst, rest...), !strings.ContainsAny(rest, ".,")
+}
+
+// respell rewrites the signs and digits that accountants, typesetters and East Asian keyboards use.
+// What is still no number after that, in any notation, it returns as it was.
+func respell(text string) string {
+	if len(text) > maxQuotedBytes {
+		return text
+	}
+	plain := strings.TrimSpace(strings.ReplaceAll(width.Narrow.String(text), "\u2212", "-"))
+	if inside, ok := strings.CutPrefix(plain, "("); ok && strings.HasSuffix(inside, ")") {
+		plain = "-" + strings.TrimSuffix(inside, ")")
+	} else if digits, ok := strings.CutSuffix(plain, "-"); ok {
+		plain = "-" + digits
+	}
+	if plain == text || !isNumber(plain) {
+		return text
+	}
+	return plain
+}
+
+// isNumber reports whether a text is a number in any notation.
+func isNumber(text string) bool {
+	return new(numeral).parse(text) || slices.ContainsFunc(notations, func(n notation) bool { _, ok := n.reads(text); return ok })
 }
 
 // plainNumber returns a text that is valid until the column's next value.

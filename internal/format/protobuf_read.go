@@ -81,7 +81,7 @@ func (p *protoParser) scan(data string) (ok bool) {
 func (p *protoParser) store(s *protoSlot, to *protoStore, data string, row int32) error {
 	switch c, v := to.column, s.value; to.action {
 	case protoCount:
-		if n, ok := s.field.Int(v); ok && -c.maxCount <= n && n <= c.maxCount {
+		if n, ok := s.field.Int(v); ok && c.counts.has(max(n, -n)) {
 			c.vector.Ints[row] = n * c.unit
 			return nil
 		}

@@ -66,17 +66,38 @@ func (s *syslogScanner) scan(line string, row int32, g []string) bool {
 	} else if g[syslogTime], line = s.cutOldTime(line, row); g[syslogTime] == "" {
 		return false
 	}
-	tag, rest := cutWord(line)
-	if !strings.HasSuffix(tag, ":") || strings.HasSuffix(tag, "::") { // else the sender left out its host
-		g[syslogHost], line = tag, rest
-		tag, rest = cutWord(line)
+	word, rest := cutWord(line)
+	isTag := strings.HasSuffix(word, ":") && !strings.HasSuffix(word, "::") || strings.IndexByte(word, '[') > 0
+	if !isTag { // else the sender left out its host
+		g[syslogHost], line = word, rest
 	}
-	if tag, ok := strings.CutSuffix(tag, ":"); ok {
-		app, pid, _ := strings.Cut(tag, "[")
-		g[syslogApp], g[syslogPID], line = app, strings.TrimSuffix(pid, "]"), rest
-	}
-	g[syslogMessage] = line
+	g[syslogApp], g[syslogPID], g[syslogMessage] = cutTag(line)
 	return true
+}
+
+// maxTagBytes bounds a program's name that has spaces, so that a bracket far into a message is not taken for its end.
+const maxTagBytes = 64
+
+// cutTag takes "app:" or "app[pid]:" from the start of a line. Before a pid the name may have spaces, as on macOS.
+func cutTag(line string) (app, pid, message string) {
+	word, rest := cutWord(line)
+	if tag, ok := strings.CutSuffix(word, ":"); ok {
+		app, pid, _ = strings.Cut(tag, "[")
+		return app, strings.TrimSuffix(pid, "]"), rest
+	}
+	app, rest, _ = strings.Cut(line, "[")
+	pid, rest = cutDigits(rest)
+	rest, isClosed := strings.CutPrefix(rest, "]")
+	if !isClosed || pid == "" || app == "" || len(app) > maxTagBytes || strings.HasSuffix(app, " ") || strings.Contains(app, ":") {
+		return "", "", line
+	}
+	rest, hasColon := strings.CutPrefix(rest, ":")
+	// macOS may put a service or a level before the colon. It stays in the message.
+	hasRemark := strings.HasPrefix(rest, " (") && strings.Contains(rest, "):") || strings.HasPrefix(rest, " <") && strings.Contains(rest, ">:")
+	if !hasColon && !hasRemark && len(app) >= len(word) {
+		return "", "", line
+	}
+	return app, pid, strings.TrimPrefix(rest, " ")
 }
 
 func scanRFC5424(line string, g []string) bool {

@@ -13,9 +13,10 @@ import (
 
 // A timeLayout is how a time is written: as a count since the epoch, by a pattern, or else in ISO 8601.
 type timeLayout struct {
-	isCount bool
-	scale   int // the count's unit is 10^scale nanoseconds
-	pattern *calendar.Layout
+	isCount  bool
+	scale    int // the count's unit is 10^scale nanoseconds
+	pattern  *calendar.Layout
+	isSerial bool // in days, as a spreadsheet stores it
 }
 
 func newTimeLayout(layout string) (timeLayout, error) {
@@ -25,27 +26,32 @@ func newTimeLayout(layout string) (timeLayout, error) {
 			return timeLayout{isCount: true, scale: 3 * i}, nil
 		}
 	}
-	if layout == "" {
-		return timeLayout{}, nil
+	if layout == "" || layout == serialLayout {
+		return timeLayout{isSerial: layout == serialLayout}, nil
 	}
 	if strings.Contains(layout, "%") {
 		pattern, err := calendar.NewLayout(layout)
 		return timeLayout{pattern: pattern}, err
 	}
-	if meant, ok := suggest.Closest(layout, counts); ok {
+	if meant, ok := suggest.Closest(layout, append(counts, serialLayout)); ok {
 		return timeLayout{}, fmt.Errorf("unknown layout %q; did you mean %q?", layout, meant)
 	}
-	return timeLayout{}, fmt.Errorf(`unknown layout %q; use unix, unix_ms, unix_us, unix_ns or a pattern such as "%%d/%%m/%%Y %%H:%%M", or leave it out for ISO 8601`, layout)
+	return timeLayout{}, fmt.Errorf(`unknown layout %q; use unix, unix_ms, unix_us, unix_ns, excel or a pattern such as "%%d/%%m/%%Y %%H:%%M", or leave it out for ISO 8601`, layout)
 }
 
 func (l timeLayout) parse(text string, zone *time.Location) (int64, error) {
 	switch {
 	case l.pattern != nil:
 		return l.pattern.Parse(text, zone)
+	case l.isSerial:
+		return parseSerial(text, zone)
 	case !l.isCount:
 		return calendar.ParseISO(text, zone)
 	}
 	nanos, err := parseScaled(text, l.scale)
+	if errors.Is(err, errNotNumber) {
+		nanos, err = parseScaled(plainCount(text), l.scale)
+	}
 	switch {
 	case err == nil || errors.Is(err, errFraction): // less than a nanosecond is dropped
 		return nanos, nil
@@ -72,7 +78,7 @@ func (c *column) explainTime(text string, err error) error {
 	case c.Layout != "":
 		return fmt.Errorf("is not a time in the layout %q%s", c.Layout, layoutAdvice(text))
 	case notNumber == nil:
-		return errors.New("is not an ISO 8601 time; for a number, set the field's layout to unix, unix_ms, unix_us or unix_ns")
+		return errors.New("is not an ISO 8601 time; for a number, set the field's layout to unix, unix_ms, unix_us or unix_ns, or to excel for a spreadsheet's days")
 	}
 	return errors.New("is not an ISO 8601 time" + cmp.Or(layoutAdvice(text), "; set the field's layout if it is written another way"))
 }
