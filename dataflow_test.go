@@ -174,3 +174,17 @@ func BenchmarkWordCount(b *testing.B) {
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*lines), "ns/line")
 }
+
+func TestEachJSONValueOfAMessageIsAValue(t *testing.T) {
+	type item struct{ N int }
+	flow := weir.New("parts")
+	items, lists := collect(weir.FromTopic[item](flow, "items")), collect(weir.FromTopic[[]int](flow, "lists"))
+	test := weirtest.Dataflow(t, flow)
+	test.Push("items", `[{"N":1},{"N":"x"},{"N":2}]`, "{\"N\":3}\n{\"N\":4}\n", "{\"N\":5,\"F\":NaN}\x00")
+	test.Push("lists", "[1,2]", "[3]\n[4,5]")
+	same(t, "items", *items, []item{{1}, {2}, {3}, {4}, {5}})
+	same(t, "lists", *lists, [][]int{{1, 2}, {3}, {4, 5}})
+	if rejects := test.Rejects(); len(rejects) != 1 || string(rejects[0].Value) != `{"N":"x"}` {
+		t.Errorf("rejects: %v", rejects)
+	}
+}

@@ -54,6 +54,7 @@ func (f *Folder) Decode(feed plan.Feed, records *record.Batch, now time.Time, ou
 	decoded := in.decoder.Decode(records, in.batch.Columns)
 	in.batch.Rows, in.times, in.newestBefore = len(records.Values), decoded.Times, in.newestBefore[:0]
 	in.failures = append(in.failures[:0], decoded.Failures...)
+	decoded.ResolveRepeated(records, func(row int32) bool { return !in.isAhead(row, in.records.WrittenBy(row, now.UnixMilli())) })
 	in.keepTimely(decoded.Rows, now)
 	f.program.presences[in.source.Index].note(in.source, in.batch.Columns, decoded.Rows)
 
@@ -63,6 +64,14 @@ func (f *Folder) Decode(feed plan.Feed, records *record.Batch, now time.Time, ou
 	out.Skipped += int64(decoded.Skipped)
 	out.Undecoded += int64(len(in.failures))
 	return in.newest
+}
+
+// Last returns the event time of the decoded batch's last good record, or record.NoTime.
+func (f *Folder) Last() int64 {
+	if rows := f.current.root.rows; len(rows) > 0 {
+		return f.current.times[rows[len(rows)-1]]
+	}
+	return record.NoTime
 }
 
 // Fold runs the decoded batch through the streams and into the shuffle. before is the greatest
@@ -77,17 +86,21 @@ func (f *Folder) Fold(before int64) {
 // keepTimely selects the rows that are not too far ahead, and finds the newest.
 func (in *inlet) keepTimely(rows vec.Selection, now time.Time) {
 	kept, newest := in.root.rows[:0], int64(shuffle.Never)
-	clock, times, timestamps := now.UnixMilli(), in.times, in.records.Timestamps
+	clock, times, records := now.UnixMilli(), in.times, in.records
 	for _, row := range rows {
-		// As an unsigned number a missing timestamp, -1, is later than the clock.
-		reference := int64(min(uint64(timestamps[row]), uint64(clock))) * int64(time.Millisecond)
-		if t := times[row]; t > reference && t-reference > int64(in.source.MaxAhead) {
-			in.failures.Add(row, in.futureError(t, reference, timestamps[row] >= 0 && timestamps[row] < clock))
+		if t, written := times[row], records.WrittenBy(row, clock); in.isAhead(row, written) {
+			in.failures.Add(row, in.futureError(t, written*int64(time.Millisecond), written < clock))
 		} else {
 			kept, newest = append(kept, row), max(newest, t)
 		}
 	}
 	in.root.rows, in.newest = kept, newest
+}
+
+// isAhead reports whether a row's event time is more than max_ahead after a time in milliseconds.
+func (in *inlet) isAhead(row int32, milliseconds int64) bool {
+	t, reference := in.times[row], milliseconds*int64(time.Millisecond)
+	return t > reference && t-reference > int64(in.source.MaxAhead)
 }
 
 func (in *inlet) futureError(t, reference int64, ofRecord bool) error {
@@ -128,7 +141,11 @@ func (in *inlet) partition() int32 { return in.records.Partition }
 
 func (in *inlet) appendOrder(dst []byte, row int32) []byte {
 	dst = binary.BigEndian.AppendUint16(dst, uint16(in.source.Index))
-	return appendOrdinal(appendOrdinal(dst, uint64(in.records.Partition)), uint64(in.records.Offsets[row]))
+	dst = appendOrdinal(appendOrdinal(dst, uint64(in.records.Partition)), uint64(in.records.Offsets[row]))
+	if part := in.records.Part(row); part > 0 {
+		return appendOrdinal(dst, uint64(part))
+	}
+	return dst
 }
 
 func (in *inlet) reject(row int32, r record.Reject) {
@@ -137,6 +154,7 @@ func (in *inlet) reject(row int32, r record.Reject) {
 	}
 	in.rejected[rejection{r.Node, row}] = true
 	records := in.records
+	r.Error += records.Place(row)
 	r.Origin, r.Partition, r.Offset, r.Value = in.origin, records.Partition, records.Offsets[row], bytes.Clone(records.Values[row])
 	if records.Objects != nil {
 		r.Value = records.Objects.Text(row)

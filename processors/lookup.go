@@ -22,12 +22,13 @@ type Table struct {
 
 	mu   sync.RWMutex
 	rows map[string]tableRow
-	keys map[string]string // by the key of the record that set them, which is all that a tombstone has
+	keys map[string][]string // by the key of the record that set them, which is all that a tombstone has
 
 	spec    *format.Spec
 	decoder *format.Decoder
 	columns []*vec.Vector
 	scratch []byte
+	message [2]int64 // the partition and offset of the last row; rows of one message do not replace each other
 }
 
 type tableRow struct{ values, recordKey string }
@@ -35,13 +36,19 @@ type tableRow struct{ values, recordKey string }
 // NewTables returns a job's tables, all empty.
 func NewTables(job *plan.Job) (tables Tables) {
 	for _, t := range job.Tables {
-		tables = append(tables, &Table{table: t, rows: map[string]tableRow{}, keys: map[string]string{}, columns: newVectors(len(t.Format.Fields))})
+		tables = append(tables, &Table{table: t, rows: map[string]tableRow{}, keys: map[string][]string{}, columns: newVectors(len(t.Format.Fields))})
 	}
 	return tables
 }
 
 // Add takes records in order, and rejects those that it cannot read. A row with a null key matches nothing.
 func (t *Table) Add(feed plan.Feed, records *record.Batch, out *record.Results) {
+	for more := true; more; more = records.NextRows() {
+		t.addRows(feed, records, out)
+	}
+}
+
+func (t *Table) addRows(feed plan.Feed, records *record.Batch, out *record.Results) {
 	if t.spec != feed.Format {
 		t.spec, t.decoder = feed.Format, feed.Format.Decoder()
 	}
@@ -49,7 +56,7 @@ func (t *Table) Add(feed plan.Feed, records *record.Batch, out *record.Results) 
 	out.Read, out.Skipped = out.Read+int64(len(records.Values)), out.Skipped+int64(decoded.Skipped)
 	for _, f := range decoded.Failures {
 		out.AddReject(record.Reject{
-			Reason: reasonOf(f.Err, record.Decode), Error: f.Err.Error(), Node: t.table.Name, Records: 1,
+			Reason: reasonOf(f.Err, record.Decode), Error: f.Err.Error() + records.Place(f.Row), Node: t.table.Name, Records: 1,
 			Origin: feed.Origin, Partition: records.Partition, Offset: records.Offsets[f.Row], Value: bytes.Clone(records.Values[f.Row]),
 		})
 	}
@@ -63,7 +70,10 @@ func (t *Table) Add(feed plan.Feed, records *record.Batch, out *record.Results) 
 		}
 		if len(good) > 0 && good[0] == int32(i) {
 			good = good[1:]
-			t.remove(recordKey)
+			if message := [2]int64{int64(records.Partition), records.Offsets[i]}; records.Part(int32(i)) <= 1 || message != t.message {
+				t.remove(recordKey)
+				t.message = message
+			}
 			t.put(recordKey, int32(i))
 		} else if value == nil {
 			t.remove(recordKey)
@@ -72,11 +82,12 @@ func (t *Table) Add(feed plan.Feed, records *record.Batch, out *record.Results) 
 }
 
 func (t *Table) remove(recordKey string) {
-	if key, ok := t.keys[recordKey]; ok {
-		if delete(t.keys, recordKey); t.rows[key].recordKey == recordKey {
+	for _, key := range t.keys[recordKey] {
+		if t.rows[key].recordKey == recordKey {
 			delete(t.rows, key)
 		}
 	}
+	delete(t.keys, recordKey)
 }
 
 func (t *Table) put(recordKey string, row int32) {
@@ -94,7 +105,7 @@ func (t *Table) put(recordKey string, row int32) {
 	both := string(b)
 	t.scratch, t.rows[both[:keyBytes]] = b, tableRow{both[keyBytes:], recordKey}
 	if recordKey != "" {
-		t.keys[recordKey] = both[:keyBytes]
+		t.keys[recordKey] = append(t.keys[recordKey], both[:keyBytes])
 	}
 }
 

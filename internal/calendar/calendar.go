@@ -46,7 +46,8 @@ func AddMonths(t int64, months int, zone *time.Location) (int64, error) {
 	month += time.Month(months)
 	day = min(day, time.Date(year, month+1, 0, 0, 0, 0, 0, time.UTC).Day())
 	wall := time.Date(year, month, day, hour, minute, second, 0, time.UTC).Unix()
-	return instant(fromWall(wall, zone), int64(local.Nanosecond()))
+	_, later := fromWall(wall, zone)
+	return instant(later, int64(local.Nanosecond()))
 }
 
 // AddDays keeps t's time on zone's clocks. Where the new day has that time twice, it keeps t's offset too.
@@ -55,7 +56,7 @@ func AddDays(t int64, days int, zone *time.Location) (int64, error) {
 	offset := offsetAt(from.Unix(), zone)
 	to := from.Unix() + int64(days)*secondsPerDay
 	if offsetAt(to, zone) != offset {
-		to = fromWall(to+offset, zone)
+		_, to = fromWall(to+offset, zone)
 	}
 	return instant(to, int64(from.Nanosecond()))
 }
@@ -76,14 +77,18 @@ func instant(seconds, nanos int64) (int64, error) {
 }
 
 // fromWall returns the Unix second at which zone's clocks show wall, itself in seconds since 1970.
-// As in DuckDB, a repeated time is its later instant and a skipped one moves forward by the gap.
-// time.Date promises neither.
-func fromWall(wall int64, zone *time.Location) int64 {
-	before, after := offsetsAround(wall, zone)
-	if before == after || offsetAt(wall-after, zone) == after {
-		return wall - after
+// A repeated time has two. As in DuckDB, a skipped one moves forward by the gap, which time.Date does not promise.
+func fromWall(wall int64, zone *time.Location) (earlier, later int64) {
+	switch before, after := offsetsAround(wall, zone); {
+	case before == after:
+		return wall - after, wall - after
+	case offsetAt(wall-after, zone) != after:
+		return wall - before, wall - before
+	case offsetAt(wall-before, zone) != before:
+		return wall - after, wall - after
+	default:
+		return wall - before, wall - after
 	}
-	return wall - before
 }
 
 // offsetsAround returns the offsets on both sides of any clock change that could affect wall.
@@ -125,16 +130,25 @@ func (r *reading) wall() (int64, error) {
 	return epochDay(r.year, r.month, r.day)*secondsPerDay + int64(r.hour*3600+r.minute*60+r.second), nil
 }
 
-// resolve returns the instant meant, taking a reading without an offset to be in zone.
-func (r *reading) resolve(zone *time.Location) (int64, error) {
+// Instants are what a text may mean. They differ only for a local time that the clocks showed twice.
+type Instants struct{ Earlier, Later int64 }
+
+// resolve takes a reading without an offset to be in zone.
+func (r *reading) resolve(zone *time.Location) (Instants, error) {
 	wall, err := r.wall()
 	if err != nil {
-		return 0, err
+		return Instants{}, err
 	}
-	if r.hasOffset {
-		return instant(wall-int64(r.offset), int64(r.nanos))
+	earlier, later := wall-int64(r.offset), wall-int64(r.offset)
+	if !r.hasOffset {
+		earlier, later = fromWall(wall, zone)
 	}
-	return instant(fromWall(wall, zone), int64(r.nanos))
+	t, err := instant(later, int64(r.nanos))
+	if earlier == later || err != nil {
+		return Instants{t, t}, err
+	}
+	first, err := instant(earlier, int64(r.nanos))
+	return Instants{first, t}, err
 }
 
 func daysInMonth(year, month int) int {

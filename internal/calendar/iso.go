@@ -8,9 +8,15 @@ import (
 
 var errNotISO = errors.New("expected an ISO 8601 time, such as 2024-03-01T12:30:00Z")
 
-// ParseISO reads a date, optionally followed by T or a space, a time of day and an offset.
-// Without an offset the time is in zone. It does not allocate.
+// ParseISO is ReadISO with, as in DuckDB, the later instant of a repeated time.
 func ParseISO(text string, zone *time.Location) (int64, error) {
+	t, err := ReadISO(text, zone)
+	return t.Later, err
+}
+
+// ReadISO reads a date, optionally followed by T or a space, a time of day and an offset.
+// Without an offset the time is in zone. It does not allocate.
+func ReadISO(text string, zone *time.Location) (Instants, error) {
 	s := scanner{text: strings.TrimSpace(text)}
 	var r reading
 	r.year = s.number(4, 4)
@@ -34,7 +40,7 @@ func ParseISO(text string, zone *time.Location) (int64, error) {
 		}
 	}
 	if s.failed || !s.atEnd() {
-		return 0, errNotISO
+		return Instants{}, errNotISO
 	}
 	return r.resolve(zone)
 }

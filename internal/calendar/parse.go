@@ -20,20 +20,26 @@ type match struct {
 	hasDay, hasWeekday bool
 }
 
-// Parse reads text. What the layout lacks is taken from 1900-01-01 00:00:00 in zone.
+// Parse is Read with, as in DuckDB, the later instant of a repeated time.
 func (l *Layout) Parse(text string, zone *time.Location) (int64, error) {
+	t, err := l.Read(text, zone)
+	return t.Later, err
+}
+
+// Read reads text. What the layout lacks is taken from 1900-01-01 00:00:00 in zone.
+func (l *Layout) Read(text string, zone *time.Location) (Instants, error) {
 	s := scanner{text: strings.TrimSpace(text)}
 	m := match{reading: reading{year: 1900, month: 1, day: 1}}
 	for _, p := range l.parts {
 		if m.read(&s, p); s.failed {
-			return 0, l.mismatch
+			return Instants{}, l.mismatch
 		}
 	}
 	if !s.atEnd() {
-		return 0, l.mismatch
+		return Instants{}, l.mismatch
 	}
 	if err := m.settle(); err != nil {
-		return 0, err
+		return Instants{}, err
 	}
 	if m.zoneName == "" || m.hasOffset {
 		return m.resolve(zone)
@@ -135,17 +141,18 @@ func (m *match) dateInWeek() time.Time {
 }
 
 // resolveNamed understands IANA names, and the abbreviations of zone itself. Others are ambiguous.
-func (l *Layout) resolveNamed(m *match, zone *time.Location) (int64, error) {
+func (l *Layout) resolveNamed(m *match, zone *time.Location) (Instants, error) {
 	wall, err := m.wall()
 	if err != nil {
-		return 0, err
+		return Instants{}, err
 	}
 	if m.zoneName == "Z" || m.zoneName == "UTC" || m.zoneName == "GMT" {
 		return m.resolve(time.UTC)
 	}
 	for _, near := range [...]int64{wall - secondsPerDay, wall + secondsPerDay} {
 		if abbreviation, offset := time.Unix(near, 0).In(zone).Zone(); abbreviation == m.zoneName {
-			return instant(wall-int64(offset), int64(m.nanos))
+			m.offset, m.hasOffset = offset, true
+			return m.resolve(zone)
 		}
 	}
 	if known, ok := l.zones.Load(m.zoneName); ok {
@@ -159,7 +166,7 @@ func (l *Layout) resolveNamed(m *match, zone *time.Location) (int64, error) {
 			return m.resolve(named)
 		}
 	}
-	return 0, fmt.Errorf("the time zone %.40q is unknown", m.zoneName)
+	return Instants{}, fmt.Errorf("the time zone %.40q is unknown", m.zoneName)
 }
 
 // literal matches text, in which white space stands for any run of it.

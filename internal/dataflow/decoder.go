@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/weir/weir/internal/codec"
 	"github.com/weir/weir/internal/format"
+	"github.com/weir/weir/internal/format/jsontext"
 	"github.com/weir/weir/internal/guard"
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/vec"
@@ -23,6 +25,7 @@ type decoder[T any] struct {
 	column column[T]
 	out    format.Decoded
 
+	cutter   record.Cutter // nil unless records are JSON
 	isString bool
 	texts    strings.Builder
 }
@@ -32,7 +35,7 @@ func newDecoder[T any](source *Source, in Input[T]) *decoder[T] {
 	switch t := reflect.TypeFor[T](); {
 	case in.Decode != nil:
 	case !isText(t):
-		d.Input.Decode = d.decodeJSON
+		d.Input.Decode, d.cutter = d.decodeJSON, format.NewJSONCutter(!takesArrays(t))
 	case codec.IsString[T]():
 		d.isString, d.Input.Decode = true, d.decodeString
 	default:
@@ -44,6 +47,16 @@ func newDecoder[T any](source *Source, in Input[T]) *decoder[T] {
 	return d
 }
 
+// takesArrays reports whether a JSON array can be one value of a type, as it can of one that decodes itself.
+func takesArrays(t reflect.Type) bool {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	kind := t.Kind()
+	return kind == reflect.Slice || kind == reflect.Array || kind == reflect.Interface ||
+		reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]())
+}
+
 func (d *decoder[T]) decodeString(in *record.Batch, row int32) (T, error) {
 	start := d.texts.Len()
 	d.texts.Write(in.Values[row])
@@ -53,6 +66,10 @@ func (d *decoder[T]) decodeString(in *record.Batch, row int32) (T, error) {
 func (d *decoder[T]) decodeJSON(in *record.Batch, row int32) (T, error) {
 	v := &d.column.values[row]
 	err := json.Unmarshal(in.Values[row], v)
+	if _, malformed := errors.AsType[*json.SyntaxError](err); malformed {
+		strict := jsontext.NullNonFinite(strings.TrimRight(vec.AsString(in.Values[row]), "\x00\r\n"))
+		err = json.Unmarshal([]byte(strict), v)
+	}
 	return *v, err
 }
 
@@ -62,6 +79,10 @@ func (d *decoder[T]) Decode(in *record.Batch, columns []*vec.Vector) *format.Dec
 	if columns[0].Objects = in.Objects; in.Objects == nil {
 		columns[0].Objects = &d.column
 		d.decodeRecords(in)
+	}
+	if d.hasSeveralRows(in) {
+		in.Split(d.cutter)
+		return d.Decode(in, columns)
 	}
 	values := valuesOf[T](columns[0])
 	guard.Each(out.Rows, &out.Failures, func(row int32) (err error) {
@@ -76,6 +97,11 @@ func (d *decoder[T]) Decode(in *record.Batch, columns []*vec.Vector) *format.Dec
 		}
 	}
 	return out
+}
+
+// hasSeveralRows reports whether that is why one of the batch's messages has failed.
+func (d *decoder[T]) hasSeveralRows(in *record.Batch) bool {
+	return d.cutter != nil && !in.IsSplit() && slices.ContainsFunc(d.out.Failures, func(f vec.Failure) bool { return d.cutter.Start(in.Values[f.Row]) })
 }
 
 func (d *decoder[T]) decodeRecords(in *record.Batch) {

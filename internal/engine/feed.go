@@ -124,8 +124,8 @@ func (s *session) sourceFailed(f *feed, err error) error {
 
 // sealFeed adds what a feed has to say to a commit. The workers must be idle.
 func (s *session) sealFeed(f *feed, c *commit, news *shuffle.News) {
-	f.noteActivity(f.times.Value())
-	newest := f.times.Value()
+	newest, last := f.times.Value().newest, f.times.Value().last
+	f.noteActivity(newest)
 	if f.newest != shuffle.Never && f.next > f.sealed {
 		f.stride = time.Unix(0, newest).Sub(time.Unix(0, f.newest))
 	}
@@ -144,6 +144,6 @@ func (s *session) sealFeed(f *feed, c *commit, news *shuffle.News) {
 	if f.next > f.sealed {
 		news.Spans = append(news.Spans, shuffle.Span{Source: progress.Source, Partition: f.partition.Index, First: f.sealed, Last: f.next - 1})
 	}
-	c.positions[f.partition] = position{stamp: c.stamp, Offset: f.next, Topic: progress.Incarnation, Newest: f.newest, Initial: f.initial, Parked: s.parked, Activity: f.activity}
+	c.positions[f.partition] = position{stamp: c.stamp, Offset: f.next, Topic: progress.Incarnation, Newest: f.newest, Back: newest - last, Initial: f.initial, Parked: s.parked, Activity: f.activity}
 	f.sealed, f.dirty = f.next, false
 }

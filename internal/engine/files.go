@@ -84,12 +84,14 @@ func (r *Local) foldings(ctx context.Context, files []File, yield func(func(*wor
 		if file.Source.Stage == nil {
 			continue
 		}
+		startsFile := true
 		err := readBlocks(file, func(feed plan.Feed, block *format.Block) error {
-			task := r.folding(feed, &r.times[file.Source.Index], func(w *worker, _ bool) (bool, error) {
+			task := r.folding(feed, &r.times[file.Source.Index], startsFile, func(w *worker, _ bool) (bool, error) {
 				block.Split(&w.records, r.tuning.BatchRows)
 				w.records.Partition = int32(partition)
 				return block.More(), nil
 			}, block.Release)
+			startsFile = false
 			if !yield(task) {
 				return errNoMoreWanted
 			}

@@ -45,6 +45,7 @@ type position struct {
 	// Of a source partition:
 	Topic   uint64 `json:"topic,omitempty"`   // its incarnation
 	Newest  int64  `json:"newest,omitempty"`  // the greatest event time read
+	Back    int64  `json:"back,omitempty"`    // how far the last record's event time is before that
 	Initial int32  `json:"initial,omitempty"` // the partitions that the topic had at the first run
 	Parked  string `json:"parked,omitempty"`  // the instance that stopped here and kept its place in the group
 	Activity

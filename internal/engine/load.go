@@ -115,7 +115,7 @@ func (s *session) loadFeed(p kafka.Partition, past history, bounds map[kafka.Par
 	}
 	return &feed{
 		partition: p, source: source, topic: topic, initial: at.Initial, siblings: siblings,
-		next: at.Offset, sealed: at.Offset, end: b.End, newest: at.Newest, times: dispatch.NewRelay(at.Newest), activity: at.Activity,
+		next: at.Offset, sealed: at.Offset, end: b.End, newest: at.Newest, times: dispatch.NewRelay(eventTimes{at.Newest, at.Newest - at.Back}), activity: at.Activity,
 	}, nil
 }
 

@@ -114,7 +114,7 @@ func (r *Local) Close() error {
 func (r *Local) Finish(ctx context.Context) error {
 	for i, source := range r.job.Sources {
 		r.news.Progress = append(r.news.Progress,
-			shuffle.Progress{Source: source.ID(), Partitions: 1, Newest: r.times[i].Value(), Watermark: shuffle.Never, Drain: 1})
+			shuffle.Progress{Source: source.ID(), Partitions: 1, Newest: r.times[i].Value().newest, Watermark: shuffle.Never, Drain: 1})
 	}
 	err := r.catchUp(ctx)
 	for i, source := range r.job.Sources {

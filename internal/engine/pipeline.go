@@ -58,40 +58,57 @@ func newPipeline(program *processors.Program, shards int, tuning Tuning, meter *
 	return &pipeline{tuning: tuning, chained: program.Chained(), pool: dispatch.New(workers, meter), shards: make([]*shard, shards), wake: make(chan struct{}, 1)}
 }
 
-// newestTimes carries a partition's greatest event time from each run of its records to the next.
-type newestTimes = dispatch.Relay[int64]
+// eventTimes are what a partition's records so far mean for those that follow.
+type eventTimes struct {
+	newest int64 // the greatest, which sets the watermark
+	last   int64 // of the last good record, which places a time in a repeated hour
+}
 
-func noTimes() newestTimes { return dispatch.NewRelay[int64](shuffle.Never) }
+// newestTimes carries a partition's eventTimes from each run of its records to the next.
+type newestTimes = dispatch.Relay[eventTimes]
+
+func noTimes() newestTimes { return dispatch.NewRelay(eventTimes{shuffle.Never, record.NoTime}) }
 
 // fold has a worker take a partition's next run of records through tier 1. Runs are decoded in
 // parallel, learn their watermark in order, and are folded in parallel again. release is
 // called once the run's bytes are no longer needed.
 func (p *pipeline) fold(feed plan.Feed, times *newestTimes, next batcher, release func()) {
-	p.pool.Submit(p.folding(feed, times, next, release))
+	p.pool.Submit(p.folding(feed, times, false, next, release))
 }
 
-// folding returns fold's task. The partition's later tasks wait for it.
-func (p *pipeline) folding(feed plan.Feed, times *newestTimes, next batcher, release func()) func(*worker) {
+// folding returns fold's task. The partition's later tasks wait for it. The files of a source share
+// their times, so startsFile says that the run has no previous record.
+func (p *pipeline) folding(feed plan.Feed, times *newestTimes, startsFile bool, next batcher, release func()) func(*worker) {
 	out, leg := &folded{source: feed.Source}, times.Next()
 	p.folded = append(p.folded, out)
 	return func(w *worker) {
 		defer release()
 		partials := w.folder.Bytes()
-		var newest int64
-		for first, more := true, true; more; first = false {
-			var err error
-			if more, err = next(w, first); err != nil {
-				p.fail(err)
-				w.records.Reset()
-				more = false
+		var seen eventTimes
+		received := false
+		receive := func() int64 {
+			if !received {
+				seen, received = leg.Receive(), true
+				if startsFile {
+					seen.last = record.NoTime
+				}
+			}
+			return seen.last
+		}
+		w.records.Previous = receive
+		for first, more := true, true; more || w.records.HasMoreRows(); first = false {
+			if !w.records.NextRows() {
+				more = p.nextBatch(w, next, first)
 			}
 			batchNewest := w.folder.Decode(feed, &w.records, time.Now(), &out.Results)
-			if first {
-				newest = leg.Receive()
+			receive()
+			before := seen.newest
+			seen.newest = max(before, batchNewest)
+			if last := w.folder.Last(); last != record.NoTime {
+				seen.last = last
 			}
-			before := newest
-			if newest = max(newest, batchNewest); !more {
-				leg.Pass(newest)
+			if !more && !w.records.HasMoreRows() {
+				leg.Pass(seen)
 			}
 			w.folder.Fold(before)
 		}
@@ -99,6 +116,16 @@ func (p *pipeline) folding(feed plan.Feed, times *newestTimes, next batcher, rel
 			p.signal()
 		}
 	}
+}
+
+// nextBatch fills w.records, and says whether more follow. A failure leaves them empty, and spoils the pipeline.
+func (p *pipeline) nextBatch(w *worker, next batcher, first bool) bool {
+	more, err := next(w, first)
+	if err != nil {
+		p.fail(err)
+		w.records.Reset()
+	}
+	return more && err == nil
 }
 
 // full reports whether the open commit should take no more work.

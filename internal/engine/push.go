@@ -42,7 +42,8 @@ func (r *Local) Push(ctx context.Context, source *plan.Source, fill func(*record
 // Raise moves a source's watermark on to t, as a record would.
 func (r *Local) Raise(source *plan.Source, t int64) {
 	leg := r.times[source.Index].Next()
-	leg.Pass(max(leg.Receive(), plan.Shift(t, source.Lateness)))
+	seen := leg.Receive()
+	leg.Pass(eventTimes{max(seen.newest, plan.Shift(t, source.Lateness)), seen.last})
 }
 
 // A Stillness says that a source holds no other back.
@@ -54,7 +55,7 @@ type Stillness struct {
 // Advance announces the watermarks, and writes all that they close. stillness may be nil.
 func (r *Local) Advance(ctx context.Context, stillness []Stillness) error {
 	for i, source := range r.job.Sources {
-		newest := r.times[i].Value()
+		newest := r.times[i].Value().newest
 		p := shuffle.Progress{Source: source.ID(), Partitions: 1, Newest: newest, Watermark: r.program.Watermark(source, newest)}
 		if stillness != nil {
 			if p.Silence = stillness[i].Silence; stillness[i].Ended {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/weir/weir/internal/format/jsontext"
 	"github.com/weir/weir/internal/vec"
 )
 
@@ -110,7 +111,12 @@ func (s jsonStep) from(parent gjson.Result) (child gjson.Result) {
 func extractJSON(f *frame, path []jsonStep, rows vec.Selection) {
 	for _, row := range rows {
 		document := f.args[0].Strings[row]
-		if !json.Valid(vec.AsBytes(document)) { // unlike gjson.Valid, this limits nesting
+		valid := json.Valid(vec.AsBytes(document)) // unlike gjson.Valid, this limits nesting
+		if !valid {
+			document = jsontext.NullNonFinite(document)
+			valid = json.Valid(vec.AsBytes(document))
+		}
+		if !valid {
 			f.fail(row, errMalformedJSON)
 			continue
 		}

@@ -11,6 +11,7 @@ type Block struct {
 	data   []byte
 	values [][]byte
 	lines  []int64
+	parts  []int32 // empty unless records may share a line
 	taken  int
 	readAt int64 // Unix milliseconds
 	pool   *sync.Pool
@@ -31,6 +32,9 @@ func (b *Block) Split(into *record.Batch, limit int) bool {
 	b.taken += min(limit, len(b.values)-start)
 	into.Values = append(into.Values, b.values[start:b.taken]...)
 	into.Offsets = append(into.Offsets, b.lines[start:b.taken]...)
+	if len(b.parts) > 0 {
+		into.Parts = append(into.Parts, b.parts[start:b.taken]...)
+	}
 	for range into.Values {
 		into.Timestamps = append(into.Timestamps, b.readAt)
 	}
@@ -43,7 +47,7 @@ func (b *Block) More() bool { return b.taken < len(b.values) }
 // Release recycles the block, and with it the bytes of its records.
 func (b *Block) Release() {
 	if cap(b.data) == blockBytes { // one that grew for a long record is not kept
-		b.data, b.values, b.lines, b.taken = b.data[:0], b.values[:0], b.lines[:0], 0
+		b.data, b.values, b.lines, b.parts, b.taken = b.data[:0], b.values[:0], b.lines[:0], b.parts[:0], 0
 		b.pool.Put(b)
 	}
 }

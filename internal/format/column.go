@@ -21,7 +21,8 @@ type column struct {
 	charset     charset
 	arena       *vec.Arena
 	vector      *vec.Vector
-	item        *column // of a list
+	repeated    *[]repeatedTime // of the batch
+	item        *column         // of a list
 	scratch     []byte
 	notation    *notation // of a number
 	hasNotation bool      // its format could have one
@@ -55,7 +56,7 @@ const (
 func (s *Spec) newColumn(index int, arena *vec.Arena) *column {
 	c := &column{
 		field: &s.fields[index], index: index, isEventTime: index == s.TimeField,
-		nulls: s.Nulls, zone: s.Zone, arena: arena,
+		nulls: s.Nulls, zone: s.Zone, arena: arena, repeated: new([]repeatedTime),
 	}
 	if c.inValue() {
 		c.charset, c.hasNotation = s.charset, s.Kind.isIn(textKinds)
@@ -139,11 +140,7 @@ func (c *column) set(row int32, text string) (err error) {
 	case vec.Bool:
 		v.Ints[row], err = parseBool(text)
 	case vec.Time:
-		if v.Ints[row], err = c.time.parse(text, c.zone); err != nil {
-			err = c.explainTime(text, err)
-		} else if c.time.isCount {
-			err = c.checkUnit(v.Ints[row])
-		}
+		err = c.setTime(row, text)
 	default:
 		if c.item != nil {
 			return c.setList(row, text)

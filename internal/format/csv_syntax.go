@@ -81,7 +81,7 @@ func (r *cellReader) start(row string) { r.rest, r.more, r.count = row, true, 0 
 
 // next returns a cell's text, or else what is wrong with it. Call it while r.more.
 func (r *cellReader) next() (cell, complaint string) {
-	const lineBreak = "has a line break outside quotes; a record holds one row"
+	const lineBreak = "has a line break outside quotes"
 	r.count++
 	inside, end, q := r.cutQuoted(r.rest)
 	switch {

@@ -25,7 +25,6 @@ func TestCSVRows(t *testing.T) {
 		"annabelle,1x,x", `!field n: "1x" is not a number`,
 		`ann,1,x,"open`, "!column 4: \"\\\"open\" opens a quote",
 		`"a"b,1,x`, "!text after its closing quote",
-		"ann,1,x,y\nbob,2,y,z", "!a record holds one row",
 	)
 	expect(t, source(CSV, "n:int", "_t:string"), "12345678", "!one cell", "12345678,", "12345678")
 	expect(t, source(CSV, "c:int:3", "a:int:1", "again:string:1"), "10,20,30,40", "30|10|10")

@@ -22,7 +22,8 @@ type Decoder struct {
 	parser     parser
 	binary     *binaryParser // instead of parser
 	registered schemaCache
-	timestamps []int64 // of the batch at hand
+	cutter     record.Cutter // nil if a message is always one row
+	batch      *record.Batch // at hand
 	columns    []*column
 	metadata   []*column
 	eventTime  *column // nil for the record's timestamp
@@ -40,6 +41,8 @@ type Decoded struct {
 	Times    []int64       // the event time, by row
 	Failures vec.Failures  // settled
 	Skipped  int           // blank lines and tombstones
+
+	repeated []repeatedTime // by row
 }
 
 // Decoder returns a new Decoder.
@@ -51,6 +54,7 @@ func (s *Spec) Decoder() *Decoder {
 			continue
 		}
 		c := s.newColumn(i, &d.arena)
+		c.repeated = &d.decoded.repeated
 		d.columns = append(d.columns, c)
 		if c.isEventTime {
 			d.eventTime = c
@@ -61,9 +65,12 @@ func (s *Spec) Decoder() *Decoder {
 			d.metadata = append(d.metadata, c)
 		}
 	}
+	d.cutter = s.newCutter(&d.registered)
 	switch s.Kind {
 	case JSON, Parquet:
-		d.parser = newJSONParser(s, inValue, &d.arena)
+		if d.parser = newJSONParser(s, inValue, &d.arena); s.startsWithIndexes(1) {
+			d.parser = oneRowParser{d.parser, func(text string) bool { return s.opensList(trimSpace(text)) }}
+		}
 	case Avro, Protobuf:
 		d.binary = newBinaryParser(s, newJSONParser(s, inValue, &d.arena), &d.arena, &d.registered)
 	case Logfmt:
@@ -71,7 +78,9 @@ func (s *Spec) Decoder() *Decoder {
 	case CSV, TSV:
 		d.parser = newCSVParser(s, inValue, &d.arena)
 	case Regex:
-		d.parser = newRegexParser(s, d, inValue)
+		if d.parser = newRegexParser(s, d, inValue); !s.spansLines() {
+			d.parser = oneRowParser{d.parser, func(text string) bool { return strings.IndexByte(text, '\n') >= 0 }}
+		}
 	default:
 		d.parser = textParser{inValue}
 	}
@@ -79,12 +88,13 @@ func (s *Spec) Decoder() *Decoder {
 }
 
 // Decode resets and fills columns[f] for each used field f, with in.Values[i] as row i.
+// If a message holds several rows, it splits in first: see record.Batch.Split.
 // The result and the columns' strings are valid until the next call, and while in's bytes are unchanged.
 func (d *Decoder) Decode(in *record.Batch, columns []*vec.Vector) *Decoded {
 	d.reset(len(in.Values), columns)
 	out := &d.decoded
 	clear(d.registered.unknown)
-	if d.timestamps = in.Timestamps; d.binary != nil {
+	if d.batch = in; d.binary != nil {
 		d.decodeBinary(in)
 		return out
 	}
@@ -106,7 +116,12 @@ func (d *Decoder) Decode(in *record.Batch, columns []*vec.Vector) *Decoded {
 					continue
 				}
 			}
-			if text = trimLine(text); isBlank(text, d.padding) {
+			if d.registered.kind == Text {
+				text = trimLine(text)
+			} else {
+				text = trimMessage(text)
+			}
+			if isBlank(text, d.padding) {
 				out.Skipped++
 				continue
 			}
@@ -116,6 +131,10 @@ func (d *Decoder) Decode(in *record.Batch, columns []*vec.Vector) *Decoded {
 			err = d.finish(in, row)
 		}
 		if err != nil {
+			if d.cutter != nil && !in.IsSplit() && d.cutter.Start(value) {
+				in.Split(d.cutter)
+				return d.Decode(in, columns)
+			}
 			out.Failures.Add(row, err)
 			continue
 		}
@@ -139,7 +158,7 @@ func (d *Decoder) reset(rows int, columns []*vec.Vector) {
 	} else {
 		times.Reset(vec.Time, rows)
 	}
-	d.decoded = Decoded{Rows: d.decoded.Rows[:0], Times: times.Ints, Failures: d.decoded.Failures[:0]}
+	d.decoded = Decoded{Rows: d.decoded.Rows[:0], Times: times.Ints, Failures: d.decoded.Failures[:0], repeated: d.decoded.repeated[:0]}
 }
 
 // finish adds what comes from outside the record's value, and makes sure of its event time.

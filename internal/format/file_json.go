@@ -56,7 +56,7 @@ func (s *Spec) opensList(text string) bool {
 
 // mayBeCutShort reports whether a fault is so near a text's end that more text could mend it.
 func mayBeCutShort(text string, fault int) bool {
-	return len(text)-fault < len(`\u0000`) && strings.IndexByte(text[fault:], '\n') < 0
+	return len(text)-fault < len("-Infinity") && strings.IndexByte(text[fault:], '\n') < 0
 }
 
 // A valueCutter cuts JSON by its brackets.
@@ -64,6 +64,7 @@ type valueCutter struct {
 	*File
 	inList   bool
 	column   int      // of the next byte in its line, from 0
+	part     int32    // how many records have started on this line
 	overLong brackets // of the record that is being passed over
 }
 
@@ -72,7 +73,7 @@ func (c *valueCutter) cut(b *Block) (used int, err error) {
 	pass := func(size int) {
 		passed := text[used : used+size]
 		if last := strings.LastIndexByte(passed, c.lineBreak); last >= 0 {
-			c.line, c.column = c.line+int64(strings.Count(passed, string(c.lineBreak))), -last-1
+			c.line, c.column, c.part = c.line+int64(strings.Count(passed, string(c.lineBreak))), -last-1, 0
 		}
 		used, c.column = used+size, c.column+size
 	}
@@ -98,6 +99,8 @@ func (c *valueCutter) cut(b *Block) (used int, err error) {
 				return used, nil
 			}
 			b.values, b.lines = append(b.values, b.data[used:used+size:used+size]), append(b.lines, c.line)
+			c.part++
+			b.parts = append(b.parts, c.part)
 			pass(size)
 		}
 	}

@@ -76,7 +76,7 @@ func TestJSONFileLayouts(t *testing.T) {
 	// A broken record takes no other with it.
 	expectFile(t, c, "{\"a\":\n{\"a\":2}\n{\"a\":3}\n", "1:!breaks off", "2:2", "3:3")
 	expectFile(t, c, "[INFO] started\n{\"a\":2}\n", "1:!not a JSON object", "2:2")
-	expectFile(t, c, "{\n \"a\": NaN\n}\noops\n{\n \"a\": \"open\n{\n \"a\": 3\n}\n{\n \"a\"", "1:!malformed", "4:!not a JSON object", "5:!malformed", "7:3", "10:!breaks off")
+	expectFile(t, c, "{\n \"a\": None\n}\noops\n{\n \"a\": \"open\n{\n \"a\": 3\n}\n{\n \"a\"", "1:!malformed", "4:!not a JSON object", "5:!malformed", "7:3", "10:!breaks off")
 	expectFile(t, c, "[\n {\"a\":1,},\n {\"a\":[2,\n {\"a\":3}\n]", "2:!malformed", "3:!breaks off", "4:3")
 	expectFile(t, c, `[{"a":1},`, "1:1", "file:!never closed")
 	expectFile(t, c, `[{"s":"`+strings.Repeat("}", MaxRecordBytes+blockBytes)+`"},{"a":2}]`, "1:!larger than 16 MiB", "1:2")

@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/weir/weir/internal/format/avro"
+	"github.com/weir/weir/internal/format/jsontext"
 	"github.com/weir/weir/internal/format/parquet"
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/vec"
@@ -53,7 +54,9 @@ func GuessFile(r io.Reader) (*Guess, error) {
 	if g.Records = len(records); g.Records == 0 {
 		return nil, errors.New("it holds no record")
 	}
-	isObject := func(text string) bool { return peek(text, skipSpace(text, 0)) == '{' && gjson.Valid(text) }
+	isObject := func(text string) bool {
+		return peek(text, skipSpace(text, 0)) == '{' && gjson.Valid(jsontext.NullNonFinite(text))
+	}
 	switch {
 	case 2*count(records, isObject) >= len(records):
 		g.readJSON(records)

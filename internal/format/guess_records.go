@@ -5,6 +5,9 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/weir/weir/internal/format/jsontext"
+	"github.com/weir/weir/internal/record"
 )
 
 // A columnSet finds columns by their paths, and adds them in the order in which they first appear.
@@ -41,6 +44,7 @@ func (g *Guess) readJSON(records []string) {
 		})
 	}
 	for _, text := range records {
+		text = jsontext.NullNonFinite(text)
 		if value := gjson.Parse(text); value.IsObject() && gjson.Valid(text) {
 			walk(value, make([]string, 0, maxLevels))
 		}
@@ -76,7 +80,7 @@ func most(part, whole int) bool { return 5*part >= 4*whole }
 
 func (g *Guess) tryPreset(pattern string, records []string) bool {
 	p := presets[pattern]
-	scan := p.newScanner(&Decoder{timestamps: []int64{-1}})
+	scan := p.newScanner(&Decoder{batch: &record.Batch{Timestamps: []int64{-1}}})
 	columns, groups, matched := make([]*GuessedColumn, len(p.groups)), make([]string, len(p.groups)), 0
 	for i, f := range p.groups {
 		columns[i] = &GuessedColumn{Field: f}

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -149,8 +150,12 @@ func (p *jsonParser) parseInFull(text string, row int32) error {
 	p.root.clear()
 	p.leaves, p.learnable = p.leaves[:0], p.shapes.steps < maxSteps
 	start := skipSpace(text, 0)
-	if c := peek(text, start); c != '{' && (c != '[' || !p.takesArrays) {
-		return fmt.Errorf("%s is not a JSON object; each line or record must hold exactly one, unless format is set", quote(text))
+	switch c := peek(text, start); {
+	case c == '{':
+	case text == unclosedList:
+		return errors.New("malformed JSON: the array breaks off before its ]")
+	case c != '[' || !p.takesArrays:
+		return fmt.Errorf("%s is not a JSON object; set the source's format if it is not json", quote(text))
 	}
 	end, f := p.walkContainer(&p.root, text, start, 0)
 	if f == noFault {

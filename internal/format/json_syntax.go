@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/weir/weir/internal/format/jsontext"
 )
 
 // maxDepth is how deeply objects and arrays may nest.
@@ -50,6 +52,10 @@ func skipValue(text string, i, depth int) (int, fault) {
 		return skipKeyword(text, i, "false")
 	case 'n':
 		return skipKeyword(text, i, "null")
+	case 'N', 'I', '-':
+		if size := jsontext.NonFiniteSize(text[i:]); size > 0 {
+			return i + size, noFault
+		}
 	}
 	return skipNumber(text, i)
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/weir/weir/internal/format/jsontext"
 )
 
 func TestJSONValues(t *testing.T) {
@@ -106,12 +108,13 @@ func referenceText(value json.RawMessage, path []string) (text string, found boo
 
 // checkJSON holds a decoder that has seen other records to a new one, and both to encoding/json.
 func checkJSON(t *testing.T, typed *Spec, seasoned *Decoder, text string) {
-	got, fresh := outcomes(typed, seasoned, batchOf(text))[0], outcomes(typed, typed.Decoder(), batchOf(text))[0]
+	in := batchOf(text)
+	got, fresh := outcomes(typed, seasoned, in)[0], outcomes(typed, typed.Decoder(), batchOf(text))[0]
 	if got != fresh {
 		t.Fatalf("%q:\n by shape %s\n in full  %s", text, got, fresh)
 	}
-	text = trimLine(text)
-	if got == skipped || strings.Contains(got, "nested more than") {
+	text = jsontext.NullNonFinite(trimMessage(text))
+	if in.IsSplit() || got == skipped || strings.Contains(got, "nested more than") {
 		return
 	}
 	valid := json.Valid([]byte(text)) && strings.TrimSpace(text)[0] == '{'
@@ -192,5 +195,16 @@ func TestRandomJSON(t *testing.T) {
 				checkJSON(t, s, d, text[:i]+damage[j:j+r.IntN(2)]+text[i+r.IntN(2):])
 			}
 		}
+	}
+}
+
+func TestPythonsNaNAndInfinityAreNull(t *testing.T) {
+	expect(t, source(JSON, "f:float", "s:string", "l:list(float)"),
+		`{"f": NaN, "s": NaN, "l": [1, Infinity], "unused": {"x": [NaN]}}`, "∅|∅|[1,null]",
+		`{"f": -Infinity, "s": "NaN", "l": Infinity}`, "∅|NaN|∅",
+		`{"f": -1, "s": -2, "l": [-3]}`, "-1|-2|[-3]",
+		`{"f": "NaN"}`, "!is not a number", `{"f": Nan}`, "!malformed", `{"f": Inf}`, "!malformed", `{"f": -NaN}`, "!malformed", `{"f": NaNa}`, "!malformed")
+	if got := jsontext.NullNonFinite(`{"NaN\\":NaN,"\"Infinity":[-Infinity,Infinity,-1]}`); got != `{"NaN\\":null,"\"Infinity":[null,null,-1]}` {
+		t.Errorf("got %s", got)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/weir/weir/internal/format/jsontext"
 	"github.com/weir/weir/internal/vec"
 )
 
@@ -13,6 +14,7 @@ func (c *column) setList(row int32, text string) error {
 		return c.notList(text)
 	}
 	start := c.beginList()
+	defer c.claimRepeated(len(*c.repeated), row)
 	i, more, f := enterContainer(text, 0, 0)
 	for more {
 		var end int
@@ -31,13 +33,20 @@ func (c *column) setList(row int32, text string) error {
 	return nil
 }
 
+// claimRepeated gives a list's row to the repeated times that its items have noted.
+func (c *column) claimRepeated(first int, row int32) {
+	for i := first; i < len(*c.repeated); i++ {
+		(*c.repeated)[i].row = row
+	}
+}
+
 func (c *column) notList(text string) error {
 	return fmt.Errorf("field %s: %s is not a JSON array; to split other text, declare a string and use string_split", c.Name, quote(text))
 }
 
 // beginList readies the item column, and returns the place of the list's first item.
 func (c *column) beginList() int32 {
-	c.item.vector = c.vector.Items
+	c.item.vector, c.item.repeated = c.vector.Items, c.repeated
 	return int32(c.item.vector.Len())
 }
 
@@ -47,7 +56,7 @@ func (c *column) endList(row, start int32) {
 
 // setJSON converts a valid JSON value, or an empty text for a missing one.
 func (c *column) setJSON(row int32, value string) error {
-	if value == "" || value[0] == 'n' {
+	if value == "" || value[0] == 'n' || value[0] != '"' && jsontext.NonFiniteSize(value) > 0 {
 		c.vector.SetNull(row)
 		return nil
 	}

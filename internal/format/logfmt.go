@@ -42,12 +42,17 @@ func newLogfmtParser(columns []*column, arena *vec.Arena) *logfmtParser {
 func (p *logfmtParser) parse(text string, row int32) error {
 	clear(p.values)
 	hasValues := false
-	for at := skipSpace(text, 0); at < len(text); at = skipSpace(text, at) {
+	for at := skipSpace(text, 0); at < len(text); {
 		key, value, end, err := readLogfmtPair(text, at)
 		if err != nil {
 			return err
 		}
-		hasValues, at = hasValues || end > at+len(key), end
+		hasValues, at = hasValues || end > at+len(key), end+1
+		if at < len(text) && (text[end] != ' ' || text[at] <= ' ') {
+			if at = skipSpace(text, end); at < len(text) && strings.ContainsAny(text[end:at], "\r\n") {
+				return errSeveralRows
+			}
+		}
 		for i := 0; i < len(p.columns) && p.lengths>>(len(key)&63)&1 != 0; i++ {
 			if p.columns[i].label == key {
 				p.values[i] = value

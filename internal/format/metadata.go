@@ -24,6 +24,9 @@ const (
 	recordOffset
 )
 
+// latestTimestamp is the last Kafka timestamp that nanoseconds can hold.
+const latestTimestamp = math.MaxInt64 / int64(time.Millisecond)
+
 var errNoTimestamp = errors.New("the record has no timestamp; name the field with the event time in the source's time")
 
 func (f *field) compileMetadata() error {

@@ -136,9 +136,9 @@ func (s *syslogScanner) cutOldTime(line string, row int32) (iso, rest string) {
 		return "", ""
 	}
 	month, day := time.Month(place/3+1), int(appendDigits(0, digits))
-	latest := time.Now()
-	if timestamp := s.decoder.timestamps[row]; timestamp >= 0 {
-		latest = time.UnixMilli(timestamp)
+	latest := time.UnixMilli(s.decoder.batch.WrittenBy(row, latestTimestamp))
+	if latest.UnixMilli() == latestTimestamp {
+		latest = time.Now()
 	}
 	year, lastMonth, lastDay := latest.UTC().AddDate(0, 0, 1).Date()
 	if month > lastMonth || month == lastMonth && day > lastDay {

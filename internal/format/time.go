@@ -40,14 +40,24 @@ func newTimeLayout(layout string) (timeLayout, error) {
 }
 
 func (l timeLayout) parse(text string, zone *time.Location) (int64, error) {
+	t, err := l.read(text, zone)
+	return t.Later, err
+}
+
+func (l timeLayout) read(text string, zone *time.Location) (calendar.Instants, error) {
 	switch {
 	case l.pattern != nil:
-		return l.pattern.Parse(text, zone)
+		return l.pattern.Read(text, zone)
 	case l.isSerial:
 		return parseSerial(text, zone)
 	case !l.isCount:
-		return calendar.ParseISO(text, zone)
+		return calendar.ReadISO(text, zone)
 	}
+	t, err := l.parseCount(text)
+	return calendar.Instants{Earlier: t, Later: t}, err
+}
+
+func (l timeLayout) parseCount(text string) (int64, error) {
 	nanos, err := parseScaled(text, l.scale)
 	if errors.Is(err, errNotNumber) {
 		nanos, err = parseScaled(plainCount(text), l.scale)
@@ -61,6 +71,20 @@ func (l timeLayout) parse(text string, zone *time.Location) (int64, error) {
 		return 0, calendar.ErrAfterRange
 	}
 	return 0, err
+}
+
+func (c *column) setTime(row int32, text string) error {
+	t, err := c.time.read(text, c.zone)
+	if err != nil {
+		return c.explainTime(text, err)
+	}
+	if c.vector.Ints[row] = t.Later; c.time.isCount {
+		return c.checkUnit(t.Later)
+	}
+	if t.Earlier != t.Later {
+		*c.repeated = append(*c.repeated, repeatedTime{t, c.vector, row, row, c.isEventTime})
+	}
+	return nil
 }
 
 // explainTime words why a text is not one of the column's times.

@@ -56,12 +56,12 @@ func plainCount(text string) string {
 // serialLayout counts days from 30 December 1899, on the clocks of the job's zone.
 const serialLayout = "excel"
 
-func parseSerial(text string, zone *time.Location) (int64, error) {
+func parseSerial(text string, zone *time.Location) (calendar.Instants, error) {
 	// Before day 61, spreadsheets disagree on whether 1900 was a leap year.
 	const firstDay, unixEpochDay, lastDay = 61, 25569, 2958465
 	days, err := parseFloat(strings.Replace(text, ",", ".", 1))
 	if err != nil || days < firstDay || days >= lastDay+1 {
-		return 0, errNotNumber
+		return calendar.Instants{}, errNotNumber
 	}
 	// A spreadsheet keeps milliseconds, but saves a day with too few digits for them unless it writes ten.
 	step := time.Millisecond
@@ -69,5 +69,5 @@ func parseSerial(text string, zone *time.Location) (int64, error) {
 		step = time.Second
 	}
 	wall := time.UnixMilli(int64(math.Round((days - unixEpochDay) * 86_400_000))).UTC().Round(step)
-	return calendar.ParseISO(wall.Format("2006-01-02T15:04:05.000"), zone)
+	return calendar.ReadISO(wall.Format("2006-01-02T15:04:05.000"), zone)
 }

@@ -4,6 +4,7 @@ package record
 import (
 	"encoding/binary"
 	"iter"
+	"math"
 )
 
 // A Batch is a run of undecoded records from one partition or file, as parallel slices.
@@ -15,6 +16,28 @@ type Batch struct {
 	Keys       [][]byte  // empty in a file
 	Headers    []Headers // empty in a file
 	Objects    Objects   // a Go program's own values, in place of Values, which are then nil
+	Parts      []int32   // see Part; empty unless rows share offsets
+
+	// Previous returns the event time of the partition's last good record before these, or NoTime. It may have
+	// to wait for another worker. It is nil if there is no such record.
+	Previous func() int64
+
+	split *split
+}
+
+// NoTime is before every event time.
+const NoTime = math.MinInt64
+
+// minTimestamp is in 1973. A smaller one is missing, or a count of seconds.
+const minTimestamp = 1e11
+
+// WrittenBy returns a row's timestamp, or else the clock if that is earlier or the timestamp is not believable.
+// Both are Unix milliseconds.
+func (b *Batch) WrittenBy(row int32, clock int64) int64 {
+	if timestamp := b.Timestamps[row]; timestamp >= minTimestamp && timestamp < clock {
+		return timestamp
+	}
+	return clock
 }
 
 // Objects are records that were never encoded, because they stay within a Go program.
@@ -25,6 +48,13 @@ type Objects interface {
 
 // Reset empties the batch and keeps its memory.
 func (b *Batch) Reset() {
+	if b.clear(); b.split != nil {
+		b.split.messages.clear()
+	}
+}
+
+func (b *Batch) clear() {
+	b.Parts = b.Parts[:0]
 	b.Values, b.Offsets, b.Timestamps = b.Values[:0], b.Offsets[:0], b.Timestamps[:0]
 	b.Keys, b.Headers, b.Objects = b.Keys[:0], b.Headers[:0], nil
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // AppendFloat writes the shortest digits that read back as the same float of 32 or 64 bits, as JavaScript does.
-// What JSON has no number for becomes a string.
+// What JSON has no number for becomes null.
 func AppendFloat(dst []byte, f float64, bits int) []byte {
 	switch size := math.Abs(f); {
 	case f == 0: // -0 equals 0, so it must not make another key
@@ -18,7 +18,7 @@ func AppendFloat(dst []byte, f float64, bits int) []byte {
 	case size >= 1e-6 && size < 1e21:
 		return strconv.AppendFloat(dst, f, 'f', -1, bits)
 	case math.IsNaN(f) || math.IsInf(f, 0):
-		return append(strconv.AppendFloat(append(dst, '"'), f, 'f', -1, bits), '"')
+		return append(dst, "null"...)
 	}
 	dst = strconv.AppendFloat(dst, f, 'e', -1, bits)
 	if n := len(dst); string(dst[n-4:n-1]) == "e-0" {
