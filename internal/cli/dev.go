@@ -30,7 +30,7 @@ type devCommand struct {
 }
 
 func (devCommand) Help() string {
-	return `It runs the same service as "weir run", on a broker of its own that any Kafka client can use, and prints what the job commits. Files are fed and drained, so all their windows appear at once; then it waits for more records. It serves a live page, and when the job file is saved it runs the new job over the input so far. Ctrl-C stops it, and nothing is kept.
+	return `It runs the same service as "weir run", on a broker of its own that any Kafka client can use, and prints what the job commits. Files give the rows that "weir local" gives, in whatever order their records are; then it waits for more records. It serves a live page, and when the job file is saved it runs the new job over the input so far. Ctrl-C stops it, and nothing is kept.
 
 Examples:
 

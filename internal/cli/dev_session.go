@@ -53,13 +53,28 @@ func (d *devSession) runFiles(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := cmp.Or(d.service(true)(ctx), ctx.Err()); err != nil {
+	if err := cmp.Or(d.drain(ctx), ctx.Err()); err != nil {
 		return err
 	}
 	if err := d.results.CatchUp(ctx); err != nil {
 		return err
 	}
 	return d.input.putBack(ctx)
+}
+
+// anyDisorder is longer than a file spans, and short enough to add to its times.
+const anyDisorder = 150 * 365 * 24 * time.Hour
+
+// drain takes files in any order, as "weir local" does. A pipe's rows have been printed by the job's own lateness.
+func (d *devSession) drain(ctx context.Context) error {
+	if d.input.piped == nil {
+		for _, source := range d.job.Sources {
+			own := source.Lateness
+			source.Lateness = anyDisorder
+			defer func() { source.Lateness = own }()
+		}
+	}
+	return d.service(true)(ctx)
 }
 
 func (d *devSession) runUntilStopped(ctx context.Context) error {

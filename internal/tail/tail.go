@@ -44,6 +44,9 @@ type Tail struct {
 	row     []byte
 	next    map[kafka.Partition]int64
 	rejects display.RejectSummary
+
+	holding bool          // during CatchUp
+	held    []*kgo.Record // the updates read meanwhile
 }
 
 // Open starts at the beginning of the topics. It creates them, with one partition so that rows keep their order.
@@ -103,8 +106,10 @@ func (t *Tail) Follow(ctx context.Context) error {
 	return nil
 }
 
-// CatchUp prints everything that has been written so far. No transaction may be left open.
+// CatchUp prints what has been written so far, but for updates that later ones replace. No transaction may be left open.
 func (t *Tail) CatchUp(ctx context.Context) error {
+	t.holding = true
+	defer func() { t.holding, t.held = false, nil }()
 	bounds, err := t.o.Cluster.Bounds(ctx, t.topics...)
 	if err != nil {
 		return err
@@ -116,7 +121,24 @@ func (t *Tail) CatchUp(ctx context.Context) error {
 			}
 		}
 	}
-	return errors.Join(t.flush(), ctx.Err())
+	return errors.Join(t.printLatest(), t.flush(), ctx.Err())
+}
+
+func (t *Tail) printLatest() error {
+	type rowKey struct{ topic, key string }
+	latest := map[rowKey]*kgo.Record{}
+	for _, r := range t.held {
+		latest[rowKey{r.Topic, string(r.Key)}] = r
+	}
+	for _, r := range t.held {
+		if latest[rowKey{r.Topic, string(r.Key)}] != r {
+			continue
+		}
+		if err := t.print(r); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (t *Tail) flush() error {
@@ -135,17 +157,27 @@ func (t *Tail) poll(ctx context.Context) error {
 		case r.Attrs.IsControl():
 		case out == nil:
 			t.rejects.Add(asReject(r))
-		case r.Value == nil: // a tombstone has no row to show
-		case !t.readRow(out, r.Value):
-			_, _ = fmt.Fprintf(t.o.Notes, "%s offset %d is not in the node's format, so another client must have written it\n", r.Topic, r.Offset)
+		case out.Updates && t.holding:
+			t.held = append(t.held, r)
 		default:
-			if err := t.o.Rows.Row(out, t.row); err != nil {
+			if err := t.print(r); err != nil {
 				return err
 			}
 		}
 	}
 	if err := fetches.Err(); err != nil && ctx.Err() == nil {
 		return fmt.Errorf("reading results: %w", err)
+	}
+	return nil
+}
+
+func (t *Tail) print(r *kgo.Record) error {
+	switch out := t.outputs[r.Topic]; {
+	case r.Value == nil: // a tombstone has no row to show
+	case !t.readRow(out, r.Value):
+		_, _ = fmt.Fprintf(t.o.Notes, "%s offset %d is not in the node's format, so another client must have written it\n", r.Topic, r.Offset)
+	default:
+		return t.o.Rows.Row(out, t.row)
 	}
 	return nil
 }

@@ -99,8 +99,8 @@ func (w *Watcher) fill(ctx context.Context, l *link, status *Status) {
 	s := l.survey
 	status.Now, status.Epoch, status.Instances = s.at.UnixMilli(), l.opened.UnixMilli(), s.instances
 	status.Rebalancing = len(s.instances) > 0 && s.group != "Stable"
-	for _, source := range w.job.Sources {
-		status.Sources = append(status.Sources, w.source(l, source))
+	for i := range w.sources {
+		status.Sources = append(status.Sources, w.source(l, &w.sources[i]))
 	}
 	for i := range s.topics[w.group+plan.ShuffleSuffix] {
 		p := kafka.Partition{Topic: w.group + plan.ShuffleSuffix, Index: int32(i)}

@@ -45,6 +45,7 @@ type Watcher struct {
 	options Options
 	group   string
 	graph   []Node
+	sources []plan.Source // copies, since "weir dev" raises the job's lateness while it reads files
 	// patience is how long a partition may show no progress before that is worth a word.
 	patience time.Duration
 
@@ -79,6 +80,9 @@ type link struct {
 // New connects to nothing yet.
 func New(job *plan.Job, o Options) *Watcher {
 	w := &Watcher{job: job, options: o, group: o.Prefix + job.Name, graph: graphOf(job, o.Prefix), patience: max(leastPatience, 3*o.CommitInterval)}
+	for _, source := range job.Sources {
+		w.sources = append(w.sources, *source)
+	}
 	w.life, w.end = context.WithCancel(context.Background())
 	w.hangUp = time.AfterFunc(hangUpAfter, w.disconnect)
 	return w
