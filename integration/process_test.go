@@ -38,6 +38,7 @@ func (s *site) instance(name, job string) instance {
 		"WEIR_INSTANCE_ID="+name,
 		"WEIR_STATE_DIR="+filepath.Join(s.dir, name),
 		"WEIR_HTTP_ADDR=127.0.0.1:0",
+		"AWS_EC2_METADATA_DISABLED=true",
 		"WEIR_COMMIT_INTERVAL=100ms",
 		"WEIR_MEMORY=256MiB",
 		"WEIR_WORKERS=2",

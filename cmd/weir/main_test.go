@@ -34,6 +34,7 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata", UpdateScripts: *update, RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
+			env.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 			env.Setenv("WEIR_HTTP_ADDR", "127.0.0.1:0")
 			env.Setenv("WEIR_STATE_DIR", filepath.Join(env.WorkDir, "state"))
 			return os.CopyFS(env.WorkDir, os.DirFS(filepath.Join("testdata", "common")))

@@ -2,6 +2,7 @@ package archive
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"maps"
 	"slices"
@@ -97,7 +98,7 @@ func TestBucketStore(t *testing.T) {
 	b := s3test.New(t)
 	b.Create()
 	open := func(secret string) store {
-		s, err := openBucket(S3Options{Endpoint: b.Endpoint, Credentials: func() (string, string, string, error) {
+		s, err := openBucket(S3Options{Endpoint: b.Endpoint, Credentials: func(context.Context) (string, string, string, error) {
 			return s3test.KeyID, secret, "", nil
 		}}, b.Name, "a b/é")
 		if err != nil {

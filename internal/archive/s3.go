@@ -21,13 +21,13 @@ import (
 // requestTimeout ends a request that hangs, so that it can be tried again.
 const requestTimeout = 5 * time.Minute
 
-// S3Options reach an S3-compatible store. Nothing else is ever asked for an address or for credentials.
+// S3Options reach an S3-compatible store.
 type S3Options struct {
 	Endpoint *url.URL // nil if none is set
 	Region   string
 	TLS      *tls.Config
 	// Credentials is called for each request, so that they can be rotated.
-	Credentials func() (keyID, secret, sessionToken string, err error)
+	Credentials func(context.Context) (keyID, secret, sessionToken string, err error)
 }
 
 // A bucket is a store under a prefix in S3.
@@ -55,19 +55,20 @@ func openBucket(o S3Options, name, prefix string) (store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("WEIR_S3_ENDPOINT: %w", err)
 	}
+	client.SetS3EnableDualstack(strings.Contains(o.Endpoint.Host, "dualstack.")) // the client would switch to those unasked
 	return &bucket{client: client, name: name, prefix: prefix + "/"}, nil
 }
 
-type givenCredentials func() (keyID, secret, sessionToken string, err error)
+type givenCredentials func(context.Context) (keyID, secret, sessionToken string, err error)
 
-func (g givenCredentials) Retrieve() (v credentials.Value, err error) {
-	v.SignerType = credentials.SignatureV4
-	v.AccessKeyID, v.SecretAccessKey, v.SessionToken, err = g()
-	return v, err
+func (g givenCredentials) Retrieve() (credentials.Value, error) {
+	return g.RetrieveWithCredContext(new(credentials.CredContext))
 }
 
-func (g givenCredentials) RetrieveWithCredContext(*credentials.CredContext) (credentials.Value, error) {
-	return g.Retrieve()
+func (g givenCredentials) RetrieveWithCredContext(c *credentials.CredContext) (v credentials.Value, err error) {
+	v.SignerType = credentials.SignatureV4
+	v.AccessKeyID, v.SecretAccessKey, v.SessionToken, err = g(cmp.Or(c.Context, context.Background()))
+	return v, err
 }
 
 func (givenCredentials) IsExpired() bool { return true }

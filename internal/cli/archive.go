@@ -16,7 +16,7 @@ func (s *setup) checkArchives() error {
 	var faults []error
 	for _, out := range s.job.Archived() {
 		if out.Archive.Bucket != "" && s.S3Endpoint == "" {
-			faults = append(faults, fmt.Errorf("the archive of %s is in S3, so set WEIR_S3_ENDPOINT, WEIR_S3_ACCESS_KEY_ID and WEIR_S3_SECRET_ACCESS_KEY", out.Node))
+			faults = append(faults, fmt.Errorf("the archive of %s is in S3, so set WEIR_S3_ENDPOINT, such as https://s3.eu-west-1.amazonaws.com", out.Node))
 		}
 	}
 	if err := errors.Join(faults...); err != nil {

@@ -1,16 +1,18 @@
 package settings
 
 import (
+	"context"
 	"errors"
 	"net/url"
 	"strings"
 
 	"github.com/weir/weir/internal/archive"
+	"github.com/weir/weir/internal/awsauth"
 )
 
 const s3Prefix = "WEIR_S3_"
 
-// S3 says where archives in buckets go. It has no defaults from the machine, its files or its cloud.
+// S3 says where archives in buckets go. Without a key of its own, it takes the AWS SDK's credentials.
 type S3 struct {
 	S3Endpoint   string `env:"WEIR_S3_ENDPOINT"`
 	S3Region     string `env:"WEIR_S3_REGION"`
@@ -45,14 +47,18 @@ func (s S3) s3Options(f *faults) (o archive.S3Options) {
 	default:
 		o.Endpoint = endpoint
 	}
-	for _, part := range []secret{keyID, key} {
-		if !part.isSet() {
-			f.add(part.name, "must be set, since %sENDPOINT is", s3Prefix)
-		}
-	}
 	o.Region = s.S3Region
 	o.TLS = TLS{CA: s.S3CA, CAFile: s.S3CAFile}.tlsConfig(s3Prefix+"TLS_", f)
-	o.Credentials = func() (string, string, string, error) {
+	if !keyID.isSet() && !key.isSet() && !token.isSet() {
+		o.Credentials = new(awsauth.Chain).Credentials
+		return o
+	}
+	for _, part := range []secret{keyID, key} {
+		if !part.isSet() {
+			f.add(part.name, "must be set, since another part of the key is")
+		}
+	}
+	o.Credentials = func(context.Context) (string, string, string, error) {
 		id, idErr := keyID.read()
 		text, textErr := key.read()
 		session, sessionErr := token.read()

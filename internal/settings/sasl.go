@@ -8,6 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/weir/weir/internal/awsauth"
 )
 
 // SASL says who Weir is to the brokers.
@@ -20,7 +22,10 @@ type SASL struct {
 	OAuth
 }
 
-const mechanisms = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER"
+const (
+	mskIAM     = "AWS_MSK_IAM"
+	mechanisms = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or " + mskIAM
+)
 
 // saslMechanism returns nil where Weir does not authenticate.
 func (s SASL) saslMechanism(f *faults) sasl.Mechanism {
@@ -42,6 +47,11 @@ func (s SASL) saslMechanism(f *faults) sasl.Mechanism {
 			f.add("WEIR_SASL_MECHANISM", "is OAUTHBEARER, which takes no user name or password")
 		}
 		return s.bearer(f)
+	case mskIAM:
+		if hasLogin || hasOAuth {
+			f.add("WEIR_SASL_MECHANISM", "is %s, which takes AWS credentials and no other WEIR_SASL_* variable", mskIAM)
+		}
+		return new(awsauth.Chain).MSK()
 	case "PLAIN":
 		mechanism = plain.Plain(login.plain)
 	case "SCRAM-SHA-256":

@@ -99,6 +99,9 @@ func (s *Settings) fillDefaults(needs Needs, f *faults) {
 	if s.Workers == 0 {
 		s.Workers = count(runtime.GOMAXPROCS(0)) // follows the container's CPU limit
 	}
+	if s.Enabled == nil && strings.EqualFold(s.Mechanism, mskIAM) {
+		s.Enabled = new(true) // MSK offers IAM only over TLS
+	}
 	if s.Memory == 0 {
 		s.Memory = defaultMemory()
 	}

@@ -111,6 +111,8 @@ func TestFaults(t *testing.T) {
 		"WEIR_HTTP_TOKEN=hunter2 WEIR_HTTP_TOKEN_FILE=a":                                     "keep one",
 		"WEIR_HTTP_TOKEN_FILE=" + tempFile(t, "\n"):                                          "is empty",
 		"WEIR_HTTP_TOKEN_FILE=" + tempFile(t, strings.Repeat("x", maxSecretBytes+1)):         "larger than 4 MiB",
+		"WEIR_SASL_MECHANISM=AWS_MSK_IAM WEIR_SASL_PASSWORD=hunter2":                         "takes AWS credentials",
+		"WEIR_S3_ENDPOINT=http://127.0.0.1:1 WEIR_S3_SECRET_ACCESS_KEY=hunter2":              "WEIR_S3_ACCESS_KEY_ID: must be set",
 		"WEIR_SASL_MECHANISM=plain WEIR_SASL_PASSWORD=hunter2":                               "WEIR_SASL_USERNAME: must be set for PLAIN",
 		"WEIR_SASL_MECHANISM=OAUTHBEARER WEIR_SASL_OAUTH_TOKEN_URL=me:hunter2@nowhere":       "3 settings are wrong",
 		"WEIR_SASL_MECHANISM=OAUTHBEARER WEIR_SASL_OAUTH_EXTENSIONS=a WEIR_SASL_USERNAME=me": "3 settings are wrong",
