@@ -16,8 +16,9 @@ const (
 	// Parameter is what a script calls its input.
 	Parameter = "row"
 
-	batchBytes    = 4 << 20 // of returned values, after which a batch ends early
-	cellBytes     = 64      // what a value counts as, besides its text
+	batchBytes    = 4 << 20   // of returned values, after which a batch ends early
+	batchSteps    = 1_000_000 // after which it ends early too, some milliseconds, so that its worker can yield or stop
+	cellBytes     = 64        // what a value counts as, besides its text
 	maxErrorBytes = 500
 )
 
@@ -47,13 +48,16 @@ func New(program *lua.Program, takes, gives []expr.Field) plan.Transform {
 
 func (t *transform) Apply(args []*vec.Vector, _ []int64, rows vec.Selection, out *plan.Expansion) (taken int) {
 	t.cells, t.bytes = t.cells[:0], 0
+	steps := 0
 	for _, row := range rows {
-		if len(out.Parents) >= plan.ExpandRows || t.bytes >= batchBytes {
+		if len(out.Parents) >= plan.ExpandRows || t.bytes >= batchBytes || steps >= batchSteps {
 			break
 		}
 		taken++
 		before := len(t.cells)
-		if err := t.run(args, row); err != nil {
+		err := t.run(args, row)
+		steps += t.machine.Work()
+		if err != nil {
 			// Cut short and copied, since a script's message can be any of its values.
 			message := err.Error()
 			out.Failures.Add(row, errors.New(strings.Clone(strings.ToValidUTF8(message[:min(len(message), maxErrorBytes)], "?"))))

@@ -66,8 +66,17 @@ func TestValues(t *testing.T) {
 
 func TestAFailureTakesOnlyItsRow(t *testing.T) {
 	got := apply(t, `while row.x == 2 do end return row`, vec.Int, vec.Int, 1, 2, 3)
-	if want := `{"x":1} {"x":3} line 1: the script took more than 5000000 steps for one row`; got != want {
+	if want := `{"x":1} {"x":3} line 1: this loop never ends: nothing in it changes its condition`; got != want {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestABatchEndsAfterASlowRow(t *testing.T) {
+	program, _ := lua.Compile(`for i = 1, math.huge do end return row`, Parameter)
+	var out plan.Expansion
+	taken := New(program, nil, nil).Apply(nil, nil, vec.Selection{}.All(2000), &out)
+	if taken != 1 || len(out.Failures) != 1 || !strings.Contains(out.Failures[0].Err.Error(), "5000000 steps") {
+		t.Errorf("took %d rows, with the failures %v", taken, out.Failures)
 	}
 }
 

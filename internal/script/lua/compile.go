@@ -22,12 +22,13 @@ func Compile(source, parameter string) (*Program, *Error) {
 	if len(source) > maxSourceBytes {
 		return nil, &Error{Line: 1, Message: fmt.Sprintf("a script has at most %d KiB", maxSourceBytes>>10)}
 	}
-	program := &Program{main: new(prototype), library: newLibrary()}
+	program := &Program{main: new(prototype), library: sharedLibrary()}
 	program.strings = program.library.Field("string").Table
 	return program, catch(func() {
-		p := &parser{tokens: tokenize(source), scope: &scope{code: program.main}, library: program.library}
+		p := &parser{tokens: tokenize(source), scope: &scope{code: program.main}, library: program.library, effects: new(effects)}
 		if p.is("function") && p.tokens[1].kind == "(" {
 			p.tokens = slices.Insert(p.tokens, 0, token{kind: "return", line: 1})
+			p.functions--
 		}
 		program.main.parameters = []*local{p.declare(parameter)}
 		program.main.body = p.functionBlock()
@@ -39,6 +40,7 @@ func Compile(source, parameter string) (*Program, *Error) {
 }
 
 type parser struct {
+	*effects
 	tokens  []token // still to come; the last one stays
 	scope   *scope
 	library *Table
@@ -116,6 +118,7 @@ func (p *parser) deepen() {
 func (p *parser) restoreNesting(nesting int) { p.nesting = nesting }
 
 func (p *parser) declare(name string) *local {
+	p.write(name)
 	s := p.scope
 	l := &local{name: name, owner: s, slot: len(s.locals)}
 	if s.locals = append(s.locals, l); len(s.locals) > maxLocals {
@@ -147,11 +150,14 @@ func (s *scope) capture(l *local) int {
 }
 
 func (p *parser) variable(name string) expression {
+	p.read(name)
 	l := p.scope.lookUp(name)
 	if l == nil {
+		p.usesTable = p.usesTable || name == "table"
 		key, given := String(name), p.library.Field(name)
 		return expression{
-			name: fmt.Sprintf(" (global '%s')", name),
+			variable: name,
+			name:     fmt.Sprintf(" (global '%s')", name),
 			eval: func(f *frame) Value {
 				if f.scan(len(name)); len(f.globals.entries) > 0 {
 					if v := f.globals.get(key); v.Kind != NilKind {
@@ -164,9 +170,10 @@ func (p *parser) variable(name string) expression {
 		}
 	}
 	e := expression{
-		name:  fmt.Sprintf(" (local '%s')", name),
-		eval:  func(f *frame) Value { return *f.variable(l) },
-		store: func(f *frame, _, _, v Value) { *f.variable(l) = v },
+		variable: name,
+		name:     fmt.Sprintf(" (local '%s')", name),
+		eval:     func(f *frame) Value { return *f.variable(l) },
+		store:    func(f *frame, _, _, v Value) { *f.variable(l) = v },
 	}
 	if l.owner != p.scope {
 		i := p.scope.capture(l)
@@ -188,6 +195,7 @@ func (p *parser) functionBlock() statement {
 
 // function compiles what follows the name of one.
 func (p *parser) function(isMethod bool) evaluator {
+	p.functions++
 	outer, code := p.scope, new(prototype)
 	p.scope = &scope{outer: outer, code: code}
 	if isMethod {

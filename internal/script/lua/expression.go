@@ -12,6 +12,7 @@ type expression struct {
 	// What can be assigned to has a store, which is given the values of table and key.
 	store      func(f *frame, table, key, v Value)
 	table, key evaluator
+	variable   string // its name, or anyTable
 }
 
 func constant(v Value) evaluator { return func(*frame) Value { return v } }
@@ -37,6 +38,9 @@ func (p *parser) expression() expression { return p.above(0) }
 func (p *parser) above(least int) (e expression) {
 	defer p.restoreNesting(p.nesting)
 	if p.deepen(); p.is("not", "-", "#", "~") {
+		if p.is("#") {
+			p.read(anyTable)
+		}
 		e.eval = unary(p.take().kind, p.above(unaryPriority))
 	} else {
 		e = p.simple()
@@ -80,8 +84,10 @@ func (p *parser) suffixed() (e expression) {
 	for {
 		switch p.deepen(); {
 		case p.accept("."):
+			p.read(anyTable)
 			e = field(e, p.expect(nameToken).text)
 		case p.accept("["):
+			p.read(anyTable)
 			e = indexed(e, p.expression().eval)
 			p.expect("]")
 		case p.accept(":"):
@@ -102,7 +108,7 @@ func field(table expression, name string) expression {
 
 func indexed(table expression, key evaluator) expression {
 	return expression{
-		table: table.eval, key: key,
+		table: table.eval, key: key, variable: anyTable,
 		eval: func(f *frame) Value { return f.index(table.eval(f), key(f), table.name) },
 		store: func(f *frame, t, k, v Value) {
 			if t.Kind != TableKind {
@@ -134,6 +140,8 @@ func (p *parser) methodCall(receiver expression, method string) expression {
 }
 
 func (p *parser) arguments() func(*frame) {
+	p.read(anyCall)
+	p.write(anyCall)
 	if p.is("{") || p.tokens[0].value.Kind == StringKind {
 		return pushing(p.simple())
 	}
@@ -202,9 +210,7 @@ func (p *parser) constructor() evaluator {
 				f.push(m.eval(f))
 			}
 		}
-		for i, item := range f.stack[base:] {
-			f.set(t, Int(int64(i+1)), item)
-		}
+		f.setItems(t, f.stack[base:])
 		f.pop(base)
 		return t.Value()
 	}

@@ -21,10 +21,10 @@ var (
 	keywords = strings.Fields("and break do else elseif end false for function goto if in local nil not or repeat return then true until while")
 
 	wordPattern    = regexp.MustCompile(`^[A-Za-z_]\w*`)
-	numeralPattern = regexp.MustCompile(`^(0[xX]\w*|\.?\d([eE][-+]|[\w.])*)`)
+	numeralPattern = regexp.MustCompile(`^(0[xX]([pP][-+]|[\w.])*|\.?\d([eE][-+]|[\w.])*)`)
 	symbolPattern  = regexp.MustCompile(`^(\.\.\.?|[=~<>]=|<<|>>|//|::|[-+*/%^#&~|<>=(){}\[\];:,.])`)
 	longPattern    = regexp.MustCompile(`^\[=*\[`)
-	escapePattern  = regexp.MustCompile(`^\\([abfnrtv\\"'\n]|z\s*|x[[:xdigit:]]{2}|\d{1,3}|u\{[[:xdigit:]]{1,6}\})`)
+	escapePattern  = regexp.MustCompile(`^\\(\r\n|[abfnrtv\\"'\n]|z[\s\v]*|x[[:xdigit:]]{2}|\d{1,3}|u\{0*[0-7]?[[:xdigit:]]{1,7}\})`)
 )
 
 type lexer struct {
@@ -93,7 +93,7 @@ func (l *lexer) longString(rest string) (text string, size int) {
 	if !closed {
 		l.fail("this long string or comment is never closed")
 	}
-	return strings.TrimPrefix(text, "\n"), len(text) + 2*len(opening)
+	return strings.TrimPrefix(strings.ReplaceAll(text, "\r\n", "\n"), "\n"), len(text) + 2*len(opening)
 }
 
 func (l *lexer) quoted(rest string) (_ string, size int) {
@@ -122,10 +122,12 @@ func (l *lexer) unescape(text []byte, escape string) []byte {
 	}
 	code, _ := strconv.ParseUint(strings.Trim(escape, "xu{}"), 16, 32)
 	switch escape[0] {
+	case '\r':
+		return append(text, '\n')
 	case 'z':
 		return text
 	case 'u':
-		return append(text, string(rune(code))...)
+		return append(text, encodeCode(int64(code))...)
 	case 'x':
 		return append(text, byte(code))
 	}

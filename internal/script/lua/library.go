@@ -3,8 +3,8 @@ package lua
 import (
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
+	"sync"
 )
 
 type natives map[string]func(m *Machine, args []Value)
@@ -21,17 +21,28 @@ func (n natives) table() *Table {
 	return t
 }
 
+var sharedLibrary = sync.OnceValue(newLibrary) // nothing can change it
+
 // newLibrary returns all that a script can reach.
 func newLibrary() *Table {
 	library := baseLibrary().table()
 	library.AddField("string", stringLibrary().table().Value())
 	library.AddField("table", tableLibrary().table().Value())
 	library.AddField("math", mathLibrary().Value())
+	library.AddField("utf8", utf8Library().Value())
 	return library
 }
 
 func (m *Machine) badArgument(args []Value, i int, wanted string) {
 	m.fail("bad argument #%d (%s expected, got %s)", i+1, wanted, at(args, i).Kind)
+}
+
+// anyAt takes nil too, but only if it was passed.
+func (m *Machine) anyAt(args []Value, i int) Value {
+	if i >= len(args) {
+		m.fail("bad argument #%d (value expected)", i+1)
+	}
+	return args[i]
 }
 
 func (m *Machine) tableAt(args []Value, i int) *Table {
@@ -77,7 +88,13 @@ func (m *Machine) throw(v Value) {
 }
 
 func baseLibrary() natives {
-	next := func(m *Machine, args []Value) { m.push(m.next(m.tableAt(args, 0), at(args, 1))) }
+	next := func(m *Machine, args []Value) {
+		if key, v := m.next(m.tableAt(args, 0), at(args, 1)); key.Kind != NilKind {
+			m.push(key, v)
+		} else {
+			m.push(key)
+		}
+	}
 	nextKey, nextItem := native(next), native(func(m *Machine, args []Value) {
 		i := Int(m.intAt(args, 1) + 1)
 		if item := m.tableAt(args, 0).get(i); item.Kind != NilKind {
@@ -86,13 +103,23 @@ func baseLibrary() natives {
 	})
 	return natives{
 		"next":     next,
-		"pairs":    func(m *Machine, args []Value) { m.push(nextKey, m.tableAt(args, 0).Value()) },
+		"pairs":    func(m *Machine, args []Value) { m.push(nextKey, m.tableAt(args, 0).Value(), Value{}) },
 		"ipairs":   func(m *Machine, args []Value) { m.push(nextItem, m.tableAt(args, 0).Value(), Int(0)) },
-		"type":     func(m *Machine, args []Value) { m.push(String(at(args, 0).Kind.String())) },
-		"tostring": func(m *Machine, args []Value) { m.push(String(at(args, 0).String())) },
+		"type":     func(m *Machine, args []Value) { m.push(String(m.anyAt(args, 0).Kind.String())) },
+		"tostring": func(m *Machine, args []Value) { m.push(String(m.anyAt(args, 0).String())) },
 		"error":    func(m *Machine, args []Value) { m.throw(at(args, 0)) },
 		"tonumber": toNumber,
-		"pcall":    protectedCall,
+		"pcall": func(m *Machine, args []Value) {
+			if err := m.protect(m.anyAt(args, 0), args[1:]); err != nil {
+				m.push(Bool(false), err.thrown)
+			}
+		},
+		"xpcall": func(m *Machine, args []Value) {
+			m.callable(at(args, 1), " (the handler)")
+			if err := m.protect(args[0], args[2:]); err != nil {
+				m.push(Bool(false), m.apply(args[1], err.thrown))
+			}
+		},
 		"assert": func(m *Machine, args []Value) {
 			if !at(args, 0).isTrue() && len(args) > 1 {
 				m.throw(args[1])
@@ -119,35 +146,39 @@ func baseLibrary() natives {
 }
 
 func toNumber(m *Machine, args []Value) {
-	switch v := at(args, 0); {
+	v := m.anyAt(args, 0)
+	m.spend(len(v.Text))
+	switch {
 	case at(args, 1).Kind != NilKind:
-		m.spend(len(v.Text))
 		base := m.intAt(args, 1)
-		if n, err := strconv.ParseInt(strings.Trim(m.stringAt(args, 0), spaces), int(base), 64); err == nil && base >= 2 {
-			m.push(Int(n))
-		} else {
-			m.push(Value{})
+		if v.Kind != StringKind {
+			m.badArgument(args, 0, "string")
+		} else if base < 2 || base > 36 {
+			m.fail("bad argument #2 (base out of range)")
 		}
+		digits, negative := cutSign(strings.Trim(v.Text, spaces))
+		m.push(parseWrapping(digits, base, negative))
 	case v.IsNumber():
 		m.push(v)
 	default:
-		m.spend(len(v.Text))
 		m.push(parseNumber(v.Text))
 	}
 }
 
-func protectedCall(m *Machine, args []Value) {
+// protect pushes true and a call's results, or else returns its error.
+func (m *Machine) protect(fn Value, args []Value) *Error {
 	base, depth, line := len(m.stack), m.depth, m.line
-	if err := catch(func() {
-		fn := m.callable(at(args, 0), "")
+	m.protected++
+	err := catch(func() {
 		m.push(Bool(true))
-		m.push(args[1:]...)
-		m.call(fn, base+1)
-	}); err != nil {
-		if err.isLimit {
-			panic(err)
-		}
+		m.push(args...)
+		m.call(m.callable(fn, ""), base+1)
+	})
+	m.protected--
+	if err != nil && err.isLimit {
+		panic(err)
+	} else if err != nil {
 		m.stack, m.depth, m.line = m.stack[:base], depth, line
-		m.push(Bool(false), err.thrown)
 	}
+	return err
 }

@@ -6,7 +6,7 @@ func mathLibrary() *Table {
 	rounding := func(round func(float64) float64) func(*Machine, []Value) {
 		return func(m *Machine, args []Value) {
 			v := m.numberAt(args, 0)
-			if v.Kind == FloatKind {
+			if args[0].Kind != IntKind {
 				v = asKey(Float(round(v.Float())))
 			}
 			m.push(v)
@@ -14,9 +14,9 @@ func mathLibrary() *Table {
 	}
 	extreme := func(sign int) func(*Machine, []Value) {
 		return func(m *Machine, args []Value) {
-			best := m.numberAt(args, 0)
-			for i := range args {
-				if v := m.numberAt(args, i); m.compare(v, best) == sign {
+			best := m.anyAt(args, 0)
+			for _, v := range args[1:] {
+				if m.compare(v, best) == sign {
 					best = v
 				}
 			}
@@ -27,7 +27,7 @@ func mathLibrary() *Table {
 		"floor": rounding(math.Floor), "ceil": rounding(math.Ceil), "min": extreme(-1), "max": extreme(1),
 		"abs": func(m *Machine, args []Value) {
 			switch v := m.numberAt(args, 0); {
-			case v.Kind == FloatKind:
+			case args[0].Kind != IntKind:
 				m.push(Float(math.Abs(v.Float())))
 			case v.Int == math.MinInt64:
 				m.fail("integer overflow in math.abs")
@@ -37,7 +37,7 @@ func mathLibrary() *Table {
 		},
 		"fmod": func(m *Machine, args []Value) {
 			switch a, b := m.numberAt(args, 0), m.numberAt(args, 1); {
-			case a.Kind == FloatKind || b.Kind == FloatKind:
+			case args[0].Kind != IntKind || args[1].Kind != IntKind:
 				m.push(Float(math.Mod(a.Float(), b.Float())))
 			case b.Int == 0:
 				m.fail("integer division by zero")
@@ -45,32 +45,65 @@ func mathLibrary() *Table {
 				m.push(Int(a.Int % b.Int))
 			}
 		},
-		"log": func(m *Machine, args []Value) {
-			switch x := m.numberAt(args, 0).Float(); asKey(at(args, 1)) {
-			case Value{}:
-				m.push(Float(math.Log(x)))
-			case Int(10):
-				m.push(Float(log10(x)))
+		"modf": func(m *Machine, args []Value) {
+			x := m.numberAt(args, 0).Float()
+			switch whole := math.Trunc(x); {
+			case args[0].Kind == IntKind:
+				m.push(args[0], Float(0))
+			case whole == x: // also if it is infinite
+				m.push(asKey(Float(whole)), Float(0))
 			default:
-				m.push(Float(math.Log2(x) / math.Log2(m.numberAt(args, 1).Float())))
+				m.push(asKey(Float(whole)), Float(x-whole))
+			}
+		},
+		"ult": func(m *Machine, args []Value) { m.push(Bool(uint64(m.intAt(args, 0)) < uint64(m.intAt(args, 1)))) },
+		"log": func(m *Machine, args []Value) {
+			x, natural := m.numberAt(args, 0).Float(), double{high: 1}
+			if at(args, 1).Kind == NilKind {
+				m.push(Float(logarithm(x, natural)))
+				return
+			}
+			switch base := m.numberAt(args, 1).Float(); base {
+			case 2:
+				m.push(Float(logarithm(x, ln2)))
+			case 10:
+				m.push(Float(logarithm(x, ln10)))
+			default:
+				m.push(Float(logarithm(x, natural) / logarithm(base, natural)))
 			}
 		},
 		"atan": func(m *Machine, args []Value) {
-			m.push(Float(math.Atan2(m.numberAt(args, 0).Float(), m.numberAt(append(args, Int(1)), 1).Float())))
+			y, x := m.numberAt(args, 0).Float(), 1.0
+			if at(args, 1).Kind != NilKind {
+				x = m.numberAt(args, 1).Float()
+			}
+			m.push(Float(math.Copysign(math.Atan2(y, x), y))) // Go loses the sign where y/x underflows
 		},
 		"tointeger": func(m *Machine, args []Value) {
-			if n, ok := at(args, 0).Whole(); ok {
+			v := m.anyAt(args, 0)
+			if v.Kind == StringKind {
+				m.spend(len(v.Text))
+				v = parseNumber(v.Text)
+			}
+			if n, ok := v.Whole(); ok {
 				m.push(Int(n))
 			} else {
 				m.push(Value{})
 			}
 		},
 		"type": func(m *Machine, args []Value) {
-			m.push(map[Kind]Value{IntKind: String("integer"), FloatKind: String("float")}[at(args, 0).Kind])
+			m.push(map[Kind]Value{IntKind: String("integer"), FloatKind: String("float")}[m.anyAt(args, 0).Kind])
 		},
 	}
+	const pi = float64(math.Pi) // rounded, as C divides by it
 	for name, fn := range map[string]func(float64) float64{
-		"sqrt": math.Sqrt, "exp": math.Exp, "sin": math.Sin, "cos": math.Cos, "tan": math.Tan, "asin": math.Asin, "acos": math.Acos,
+		"sqrt": math.Sqrt, "sin": math.Sin, "cos": math.Cos, "tan": math.Tan,
+		"exp": func(x float64) float64 { return double{high: x}.exp() },
+		"rad": func(x float64) float64 { return x * (pi / 180) },
+		"deg": func(x float64) float64 { return x * (180 / pi) },
+		// Go's Asin and Acos lose digits near 1, which is where distances on a globe need them.
+		"asin": func(x float64) float64 { return math.Atan2(x, math.Sqrt((1-x)*(1+x))) },
+		"acos": func(x float64) float64 { return math.Atan2(math.Sqrt((1-x)*(1+x)), x) },
 	} {
 		library[name] = func(m *Machine, args []Value) { m.push(Float(fn(m.numberAt(args, 0).Float()))) }
 	}
@@ -80,12 +113,4 @@ func mathLibrary() *Table {
 	t.AddField("maxinteger", Int(math.MaxInt64))
 	t.AddField("mininteger", Int(math.MinInt64))
 	return t
-}
-
-// log10 is exact for powers of ten, which Go's is not.
-func log10(x float64) float64 {
-	if whole := math.Round(math.Log10(x)); math.Abs(whole) <= 308 && math.Pow10(int(whole)) == x {
-		return whole
-	}
-	return math.Log10(x)
 }

@@ -1,9 +1,7 @@
 package lua
 
 import (
-	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -48,7 +46,7 @@ func stringLibrary() natives {
 	}
 	return natives{
 		"lower": editing(changingCase('A')), "upper": editing(changingCase('a')), "reverse": editing(slices.Reverse[[]byte]),
-		"format": format, "gsub": substitute, "gmatch": matchAll,
+		"format": format, "gsub": substitute, "gmatch": matchAll, "pack": pack, "packsize": packSize, "unpack": unpack,
 		"find":  func(m *Machine, args []Value) { search(m, args, true) },
 		"match": func(m *Machine, args []Value) { search(m, args, false) },
 		"len":   func(m *Machine, args []Value) { m.push(Int(int64(len(m.stringAt(args, 0))))) },
@@ -81,61 +79,14 @@ func stringLibrary() natives {
 	}
 }
 
-var directivePattern = regexp.MustCompile(`^%([-+ #0]{0,5}\d{0,2})(\.\d{0,2})?([%cdieEfgGosxX])`)
-
-func format(m *Machine, args []Value) {
-	var built []byte
-	for rest, next := m.stringAt(args, 0), 1; ; {
-		plain, _, more := strings.Cut(rest, "%")
-		if built, rest = m.grow(built, plain), rest[len(plain):]; !more {
-			break
-		}
-		m.spend(30)
-		parts := directivePattern.FindStringSubmatch(rest)
-		if parts == nil {
-			m.fail("invalid conversion %.4q in a format", rest)
-		}
-		if rest = rest[len(parts[0]):]; parts[3] == "%" {
-			built = m.grow(built, "%")
-			continue
-		}
-		built = m.grow(built, m.formatOne("%"+parts[1], parts[2], parts[3], args, next))
-		next++
-	}
-	m.push(String(string(built)))
-}
-
-func (m *Machine) formatOne(flags, precision, verb string, args []Value, i int) string {
-	switch verb {
-	case "d", "i":
-		return fmt.Sprintf(flags+precision+"d", m.intAt(args, i))
-	case "o", "x", "X":
-		return fmt.Sprintf(flags+precision+verb, uint64(m.intAt(args, i)))
-	case "c":
-		return string([]byte{byte(m.intAt(args, i))})
-	case "s":
-		if i >= len(args) {
-			m.badArgument(args, i, "value")
-		}
-		return fmt.Sprintf(flags+precision+verb, args[i].String())
-	}
-	x := m.numberAt(args, i).Float()
-	if math.IsInf(x, 0) || math.IsNaN(x) {
-		return Float(x).String()
-	}
-	if precision == "" {
-		precision = ".6"
-	}
-	return fmt.Sprintf(flags+precision+verb, x)
-}
-
 func search(m *Machine, args []Value, withPlace bool) {
 	s := m.newMatcher(args)
+	m.scan(len(s.pattern))
 	start := m.optionalInt(args, 2, 1)
 	from := len(s.text) - len(slice(s.text, start, -1))
 	switch {
 	case start > int64(len(s.text))+1:
-	case withPlace && at(args, 3).isTrue():
+	case withPlace && (at(args, 3).isTrue() || !strings.ContainsAny(s.pattern, "^$*+?.([%-")):
 		i := strings.Index(s.text[from:], s.pattern)
 		if i >= 0 {
 			m.scan(i + len(s.pattern))
@@ -158,7 +109,15 @@ func search(m *Machine, args []Value, withPlace bool) {
 func matchAll(m *Machine, args []Value) {
 	m.allocate(4 * objectBytes)
 	s, last := m.newMatcher(args), -1
-	from := len(s.text) - len(slice(s.text, m.optionalInt(args, 2, 1), -1))
+	start := m.optionalInt(args, 2, 1)
+	from := len(s.text) - len(slice(s.text, start, -1))
+	if start > int64(len(s.text))+1 {
+		from++
+	}
+	if strings.HasPrefix(s.pattern, "^") { // it is no anchor here
+		m.allocate(len(s.pattern))
+		s.pattern = "%" + s.pattern
+	}
 	m.push(native(func(*Machine, []Value) {
 		if s.next(from, last) {
 			from, last = s.end, s.end
@@ -169,6 +128,9 @@ func matchAll(m *Machine, args []Value) {
 
 func substitute(m *Machine, args []Value) {
 	s, with, most := m.newMatcher(args), at(args, 2), m.optionalInt(args, 3, math.MaxInt64)
+	if with.Kind == NilKind || with.Kind == BoolKind {
+		m.badArgument(args, 2, "string, function or table")
+	}
 	if strings.HasPrefix(s.pattern, "^") {
 		most = min(most, 1)
 	}

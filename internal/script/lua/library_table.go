@@ -1,6 +1,7 @@
 package lua
 
 import (
+	"math"
 	"slices"
 	"sort"
 )
@@ -44,6 +45,8 @@ func tableLibrary() natives {
 				m.spend(1)
 				if joined = m.grow(joined, m.text(t.get(Int(i)), " (in table.concat)")); i < last {
 					joined = m.grow(joined, separator)
+				} else {
+					break // i may be the greatest integer
 				}
 			}
 			m.push(String(string(joined)))
@@ -51,9 +54,18 @@ func tableLibrary() natives {
 		"unpack": func(m *Machine, args []Value) {
 			t := m.tableAt(args, 0)
 			for i, last := m.optionalInt(args, 1, 1), m.optionalInt(args, 2, int64(len(t.Items))); i <= last; i++ {
-				m.push(t.get(Int(i)))
+				if m.push(t.get(Int(i))); i == last {
+					break
+				}
 			}
 		},
+		"pack": func(m *Machine, args []Value) {
+			t := m.newTable()
+			m.setItems(t, args)
+			m.set(t, String("n"), Int(int64(len(args))))
+			m.push(t.Value())
+		},
+		"move": moveItems,
 		"sort": func(m *Machine, args []Value) {
 			t := m.tableAt(args, 0)
 			m.allocate(valueBytes * len(t.Items))
@@ -67,4 +79,27 @@ func tableLibrary() natives {
 			copy(t.Items, items)
 		},
 	}
+}
+
+func moveItems(m *Machine, args []Value) {
+	source, first, last, to := m.tableAt(args, 0), m.intAt(args, 1), m.intAt(args, 2), m.intAt(args, 3)
+	target := source
+	if at(args, 4).Kind != NilKind {
+		target = m.tableAt(args, 4)
+	}
+	if first <= last {
+		count := last - first + 1
+		if count <= 0 || to > math.MaxInt64-count+1 {
+			m.fail("table.move would pass the greatest integer")
+		}
+		backwards := target == source && to > first && to <= last // or items would be overwritten before they move
+		for i := range count {
+			if backwards {
+				i = count - 1 - i
+			}
+			m.spend(1)
+			m.set(target, Int(to+i), source.get(Int(first+i)))
+		}
+	}
+	m.push(target.Value())
 }

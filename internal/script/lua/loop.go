@@ -26,30 +26,44 @@ func (p *parser) loopBody() turn {
 	return p.turn(body)
 }
 
-func (p *parser) whileLoop() statement {
-	condition, body := p.expression().eval, p.loopBody()
+// condition also returns what the condition reads.
+func (p *parser) condition() (evaluator, []string) {
+	before := len(p.reads)
+	condition := p.expression().eval
+	return condition, p.reads[before:]
+}
+
+func (p *parser) whileLoop(line int) statement {
+	condition, reads := p.condition()
+	before := len(p.writes)
+	body := p.loopBody()
+	goOn := p.failIfEndless(reads, p.writes[before:], line)
 	return func(f *frame) outcome {
 		for condition(f).isTrue() {
 			if how, more := body(f); !more {
 				return how
 			}
+			goOn(f)
 		}
 		return onward
 	}
 }
 
-func (p *parser) repeatLoop() statement {
+func (p *parser) repeatLoop(line int) statement {
 	defer p.scope.forgetLocals(len(p.scope.locals))
+	before := len(p.writes)
 	p.scope.loops++
 	statements := p.statements()
 	p.scope.loops--
 	p.expect("until")
-	condition, body := p.expression().eval, p.turn(statements)
+	condition, reads := p.condition()
+	body, goOn := p.turn(statements), p.failIfEndless(reads, p.writes[before:], line)
 	return func(f *frame) outcome {
 		for {
 			if how, more := body(f); !more || condition(f).isTrue() {
 				return how
 			}
+			goOn(f)
 		}
 	}
 }
@@ -64,6 +78,7 @@ func (p *parser) forLoop() statement {
 		names = append(names, p.expect(nameToken).text)
 	}
 	p.expect("in")
+	p.write(anyCall)
 	push, locals := pushing(p.list()...), make([]*local, len(names))
 	for i, name := range names {
 		locals[i] = p.declare(name)
@@ -93,14 +108,17 @@ func (p *parser) countingLoop(name string) statement {
 	if p.accept(",") {
 		by = p.expression().eval
 	}
+	const inLoop = " (a for loop needs numbers)"
 	counter := p.declare(name)
 	body := p.loopBody()
 	return func(f *frame) outcome {
 		i, limit, step := from(f), to(f), by(f)
-		if !i.IsNumber() || !limit.IsNumber() || !step.IsNumber() || step.Float() == 0 {
-			f.fail("a for loop needs numbers, and a step other than 0")
+		countsInFloats := i.Kind != IntKind || step.Kind != IntKind
+		i, limit, step = f.number(i, inLoop), f.number(limit, inLoop), f.number(step, inLoop)
+		if step.Float() == 0 {
+			f.fail("a for loop needs a step other than 0")
 		}
-		if step.Kind == FloatKind {
+		if countsInFloats {
 			i = Float(i.Float())
 		}
 		for before := -int(math.Copysign(1, step.Float())); ; {

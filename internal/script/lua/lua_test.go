@@ -54,32 +54,59 @@ func TestLimitsAndFaults(t *testing.T) {
 		`return os, io, require, load, dofile, debug, print, math.random, _G`: "nil | nil | nil | nil | nil | nil | nil | nil | nil",
 		`n = (n or 0) + 1 return n`: "1",
 		`local s = "" for k in pairs{z = 1, a = 1, m = 1} do s = s .. k end return s`: "zam",
-		`function(r) return 1 end`:    "1",
-		`string.kept = 1 return 1`:    "a library cannot be changed",
-		`while true do end return`:    steps,
-		`::again:: goto again return`: steps,
-		`while true do pcall(function() repeat until false end) end return`:      steps,
-		`return ("a"):rep(40):find(("a?"):rep(40) .. ("a"):rep(40) .. "b")`:      steps,
-		`local s = ("x"):rep(1e7) while true do s:find("y", 1, true) end return`: steps,
-		`local s = "x" while true do s = s .. s end return`:                      memory,
-		`return ("x"):rep(math.maxinteger)`:                                      memory,
-		`local t = {} while true do t[#t + 1] = {} end return`:                   memory,
-		`local s = ("x"):rep(1e4) return s:gsub(".", s)`:                         memory,
-		`local function f() return 1 + f() end return f()`:                       "nested more than 200",
-		`return table.unpack({}, 1, math.maxinteger)`:                            "passed at once",
-		`return math.maxinteger + 1`:                                             "integer overflow",
-		`return -math.mininteger`:                                                "integer overflow",
-		`return 3037000500 * 3037000500`:                                         "integer overflow",
-		`return 1 % 0`:                                                           "division by zero",
-		"local t = {}\nreturn t.a.b":                                             "line 2: attempt to index a nil value (field 'a')",
-		"local x = 1\nif x != 2 then return end":                                 "line 2: Lua writes",
-		"if row then\nreturn row\n":                                              `line 2: expected "end"`,
-		`row.a = 1`:                                                              "never returns",
-		"return " + strings.Repeat("(", 5000):                                    "nested more than 200",
-		"return 1" + strings.Repeat("+1", 5000):                                  "nested more than 200",
+		`function(r) return 1 end`:           "1",
+		`string.kept = 1 return 1`:           "a library cannot be changed",
+		`for i = 1, math.huge do end return`: steps,
+		`::again:: goto again return`:        steps,
+		`for i = 1, math.huge do pcall(function() repeat until false end) end return`:      steps,
+		`return ("a"):rep(40):find(("a?"):rep(40) .. ("a"):rep(40) .. "b")`:                steps,
+		`local s = ("x"):rep(1e7) for i = 1, math.huge do s:find("y", 1, true) end return`: steps,
+		`local s = "x" for i = 1, math.huge do s = s .. s end return`:                      memory,
+		`return ("x"):rep(math.maxinteger)`:                                                memory,
+		`local t = {} for i = 1, math.huge do t[#t + 1] = {} end return`:                   memory,
+		`local s = ("x"):rep(1e4) return s:gsub(".", s)`:                                   memory,
+		`local function f() return 1 + f() end return f()`:                                 "nested more than 200",
+		`return table.unpack({}, 1, math.maxinteger)`:                                      "passed at once",
+		`return math.maxinteger + 1`:                                                       "integer overflow",
+		`return -math.mininteger`:                                                          "integer overflow",
+		`return 3037000500 * 3037000500`:                                                   "integer overflow",
+		`return 1 % 0`:                                                                     "division by zero",
+		"local t = {}\nreturn t.a.b":                                                       "line 2: attempt to index a nil value (field 'a')",
+		"local x = 1\nif x != 2 then return end":                                           "line 2: Lua writes",
+		"if row then\nreturn row\n":                                                        `line 2: expected "end"`,
+		`row.a = 1`:                                                                        "never returns",
+		"return " + strings.Repeat("(", 5000):                                              "nested more than 200",
+		"return 1" + strings.Repeat("+1", 5000):                                            "nested more than 200",
 	} {
 		if got := run(t, source); !strings.Contains(got, want) {
 			t.Errorf("%.100s\ngot %s, want %s", source, got, want)
+		}
+	}
+}
+
+func TestALoopThatCannotEndFailsAtOnce(t *testing.T) {
+	const endless = "line 1: this loop never ends: nothing in it changes its condition"
+	for source, want := range map[string]string{
+		`while true do end return`:                   endless,
+		`repeat n = (n or 0) + 1 until false return`: endless,
+		`function(r) local t = {x = "abc"} local i, n = 1, 0 while i <= #t.x do n = n + t.x:byte(i) end return n end`: endless,
+		`local i, t = 1, {} while i < 3 do t[#t + 1] = i end return`:                                                  endless,
+		`while false do end return 1`:                                                                "1",
+		`repeat until true return 1`:                                                                 "1",
+		`while true do error("first") end return`:                                                    "line 1: first",
+		`i = 0 while i < 3 do i = i + 1 end return i`:                                                "3",
+		`local t = {} local u = t while #t < 3 do u[#u + 1] = 1 end return #t`:                       "3",
+		`local t, add = {}, table.insert while not t[3] do add(t, 1) end return #t`:                  "3",
+		`local i = 0 local function f() i = i + 1 end while i < 3 do f() end return i`:               "3",
+		`local i = 0 while i < 3 do ("x"):gsub(".", function() i = i + 1 end) end return i`:          "3",
+		`local i = 0 local function f() i = i + 1 end while i < 3 do for _ in f do end end return i`: "3",
+		`local f, n = ("abc"):gmatch("."), 0 while f() do n = n + 1 end return n`:                    "3",
+		`local i = 0 repeat i = i + 1 local done = i == 3 until done return i`:                       "3",
+		`local i = 0 while true do i = i + 1 if i == 3 then goto out end end ::out:: return i`:       "3",
+		`local i = 0 pcall(function() while true do i = i + 1 assert(i < 3) end end) return i`:       "3",
+	} {
+		if got := run(t, source); got != want {
+			t.Errorf("%s\ngot %s, want %s", source, got, want)
 		}
 	}
 }

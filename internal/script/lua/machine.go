@@ -30,12 +30,13 @@ func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Mes
 
 // A Machine runs a Program any number of times, and keeps nothing from one run to the next.
 type Machine struct {
-	program *Program
-	main    function
-	globals Table
-	stack   []Value // arguments and results on their way
-	frames  []*frame
-	depth   int
+	program   *Program
+	main      function
+	globals   Table
+	stack     []Value // arguments and results on their way
+	frames    []*frame
+	depth     int
+	protected int // calls of pcall under way
 
 	steps, bytes, line int
 }
@@ -72,7 +73,7 @@ func (p *Program) NewMachine() *Machine { return &Machine{program: p, main: func
 func (m *Machine) Run(argument Value) ([]Value, error) {
 	m.globals.Reset()
 	clear(m.stack)
-	m.stack, m.depth, m.steps, m.bytes, m.line = m.stack[:0], 0, MaxSteps, MaxBytes, 1
+	m.stack, m.depth, m.protected, m.steps, m.bytes, m.line = m.stack[:0], 0, 0, MaxSteps, MaxBytes, 1
 	if err := catch(func() {
 		m.push(argument)
 		m.call(&m.main, 0)
@@ -86,6 +87,9 @@ func (m *Machine) Run(argument Value) ([]Value, error) {
 	}
 	return m.stack, nil
 }
+
+// Work is what the last run cost, in steps. Memory counts too, since filling it takes time.
+func (m *Machine) Work() int { return MaxSteps - m.steps + (MaxBytes-m.bytes)/8 }
 
 func catch(run func()) (err *Error) {
 	defer func() {

@@ -56,6 +56,9 @@ func binary(operator string, left, right expression) evaluator {
 		}
 	}
 	ints, floats := arithmetic(operator)
+	if floats == nil {
+		a, b = bitwiseOperand(left), bitwiseOperand(right)
+	}
 	return func(f *frame) Value {
 		x, y := f.number(a(f), left.name), f.number(b(f), right.name)
 		if floats != nil && (ints == nil || x.Kind != IntKind || y.Kind != IntKind) {
@@ -71,6 +74,17 @@ func binary(operator string, left, right expression) evaluator {
 	}
 }
 
+// bitwiseOperand refuses strings, which only arithmetic converts.
+func bitwiseOperand(operand expression) evaluator {
+	return func(f *frame) Value {
+		v := operand.eval(f)
+		if !v.IsNumber() {
+			f.fail("attempt to perform bitwise operation on a %s value%s", v.Kind, operand.name)
+		}
+		return v
+	}
+}
+
 // arithmetic returns an operator for integers, for floats or for both. Unlike Lua's, integers never wrap.
 func arithmetic(operator string) (func(a, b int64) (int64, bool), func(a, b float64) float64) {
 	switch operator {
@@ -83,7 +97,7 @@ func arithmetic(operator string) (func(a, b int64) (int64, bool), func(a, b floa
 	case "/":
 		return nil, func(a, b float64) float64 { return a / b }
 	case "^":
-		return nil, math.Pow
+		return nil, power
 	case "//":
 		return floorDivide, func(a, b float64) float64 { return math.Floor(a / b) }
 	case "%":

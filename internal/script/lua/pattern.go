@@ -238,6 +238,8 @@ func inEscape(c, name byte) bool {
 		in = letter || digit
 	case 'x':
 		in = digit || (c|lowerCase)-'a' < 6
+	case 'z':
+		in = c == 0
 	default:
 		return c == name
 	}

@@ -64,13 +64,16 @@ func (p *parser) statements() statement {
 }
 
 func (p *parser) statement() statement {
+	if p.is("break", "goto", "return") {
+		p.write(anyExit)
+	}
 	switch t := p.tokens[0]; {
 	case p.accept("if"):
 		return p.conditional()
 	case p.accept("while"):
-		return p.whileLoop()
+		return p.whileLoop(t.line)
 	case p.accept("repeat"):
-		return p.repeatLoop()
+		return p.repeatLoop(t.line)
 	case p.accept("for"):
 		return p.forLoop()
 	case p.accept("do"):
@@ -126,6 +129,7 @@ func (p *parser) assignment(start token, targets, values []expression) statement
 		if targets[i].store == nil {
 			p.failAt(start, "this cannot be assigned to")
 		}
+		p.write(targets[i].variable)
 		if targets[i].table == nil {
 			targets[i].table, targets[i].key = constant(Value{}), constant(Value{})
 		}

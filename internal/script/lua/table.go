@@ -121,6 +121,21 @@ func (m *Machine) set(t *Table, key, v Value) {
 	}
 }
 
+// setItems sets the keys from 1 on. A nil before the last value counts towards the length, as in Lua's {1, nil, 3}.
+func (m *Machine) setItems(t *Table, items []Value) {
+	for i, item := range items {
+		if item.Kind == NilKind {
+			item = Bool(false) // holds its place
+		}
+		m.set(t, Int(int64(i+1)), item)
+	}
+	for i, item := range items {
+		if item.Kind == NilKind {
+			m.set(t, Int(int64(i+1)), item)
+		}
+	}
+}
+
 // next returns the key after the given one, or nil.
 func (m *Machine) next(t *Table, key Value) (Value, Value) {
 	m.scan(len(key.Text))

@@ -113,21 +113,51 @@ func parseNumber(text string) Value {
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return Int(n)
 	}
-	unsigned, negative := strings.CutPrefix(strings.ToLower(text), "-")
+	unsigned, negative := cutSign(strings.ToLower(text))
 	if digits, isHex := strings.CutPrefix(unsigned, "0x"); isHex {
-		n, err := strconv.ParseUint(digits, 16, 64)
-		if err != nil {
-			return Value{}
+		if n := parseWrapping(digits, 16, negative); n.Kind != NilKind {
+			return n
 		}
-		if negative {
-			n = -n
+		if !strings.Contains(digits, "p") {
+			text += "p0" // Go insists on an exponent
 		}
-		return Int(int64(n))
+	} else if strings.Trim(unsigned, "0123456789.e+-") != "" { // such as "inf"
+		return Value{}
 	}
-	if x, err := strconv.ParseFloat(text, 64); (err == nil || math.IsInf(x, 0)) && strings.Trim(unsigned, "0123456789.e+-") == "" && !strings.Contains(text, "_") {
+	if x, err := strconv.ParseFloat(text, 64); (err == nil || math.IsInf(x, 0)) && !strings.Contains(text, "_") {
 		return Float(x)
 	}
 	return Value{}
+}
+
+func cutSign(text string) (unsigned string, negative bool) {
+	if unsigned, negative = strings.CutPrefix(text, "-"); negative {
+		return unsigned, true
+	}
+	return strings.TrimPrefix(text, "+"), false
+}
+
+// parseWrapping reads an integer modulo 2^64, as Lua does in any base that is named. It gives nil for a wrong digit.
+func parseWrapping(digits string, base int64, negative bool) Value {
+	var n int64
+	for _, c := range []byte(digits) {
+		digit := base
+		if letter := (c | ('a' - 'A')) - 'a'; letter < 26 {
+			digit = 10 + int64(letter)
+		} else if c-'0' < 10 {
+			digit = int64(c - '0')
+		}
+		if digit >= base {
+			return Value{}
+		}
+		n = n*base + digit
+	}
+	if digits == "" {
+		return Value{}
+	} else if negative {
+		return Int(-n)
+	}
+	return Int(n)
 }
 
 const spaces = " \t\n\v\f\r"
