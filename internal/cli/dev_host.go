@@ -100,6 +100,7 @@ func (h *devHost) runVersion(ctx context.Context, job *devJob, started func()) (
 		if err := h.input.feedAnew(ctx, job.files); err != nil {
 			return nil, err
 		}
+		reviewFiles(ctx, job.job, job.files)
 	}
 	err = together(ctx,
 		func(ctx context.Context) error { return d.run(ctx, len(job.files) > 0) },

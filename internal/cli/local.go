@@ -78,6 +78,7 @@ func (c localCommand) Run(ctx context.Context, b *Build) error {
 		return err
 	}
 	noteEmptyFields(s.job, totals)
+	reviewFiles(ctx, s.job, files)
 	return allRejected(s.job, totals)
 }
 

@@ -11,6 +11,7 @@ import (
 var (
 	// amountPattern matches a number as a spreadsheet shows money or a percentage.
 	amountPattern = regexp.MustCompile(`^[-(]?(\p{Sc} ?-?\d[\d.,]*|\d[\d.,]*[ \x{A0}]?[\p{Sc}%])\)?$`)
+	currencySign  = regexp.MustCompile(`\p{Sc}`)
 	commaFraction = regexp.MustCompile(`,\d\d?\D*$`)
 )
 

@@ -60,7 +60,7 @@ func (s *Spec) newColumn(index int, arena *vec.Arena) *column {
 	}
 	if c.inValue() {
 		c.charset, c.hasNotation = s.charset, s.Kind.isIn(textKinds)
-		if c.Type == vec.Int || c.Type == vec.Float || c.Type.IsDecimal() {
+		if c.Type.IsNumber() {
 			c.notation = s.notation
 		}
 	}

@@ -65,6 +65,7 @@ func (f *File) openText(r *bufio.Reader) error {
 	case err != nil:
 		return err
 	case f.isCSV():
+		f.cut = f.cutRows
 		return f.findHeader()
 	case f.spec.schema.asJSON: // blank lines must go, since on a topic they would be empty messages
 		f.cut = (&valueCutter{File: f}).cut

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
@@ -21,6 +22,9 @@ const (
 	sampleRecords = 50_000
 	sampleBytes   = 16 << 20
 	maxGuessed    = 200 // fields
+
+	// MaxGroups is the most values that a column may have for a first report to group by it.
+	MaxGroups = 200
 )
 
 // A Guess is what the start of a file suggests about its source.
@@ -35,12 +39,15 @@ type Guess struct {
 type GuessedColumn struct {
 	Field
 	Filled, Distinct int
-	Least, Greatest  int64 // of a time
+	Least, Greatest  int64         // of a time
+	Disorder         time.Duration // the most that a time is behind one before it
 
-	texts    []string // that are not null; of a list, its items
-	isQuoted bool     // in JSON
-	isList   bool
-	isMixed  bool // it holds objects, or lists and other values
+	spellings spellings
+	misfit    string   // a text that is no time, among times
+	texts     []string // that are not null; of a list, its items
+	isQuoted  bool     // in JSON
+	isList    bool
+	isMixed   bool // it holds objects, or lists and other values
 }
 
 // GuessFile works out a source from the start of a file.
@@ -50,27 +57,52 @@ func GuessFile(r io.Reader) (*Guess, error) {
 	if err != nil {
 		return nil, err
 	}
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "```") }) // a code fence, copied along
 	records := slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return trimSpace(line) == "" })
 	if g.Records = len(records); g.Records == 0 {
 		return nil, errors.New("it holds no record")
 	}
-	isObject := func(text string) bool {
-		return peek(text, skipSpace(text, 0)) == '{' && gjson.Valid(jsontext.NullNonFinite(text))
-	}
-	switch {
-	case 2*count(records, isObject) >= len(records):
-		g.readJSON(records)
-	case count(records, func(text string) bool { return strings.IndexByte(text, 0) >= 0 }) > len(records)/10:
+	switch objects := jsonObjects(records); {
+	case 2*len(objects) >= len(records):
+		g.Records = len(objects)
+		g.readJSON(objects)
+		g.doubtOthers(len(records))
+	case isBinary(records):
 		return nil, errors.New("it is neither text, nor an Avro or Parquet file")
 	case g.tryPreset("nginx", records), g.tryPreset("syslog", records):
 		return g, nil
-	case g.tryLogfmt(records), g.tryCSV(lines):
+	case g.tryLogfmt(records), g.tryLog(records, sureLogShapes...):
+	case most(count(records, commaFractions.MatchString), len(records)) && g.tryLog(records, levelless):
+	case g.tryCSV(lines), g.tryLog(records, levelless):
 	default:
 		g.Kind, g.Columns = Text, nil
+		g.doubt("no format fits, so each line is read as one text, starting with %s", quote(records[0]))
 	}
 	g.Columns = g.Columns[:min(len(g.Columns), maxGuessed)]
 	g.guessTypes()
 	return g, nil
+}
+
+func jsonObjects(records []string) (objects []string) {
+	for _, text := range records {
+		if peek(text, skipSpace(text, 0)) != '{' {
+			continue
+		}
+		if text = jsontext.NullNonFinite(text); gjson.Valid(text) {
+			objects = append(objects, text)
+		}
+	}
+	return objects
+}
+
+// isBinary allows for the odd control character, and for the NULs that pad a fixed-width export.
+func isBinary(records []string) bool {
+	size, nuls, controls := 0, 0, 0
+	for _, text := range records {
+		size, nuls = size+len(text), nuls+strings.Count(text, "\x00")
+		controls += count(vec.AsBytes(text), func(c byte) bool { return c > 0 && c < ' ' && strings.IndexByte("\t\n\f\r\x1B", c) < 0 })
+	}
+	return nuls > 0 && (50*controls > size || 3*nuls > size)
 }
 
 func count[T any](items []T, test func(T) bool) (n int) {
@@ -145,7 +177,7 @@ func (g *Guess) guessEncoding(lines []string) {
 	if g.Encoding = "windows-1252"; inRuns > 4*lone {
 		g.Encoding = "gbk"
 	}
-	g.Doubts = append(g.Doubts, "the text is not UTF-8, and encoding: "+g.Encoding+" is a guess")
+	g.doubt("the text is not UTF-8, and encoding: %s is a guess", g.Encoding)
 	spec, _ := Compile(g.Config)
 	decoder := spec.charset.decoder()
 	for i, line := range lines {

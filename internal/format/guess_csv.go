@@ -49,6 +49,27 @@ func (t *table) dropTitles() {
 	t.rows = t.rows[max(first, 0):]
 }
 
+func (t *table) drop(row int) {
+	if len(t.rows[row]) == t.width {
+		t.even--
+	}
+	t.rows = slices.Delete(t.rows, row, row+1)
+}
+
+// hasUnitsRow reports whether the second row has a word above numbers, and nothing anywhere else.
+func (t *table) hasUnitsRow() bool {
+	if len(t.rows) < 3 {
+		return false
+	}
+	for i, cell := range t.rows[1] {
+		isAboveNumber := i < len(t.rows[2]) && isPlainValue(t.rows[2][i])
+		if trimSpace(cell) != "" && (isPlainValue(cell) || !isAboveNumber) {
+			return false
+		}
+	}
+	return countFilled(t.rows[1]) < t.width
+}
+
 func (g *Guess) tryCSV(lines []string) bool {
 	text := strings.Join(lines, "\n") + "\n"
 	var best table
@@ -59,6 +80,14 @@ func (g *Guess) tryCSV(lines []string) bool {
 	}
 	if best.even == 0 || 2*best.even <= len(best.rows) {
 		return false
+	}
+	if last := len(best.rows) - 1; isTotalsRow(best.rows[last], best.rows[:last], true) {
+		best.drop(last)
+	}
+	units := ""
+	if best.hasUnitsRow() {
+		units = strings.Join(best.rows[1], best.separator)
+		best.drop(1)
 	}
 	width := max(best.width, len(best.rows[0]))
 	columns := make([]*GuessedColumn, min(width, maxGuessed))
@@ -82,6 +111,9 @@ func (g *Guess) tryCSV(lines []string) bool {
 	if hasHeader {
 		g.Records--
 	}
+	if units != "" {
+		g.doubt("the row %s seems to hold units, and will be rejected", quote(units))
+	}
 	for i, c := range columns {
 		switch name := trimSpace(first[i]); {
 		case !hasHeader:
@@ -99,8 +131,8 @@ func (g *Guess) tryCSV(lines []string) bool {
 
 // isPlainValue reports whether a text starts as a number or a time does.
 func isPlainValue(text string) bool {
-	_, text = cutSign(trimSpace(text))
-	return isDigit(peek(text, 0)) && strings.Trim(text, "0123456789.,:/+- TZAPMe") == ""
+	_, text = cutSign(respell(trimSpace(text)))
+	return isDigit(peek(text, 0)) && strings.Trim(text, "0123456789.,:/+- TZAPMeE'\u00A0\u202F") == ""
 }
 
 // isHeader looks for a name above a column of numbers or times. Where all is text, it looks for short names that do not recur.
@@ -108,7 +140,7 @@ func isHeader(first []string, columns []*GuessedColumn) bool {
 	allText := true
 	for i, c := range columns {
 		name := trimSpace(first[i])
-		if c.Filled > 0 && most(count(c.texts, isPlainValue), c.Filled) && name != "" && !isPlainValue(name) && !slices.Contains(nullWords, name) {
+		if c.Filled > 0 && 2*count(c.texts, isPlainValue) > c.Filled && name != "" && !isPlainValue(name) && !isNullWord(name) {
 			return true
 		}
 		allText = allText && !isPlainValue(name) && len(name) < 40 && !slices.Contains(c.texts, name)

@@ -6,7 +6,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/weir/weir/internal/format/jsontext"
 	"github.com/weir/weir/internal/record"
 )
 
@@ -29,7 +28,7 @@ func (s columnSet) add(path ...string) *GuessedColumn {
 	return s.byPath[key]
 }
 
-func (g *Guess) readJSON(records []string) {
+func (g *Guess) readJSON(objects []string) {
 	const maxLevels = 4
 	set := columnSet{g, map[string]*GuessedColumn{}}
 	var walk func(object gjson.Result, path []string)
@@ -43,11 +42,8 @@ func (g *Guess) readJSON(records []string) {
 			return true
 		})
 	}
-	for _, text := range records {
-		text = jsontext.NullNonFinite(text)
-		if value := gjson.Parse(text); value.IsObject() && gjson.Valid(text) {
-			walk(value, make([]string, 0, maxLevels))
-		}
+	for _, text := range objects {
+		walk(gjson.Parse(text), make([]string, 0, maxLevels))
 	}
 	// An object that is null at times is there by its parts.
 	all := slices.Clone(g.Columns)
@@ -64,6 +60,7 @@ func (c *GuessedColumn) addJSON(value gjson.Result) {
 	for _, item := range value.Array() {
 		if item.Type == gjson.String {
 			c.texts, c.isQuoted = append(c.texts, item.Str), true
+			c.spellings.add(item.Str)
 		} else if item.Type != gjson.Null {
 			c.texts = append(c.texts, item.Raw)
 		}
@@ -71,12 +68,13 @@ func (c *GuessedColumn) addJSON(value gjson.Result) {
 }
 
 func (c *GuessedColumn) addText(text string) {
+	c.spellings.add(text)
 	if text = trimSpace(text); text != "" {
 		c.texts, c.Filled = append(c.texts, text), c.Filled+1
 	}
 }
 
-func most(part, whole int) bool { return 5*part >= 4*whole }
+func most(part, whole int) bool { return 5*part >= 4*whole || nearlyAll(part, whole) }
 
 func (g *Guess) tryPreset(pattern string, records []string) bool {
 	p := presets[pattern]
@@ -98,7 +96,8 @@ func (g *Guess) tryPreset(pattern string, records []string) bool {
 	if !most(matched, len(records)) {
 		return false
 	}
-	g.Kind, g.Pattern = Regex, pattern
+	g.Kind, g.Pattern, g.Records = Regex, pattern, matched
+	g.doubtOthers(len(records))
 	for _, c := range columns {
 		if c.Filled > 0 {
 			g.measure(c)
@@ -136,7 +135,8 @@ func (g *Guess) tryLogfmt(records []string) bool {
 	if !most(matched, len(records)) {
 		return false
 	}
-	g.Kind = Logfmt
+	g.Kind, g.Records = Logfmt, matched
+	g.doubtOthers(len(records))
 	set := columnSet{g, map[string]*GuessedColumn{}}
 	for _, p := range pairs {
 		if c := set.add(p.key); c != nil {

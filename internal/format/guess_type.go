@@ -1,7 +1,6 @@
 package format
 
 import (
-	"fmt"
 	"math"
 	"regexp"
 	"slices"
@@ -12,129 +11,72 @@ import (
 )
 
 var (
-	nullWords  = []string{"NA", "N/A", "n/a", "#N/A", "NULL", "null", `\N`, "None", "NaN", "-", ""}
-	timeNames  = regexp.MustCompile(`(?i:^column_|time|date|epoch|created|updated|(^|[^a-z])(ts|t|at|when)($|[^a-z]))|[a-z](At|Ts)$`)
-	moneyNames = regexp.MustCompile(`(?i)price|amount|cost|total|revenue|fee|fare|tax|balance`)
+	nullWords = []string{"NA", "N/A", "n/a", "n.a.", "NULL", "null", `\N`, "None", "NaN", "nan", "-", "--", "–", "—", ""}
+	// failedValue is what a spreadsheet or a program writes for a number that it could not work out.
+	failedValue = regexp.MustCompile(`^(#[\p{Lu}/0¡¿]{2,10}[!?]|#N/?[ABDV]|#{3,}|Err:\d{3}|-?[Ii]nf(inity)?)$`)
 )
 
+func isNullWord(text string) bool {
+	return slices.Contains(nullWords, text) || strings.IndexByte("#EIi-", text[0]) >= 0 && failedValue.MatchString(text)
+}
+
+func withoutNulls(texts []string) []string { return slices.DeleteFunc(slices.Clone(texts), isNullWord) }
+
 func (g *Guess) guessTypes() {
+	for _, c := range g.Columns {
+		c.Layout = c.unixLayout()
+	}
 	if g.Kind.isIn(textKinds) {
 		g.guessNotation()
 	}
 	for _, c := range g.Columns {
 		all := c.texts
 		c.texts = withoutNulls(all)
-		if c.Type = vec.String; !c.isMixed && len(c.texts) > 0 && !g.guessNumber(c) && !g.guessTime(c) && count(c.texts, isBoolWord) == len(c.texts) {
+		c.Type = vec.String
+		switch {
+		case c.Layout != "":
+			c.Type = vec.Time
+		case c.isMixed, len(c.texts) == 0, g.guessNumber(c), g.guessTime(c):
+		case count(c.texts, isBoolWord) == len(c.texts):
 			c.Type = vec.Bool
 		}
-		for _, word := range nullWords {
-			if c.Type != vec.String && slices.Contains(all, word) && !slices.Contains(g.Nulls, word) {
-				g.Nulls = append(g.Nulls, word)
-			}
+		if c.Type == vec.String {
+			c.texts = all
+		} else {
+			g.addNulls(c, all)
 		}
-		if g.measure(c); c.isList && !c.isMixed {
+		g.measure(c)
+	}
+	for _, c := range g.Columns {
+		if c.Type == vec.String && slices.Contains(g.Nulls, "NA") && slices.Contains(c.texts, "NA") && c.Distinct > 1 {
+			g.doubt(`%s has the text "NA", which nulls makes null in every field`, quote(c.Name))
+		}
+		if c.Type == vec.String {
+			c.texts = withoutNulls(c.texts)
+		}
+		if g.doubtColumn(c); c.isList && !c.isMixed {
 			c.Type = vec.List(c.Type)
 		}
 	}
 }
 
-func withoutNulls(texts []string) []string {
-	return slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return len(text) <= len("NULL") && slices.Contains(nullWords, text) })
+func (g *Guess) addNulls(c *GuessedColumn, texts []string) {
+	for _, text := range texts {
+		if !isNullWord(text) || slices.Contains(g.Nulls, text) {
+			continue
+		}
+		if g.Nulls = append(g.Nulls, text); failedValue.MatchString(text) {
+			g.doubt("%s has %s, which is read as null", quote(c.Name), quote(text))
+		}
+	}
 }
 
 func isBoolWord(text string) bool {
 	return strings.EqualFold(text, "true") || strings.EqualFold(text, "false")
 }
 
-// A few bad values are faults in the data, and no reason to give a column up as text.
-func nearlyAll(part, whole int) bool { return 50*part >= 49*whole }
-
-// guessNotation takes the notation that makes numbers of most columns.
-func (g *Guess) guessNotation() {
-	const enough = 2000
-	candidates := append([]notation{{".", ""}}, notations...)
-	if g.Separator == "," { // where commas separate cells, they do not mark fractions
-		candidates[1], candidates[2] = candidates[2], candidates[1]
-	}
-	scores := make([]int, len(candidates))
-	for _, c := range g.Columns {
-		var texts []string
-		for i := 0; i < len(c.texts); i += len(c.texts)/enough + 1 {
-			texts = append(texts, c.texts[i])
-		}
-		texts = withoutNulls(texts)
-		for i, n := range candidates {
-			if good := count(texts, func(text string) bool { _, ok := n.reads(text); return ok }); nearlyAll(good, len(texts)) {
-				scores[i] += good
-			}
-		}
-	}
-	best := slices.Index(scores, slices.Max(scores))
-	if best == 0 {
-		return
-	}
-	chosen := candidates[best]
-	if g.Thousands = chosen.thousands; chosen.mark != "." {
-		g.DecimalMark = chosen.mark
-	}
-	for i, other := range candidates {
-		if scores[i] == scores[best] && other.mark != chosen.mark {
-			g.Doubts = append(g.Doubts, fmt.Sprintf("the numbers are read with %v, but could also mean %v", chosen, other))
-			break
-		}
-	}
-}
-
-func (g *Guess) guessNumber(c *GuessedColumn) bool {
-	n := notation{".", g.Thousands}
-	if g.DecimalMark != "" {
-		n.mark = g.DecimalMark
-	}
-	var numbers, fractions, mostDigits int
-	var keepsZeros, hasExponent bool
-	fewestDigits, least, greatest := math.MaxInt, math.Inf(1), math.Inf(-1)
-	for _, text := range c.texts {
-		plain, ok := n.reads(text)
-		value, err := parseFloat(plain)
-		if !ok || err != nil {
-			continue
-		}
-		var parts numeral
-		parts.parse(plain)
-		isWhole := !strings.ContainsAny(plain, ".eE")
-		if _, err := parseScaled(plain, 0); len(parts.whole) > 1 && parts.whole[0] == '0' || isWhole && (err != nil || plain[0] == '+') {
-			return false // a code, such as a postal one, or a telephone number
-		}
-		if numbers++; !isWhole {
-			fractions++
-		}
-		fewestDigits, mostDigits = min(fewestDigits, len(parts.fraction)), max(mostDigits, len(parts.fraction))
-		keepsZeros, hasExponent = keepsZeros || strings.HasSuffix(parts.fraction, "0"), hasExponent || strings.ContainsAny(plain, "eE")
-		least, greatest = min(least, value), max(greatest, value)
-	}
-	if !nearlyAll(numbers, len(c.texts)) {
-		return false
-	}
-	for i, layout := range []string{"unix", "unix_ms", "unix_us", "unix_ns"} {
-		if perSecond := math.Pow10(3 * i); timeNames.MatchString(c.Name) && least > 3e8*perSecond && greatest < 4e9*perSecond {
-			c.Type, c.Layout = vec.Time, layout
-			return true
-		}
-	}
-	switch mayBeDecimal := !hasExponent && max(-least, greatest) < 1e11; {
-	case fractions == 0 && c.isQuoted:
-		return false
-	case fractions == 0:
-		c.Type = vec.Int
-	case mayBeDecimal && mostDigits <= 2 && moneyNames.MatchString(c.Name):
-		c.Type = vec.Decimal(2)
-	case mayBeDecimal && keepsZeros && fewestDigits == mostDigits && mostDigits >= 2 && mostDigits <= 6:
-		c.Type = vec.Decimal(mostDigits)
-	default:
-		c.Type = vec.Float
-	}
-	return true
-}
+// A few bad values are faults in the data, and no reason to give a column up as text. In a small sample, one is few.
+func nearlyAll(part, whole int) bool { return 50*part >= 49*whole || part == whole-1 && part > 1 }
 
 // guessTime takes the layout that reads most texts. Between two that read as many, it takes the one that keeps them closest.
 func (g *Guess) guessTime(c *GuessedColumn) bool {
@@ -156,7 +98,7 @@ func (g *Guess) guessTime(c *GuessedColumn) bool {
 		return false
 	}
 	if c.Type, c.Layout = vec.Time, best.Layout; rival.Filled == best.Filled {
-		g.Doubts = append(g.Doubts, fmt.Sprintf("%s is read with layout: %q, but could also be %q", quote(c.Name), best.Layout, rival.Layout))
+		g.doubt("%s is read with layout: %q, but could also be %q", quote(c.Name), best.Layout, rival.Layout)
 	}
 	return true
 }
@@ -178,7 +120,8 @@ func (c *GuessedColumn) measureTimes() {
 	for i, text := range c.texts {
 		if t, err := layout.parse(text, time.UTC); err == nil {
 			c.Filled, c.Least, c.Greatest = c.Filled+1, min(c.Least, t), max(c.Greatest, t)
-		} else if i > 100 && c.Filled == 0 {
+			c.Disorder = max(c.Disorder, time.Unix(0, c.Greatest).Sub(time.Unix(0, t)))
+		} else if c.misfit = text; i > 100 && c.Filled == 0 {
 			return
 		}
 	}

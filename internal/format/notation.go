@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/width"
 
@@ -64,7 +65,8 @@ func (n *notation) appendPlain(dst []byte, text string) (_ []byte, ok bool) {
 // respell rewrites the signs and digits that accountants, typesetters and East Asian keyboards use.
 // What is still no number after that, in any notation, it returns as it was.
 func respell(text string) string {
-	if len(text) > maxQuotedBytes {
+	mayDiffer := func(r rune) bool { return r == '(' || r == '-' || r >= utf8.RuneSelf }
+	if len(text) > maxQuotedBytes || !strings.ContainsFunc(text, mayDiffer) {
 		return text
 	}
 	plain := strings.TrimSpace(strings.ReplaceAll(width.Narrow.String(text), "\u2212", "-"))
@@ -100,8 +102,13 @@ func (c *column) plainNumber(text string) (string, error) {
 	return "", fmt.Errorf("field %s: %s is not a number with decimal_mark: %q and %s", c.Name, quote(text), c.notation.mark, thousands)
 }
 
-// notations are the usual ones, the simplest first.
-var notations = []notation{{",", ""}, {".", ","}, {",", "."}, {",", " "}, {".", " "}, {".", "'"}}
+var (
+	plainNotation    = notation{".", ""}
+	pointedThousands = notation{",", "."}
+)
+
+// notations are the usual ones beside the plain one, the simplest first.
+var notations = []notation{{",", ""}, {".", ","}, pointedThousands, {",", " "}, {".", " "}, {".", "'"}}
 
 func (n notation) reads(text string) (plain string, ok bool) {
 	rewritten, ok := n.appendPlain(nil, text)
@@ -110,7 +117,7 @@ func (n notation) reads(text string) (plain string, ok bool) {
 
 func (n notation) String() string {
 	var keys []string
-	if n.mark != "." {
+	if n.mark != "." || n.thousands == "" {
 		keys = append(keys, fmt.Sprintf("decimal_mark: %q", n.mark))
 	}
 	if n.thousands != "" {

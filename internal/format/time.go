@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,11 +21,8 @@ type timeLayout struct {
 }
 
 func newTimeLayout(layout string) (timeLayout, error) {
-	counts := []string{"unix_ns", "unix_us", "unix_ms", "unix"}
-	for i, name := range counts {
-		if layout == name {
-			return timeLayout{isCount: true, scale: 3 * i}, nil
-		}
+	if i := slices.Index(unixLayouts, layout); i >= 0 {
+		return timeLayout{isCount: true, scale: 9 - 3*i}, nil
 	}
 	if layout == "" || layout == serialLayout {
 		return timeLayout{isSerial: layout == serialLayout}, nil
@@ -33,7 +31,7 @@ func newTimeLayout(layout string) (timeLayout, error) {
 		pattern, err := calendar.NewLayout(layout)
 		return timeLayout{pattern: pattern}, err
 	}
-	if meant, ok := suggest.Closest(layout, append(counts, serialLayout)); ok {
+	if meant, ok := suggest.Closest(layout, append([]string{serialLayout}, unixLayouts...)); ok {
 		return timeLayout{}, fmt.Errorf("unknown layout %q; did you mean %q?", layout, meant)
 	}
 	return timeLayout{}, fmt.Errorf(`unknown layout %q; use unix, unix_ms, unix_us, unix_ns, excel or a pattern such as "%%d/%%m/%%Y %%H:%%M", or leave it out for ISO 8601`, layout)

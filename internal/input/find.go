@@ -15,7 +15,7 @@ import (
 // Find returns the files, without a source, that a path, a folder, a glob or "-" stands for. There is at least one.
 func Find(pattern string) ([]File, error) {
 	if pattern == stdinPath {
-		return []File{{Path: stdinPath, Streamed: true}}, nil
+		return []File{{Path: stdinPath, Streamed: true, start: new(prefix)}}, nil
 	}
 	paths := []string{pattern}
 	info, err := os.Stat(pattern)
@@ -42,7 +42,9 @@ func Find(pattern string) ([]File, error) {
 		if failure, ok := errors.AsType[*fs.PathError](err); ok {
 			return nil, fmt.Errorf("%s: %w", path, failure.Err)
 		}
-		if files[i] = (File{Path: path, Streamed: !info.Mode().IsRegular()}); !files[i].Streamed {
+		if files[i] = (File{Path: path, Streamed: !info.Mode().IsRegular()}); files[i].Streamed {
+			files[i].start = new(prefix)
+		} else {
 			files[i].Size = info.Size()
 		}
 	}

@@ -24,6 +24,8 @@ type File struct {
 	Size     int64 // as stored; 0 if it is streamed
 	// Progress, unless it is nil, has the stored bytes added to it as they are read.
 	Progress *atomic.Int64
+
+	start *prefix // of a streamed file, as far as it has been read
 }
 
 // Name is what messages call the file.

@@ -2,6 +2,7 @@ package input
 
 import (
 	"bufio"
+	"bytes"
 	"compress/bzip2"
 	"context"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/klauspost/compress/gzip"
@@ -26,6 +28,19 @@ func (f File) Open(ctx context.Context) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
+	return f.content(file)
+}
+
+// Reopen is Open for a file that has been read. Of a streamed one, it gives only the first megabyte.
+func (f File) Reopen(ctx context.Context) (io.ReadCloser, error) {
+	f.Progress = nil
+	if f.Streamed {
+		return f.content(io.NopCloser(f.start.reader()))
+	}
+	return f.Open(ctx)
+}
+
+func (f File) content(file io.ReadCloser) (io.ReadCloser, error) {
 	counted := &counter{ReadCloser: file, size: f.Size, total: f.Progress}
 	buffered := bufio.NewReader(counted)
 	content, err := decompress(buffered, strings.ToLower(filepath.Ext(f.Path)))
@@ -93,8 +108,29 @@ func (f File) copyTo(w io.Writer) (err error) {
 		}
 		defer func() { _ = file.Close() }()
 	}
-	_, err = io.Copy(w, file)
+	_, err = io.Copy(io.MultiWriter(f.start, w), file)
 	return err
+}
+
+const prefixBytes = 1 << 20
+
+// A prefix keeps the start of what is written to it.
+type prefix struct {
+	mu   sync.Mutex
+	kept []byte
+}
+
+func (p *prefix) Write(data []byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.kept = append(p.kept, data[:min(len(data), prefixBytes-len(p.kept))]...)
+	return len(data), nil
+}
+
+func (p *prefix) reader() io.Reader {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return bytes.NewReader(p.kept)
 }
 
 // A counter adds the bytes read to a total, and at its closing those that were passed over.

@@ -98,10 +98,29 @@ func (j *job) writeSource(eventTime *field, now time.Time) {
 	}
 	if eventTime != nil {
 		j.line(2, "time: %s", eventTime.name)
+		if eventTime.Disorder > defaultLateness {
+			j.line(2, "lateness: %s  # covers the sample's disorder; on Kafka each window waits this long", lateness(eventTime.Disorder))
+		}
 		if ahead := time.Unix(0, eventTime.Greatest).Sub(now); ahead > 0 {
-			j.line(2, "max_ahead: %dd  # the sample has times in the future", min(ahead/(24*time.Hour)+2, 36_500))
+			j.line(2, "max_ahead: %dd  # the sample has times in the future", min(ahead/day+2, maxDays))
 		}
 	}
+}
+
+const (
+	day             = 24 * time.Hour
+	maxDays         = 36_500
+	defaultLateness = 10 * time.Second
+)
+
+// lateness rounds a sample's disorder up, since other records will be a little further out of order.
+func lateness(disorder time.Duration) string {
+	for _, round := range []string{"30s", "1m", "2m", "5m", "15m", "30m", "1h", "2h", "6h", "12h"} {
+		if length, _ := time.ParseDuration(round); disorder < length {
+			return round
+		}
+	}
+	return fmt.Sprintf("%dd", min(disorder/day+1, maxDays))
 }
 
 // from is empty where the field's name finds it.
@@ -130,6 +149,9 @@ var (
 func scalar(text string) string {
 	if plainScalar.MatchString(text) && !strings.EqualFold(text, "null") {
 		return text
+	}
+	if strings.Contains(text, `\`) && !strings.Contains(text, "'") && !strings.Contains(text, "${") && strconv.CanBackquote(text) {
+		return "'" + text + "'" // a pattern stays readable
 	}
 	return quoted(text)
 }

@@ -118,7 +118,8 @@ func TestJobsRunAsTheyAre(t *testing.T) {
 		"due,2019,phone\n2099-01-01,5,+4930123\n":    {"max_ahead:", `n2019: {type: int, from: ["2019"]}`, "phone: string"},
 		"city,country\nOslo,NO\nBergen,NO\n":         {"city: string", "shop_orders:"},
 		"Mar  1 10:00:00 web sshd[1]: hi\n":          {"pattern: syslog", "time: ts"},
-		"2026-01-01T10:00:00Z INFO main: started\n":  {"format: text"},
+		"2026-01-01T10:00:00Z INFO main: started\n":  {"format: regex", "time: ts", "by: [level]"},
+		"one line\nand, another\nof prose\n":         {"format: text", "Check this: no format fits"},
 		"at=1767225600000 msg=\"a b\" http.code=200": {"format: logfmt", "layout: unix_ms", "from: http.code"},
 		"{}\n": {"format: json"},
 		`[{"@timestamp": "2026-03-01T10:00:00Z", "a.b": 1, "o": null, "${X}": {"null": [1.5]}, "zip": "123"}, {"@timestamp": "2026-03-01T10:00:00Z", "o": {"userId": true}}]`: {

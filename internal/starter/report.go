@@ -1,16 +1,17 @@
 package starter
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/weir/weir/internal/format"
 	"github.com/weir/weir/internal/vec"
 )
 
-const (
-	maxGroups   = 200
-	maxMeasures = 2
-)
+const maxMeasures = 2
 
 var (
 	eventTimeNames = regexp.MustCompile(`^(ts|time|timestamp|datetime|date|event_time|created_at)$`)
@@ -19,14 +20,19 @@ var (
 	labelNames = regexp.MustCompile(`(^|_)(id|pid|no|nr|number|code|status|zip|port|version|year|month|day|hour|lat|latitude|lon|lng|longitude|index|column_1)$`)
 )
 
-// best returns the first of the fields with the highest score, or nil if none is above 0.
-func (j *job) best(score func(field) int) (best *field) {
-	for i, f := range j.fields {
-		if score(f) > 0 && (best == nil || score(f) > score(*best)) {
-			best = &j.fields[i]
-		}
+// ranked returns the fields whose score is above 0, the highest first.
+// Names break ties, so that the order of a file's columns does not matter.
+func (j *job) ranked(score func(field) int) []field {
+	fields := slices.DeleteFunc(slices.Clone(j.fields), func(f field) bool { return score(f) == 0 })
+	slices.SortFunc(fields, func(a, b field) int { return cmp.Or(score(b)-score(a), strings.Compare(a.name, b.name)) })
+	return fields
+}
+
+func (j *job) best(score func(field) int) *field {
+	if fields := j.ranked(score); len(fields) > 0 {
+		return &fields[0]
 	}
-	return best
+	return nil
 }
 
 func points(conditions ...bool) (n int) {
@@ -41,30 +47,31 @@ func points(conditions ...bool) (n int) {
 // eventTime wants a field that nearly all records have, since the others are rejected.
 func (j *job) eventTime(now time.Time) *field {
 	return j.best(func(f field) int {
-		if f.Type != vec.Time || 5*f.Filled < 4*j.Records {
+		if f.Type != vec.Time || 5*f.Filled < 4*j.Records && (f.Filled < 2 || f.Filled < j.Records-1) {
 			return 0
 		}
-		return points(100*f.Filled >= 99*j.Records, eventTimeNames.MatchString(f.name), f.Greatest < now.UnixNano(), true)
+		return points(100*f.Filled >= 99*j.Records, eventTimeNames.MatchString(f.name), f.Greatest < now.UnixNano(), !isDate(f), true)
 	})
 }
 
+func isDate(f field) bool { return f.Least%int64(day) == 0 && f.Greatest%int64(day) == 0 }
+
 func (j *job) group() *field {
 	return j.best(func(f field) int {
-		isLabel := f.Type == vec.String || f.Type == vec.Int && groupNames.MatchString(f.name)
-		if !isLabel || f.Distinct == 0 || f.Distinct > maxGroups || 2*f.Filled < j.Records || f.Distinct == f.Filled && f.Filled > 5 {
+		isLabel := f.Type == vec.String && !f.LooksNumeric() || (f.Type == vec.String || f.Type == vec.Int) && groupNames.MatchString(f.name)
+		if !isLabel || f.Distinct == 0 || f.Distinct > format.MaxGroups || 2*f.Filled < j.Records || f.Distinct == f.Filled && f.Filled > 5 {
 			return 0
 		}
-		return points(f.Distinct > 1, groupNames.MatchString(f.name), f.Distinct < f.Filled, f.Distinct <= 20, true)
+		return points(f.Distinct > 1, groupNames.MatchString(f.name), f.Distinct < f.Filled, f.Distinct <= 20, f.Type == vec.String, true)
 	})
 }
 
 // window gives the sample a few rows, and no more than some hundreds.
 func window(eventTime *field) string {
-	const day = 24 * time.Hour
 	switch span := time.Unix(0, eventTime.Greatest).Sub(time.Unix(0, eventTime.Least)); {
 	case span > 90*day:
 		return "1mo"
-	case span > 2*day || eventTime.Least%int64(day) == 0 && eventTime.Greatest%int64(day) == 0:
+	case span > 2*day || isDate(*eventTime):
 		return "1d"
 	case span > 2*time.Hour:
 		return "1h"
@@ -88,17 +95,24 @@ func (j *job) writeReport(eventTime *field, taken names) {
 	}
 	j.line(2, "columns:")
 	j.line(3, "%s: count(*)", taken.claim("records"))
-	measures := 0
-	for _, f := range j.fields {
-		isNumber := f.Type == vec.Int || f.Type == vec.Float || f.Type.IsDecimal()
-		if !isNumber || labelNames.MatchString(f.name) || groupNames.MatchString(f.name) || measures == maxMeasures {
-			continue
-		}
-		if measures++; f.Type.IsDecimal() {
+	for _, f := range j.measures() {
+		if isSummed(f) {
 			j.line(3, "%s: sum(%s)", taken.claim("total_"+f.name), f.name)
 		} else {
 			j.line(3, "%s: avg(%s)", taken.claim("avg_"+f.name), f.name)
 		}
 		j.line(3, "%s: max(%s)", taken.claim("max_"+f.name), f.name)
 	}
+}
+
+func isSummed(f field) bool { return f.Type.IsDecimal() || f.IsMoney() }
+
+func (j *job) measures() []field {
+	fields := j.ranked(func(f field) int {
+		if !f.Type.IsNumber() || labelNames.MatchString(f.name) || groupNames.MatchString(f.name) {
+			return 0
+		}
+		return points(f.IsMoney(), 2*f.Filled >= j.Records, j.Records > 100 && 100*f.Filled >= 99*j.Records, true)
+	})
+	return fields[:min(len(fields), maxMeasures)]
 }

@@ -33,6 +33,9 @@ func (t Type) Scale() int { return int(t &^ decimalBit) }
 // List returns the type of lists of items, which are not lists themselves.
 func List(item Type) Type { return listBit | item }
 
+// IsNumber reports whether t is an int, a float or a decimal.
+func (t Type) IsNumber() bool { return t == Int || t == Float || t.IsDecimal() }
+
 // IsList reports whether List made the type.
 func (t Type) IsList() bool { return t&listBit != 0 }
 
