@@ -174,10 +174,10 @@ func pack(m *Machine, args []Value) {
 }
 
 func (p *packer) appendValue(built []byte, o packOption, args []Value, i int) []byte {
-	switch {
-	case o.kind == packSigned || o.kind == packUnsigned:
+	switch o.kind {
+	case packSigned, packUnsigned:
 		return p.appendInt(built, p.intAt(args, i), o.size, o.kind == packSigned)
-	case o.kind == packFloat:
+	case packFloat:
 		x := p.numberAt(args, i).Float()
 		if math.IsNaN(x) {
 			x = math.NaN() // its bits would depend on the processor
