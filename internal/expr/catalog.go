@@ -78,8 +78,8 @@ func functions() map[string]function {
 		"floor": {"x", bindWhole},
 		"ceil":  {"x", bindWhole},
 		"sqrt":  {"x", floatFunction(math.Sqrt)},
-		"exp":   {"x", floatFunction(math.Exp)},
-		"ln":    {"x", floatFunction(math.Log)},
+		"exp":   {"x", floatFunction(exp)},
+		"ln":    {"x", floatFunction(ln)},
 		"log10": {"x", floatFunction(log10)},
 		"pow":   {"x, y", fixed(try2(vec.Float, power), vec.Float, vec.Float)},
 

@@ -20,22 +20,6 @@ func floatFunction(fn func(float64) float64) binder {
 	return fixed(try1(vec.Float, func(x float64) (float64, error) { return finite(fn(x)) }), vec.Float)
 }
 
-func power(x, y float64) (float64, error) {
-	if x == 10 && y == math.Trunc(y) && math.Abs(y) <= 31 {
-		return math.Pow10(int(y)), nil // math.Pow gathers rounding errors
-	}
-	return finite(math.Pow(x, y))
-}
-
-// log10 is exact at the powers of ten, unlike math.Log10: floor(log10(1000)) must be 3.
-func log10(x float64) float64 {
-	log := math.Log10(x)
-	if whole := math.Round(log); isFinite(log) && math.Pow10(int(whole)) == x {
-		return whole
-	}
-	return log
-}
-
 func bindAbs(c *call) *term {
 	typ, ok := c.args[0].typ, true
 	if !typ.IsDecimal() {
