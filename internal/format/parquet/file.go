@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress"
 
 	"github.com/weir/weir/internal/format/jsontext"
 )
@@ -36,11 +37,22 @@ type File struct {
 // Open reads a file's footer.
 func Open(r io.ReaderAt, size int64) (_ *File, err error) {
 	defer explain(&err)
-	file, err := parquet.OpenFile(r, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(readBytes))
+	file, err := parquet.OpenFile(r, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(readBytes),
+		parquet.FileCompressionCodecs(emptyAsIs{&parquet.Snappy}, emptyAsIs{&parquet.Gzip}, emptyAsIs{&parquet.Brotli}, emptyAsIs{&parquet.Lz4Raw}))
 	if err != nil {
 		return nil, err
 	}
 	return &File{groups: file.RowGroups(), all: file.Root()}, nil
+}
+
+// emptyAsIs takes no bytes for no data. Spark and others store a v2 page that holds only nulls so, and still call it compressed.
+type emptyAsIs struct{ compress.Codec }
+
+func (c emptyAsIs) Decode(dst, src []byte) ([]byte, error) {
+	if len(src) == 0 {
+		return dst[:0], nil
+	}
+	return c.Codec.Decode(dst, src)
 }
 
 // explain words an error. The library trusts parts of a file, and may panic where they are damaged.
