@@ -4,6 +4,7 @@ package integration
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -71,4 +72,24 @@ streams:
 		a.drain()
 	}
 	s.expect("shop.times", every, want...)
+}
+
+func TestFarTimesSurviveState(t *testing.T) {
+	s := newShop(t, 1)
+	a := s.instance("a", `
+name: shop
+sources:
+  sales: {format: csv, fields: {from_time: time, until: time}}
+reports:
+  open: {from: sales, by: [until], where: "until > '2100-01-01'", columns: {n: count(*), first: min(from_time), last: max(from_time)}}
+`)
+	s.send("sales", 0, "0001-01-01,9999-12-31", "1753-01-01,9999-12-31T23:59:59.999999", "2024/03/01,2024/03/02")
+	a.drain()
+	s.must(os.RemoveAll(a.stateDir()))
+	s.send("sales", 0, "2024/03/01,9999-12-31", "1000-01-01,9999-12-31T23:59:59.999999", "2999-12-31,2999-12-31")
+	a.drain()
+	s.expect("shop.open", latest,
+		"9999-12-31T00:00:00Z 2 0001-01-01T00:00:00Z 2024-03-01T00:00:00Z",
+		"9999-12-31T23:59:59.999999Z 2 1000-01-01T00:00:00Z 1753-01-01T00:00:00Z",
+		"2999-12-31T00:00:00Z 1 2999-12-31T00:00:00Z 2999-12-31T00:00:00Z")
 }

@@ -40,7 +40,7 @@ func (u *Unpacker) More() bool { return u.left > 0 || len(u.unopened) > 0 }
 // They are valid until the next call. An error is a *Fatal.
 func (u *Unpacker) Next(into *record.Batch, limit int) (bool, error) {
 	into.Reset()
-	into.Partition = u.partition.Index
+	into.Topic, into.Partition = u.partition.Topic, u.partition.Index
 	for len(into.Values) < limit && u.More() {
 		if u.left == 0 {
 			if len(into.Values) == 0 {

@@ -1,18 +1,11 @@
 // Package calendar converts between instants, wall clocks and text.
 //
-// An instant is an int64 of nanoseconds since the Unix epoch, which spans 1677 to 2262.
+// An instant is an int64 that stands for a time in the years 1 to 9999. From 1678 to 2261 it is nanoseconds since the Unix epoch.
 package calendar
 
 import (
 	"errors"
-	"math"
 	"time"
-)
-
-// A time that an instant cannot hold is one of these errors.
-var (
-	ErrBeforeRange = errors.New("the time is before 1677-09-21, the earliest that Weir can hold")
-	ErrAfterRange  = errors.New("the time is after 2262-04-11, the latest that Weir can hold")
 )
 
 const (
@@ -20,9 +13,14 @@ const (
 	secondsPerDay  = 24 * 60 * 60
 )
 
-// StartOfDay returns a day's first instant, even where the clocks skip or repeat its midnight.
-// It normalises the date as time.Date does, and saturates at the ends of the range.
+// StartOfDay is Midnight in plain nanoseconds, which saturate, as the bounds of windows do.
 func StartOfDay(year int, month time.Month, day int, zone *time.Location) int64 {
+	return int64(Midnight(year, month, day, zone).Sub(time.Unix(0, 0)))
+}
+
+// Midnight returns when a day starts, even where the clocks skip or repeat its midnight.
+// It normalises the date as time.Date does.
+func Midnight(year int, month time.Month, day int, zone *time.Location) time.Time {
 	midnight := time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Unix()
 	before, after := offsetsAround(midnight, zone)
 	start := midnight - before
@@ -34,13 +32,12 @@ func StartOfDay(year int, month time.Month, day int, zone *time.Location) int64 
 		change, _ := time.Unix(start, 0).In(zone).ZoneBounds()
 		start = change.Unix()
 	}
-	t, _ := instant(start, 0)
-	return t
+	return time.Unix(start, 0)
 }
 
 // AddMonths keeps t's time on zone's clocks. A day that the new month lacks becomes that month's last.
 func AddMonths(t int64, months int, zone *time.Location) (int64, error) {
-	local := time.Unix(0, t).In(zone)
+	local := Time(t).In(zone)
 	year, month, day := local.Date()
 	hour, minute, second := local.Clock()
 	month += time.Month(months)
@@ -52,28 +49,13 @@ func AddMonths(t int64, months int, zone *time.Location) (int64, error) {
 
 // AddDays keeps t's time on zone's clocks. Where the new day has that time twice, it keeps t's offset too.
 func AddDays(t int64, days int, zone *time.Location) (int64, error) {
-	from := time.Unix(0, t)
+	from := Time(t)
 	offset := offsetAt(from.Unix(), zone)
 	to := from.Unix() + int64(days)*secondsPerDay
 	if offsetAt(to, zone) != offset {
 		_, to = fromWall(to+offset, zone)
 	}
 	return instant(to, int64(from.Nanosecond()))
-}
-
-// instant joins seconds and a fraction in [0, 1e9). Beyond the range it saturates, with an error.
-func instant(seconds, nanos int64) (int64, error) {
-	const (
-		lastSecond, lastNanos   = math.MaxInt64 / nanosPerSecond, math.MaxInt64 % nanosPerSecond
-		firstSecond, firstNanos = -lastSecond - 1, nanosPerSecond + math.MinInt64%nanosPerSecond
-	)
-	switch {
-	case seconds > lastSecond || seconds == lastSecond && nanos > lastNanos:
-		return math.MaxInt64, ErrAfterRange
-	case seconds < firstSecond || seconds == firstSecond && nanos < firstNanos:
-		return math.MinInt64, ErrBeforeRange
-	}
-	return seconds*nanosPerSecond + nanos, nil // in the first second, two wraps cancel out
 }
 
 // fromWall returns the Unix second at which zone's clocks show wall, itself in seconds since 1970.

@@ -1,7 +1,6 @@
 package calendar_test
 
 import (
-	"errors"
 	"math"
 	"math/rand/v2"
 	"strings"
@@ -26,7 +25,7 @@ func outcome(t int64, err error) string {
 	if err != nil {
 		return err.Error()
 	}
-	return time.Unix(0, t).UTC().Format(time.RFC3339Nano)
+	return calendar.Time(t).Format(time.RFC3339Nano)
 }
 
 // These zones skip midnight, repeat it, or skip a whole day.
@@ -64,6 +63,11 @@ func TestParseISO(t *testing.T) {
 		"2024-03-10 02:30:00":             "2024-03-10T07:30:00Z",
 		"2024-11-03 01:30:00":             "2024-11-03T06:30:00Z",
 		"2000-02-29T24:00:00Z":            "2000-03-01T00:00:00Z",
+		"2024/03/01":                      "2024-03-01T05:00:00Z",
+		"2024/3/1 9:05":                   "2024-03-01T14:05:00Z",
+		"2024.03.01 12:30:15":             "2024-03-01T17:30:15Z",
+		"2024/03-01":                      malformed,
+		"01/03/2024":                      malformed,
 		"1900-02-29":                      "no such date",
 		"2024-04-31":                      "no such date",
 		"2024-13-01":                      "no such date",
@@ -78,22 +82,6 @@ func TestParseISO(t *testing.T) {
 	} {
 		if got := outcome(calendar.ParseISO(text, newYork)); !strings.Contains(got, want) {
 			t.Errorf("%q: got %s, want %s", text, got, want)
-		}
-	}
-}
-
-func TestEndsOfTheRange(t *testing.T) {
-	for _, c := range []struct {
-		end    int64
-		beyond time.Duration
-		want   error
-	}{{math.MinInt64, -1, calendar.ErrBeforeRange}, {math.MaxInt64, 1, calendar.ErrAfterRange}} {
-		end := time.Unix(0, c.end).UTC()
-		if got, err := calendar.ParseISO(end.Format(time.RFC3339Nano), time.UTC); got != c.end || err != nil {
-			t.Errorf("%s: got %d, %v", end, got, err)
-		}
-		if _, err := calendar.ParseISO(end.Add(c.beyond).Format(time.RFC3339Nano), time.UTC); !errors.Is(err, c.want) {
-			t.Errorf("beyond %s: got %v", end, err)
 		}
 	}
 }
@@ -134,7 +122,8 @@ func TestLayoutParse(t *testing.T) {
 		{"%Y年%m月 100%%", "2024年3月 100%", "2024-03-01T05:00:00Z"},
 		{"%Y %j", "2023 366", "no such date"},
 		{"%H %p", "13 PM", "no such time"},
-		{"%F", "9999-01-01", "after 2262"},
+		{"%F", "9999-01-01", "9999-01-01T05:00:00Z"},
+		{"%d/%m/%Y", "01/03/24", mismatch},
 		{"%F", "2024-03-01 12:00", mismatch},
 		{"%F %H", "2024-03-01", mismatch},
 		{"%d %b", "1Mar", mismatch},

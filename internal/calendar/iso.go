@@ -15,14 +15,20 @@ func ParseISO(text string, zone *time.Location) (int64, error) {
 }
 
 // ReadISO reads a date, optionally followed by T or a space, a time of day and an offset.
-// Without an offset the time is in zone. It does not allocate.
+// The date may have slashes or points for its hyphens. Without an offset the time is in zone. It does not allocate.
 func ReadISO(text string, zone *time.Location) (Instants, error) {
 	s := scanner{text: strings.TrimSpace(text)}
 	var r reading
-	r.year = s.number(4, 4)
-	s.expect('-')
+	r.year = s.number(4, 5) // the last hours of 9999 in America are in 10000 in UTC
+	separator := byte('-')
+	if !s.accept(separator) {
+		if separator = '/'; !s.accept(separator) {
+			separator = '.'
+			s.expect(separator)
+		}
+	}
 	r.month = s.number(1, 2)
-	s.expect('-')
+	s.expect(separator)
 	r.day = s.number(1, 2)
 	if s.accept('T') || s.accept(' ') || s.accept('t') {
 		r.hour = s.number(1, 2)

@@ -85,7 +85,7 @@ func shorthand(verb rune) string {
 
 // Append writes t as zone's clocks show it.
 func (l *Layout) Append(dst []byte, t int64, zone *time.Location) []byte {
-	local := time.Unix(0, t).In(zone)
+	local := Time(t).In(zone)
 	for _, p := range l.parts {
 		switch p.verb {
 		case 0:

@@ -52,7 +52,7 @@ func (m *match) read(s *scanner, p part) {
 	case 0:
 		s.literal(p.text)
 	case 'Y', 'G':
-		m.year = s.number(1, 4)
+		m.year = s.number(4, 4) // with fewer digits, 24 would be read as a year of antiquity
 	case 'y':
 		m.year = 1969 + (s.number(1, 2)+31)%100
 	case 'm':

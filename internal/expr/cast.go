@@ -152,7 +152,7 @@ func appendText(dst []byte, v *vec.Vector, row int32, zone *time.Location) []byt
 		}
 		return appendDecimal(dst, x)
 	case vec.Time:
-		t := time.Unix(0, v.Ints[row]).In(zone)
+		t := calendar.Time(v.Ints[row]).In(zone)
 		return calendar.AppendOffset(t.AppendFormat(dst, "2006-01-02 15:04:05.999999999"), t)
 	}
 	if v.Type.IsList() {

@@ -54,10 +54,10 @@ func TestResultsBeyondDuckDB(t *testing.T) {
 		"epoch_ms(i)":                      failed,
 		"strptime('1970-01-02', '%F')":     "104400000000",
 		"cast(epoch_ms(1500) as string)":   `"1969-12-31 19:00:01.5-05"`,
-		"'2262-01-01' + interval '1 year'": failed,
-		"'1678-01-01' - interval '9000h'":  failed,
+		"'9999-12-31' + interval '1 year'": failed,
+		"'0001-01-01' - interval '9000h'":  failed,
 
-		"date_trunc('year', '1677-12-01')":                          failed,
+		"date_trunc('year', '0000-12-31 23:00')":                    failed,
 		"cast(date_trunc('hour', '2024-11-03 01:30-04') as string)": `"2024-11-03 01:00:00-04"`,
 		"cast(timestamp '2024-01-01 00:00:00.000000001' as string)": `"2024-01-01 00:00:00.000000001-05"`,
 		`json_extract_string('{"a": [1.50, "b c"]}', 'a')`:          `"[1.50,\"b c\"]"`,

@@ -92,7 +92,7 @@ func cutWhile(text string, belongs func(rune) bool) (head, rest string) {
 // add passes a fraction of a month on as 30ths, and one of a day as 24 hours' worth.
 // It reports whether the sum is within what could separate two times.
 func (iv *interval) add(amount *big.Rat, unit interval) bool {
-	const years = 600
+	const years = 10_000
 	carry := new(big.Rat)
 	for _, part := range []struct {
 		total             *int64
@@ -150,26 +150,17 @@ func (iv interval) after(t int64, zone *time.Location) (int64, error) {
 	}
 	for _, part := range parts {
 		var err error
-		switch moved, ok := addInts(t, part.nanos); {
+		switch {
 		case part.months != 0:
 			t, err = calendar.AddMonths(t, int(part.months), zone)
 		case part.days != 0:
 			t, err = calendar.AddDays(t, int(part.days), zone)
-		case ok:
-			t = moved
-		default:
-			err = outOfRange(part.nanos)
+		case part.nanos != 0:
+			t, err = calendar.Add(t, time.Duration(part.nanos))
 		}
 		if err != nil {
 			return 0, err
 		}
 	}
 	return t, nil
-}
-
-func outOfRange(direction int64) error {
-	if direction < 0 {
-		return calendar.ErrBeforeRange
-	}
-	return calendar.ErrAfterRange
 }

@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"math"
 	"strings"
 	"time"
 
@@ -12,24 +11,26 @@ import (
 func timePart[T ~int](part func(time.Time) T) binder {
 	return func(c *call) *term {
 		zone := c.zone()
-		return fixed(map1(vec.Int, func(t int64) int64 { return int64(part(time.Unix(0, t).In(zone))) }), vec.Time)(c)
+		return fixed(map1(vec.Int, func(t int64) int64 { return int64(part(calendar.Time(t).In(zone))) }), vec.Time)(c)
 	}
 }
 
 // bindEpochMillis converts in whichever direction its argument allows.
 func bindEpochMillis(c *call) *term {
-	const milli = int64(time.Millisecond)
 	if typ := c.args[0].typ; !isNumber(typ) {
-		// DuckDB rounds to the nearest.
-		return fixed(map1(vec.Int, func(t int64) int64 { return t/milli + t%milli/(milli/2) }), vec.Time)(c)
+		return fixed(map1(vec.Int, epochMillis), vec.Time)(c)
 	}
-	return fixed(try1(vec.Time, func(millis int64) (int64, error) {
-		t, ok := multiplyInts(millis, milli)
-		if !ok {
-			return 0, outOfRange(millis)
-		}
-		return t, nil
-	}), vec.Int)(c)
+	return fixed(try1(vec.Time, func(millis int64) (int64, error) { return calendar.Instant(time.UnixMilli(millis)) }), vec.Int)(c)
+}
+
+// epochMillis rounds to the nearest, and halves away from zero, as DuckDB does.
+func epochMillis(t int64) int64 {
+	if calendar.IsNear(t) {
+		const milli = int64(time.Millisecond)
+		return t/milli + t%milli/(milli/2)
+	}
+	micros := calendar.Time(t).UnixMicro()
+	return micros/1000 + micros%1000/500
 }
 
 func bindDateTrunc(c *call) *term {
@@ -46,22 +47,22 @@ func bindDateTrunc(c *call) *term {
 	}
 	run := func(f *frame, unit interval, rows vec.Selection) {
 		for _, row := range rows {
-			start := truncate(f.args[1].Ints[row], unit, zone)
-			if f.out.Ints[row] = start; start == math.MinInt64 {
-				f.fail(row, calendar.ErrBeforeRange)
+			var err error
+			if f.out.Ints[row], err = truncate(f.args[1].Ints[row], unit, zone); err != nil {
+				f.fail(row, err)
 			}
 		}
 	}
 	return patterned[interval]{result: vec.Time, compile: compile, run: run, fallible: true}.bind(c, c.args...)
 }
 
-// truncate returns the start of the unit that holds t. It saturates at the start of time.
-func truncate(t int64, unit interval, zone *time.Location) int64 {
-	local := time.Unix(0, t).In(zone)
+// truncate returns the start of the unit that holds t.
+func truncate(t int64, unit interval, zone *time.Location) (int64, error) {
+	local := calendar.Time(t).In(zone)
 	if unit.nanos != 0 {
 		_, minute, second := local.Clock()
 		into := (int64(minute*60+second)*int64(time.Second) + int64(local.Nanosecond())) % unit.nanos
-		return max(t, math.MinInt64+into) - into
+		return calendar.Add(t, -time.Duration(into))
 	}
 	year, month, day := local.Date()
 	switch {
@@ -70,7 +71,7 @@ func truncate(t int64, unit interval, zone *time.Location) int64 {
 	case unit.days == 7:
 		day -= int(local.Weekday()+6) % 7
 	}
-	return calendar.StartOfDay(year, month, day, zone)
+	return calendar.Instant(calendar.Midnight(year, month, day, zone))
 }
 
 func bindStrftime(c *call) *term {

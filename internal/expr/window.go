@@ -3,6 +3,8 @@ package expr
 import (
 	"math"
 	"time"
+
+	"github.com/weir/weir/internal/calendar"
 )
 
 // over hands an aggregate across a window's groups to the scope, and returns a reference to its result.
@@ -75,7 +77,7 @@ func (c *checker) lag(n *node) *term {
 	lag := Lag{Field: field, Longest: longest, Canonical: canonicalCall(name, field.Canonical, span.canonical)}
 	lag.Earlier = func(t int64) int64 {
 		earlier, err := back.after(t, zone)
-		if err != nil {
+		if err != nil || !calendar.IsNear(t) || !calendar.IsNear(earlier) {
 			return math.MinInt64
 		}
 		return earlier

@@ -10,7 +10,7 @@ import (
 	"unicode"
 	"unsafe"
 
-	"github.com/weir/weir/internal/dataflow"
+	"github.com/weir/weir/internal/calendar"
 	"github.com/weir/weir/internal/vec"
 )
 
@@ -83,7 +83,6 @@ func snakeCase(name string) string {
 var (
 	errNull     = errors.New("it is null, and its Go type is no pointer")
 	errNullItem = errors.New("the list has a null, which a Go slice cannot hold")
-	errTime     = errors.New("the time is not within the years 1678 to 2261")
 )
 
 // read fills the cell in the zero variable at base.
@@ -100,7 +99,7 @@ func (c *cell) read(v *vec.Vector, row int32, base unsafe.Pointer) error {
 	case reflect.String: // the column's are borrowed, and the program may keep its own
 		return readAs(c, v, row, p, func(v *vec.Vector, row int32) string { return strings.Clone(v.Strings[row]) })
 	default:
-		return readAs(c, v, row, p, func(v *vec.Vector, row int32) time.Time { return time.Unix(0, v.Ints[row]).UTC() })
+		return readAs(c, v, row, p, func(v *vec.Vector, row int32) time.Time { return calendar.Time(v.Ints[row]) })
 	}
 }
 
@@ -163,12 +162,9 @@ func (c *cell) write(v *vec.Vector, row int32, base unsafe.Pointer) error {
 	}
 }
 
-func setTime(v *vec.Vector, row int32, t time.Time) error {
-	nanos, ok := dataflow.Nanos(t)
-	if v.Ints[row] = nanos; !ok {
-		return errTime
-	}
-	return nil
+func setTime(v *vec.Vector, row int32, t time.Time) (err error) {
+	v.Ints[row], err = calendar.Instant(t)
+	return err
 }
 
 func writeAs[E any](c *cell, v *vec.Vector, row int32, p unsafe.Pointer, set func(*vec.Vector, int32, E) error) (err error) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weir/weir/internal/calendar"
 	"github.com/weir/weir/internal/format/avro"
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/vec"
@@ -78,7 +79,7 @@ func appendAvroValue(dst []byte, v *vec.Vector, row int32) []byte {
 	case v.Type == vec.Float:
 		return binary.LittleEndian.AppendUint64(dst, math.Float64bits(v.Floats[row]))
 	case v.Type == vec.Time:
-		return binary.AppendVarint(dst, time.Unix(0, v.Ints[row]).UnixMicro())
+		return binary.AppendVarint(dst, calendar.Time(v.Ints[row]).UnixMicro())
 	case v.Type == vec.Bool:
 		return append(dst, byte(v.Ints[row]&1))
 	case v.Type.IsDecimal():

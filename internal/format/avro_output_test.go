@@ -30,7 +30,7 @@ func TestAvroOutputIsWhatConfluentWrites(t *testing.T) {
 		"output bare": `{"at":null,"n":null,"f":null,"s":null,"b":null,"d":[]}`,
 	} {
 		id, _, _ := registry.CutHeader(c.records[name])
-		if theirs, err := c.client.Schema(id); err != nil || strings.ReplaceAll(theirs.Text, " ", "") != text {
+		if theirs, err := c.client.Schema("", id, time.Now()); err != nil || strings.ReplaceAll(theirs.Text, " ", "") != text {
 			t.Errorf("the schema is %s, want %v, %v", text, theirs, err)
 		}
 		columns := newColumns(s)

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/weir/weir/internal/format/avro"
 	"github.com/weir/weir/internal/format/proto"
@@ -125,6 +126,9 @@ type schemaCache struct {
 	kind     Kind
 	compile  func(*registry.Schema) (parser, error) // nil if a record explains itself
 
+	topic string    // of the batch at hand
+	read  time.Time // when its decoding began
+
 	last    *cachedSchema
 	known   map[uint32]*cachedSchema
 	unknown map[uint32]error // in this batch; the IDs may be given out before the next
@@ -134,6 +138,11 @@ type cachedSchema struct {
 	id     uint32
 	parser parser
 	err    error
+}
+
+func (c *schemaCache) startBatch(in *record.Batch) {
+	c.topic, c.read = in.Topic, time.Now()
+	clear(c.unknown)
 }
 
 func (c *schemaCache) find(id uint32) (parser, error) {
@@ -147,7 +156,7 @@ func (c *schemaCache) find(id uint32) (parser, error) {
 		if err := c.unknown[id]; err != nil {
 			return nil, err
 		}
-		schema, err := c.registry.Schema(id)
+		schema, err := c.registry.Schema(c.topic, id, c.read)
 		if err != nil {
 			c.unknown[id] = err
 			return nil, err

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
@@ -45,7 +46,7 @@ func loadConfluent(t testing.TB) *confluent {
 		data, _ := hex.DecodeString(text)
 		c.records[name] = string(data)
 	}
-	if err := c.client.Use(t.Context(), registry.Options{URLs: []string{c.server.URL()}, Logger: slog.New(slog.DiscardHandler)}); err != nil {
+	if err := c.client.Use(t.Context(), registry.Options{URLs: []string{c.server.URL()}, Logger: slog.New(slog.DiscardHandler), ReplicaLag: time.Nanosecond}); err != nil {
 		t.Fatal(err)
 	}
 	return c

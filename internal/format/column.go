@@ -3,11 +3,11 @@ package format
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/weir/weir/internal/calendar"
 	"github.com/weir/weir/internal/vec"
 )
 
@@ -37,8 +37,9 @@ type column struct {
 // A countRange is the whole numbers that a shortcut may store. The general path judges the others.
 type countRange struct{ least, span uint64 }
 
+// countsFrom ends where a time would stop being a plain count of nanoseconds.
 func countsFrom(least, unit int64) countRange {
-	return countRange{uint64(least), uint64(math.MaxInt64/unit - 1 - least)}
+	return countRange{uint64(least), uint64(calendar.NearLimit/unit - 1 - least)}
 }
 
 func (r countRange) has(count int64) bool { return uint64(count)-r.least <= r.span }

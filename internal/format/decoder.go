@@ -93,7 +93,7 @@ func (s *Spec) Decoder() *Decoder {
 func (d *Decoder) Decode(in *record.Batch, columns []*vec.Vector) *Decoded {
 	d.reset(len(in.Values), columns)
 	out := &d.decoded
-	clear(d.registered.unknown)
+	d.registered.startBatch(in)
 	if d.batch = in; d.binary != nil {
 		d.decodeBinary(in)
 		return out

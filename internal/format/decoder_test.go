@@ -19,7 +19,7 @@ func TestTimes(t *testing.T) {
 		`{"t":1767225600}`, "!set the field's layout to unix",
 		`{"t":"yesterday"}`, `!field t: "yesterday" is not an ISO 8601 time`,
 		`{"t":""}`, "!is not an ISO 8601 time",
-		`{"t":"0001-01-01T00:00:00Z"}`, "!outside the years",
+		`{"t":"0000-01-01T00:00:00Z"}`, "!outside the years",
 	)
 	expect(t, source(CSV, "s:unix", "ms:unix_ms", "us:unix_us", "ns:unix_ns"),
 		"1767225600,1767225600001,1767225600000002,1767225600000000003",
@@ -34,7 +34,7 @@ func TestTimes(t *testing.T) {
 func TestEventTime(t *testing.T) {
 	for _, field := range []string{"ts:unix_ms", "_ts:unix_ms"} {
 		s := mustCompile(t, source(JSON, field, "seen:time").with(func(c *Config) { c.TimeField = 0 }))
-		in := batchOf(`{"ts":5000}`, `{"ts":null}`, `{"ts":99999999999999}`, `{"ts":1,"seen":"9999-01-01"}`, " ", "", `{"ts":7}`,
+		in := batchOf(`{"ts":5000}`, `{"ts":null}`, `{"ts":99999999999999}`, `{"ts":1,"seen":"99999-01-01"}`, " ", "", `{"ts":7}`,
 			strings.Repeat(" ", MaxRecordBytes+1))
 		in.Values[5] = nil
 		got := s.Decoder().Decode(in, newColumns(s))

@@ -40,6 +40,7 @@ type GuessedColumn struct {
 	Field
 	Filled, Distinct int
 	Least, Greatest  int64         // of a time
+	Far              int           // the times that cannot be event times, such as those in the year 9999, which Least and Greatest leave out
 	Disorder         time.Duration // the most that a time is behind one before it
 
 	spellings spellings

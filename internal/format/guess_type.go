@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weir/weir/internal/calendar"
 	"github.com/weir/weir/internal/vec"
 )
 
@@ -116,9 +117,11 @@ func (g *Guess) measure(c *GuessedColumn) {
 // measureTimes counts as filled only the texts that are times.
 func (c *GuessedColumn) measureTimes() {
 	layout, _ := newTimeLayout(c.Layout) // it is Weir's own
-	c.Filled, c.Least, c.Greatest = 0, math.MaxInt64, math.MinInt64
+	c.Filled, c.Far, c.Least, c.Greatest = 0, 0, math.MaxInt64, math.MinInt64
 	for i, text := range c.texts {
-		if t, err := layout.parse(text, time.UTC); err == nil {
+		if t, err := layout.parse(text, time.UTC); err == nil && !calendar.IsNear(t) {
+			c.Filled, c.Far = c.Filled+1, c.Far+1
+		} else if err == nil {
 			c.Filled, c.Least, c.Greatest = c.Filled+1, min(c.Least, t), max(c.Greatest, t)
 			c.Disorder = max(c.Disorder, time.Unix(0, c.Greatest).Sub(time.Unix(0, t)))
 		} else if c.misfit = text; i > 100 && c.Filled == 0 {

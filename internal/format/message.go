@@ -10,7 +10,7 @@ import (
 // Causes of failure that have their own reject reason.
 var (
 	ErrTooLarge = errors.New("the record is larger than 16 MiB")
-	ErrFuture   = errors.New("after the year 2262")
+	ErrFuture   = errors.New("after the year 2261")
 )
 
 const (

@@ -3,11 +3,11 @@ package format
 import (
 	"errors"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/weir/weir/internal/calendar"
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/vec"
 )
@@ -24,8 +24,8 @@ const (
 	recordOffset
 )
 
-// latestTimestamp is the last Kafka timestamp that nanoseconds can hold.
-const latestTimestamp = math.MaxInt64 / int64(time.Millisecond)
+// latestTimestamp is the last Kafka timestamp that can be an event time.
+const latestTimestamp = calendar.NearLimit / int64(time.Millisecond)
 
 var errNoTimestamp = errors.New("the record has no timestamp; name the field with the event time in the source's time")
 
@@ -121,7 +121,7 @@ func timestampNanos(milliseconds int64) (int64, error) {
 	switch {
 	case milliseconds < 0:
 		return 0, errNoTimestamp
-	case milliseconds > math.MaxInt64/unit:
+	case milliseconds > latestTimestamp:
 		return 0, fmt.Errorf("the record's timestamp %d is %w", milliseconds, ErrFuture)
 	}
 	return milliseconds * unit, nil

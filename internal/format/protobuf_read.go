@@ -6,6 +6,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/weir/weir/internal/calendar"
 	"github.com/weir/weir/internal/format/proto"
 )
 
@@ -101,7 +102,7 @@ func (p *protoParser) store(s *protoSlot, to *protoStore, data string, row int32
 			return nil
 		}
 	case protoTimestamp:
-		const second, maxSeconds = int64(time.Second), math.MaxInt64/int64(time.Second) - 1
+		const second, maxSeconds = int64(time.Second), calendar.NearLimit/int64(time.Second) - 1
 		parts, ok := s.field.Message.Parts(v.Bytes)
 		if seconds := int64(parts[0].Bits); ok && -maxSeconds <= seconds && seconds <= maxSeconds && parts[1].Bits < uint64(second) {
 			c.vector.Ints[row] = seconds*second + int64(parts[1].Bits)

@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/weir/weir/internal/calendar"
 	"github.com/weir/weir/internal/format/jsontext"
 	"github.com/weir/weir/internal/vec"
 )
@@ -73,7 +74,7 @@ func AppendText(dst []byte, v *vec.Vector, row int32, zone *time.Location) []byt
 	case vec.String:
 		return append(dst, v.Strings[row]...)
 	case vec.Time:
-		return time.Unix(0, v.Ints[row]).In(zone).AppendFormat(dst, time.RFC3339Nano)
+		return calendar.AppendRFC3339(dst, v.Ints[row], zone)
 	}
 	switch {
 	case v.Type.IsDecimal():

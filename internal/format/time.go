@@ -58,21 +58,25 @@ func (l timeLayout) read(text string, zone *time.Location) (calendar.Instants, e
 func (l timeLayout) parseCount(text string) (int64, error) {
 	nanos, err := parseScaled(text, l.scale)
 	if errors.Is(err, errNotNumber) {
-		nanos, err = parseScaled(plainCount(text), l.scale)
+		text = plainCount(text)
+		nanos, err = parseScaled(text, l.scale)
 	}
 	switch {
-	case err == nil || errors.Is(err, errFraction): // less than a nanosecond is dropped
+	case errors.Is(err, errNotNumber):
+		return 0, err
+	case !errors.Is(err, errIntRange) && calendar.IsNear(nanos): // less than a nanosecond is dropped
 		return nanos, nil
-	case errors.Is(err, errIntRange) && text[0] == '-':
-		return 0, calendar.ErrBeforeRange
-	case errors.Is(err, errIntRange):
-		return 0, calendar.ErrAfterRange
 	}
-	return 0, err
+	return parseFarCount(text, l.scale)
 }
 
 func (c *column) setTime(row int32, text string) error {
 	t, err := c.time.read(text, c.zone)
+	if err == nil && c.isEventTime && !calendar.IsNear(t.Later) {
+		if err = calendar.ErrAfterRange; t.Later < 0 {
+			err = calendar.ErrBeforeRange
+		}
+	}
 	if err != nil {
 		return c.explainTime(text, err)
 	}
@@ -95,8 +99,12 @@ func (c *column) explainTime(text string, err error) error {
 	switch {
 	case errors.Is(err, calendar.ErrAfterRange) && c.isEventTime:
 		return fmt.Errorf("is %w%s", ErrFuture, hint)
+	case errors.Is(err, calendar.ErrBeforeRange) && c.isEventTime:
+		return fmt.Errorf("is before the year 1678, which an event time cannot be%s", hint)
 	case errors.Is(err, calendar.ErrAfterRange), errors.Is(err, calendar.ErrBeforeRange):
-		return fmt.Errorf("is outside the years 1678 to 2262%s", hint)
+		return fmt.Errorf("is outside the years 1 to 9999%s", hint)
+	case errors.Is(err, calendar.ErrTooFine):
+		return fmt.Errorf("has digits finer than milliseconds, which a time before 1678 or after 2261 cannot keep%s", hint)
 	case c.Layout != "":
 		return fmt.Errorf("is not a time in the layout %q%s", c.Layout, layoutAdvice(text))
 	case notNumber == nil:

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -51,6 +52,26 @@ func plainCount(text string) string {
 		}
 	}
 	return text
+}
+
+// parseFarCount reads a number of 10^scale nanoseconds that may be too large for an int64 of them.
+func parseFarCount(text string, scale int) (int64, error) {
+	var n numeral
+	n.parse(text)
+	seconds, err := parseScaled(text, scale-9)
+	switch {
+	case errors.Is(err, errIntRange) && n.negative:
+		return 0, calendar.ErrBeforeRange
+	case errors.Is(err, errIntRange):
+		return 0, calendar.ErrAfterRange
+	}
+	digits := n.whole + n.fraction
+	fraction := digits[min(len(n.whole)+n.exponent+scale-9, len(digits)):]
+	nanos := appendDigits(0, (fraction + "000000000")[:9])
+	if n.negative {
+		nanos = -nanos
+	}
+	return calendar.Instant(time.Unix(seconds, nanos))
 }
 
 // serialLayout counts days from 30 December 1899, on the clocks of the job's zone.

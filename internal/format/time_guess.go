@@ -32,9 +32,12 @@ var knownLayouts = sync.OnceValue(func() (layouts []knownLayout) {
 	return layouts
 })
 
-// layoutsOf returns the known layouts that a text is a time in.
+// layoutsOf returns the known layouts that a text is a time in, unless it needs none.
 func layoutsOf(text string) (patterns []string) {
 	if len(text) < len("1/1/26") || len(text) > maxQuotedBytes || !strings.ContainsAny(text, "0123456789") {
+		return nil
+	}
+	if _, err := calendar.ParseISO(text, time.UTC); err == nil {
 		return nil
 	}
 	for _, l := range knownLayouts() {

@@ -2,6 +2,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -20,6 +21,8 @@ import (
 const (
 	requestTimeout = 10 * time.Second
 	maxPause       = 2 * time.Second
+
+	defaultReplicaLag = 10 * time.Second
 )
 
 // ErrNotSet is the failure of a Client that is used without an address.
@@ -31,6 +34,8 @@ type Options struct {
 	TLS       *tls.Config
 	Authorize func(*http.Request) error
 	Logger    *slog.Logger
+
+	ReplicaLag time.Duration // how long a new schema may take to reach every server; 0 is the default
 }
 
 // A Client belongs to one job, and is shared by all its workers. The zero value has no address yet.
@@ -40,11 +45,14 @@ type Options struct {
 type Client struct {
 	NeededBy string // the first of the job's nodes that cannot do without it on Kafka
 
-	ctx     context.Context
-	servers []*sr.Client
-	log     *slog.Logger
+	ctx        context.Context
+	servers    []*sr.Client
+	log        *slog.Logger
+	replicaLag time.Duration
 
-	schemas  sync.Map // by ID
+	schemas  sync.Map // by schemaKey
+	absent   sync.Map // the schemaKeys that were waited for in vain
+	absences atomic.Int64
 	ids      sync.Map // by subject and text
 	requests singleflight.Group
 	outage   atomic.Pointer[error]
@@ -57,6 +65,7 @@ func (c *Client) Use(ctx context.Context, o Options) error {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = o.TLS
 	c.ctx, c.log, c.warnings.Interval = ctx, o.Logger, 30*time.Second
+	c.replicaLag = cmp.Or(o.ReplicaLag, defaultReplicaLag)
 	for _, url := range o.URLs {
 		server, err := sr.NewClient(sr.URLs(url), sr.UserAgent("weir"), sr.PreReq(o.Authorize),
 			sr.HTTPClient(&http.Client{Transport: transport, Timeout: requestTimeout}))

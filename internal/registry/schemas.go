@@ -1,11 +1,13 @@
 package registry
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
 	"net/http"
-	"strconv"
+	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
 )
@@ -33,31 +35,66 @@ type Schema struct {
 // A Reference is an Avro type or a Protobuf file, by the name that others know it by.
 type Reference struct{ Name, Text string }
 
-// Schema returns the schema with an ID. A Refusal is not remembered, since the ID may yet be given out.
-func (c *Client) Schema(id uint32) (*Schema, error) {
-	if known, ok := c.schemas.Load(id); ok {
+// A schemaKey names a schema. A registry with contexts gives out each ID once in each, and the subject says which is meant.
+type schemaKey struct {
+	subject string
+	id      uint32
+}
+
+// maxLikelyID is above the IDs that registries count up to. Beyond it, a record probably just starts with a zero byte.
+const maxLikelyID = 1 << 24
+
+// maxAbsent bounds how many IDs are remembered as waited for.
+const maxAbsent = 10_000
+
+// Schema returns the schema with an ID in a topic's values. The topic is empty for a file.
+//
+// A replica of the registry may not have a new schema yet. So one that is absent is waited for, once, until the
+// replicas have had their time since its record was read. A Refusal is not final, since the ID may yet be given out.
+func (c *Client) Schema(topic string, id uint32, read time.Time) (*Schema, error) {
+	key := schemaKey{id: id}
+	if topic != "" {
+		key.subject = topic + "-value"
+	}
+	if known, ok := c.schemas.Load(key); ok {
 		return known.(*Schema), nil
 	}
-	found, err, _ := c.requests.Do(strconv.Itoa(int(id)), func() (any, error) {
+	found, err, _ := c.requests.Do(fmt.Sprint(key), func() (any, error) {
+		_, waited := c.absent.Load(key)
 		var schema *Schema
 		err := c.persist(fmt.Sprintf("read schema %d", id), func(server *sr.Client) (err error) {
-			schema, err = c.fetch(server, id)
+			schema, err = c.fetch(server, key)
+			if refusal, ok := errors.AsType[Refusal](err); ok && !waited && id < maxLikelyID && time.Since(read) < c.replicaLag {
+				return fmt.Errorf("%w yet", refusal.error)
+			}
 			return err
 		})
 		if err == nil {
-			c.schemas.Store(id, schema)
+			c.schemas.Store(key, schema)
+		} else if !waited {
+			if c.absences.Add(1)%maxAbsent == 0 {
+				c.absent.Clear()
+			}
+			c.absent.Store(key, true)
 		}
 		return schema, err
 	})
 	return found.(*Schema), err
 }
 
-func (c *Client) fetch(server *sr.Client, id uint32) (*Schema, error) {
+func (c *Client) fetch(server *sr.Client, key schemaKey) (*Schema, error) {
+	id := key.id
 	unknown := refusef("the registry has no schema with the ID %d", id)
 	if id > math.MaxInt32 {
 		return nil, unknown
 	}
-	root, err := server.SchemaByID(c.ctx, int(id))
+	ctx := sr.WithParams(c.ctx, sr.Subject(key.subject))
+	root, err := server.SchemaByID(ctx, int(id))
+	if key.subject != "" && isDeclined(err) {
+		// Not all producers name subjects after topics, and some registries take the subject for a filter.
+		ctx = c.ctx
+		root, err = server.SchemaByID(ctx, int(id))
+	}
 	switch {
 	case c.isAbsent(server, err):
 		return nil, unknown
@@ -66,10 +103,19 @@ func (c *Client) fetch(server *sr.Client, id uint32) (*Schema, error) {
 	case root.Schema == "":
 		return nil, errors.New("its answer holds no schema; check WEIR_SCHEMA_REGISTRY_URL")
 	}
+	var home string
+	if len(root.References) > 0 && key.subject != "" {
+		if home, err = homeOf(ctx, server, key); err != nil {
+			return nil, err
+		}
+	}
 	schema, seen := &Schema{Kind: root.Type, Text: root.Schema}, map[sr.SchemaReference]bool{}
-	var follow func([]sr.SchemaReference) error
-	follow = func(references []sr.SchemaReference) error {
+	var follow func(parent string, references []sr.SchemaReference) error
+	follow = func(parent string, references []sr.SchemaReference) error {
 		for _, r := range references {
+			if r.Subject != "" && contextOf(r.Subject) == "" {
+				r.Subject = contextOf(parent) + r.Subject
+			}
 			if seen[r] {
 				continue
 			}
@@ -82,7 +128,7 @@ func (c *Client) fetch(server *sr.Client, id uint32) (*Schema, error) {
 				return refusef("schema %d refers to version %d of %q, which the registry does not have", id, r.Version, r.Subject)
 			}
 			if err == nil {
-				err = follow(found.References)
+				err = follow(r.Subject, found.References)
 			}
 			if err != nil {
 				return err
@@ -91,7 +137,33 @@ func (c *Client) fetch(server *sr.Client, id uint32) (*Schema, error) {
 		}
 		return nil
 	}
-	return schema, follow(root.References)
+	return schema, follow(home, root.References)
+}
+
+// homeOf returns a subject that has a schema, with its context if it is in one. It is empty if the registry does not tell.
+func homeOf(ctx context.Context, server *sr.Client, key schemaKey) (string, error) {
+	versions, err := server.SchemaVersionsByID(sr.WithParams(ctx, sr.ShowDeleted), int(key.id))
+	if isDeclined(err) {
+		return "", nil
+	}
+	if err != nil || len(versions) == 0 {
+		return "", err
+	}
+	return versions[0].Subject, nil
+}
+
+// contextOf returns the ":.name:" that a subject starts with, if it does. A reference without one is in its parent's context.
+func contextOf(subject string) string {
+	if name, ok := strings.CutPrefix(subject, ":."); ok {
+		return subject[:len(":.")+strings.IndexByte(name, ':')+1]
+	}
+	return ""
+}
+
+// isDeclined reports whether a server has answered that it will not serve such a request, however often it is asked.
+func isDeclined(err error) bool {
+	answer, ok := errors.AsType[*sr.ResponseError](err)
+	return ok && (answer.StatusCode/100 == 4 && answer.StatusCode != http.StatusTooManyRequests || answer.StatusCode == http.StatusNotImplemented)
 }
 
 // isAbsent tells the registry's 404 from that of a proxy with nothing behind it, or of a wrong URL.

@@ -24,6 +24,8 @@ func load(v *vec.Vector, row int32) lua.Value {
 		return lua.String(v.Strings[row])
 	case t.IsDecimal():
 		return lua.Decimal(vec.DecimalFloat(v.Ints[row], t.Scale()), string(vec.AppendDecimal(nil, v.Ints[row], t.Scale())))
+	case t == vec.Time:
+		return loadTime(v.Ints[row])
 	case t.IsList():
 		list := new(lua.Table)
 		for i := v.Spans[row].Start; i < v.Spans[row].End; i++ {
@@ -50,9 +52,12 @@ func (t *transform) convert(v lua.Value, to vec.Type) (lua.Value, error) {
 		return v, nil
 	case to == vec.Float && finite:
 		return v, nil
-	case to == vec.Int || to == vec.Time:
-		// Beyond 2^53 a float is always whole, but may not be the number that was meant.
-		if n, ok := v.Whole(); ok && (v.Kind == lua.IntKind || math.Abs(v.Float()) <= 1<<53) {
+	case to == vec.Time && finite:
+		if t, ok := instantOf(v); ok {
+			return lua.Int(t), nil
+		}
+	case to == vec.Int:
+		if n, ok := exactInt(v); ok {
 			return lua.Int(n), nil
 		}
 	case to.IsDecimal() && finite:
@@ -70,6 +75,12 @@ func (t *transform) convert(v lua.Value, to vec.Type) (lua.Value, error) {
 		return list.Value(), nil
 	}
 	return v, fmt.Errorf("the %s %.100q cannot be of type %s", v.Kind, v.String(), to)
+}
+
+// exactInt refuses a float beyond 2^53, which is always whole, but may not be the number that was meant.
+func exactInt(v lua.Value) (int64, bool) {
+	n, ok := v.Whole()
+	return n, ok && (v.Kind == lua.IntKind || math.Abs(v.Float()) <= 1<<53)
 }
 
 // decimalCount rounds a number's shortest digits half away from zero.

@@ -47,10 +47,11 @@ func points(conditions ...bool) (n int) {
 // eventTime wants a field that nearly all records have, since the others are rejected.
 func (j *job) eventTime(now time.Time) *field {
 	return j.best(func(f field) int {
-		if f.Type != vec.Time || 5*f.Filled < 4*j.Records && (f.Filled < 2 || f.Filled < j.Records-1) {
+		usable := f.Filled - f.Far
+		if f.Type != vec.Time || 5*usable < 4*j.Records && (usable < 2 || usable < j.Records-1) {
 			return 0
 		}
-		return points(100*f.Filled >= 99*j.Records, eventTimeNames.MatchString(f.name), f.Greatest < now.UnixNano(), !isDate(f), true)
+		return points(100*usable >= 99*j.Records, eventTimeNames.MatchString(f.name), f.Greatest < now.UnixNano(), !isDate(f), true)
 	})
 }
 

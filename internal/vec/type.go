@@ -11,7 +11,7 @@ const (
 	Int
 	Float  // always finite
 	String // valid UTF-8, unless a Go program has encoded its values in it
-	Time   // nanoseconds since the Unix epoch
+	Time   // an instant of package calendar: nanoseconds since the Unix epoch, but for far years
 	Object // a Go program's own type
 
 	decimalBit Type = 0x40 // the rest is the scale

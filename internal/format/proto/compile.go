@@ -8,9 +8,13 @@ import (
 	"fmt"
 	"io/fs"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/bufbuild/protocompile"
+	"github.com/bufbuild/protocompile/parser"
+	"github.com/bufbuild/protocompile/reporter"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -18,37 +22,22 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 )
 
-// implied are files that registries know by themselves, so that schemas import them without a reference.
-var implied = map[string]string{
-	"confluent/meta.proto": `package confluent; import "google/protobuf/descriptor.proto";
-		message Meta { string doc = 1; map<string, string> params = 2; repeated string tags = 3; }
-		extend google.protobuf.FileOptions { Meta file_meta = 1088; }
-		extend google.protobuf.MessageOptions { Meta message_meta = 1088; }
-		extend google.protobuf.FieldOptions { Meta field_meta = 1088; }
-		extend google.protobuf.EnumOptions { Meta enum_meta = 1088; }
-		extend google.protobuf.EnumValueOptions { Meta enum_value_meta = 1088; }`,
-	"confluent/type/decimal.proto": `package confluent.type; message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }`,
-	"google/type/date.proto":       `package google.type; message Date { int32 year = 1; int32 month = 2; int32 day = 3; }`,
-	"google/type/decimal.proto":    `package google.type; message Decimal { string value = 1; }`,
-	"google/type/latlng.proto":     `package google.type; message LatLng { double latitude = 1; double longitude = 2; }`,
-	"google/type/money.proto":      `package google.type; message Money { string currency_code = 1; int64 units = 2; int32 nanos = 3; }`,
-	"google/type/timeofday.proto":  `package google.type; message TimeOfDay { int32 hours = 1; int32 minutes = 2; int32 seconds = 3; int32 nanos = 4; }`,
-}
-
 // Confluent's registry spells out a map as a list of entries with this option, which no compiler takes.
 var mapEntryOption = regexp.MustCompile(`option\s+map_entry\s*=\s*true\s*;`)
 
 // A File is a compiled schema. It is read-only, and shared by all workers.
 type File struct {
-	Messages []*Message // at its top level
+	Messages []*Message // at its top level, or if it has none at that of the file which it imports publicly
+	exported []*Message // at the top levels of it and of all such files
 	byName   map[protoreflect.FullName]*Message
 }
 
 // Compile reads a schema. read returns the text of it and of its imports, or fs.ErrNotExist.
 func Compile(name string, read func(name string) (string, error)) (*File, error) {
+	var descriptors sync.Map // the names of the files that came as such
 	find := func(name string) (protocompile.SearchResult, error) {
 		text, err := read(name)
-		if known, ok := implied[strings.Replace(name, "confluent/types/", "confluent/type/", 1)]; ok && errors.Is(err, fs.ErrNotExist) {
+		if known, ok := implied[name]; ok && errors.Is(err, fs.ErrNotExist) {
 			text, err = `syntax = "proto3"; `+known, nil
 		}
 		if err != nil {
@@ -58,10 +47,12 @@ func Compile(name string, read func(name string) (string, error)) (*File, error)
 		var descriptor descriptorpb.FileDescriptorProto
 		if data, err := base64.StdEncoding.DecodeString(text); err == nil && proto.Unmarshal(data, &descriptor) == nil {
 			descriptor.Name = &name
+			descriptors.Store(name, true)
 			addJSONNames(descriptor.MessageType)
 			return protocompile.SearchResult{Proto: &descriptor}, nil
 		}
-		return protocompile.SearchResult{Source: strings.NewReader(mapEntryOption.ReplaceAllString(text, ""))}, nil
+		parsed, err := parse(name, text)
+		return protocompile.SearchResult{ParseResult: parsed}, err
 	}
 	compiler := protocompile.Compiler{Resolver: protocompile.WithStandardImports(protocompile.ResolverFunc(find)), MaxParallelism: 1}
 	compiled, err := compiler.Compile(context.Background(), name)
@@ -69,11 +60,69 @@ func Compile(name string, read func(name string) (string, error)) (*File, error)
 		return nil, err
 	}
 	f := &File{byName: map[protoreflect.FullName]*Message{}}
-	if f.Messages = f.convertAll(compiled[0].Messages()); len(f.Messages) == 0 {
+	for _, file := range withPublicImports(nil, compiled[0]) {
+		messages := f.convertAll(file.Messages())
+		_, isDescriptor := descriptors.Load(file.Path())
+		place(messages, nil, !isDescriptor)
+		if f.exported = append(f.exported, messages...); f.Messages == nil {
+			f.Messages = messages
+		}
+	}
+	if f.Messages == nil {
 		return nil, errors.New("it defines no message")
 	}
-	f.place(f.Messages, nil)
 	return f, nil
+}
+
+// withPublicImports appends a file, and then those that it passes on by "import public".
+func withPublicImports(files []protoreflect.FileDescriptor, file protoreflect.FileDescriptor) []protoreflect.FileDescriptor {
+	if slices.ContainsFunc(files, func(f protoreflect.FileDescriptor) bool { return f.Path() == file.Path() }) {
+		return files
+	}
+	files = append(files, file)
+	for i := range file.Imports().Len() {
+		if imported := file.Imports().Get(i); imported.IsPublic {
+			files = withPublicImports(files, imported.FileDescriptor)
+		}
+	}
+	return files
+}
+
+func parse(name, text string) (parser.Result, error) {
+	faults := reporter.NewHandler(nil)
+	tree, err := parser.Parse(name, strings.NewReader(mapEntryOption.ReplaceAllString(text, "")), faults)
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := parser.ResultFromAST(tree, true, faults)
+	if err == nil {
+		dropCustomOptions(parsed.FileDescriptorProto().ProtoReflect())
+	}
+	return parsed, err
+}
+
+// dropCustomOptions removes options such as (confluent.field_meta) from a part of a descriptor. They never change
+// how a record is read, and registries add to theirs from release to release.
+func dropCustomOptions(part protoreflect.Message) {
+	part.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		switch {
+		case field.Message() == nil:
+		case !field.IsList():
+			dropCustomOptions(value.Message())
+		default:
+			list, kept := value.List(), 0
+			for i := range list.Len() {
+				item := list.Get(i).Message()
+				if option, ok := item.Interface().(*descriptorpb.UninterpretedOption); !ok || !option.GetName()[0].GetIsExtension() {
+					dropCustomOptions(item)
+					list.Set(kept, list.Get(i))
+					kept++
+				}
+			}
+			list.Truncate(kept)
+		}
+		return true
+	})
 }
 
 // addJSONNames supplies what generated code leaves out of its descriptors, and the compiler insists on.
@@ -101,13 +150,13 @@ func (f *File) Find(name string) (found *Message, names []string) {
 				continue
 			}
 			short := strings.TrimPrefix(m.Name, string(m.descriptor.ParentFile().Package())+".")
-			if names = append(names, short); name == short || name == m.Name {
+			if names = append(names, short); found == nil && (name == short || name == m.Name) {
 				found = m
 			}
 			search(m.nested)
 		}
 	}
-	search(f.Messages)
+	search(f.exported)
 	return found, names
 }
 

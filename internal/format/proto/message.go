@@ -1,15 +1,11 @@
 package proto
 
 import (
-	"encoding/binary"
 	"math"
-	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
-
-	"github.com/weir/weir/internal/vec"
 )
 
 // A Message is a message's type. It may hold itself.
@@ -21,7 +17,8 @@ type Message struct {
 
 	descriptor protoreflect.MessageDescriptor
 	nested     []*Message
-	indexes    []int // that lead to it in its file
+	written    []*Message // those of them that its indexes count
+	indexes    []int      // that lead to it in its file
 }
 
 // A Field is a part of a message.
@@ -134,41 +131,4 @@ func defaultOf(d protoreflect.FieldDescriptor) Value {
 	default:
 		return Value{Bits: uint64(value.Int())}
 	}
-}
-
-// In the registry's framing, a list of indexes after the header says which of the file's messages a record is.
-
-func (f *File) place(messages []*Message, above []int) {
-	for i, m := range messages {
-		m.indexes = append(slices.Clone(above), i)
-		f.place(m.nested, m.indexes)
-	}
-}
-
-// AppendIndexes appends the list that names the message.
-func (m *Message) AppendIndexes(dst []byte) []byte {
-	if slices.Equal(m.indexes, []int{0}) {
-		return append(dst, 0)
-	}
-	dst = binary.AppendVarint(dst, int64(len(m.indexes)))
-	for _, index := range m.indexes {
-		dst = binary.AppendVarint(dst, int64(index))
-	}
-	return dst
-}
-
-// CutIndexes returns the message that a list names, or nil, and the data after the list.
-func (f *File) CutIndexes(data string) (m *Message, rest string) {
-	if data != "" && data[0] == 0 {
-		return f.Messages[0], data[1:]
-	}
-	count, at := binary.Varint(vec.AsBytes(data))
-	for choices := f.Messages; count > 0; count-- {
-		index, size := binary.Varint(vec.AsBytes(data[at:]))
-		if size <= 0 || uint64(index) >= uint64(len(choices)) {
-			return nil, ""
-		}
-		m, choices, at = choices[index], choices[index].nested, at+size
-	}
-	return m, data[max(at, 0):]
 }
