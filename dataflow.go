@@ -46,7 +46,7 @@ func (d *Dataflow) OnReject(f func(Reject)) {
 
 // A Reject is a record or a result that a step could not take.
 type Reject struct {
-	Reason string // decode, eval, late, future or too_large
+	Reason string // decode, eval, late, future, too_large or refused
 	Cause  string // the error, and where it came up
 	Step   string
 	Origin string // the record's file or source; empty once it has been through the shuffle

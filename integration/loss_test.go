@@ -9,9 +9,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 )
@@ -38,6 +40,66 @@ func TestGroupOffsetsRewound(t *testing.T) {
 	}
 	s.must(s.admin.CommitAllOffsets(s.ctx, s.prefix+"shop", offsets))
 	closeShop(a)
+}
+
+// A backup of the group's offsets has their metadata too, so they look like Weir's latest.
+func TestGroupOffsetsRestored(t *testing.T) {
+	t.Parallel()
+	for name, topics := range map[string][]string{"all": {"sales", "shop.shuffle"}, "source": {"sales"}, "shards": {"shop.shuffle"}} {
+		t.Run(name, func(t *testing.T) {
+			s := newShop(t, 1)
+			a := s.instance("a", shop(totals))
+			s.send("sales", 0, sale(1, "apple", 1))
+			a.drain()
+			committed, err := s.admin.FetchOffsets(s.ctx, s.prefix+"shop")
+			s.must(err)
+			backup := committed.Offsets()
+			backup.KeepFunc(func(o kadm.Offset) bool { return slices.Contains(topics, strings.TrimPrefix(o.Topic, s.prefix)) })
+			s.send("sales", 0, sale(2, "apple", 10))
+			a.drain()
+
+			s.must(s.admin.CommitAllOffsets(s.ctx, s.prefix+"shop", backup))
+			s.send("sales", 0, sale(3, "apple", 100))
+			a.drain()
+			s.expect("shop.totals", every, "apple 1", "apple 11", "apple 111")
+		})
+	}
+}
+
+func TestSkipLostDoesNotHideALaterLoss(t *testing.T) {
+	s := newShop(t, 1)
+	a := s.instance("a", shop(totals))
+	s.send("sales", 0, sale(1, "apple", 1))
+	p := a.start("--skip-lost")
+	s.eventually("shop.totals", latest, "apple 1")
+	p.freeze()
+	// The fetch that is under way may still bring one record, but not one that comes after its answer.
+	s.send("sales", 0, sale(2, "apple", 0))
+	time.Sleep(200 * time.Millisecond)
+	s.send("sales", 0, sale(2, "gone", 1))
+	var before kadm.Offsets
+	before.AddOffset(s.prefix+"sales", 0, 3, -1)
+	deleted, err := s.admin.DeleteRecords(s.ctx, before)
+	s.must(errors.Join(err, deleted.Error()))
+	p.mayExit.Store(true)
+	p.signal(syscall.SIGCONT)
+	p.expectExit(1, `deleted before they were read`, `--skip-lost again`)
+}
+
+func TestArchiveStopsTheJobAtALoss(t *testing.T) {
+	s := newShop(t, 1)
+	archived := s.instance("a", shop(`minutes: {from: sales, window: 1m, columns: {sold: sum(n)}, archive: `+t.TempDir()+`}`))
+	s.createTopic("shop.minutes", 1)
+	s.send("sales", 0, sale(1, "apple", 1))
+	archived.drain()
+	s.send("shop.minutes", 0, `{"sold":2}`)
+	ends, err := s.admin.ListEndOffsets(s.ctx, s.prefix+"shop.minutes")
+	s.must(err)
+	deleted, err := s.admin.DeleteRecords(s.ctx, ends.Offsets())
+	s.must(errors.Join(err, deleted.Error()))
+	archived.command("run").expectExit(1, `archive of minutes`, `--skip-lost`)
+	archived.drain("--skip-lost")
+	archived.drain()
 }
 
 func TestInputDeletedBeforeItWasRead(t *testing.T) {

@@ -32,12 +32,16 @@ func TestDrainOfARecreatedTopicWithTheSameEnd(t *testing.T) {
 
 func TestSourceRecreatedWithFewerPartitions(t *testing.T) {
 	s := newShop(t, 3)
-	s.instance("a", shop(minutes, totals)).start("--skip-lost")
+	a := s.instance("a", shop(minutes, totals))
+	p := a.start("--skip-lost")
 	s.send("sales", 0, sale(1, "apple", 1))
 	s.eventually("shop.totals", latest, "apple 1")
+	p.mayExit.Store(true)
 	s.deleteTopic("sales")
 	s.createTopic("sales", 1)
 	s.send("sales", 0, sale(2, "apple", 10), sale(61, "pear", 2))
+	p.expectExit(1, `recreated`, `--skip-lost again`)
+	a.start("--skip-lost")
 	s.eventually("shop.minutes", every, "0 60 apple 11")
 }
 

@@ -26,7 +26,7 @@ func TestWaitsForMissingSource(t *testing.T) {
 
 func TestCreatesTopicsWithSafeSettings(t *testing.T) {
 	s := newShop(t, 1)
-	s.instance("a", shop(minutes, totals)).drain()
+	s.instance("a", shop(minutes, totals, `days: {from: sales, window: 24h, emit: updates, columns: {sold: sum(n)}}`)).drain()
 	s.awaitPartitions("shop.shuffle", shards)
 	s.awaitPartitions("shop.state", shards)
 	for _, want := range []struct{ topic, setting, value string }{
@@ -35,6 +35,8 @@ func TestCreatesTopicsWithSafeSettings(t *testing.T) {
 		{"shop.shuffle", "retention.bytes", "-1"},
 		{"shop.state", "cleanup.policy", "compact"},
 		{"shop.totals", "cleanup.policy", "compact"},
+		{"shop.days", "cleanup.policy", "compact,delete"},
+		{"shop.days", "retention.ms", "691200000"}, // its length, and a week
 		{"shop.minutes", "cleanup.policy", "delete"},
 		{"shop.rejects", "cleanup.policy", "delete"},
 	} {

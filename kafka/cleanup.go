@@ -17,6 +17,9 @@ func transactionalID(group, instance string) string { return group + "/" + insta
 // FenceAbsent aborts the open transactions of a group's instances that are not present. Left alone,
 // they would hold up every reader until they timed out. An instance that is fenced by mistake loses one commit.
 func (c *Cluster) FenceAbsent(ctx context.Context, group string, present []string) error {
+	if !c.offers(kmsg.ListTransactions, 0) {
+		return nil // before Kafka 3.0, they can only time out
+	}
 	// If a broker is down, what the others have listed is still worth fencing.
 	open, listErr := c.admin.ListTransactions(ctx, nil, []string{"Ongoing"})
 	for id := range open {

@@ -34,6 +34,8 @@ type Cluster struct {
 	client *kgo.Client
 	admin  *kadm.Client
 	log    *slog.Logger
+
+	versions *kversion.Versions // of the requests that the first broker took
 }
 
 // Connect returns once a broker has answered. It waits for brokers that cannot be reached,
@@ -45,7 +47,10 @@ func Connect(ctx context.Context, conn []kgo.Opt, log *slog.Logger) (*Cluster, e
 		return nil, err
 	}
 	c.client, c.admin = client, kadm.NewClient(client)
-	if err := c.awaitBrokers(ctx); err != nil {
+	if err = c.awaitBrokers(ctx); err == nil {
+		err = c.learnVersions(ctx)
+	}
+	if err != nil {
 		client.Close()
 		return nil, err
 	}

@@ -54,8 +54,8 @@ func (c *Committer) Begin() error {
 	if c.open {
 		return c.fail(errors.New("a transaction is already open"))
 	}
-	if !c.producer.second && c.producer.astray.Load() != 0 {
-		return c.fail(errAstray)
+	if !c.producer.second && c.producer.unanswered.Load() != 0 {
+		return c.fail(errUnanswered)
 	}
 	c.open, c.began, c.now, c.written = true, c.group.tenure.moment(), time.Now(), false
 	return nil
@@ -70,8 +70,8 @@ func (c *Committer) Produce(topic string, partition int32, key, value []byte, he
 // Flush sends what was produced since the last Flush, and waits until the brokers have all of it.
 // It returns the offset after the last of those records in each partition.
 func (c *Committer) Flush(ctx context.Context) (map[Partition]int64, error) {
-	lanes, refused := c.producer.take()
-	if err := cmp.Or(c.broken, refused); err != nil {
+	lanes, failed := c.producer.take()
+	if err := cmp.Or(c.broken, failed); err != nil {
 		return nil, c.fail(err)
 	}
 	if !c.open {
@@ -84,8 +84,16 @@ func (c *Committer) Flush(ctx context.Context) (map[Partition]int64, error) {
 	ends := make(map[Partition]int64, len(lanes))
 	for _, l := range lanes {
 		ends[l.partition()] = l.end
+		c.producer.refused, l.refused = append(c.producer.refused, l.refused...), nil
 	}
 	return ends, nil
+}
+
+// TakeRefused returns the records that have been flushed and that their topics refused. The caller then answers
+// for them: Commit fails if there is a refusal that was not taken.
+func (c *Committer) TakeRefused() (refused []Refusal) {
+	refused, c.producer.refused = c.producer.refused, nil
+	return refused
 }
 
 // Commit flushes, and commits the records together with the offsets. It needs at least one of each, and only offsets
@@ -94,6 +102,9 @@ func (c *Committer) Flush(ctx context.Context) (map[Partition]int64, error) {
 func (c *Committer) Commit(ctx context.Context, offsets map[Partition]Offset) error {
 	if _, err := c.Flush(ctx); err != nil {
 		return err
+	}
+	if refused := c.TakeRefused(); len(refused) > 0 {
+		return c.fail(refused[0].Fatal())
 	}
 	if !c.written || len(offsets) == 0 {
 		return c.fail(errors.New("a commit needs at least one record and at least one offset"))
@@ -123,7 +134,7 @@ func (c *Committer) Abort(ctx context.Context) {
 			c.group.cluster.log.Debug("left a transaction to be settled later", "error", c.fail(err))
 		}
 	}
-	c.open = false
+	c.open, c.producer.refused = false, nil
 }
 
 func (c *Committer) fail(err error) error {

@@ -33,7 +33,8 @@ type outbox struct {
 	last    *destination
 	waiting []*lane // those with an open batch
 	kept    int     // bytes in the other lanes' buffers
-	failed  error   // why a record was refused
+	failed  error   // why a record could not be added
+	refused []Refusal
 
 	keyed      kgo.Record // to ask a partitioner with
 	compressed []byte
@@ -63,6 +64,10 @@ type lane struct {
 	sequence int32 // of the first batch
 	enlisted bool  // in the open transaction
 	end      int64 // the offset after the last batch that was acknowledged
+
+	inDoubt    bool // the first batch has been sent, and the broker may have it
+	stampsLate bool // batches bear the time of sending, and not that of the transaction's start
+	refused    []Refusal
 }
 
 func newOutbox(topics []Topic) outbox {
@@ -122,7 +127,10 @@ func (o *outbox) add(topic string, partition int32, key, value []byte, headers [
 	const mostFraming = batchHeaderSize + 2 + 2*binary.MaxVarintLen32
 	switch {
 	case size+mostFraming > l.to.MaxMessageBytes:
-		o.failed = cmp.Or(o.failed, l.to.refusal(kerr.MessageTooLarge))
+		o.refused = append(o.refused, Refusal{
+			Topic: topic, Partition: l.index, Key: slices.Clone(key), Value: slices.Clone(value), Headers: headers,
+			code: kerr.MessageTooLarge, detail: fmt.Sprintf("it takes %d bytes, and max.message.bytes is %d", size, l.to.MaxMessageBytes),
+		})
 		return
 	case l.count == 0:
 		o.kept -= cap(l.open)
@@ -185,7 +193,7 @@ func (b rawBatch) stamp(at time.Time, by producerEpoch, sequence int32) {
 }
 
 // take seals the open batches, and hands over the lanes that have any.
-func (o *outbox) take() (lanes []*lane, refused error) {
+func (o *outbox) take() (lanes []*lane, failed error) {
 	for _, l := range o.waiting {
 		o.seal(l)
 		if o.kept+cap(l.open) > spareBytes {
@@ -196,18 +204,7 @@ func (o *outbox) take() (lanes []*lane, refused error) {
 	if cap(o.compressed) > 3*fullBatchBytes {
 		o.compressed = nil
 	}
-	lanes, refused = o.waiting, o.failed
+	lanes, failed = o.waiting, o.failed
 	o.waiting, o.failed, o.keyed.Key = nil, nil, nil
-	return lanes, refused
-}
-
-// refusal adds the remedy to an error that has one.
-func (d *destination) refusal(code error) error {
-	switch code {
-	case kerr.MessageTooLarge, kerr.RecordListTooLarge:
-		return &Fatal{Problem: d.writing(), Err: code, Remedy: "raise its max.message.bytes, or let Weir's user DescribeConfigs on it, and start again"}
-	case kerr.InvalidRecord:
-		return &Fatal{Problem: d.writing(), Err: code, Remedy: "a compacted topic takes only rows with a key: give them one, or set cleanup.policy=delete"}
-	}
-	return failure(d.writing(), code)
+	return lanes, failed
 }

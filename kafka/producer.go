@@ -20,11 +20,11 @@ import (
 // transaction by requests of their own. In the second (KIP-890), writing adds them, and each end brings
 // a new epoch, which shuts out delayed requests.
 type producer struct {
-	cluster *Cluster
-	client  *kgo.Client
-	name    string
-	second  bool // protocol
-	astray  astray
+	cluster    *Cluster
+	client     *kgo.Client
+	name       string
+	second     bool // protocol
+	unanswered unanswered
 	producerEpoch
 	outbox
 }
@@ -45,7 +45,7 @@ func (c *Cluster) newProducer(ctx context.Context, name string, topics []Topic, 
 	if err != nil {
 		return nil, err
 	}
-	if p.client, err = c.newClient(transactionVersions(p.second), kgo.WithHooks(&p.astray)); err != nil {
+	if p.client, err = c.newClient(transactionVersions(p.second), kgo.WithHooks(&p.unanswered)); err != nil {
 		return nil, err
 	}
 	req := kmsg.NewPtrInitProducerIDRequest()
@@ -69,16 +69,14 @@ func (c *Cluster) newProducer(ctx context.Context, name string, topics []Topic, 
 }
 
 func (c *Cluster) hasSecondProtocol(ctx context.Context) (bool, error) {
-	req := kmsg.NewPtrApiVersionsRequest()
-	req.ClientSoftwareName, req.ClientSoftwareVersion = "weir", "1"
-	resp, err := req.RequestWith(ctx, c.client)
+	resp, err := c.askVersions(ctx)
 	if err != nil {
 		return false, err
 	}
 	offered := kversion.FromApiVersionsResponse(resp)
 	for key, least := range map[kmsg.Key]int16{kmsg.Produce: 12, kmsg.TxnOffsetCommit: 5, kmsg.EndTxn: 5} {
 		if version, _ := offered.LookupMaxKeyVersion(key.Int16()); version < least {
-			return false, kerr.ErrorForCode(resp.ErrorCode)
+			return false, nil
 		}
 	}
 	for _, feature := range resp.FinalizedFeatures {

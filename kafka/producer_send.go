@@ -90,7 +90,7 @@ func (d *destination) trouble(err error) error {
 	if errors.Is(err, ErrTopicRecreated) || errors.Is(err, kerr.CorruptMessage) {
 		return lasting{failure(d.writing(), err)}
 	}
-	return d.refusal(err)
+	return failure(d.writing(), err)
 }
 
 // sendTo sends to one leader until each lane is empty or has had a setback.
@@ -100,7 +100,7 @@ func (p *producer) sendTo(ctx context.Context, leader int32, lanes []*lane, at t
 		answers, err := p.ask(ctx, leader, req)
 		if err != nil {
 			for _, l := range lanes {
-				setbacks = append(setbacks, laneSetback{l, err})
+				setbacks, l.inDoubt = append(setbacks, laneSetback{l, err}), true
 			}
 			return setbacks
 		}
@@ -108,6 +108,7 @@ func (p *producer) sendTo(ctx context.Context, leader int32, lanes []*lane, at t
 		for _, l := range sent {
 			if err := l.acknowledge(answers[l.partition()]); err != nil {
 				setbacks = append(setbacks, laneSetback{l, err})
+				l.inDoubt = l.inDoubt || !errors.Is(err, kerr.ConcurrentTransactions)
 			} else if len(l.batches) > 0 {
 				rest = append(rest, l)
 			}
@@ -132,7 +133,11 @@ func (p *producer) produceRequest(lanes []*lane, at time.Time) (req *kmsg.Produc
 			place, places[l.to] = len(req.Topics), len(req.Topics)
 			req.Topics = append(req.Topics, kmsg.ProduceRequestTopic{Topic: l.to.Name, TopicID: l.to.ID})
 		}
-		batch.stamp(at, p.producerEpoch, l.sequence)
+		stamped := at
+		if l.stampsLate {
+			stamped = time.Now()
+		}
+		batch.stamp(stamped, p.producerEpoch, l.sequence)
 		topic := &req.Topics[place]
 		topic.Partitions = append(topic.Partitions, kmsg.ProduceRequestTopicPartition{Partition: l.index, Records: batch})
 		carried++
@@ -163,11 +168,13 @@ func (p *producer) ask(ctx context.Context, leader int32, req *kmsg.ProduceReque
 	return answers, nil
 }
 
-// acknowledge drops the first batch if the broker has it.
+// acknowledge drops the first batch if the broker has it, and sorts it out if the broker has refused it.
 func (l *lane) acknowledge(answer *produceAnswer) error {
 	switch {
 	case answer == nil:
 		return fmt.Errorf("the broker did not answer for partition %d", l.index)
+	case blamesRecords(kerr.TypedErrorForCode(answer.ErrorCode)):
+		return l.sortOut(kerr.TypedErrorForCode(answer.ErrorCode), answer)
 	case answer.ErrorCode != 0:
 		return kerr.ErrorForCode(answer.ErrorCode)
 	case answer.BaseOffset < 0:
@@ -175,7 +182,7 @@ func (l *lane) acknowledge(answer *produceAnswer) error {
 	}
 	count := l.batches[0].int32At(batchCountAt)
 	l.sequence, l.end = (l.sequence+count)&math.MaxInt32, answer.BaseOffset+int64(count)
-	l.batches[0], l.batches = nil, l.batches[1:]
+	l.batches[0], l.batches, l.inDoubt = nil, l.batches[1:], false
 	return nil
 }
 

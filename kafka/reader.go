@@ -42,6 +42,8 @@ type ReaderOptions struct {
 	FetchBytes int
 	// Pace is the least time between fetches that left nothing behind. It gathers a trickle into fewer, larger chunks.
 	Pace time.Duration
+	// MaxRecordBytes is the largest record that is taken out of a huge batch, 64 MiB by default. A larger one is Unreadable.
+	MaxRecordBytes int
 }
 
 // A Reader fetches the committed records of partitions, and leaves decompressing and parsing them to Unpackers.
@@ -52,6 +54,7 @@ type ReaderOptions struct {
 type Reader struct {
 	options ReaderOptions
 	maxWait time.Duration
+	cluster *Cluster
 	client  *kgo.Client
 	log     *slog.Logger
 	chunks  chan *Chunk
@@ -76,13 +79,20 @@ type cursor struct {
 	cancel    context.CancelFunc
 
 	topicID [16]byte
-	epoch   int32 // the leader's
 	next    int64
 	behind  bool   // it is new, or the last reply left committed records unread
-	served  uint64 // the round of its fetcher that last gave it records
+	served  uint64 // the round of its fetcher in which it last got records, or had the first turn
+
+	epoch       Epoch // of the last batch that was read
+	leaderEpoch Epoch // of the present leader
+	checked     Epoch // of the last leader whose log is known to hold the position
+
+	starvedSince time.Time // zero unless the broker holds records for it and gives none
+	warnedAt     time.Time
 
 	failures int       // since the last good reply
 	retryAt  time.Time // when the locator may try again
+	replica  *int32    // the broker that the leader has just sent it to
 	doubts   doubts
 }
 
@@ -90,7 +100,7 @@ func (c *cursor) finished() bool { return c.ctx.Err() != nil || c.next >= c.unti
 
 // chunk makes a chunk that covers nothing, at the cursor's position.
 func (c *cursor) chunk(end int64) Chunk {
-	return Chunk{Partition: c.partition, Tag: c.tag, from: c.next, Next: c.next, End: end}
+	return Chunk{Partition: c.partition, Tag: c.tag, from: c.next, Next: c.next, Epoch: c.epoch, End: end}
 }
 
 // A signal wakes one goroutine, now or when it next waits.
@@ -118,13 +128,13 @@ func (c *Cluster) NewReader(o ReaderOptions) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return startReader(client, c.log, o, fetchWait), nil
+	return c.startReader(client, o, fetchWait), nil
 }
 
-func startReader(client *kgo.Client, log *slog.Logger, o ReaderOptions, maxWait time.Duration) *Reader {
-	o.FetchBytes = cmp.Or(o.FetchBytes, defaultFetchBytes)
+func (c *Cluster) startReader(client *kgo.Client, o ReaderOptions, maxWait time.Duration) *Reader {
+	o.FetchBytes, o.MaxRecordBytes = cmp.Or(o.FetchBytes, defaultFetchBytes), cmp.Or(o.MaxRecordBytes, largestBatch)
 	r := &Reader{
-		options: o, maxWait: maxWait, client: client, log: log,
+		options: o, maxWait: maxWait, cluster: c, client: client, log: c.log,
 		chunks: make(chan *Chunk), lost: newSignal(),
 		cursors: map[Partition]*cursor{}, fetchers: map[int32]*fetcher{},
 	}
@@ -140,7 +150,13 @@ func (r *Reader) Chunks() <-chan *Chunk { return r.chunks }
 // Add reads the offsets [from, until) of a partition, in place of any earlier reading of it.
 // A zero topicID accepts whichever topic has the name at first. Every chunk carries the tag.
 func (r *Reader) Add(p Partition, topicID [16]byte, from, until int64, tag uint64) {
-	c := &cursor{partition: p, topicID: topicID, next: from, until: until, tag: tag}
+	r.Resume(p, topicID, from, 0, until, tag)
+}
+
+// Resume is Add for an offset that an earlier chunk led to. With that chunk's epoch, the reader
+// notices if the log has been truncated since.
+func (r *Reader) Resume(p Partition, topicID [16]byte, from int64, epoch Epoch, until int64, tag uint64) {
+	c := &cursor{partition: p, topicID: topicID, next: from, epoch: epoch, until: until, tag: tag}
 	c.ctx, c.cancel = context.WithCancel(r.ctx)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -175,12 +191,14 @@ func (r *Reader) stop() {
 
 // send hands a chunk over, unless its cursor is removed.
 func (r *Reader) send(c *cursor, chunk *Chunk) {
-	if c.ctx.Err() != nil {
-		return
-	}
-	select {
-	case r.chunks <- chunk:
-	case <-c.ctx.Done():
+	for piece := range chunk.pieces(r.options.MaxRecordBytes) {
+		if c.ctx.Err() != nil {
+			return
+		}
+		select {
+		case r.chunks <- piece:
+		case <-c.ctx.Done():
+		}
 	}
 }
 

@@ -19,12 +19,17 @@ const (
 	// usualBatchBytes is the least worth asking for a partition that is behind: less may hold no whole batch.
 	usualBatchBytes = 1 << 20
 
+	// A broker may give up on a slow read, as from tiered storage, when the fetch's wait is over. So the wait
+	// grows with the time that a partition has gone without its records, up to this.
+	maxStarvedWait = 5 * time.Second
+
 	readCommitted = 1
 )
 
 // A fetcher reads the partitions that one broker leads. It fetches the next reply while the last is handed out.
 type fetcher struct {
 	*Reader
+	id         int32
 	broker     *kgo.Broker
 	deliveries chan delivery
 	arrived    signal
@@ -48,7 +53,7 @@ type chunkQueue struct {
 }
 
 func (r *Reader) startFetcher(broker int32) *fetcher {
-	f := &fetcher{Reader: r, broker: r.client.Broker(int(broker)), deliveries: make(chan delivery), arrived: newSignal()}
+	f := &fetcher{Reader: r, id: broker, broker: r.client.Broker(int(broker)), deliveries: make(chan delivery), arrived: newSignal()}
 	r.running.Go(f.run)
 	r.running.Go(func() {
 		for d := range f.deliveries {
@@ -62,6 +67,9 @@ func (f *fetcher) run() {
 	defer close(f.deliveries)
 	for fruitless := 0; f.ctx.Err() == nil; {
 		budget := f.admit()
+		if setbacks := f.checkEpochs(); len(setbacks) > 0 {
+			f.retry(setbacks) // they have just arrived, so they have no chunks on their way
+		}
 		if len(f.held) == 0 {
 			f.rest(nil)
 			continue
@@ -130,14 +138,26 @@ func (f *fetcher) countBehind() (n int) {
 
 var errInterrupted = errors.New("the fetch gave way to a new partition")
 
-// fetch asks for the held partitions. If all are at their end, the broker may hold
-// the request, and then it is abandoned when a cursor arrives.
+// wait is how long the broker may hold the next fetch if it has nothing to give at once.
+func (f *fetcher) wait() (wait time.Duration) {
+	if f.countBehind() == 0 {
+		return f.maxWait
+	}
+	for _, c := range f.held {
+		if !c.starvedSince.IsZero() {
+			wait = max(wait, min(fetchWait+time.Since(c.starvedSince), maxStarvedWait))
+		}
+	}
+	return wait
+}
+
+// fetch asks for the held partitions. A request that the broker may hold is abandoned when a cursor arrives.
 func (f *fetcher) fetch(budget int) (*kmsg.FetchResponse, error) {
 	request := f.request(budget)
 	ctx, cancel := context.WithCancelCause(f.ctx)
 	defer cancel(nil)
-	if f.countBehind() == 0 && f.maxWait > 0 {
-		request.MaxWaitMillis = int32(f.maxWait.Milliseconds())
+	if wait := f.wait(); wait > 0 {
+		request.MaxWaitMillis = int32(wait.Milliseconds())
 		f.running.Go(func() {
 			select {
 			case <-f.arrived:
@@ -155,7 +175,8 @@ func (f *fetcher) fetch(budget int) (*kmsg.FetchResponse, error) {
 }
 
 // request lists first the partitions that have waited longest. The broker fills its reply in that order,
-// and gives the first that has anything one whole batch, however large.
+// and gives the first that has anything one whole batch, however large. Kafka also reads only the first
+// partition that is in tiered storage.
 //
 // Only the partitions' limits bound the reply. When the limit of the whole request
 // cuts a partition short, kfake leaves out its list of aborted transactions.
@@ -172,7 +193,7 @@ func (f *fetcher) request(budget int) *kmsg.FetchRequest {
 			request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: c.partition.Topic, TopicID: c.topicID})
 		}
 		p := kmsg.NewFetchRequestTopicPartition()
-		p.Partition, p.CurrentLeaderEpoch = c.partition.Index, c.epoch
+		p.Partition, p.CurrentLeaderEpoch = c.partition.Index, c.leaderEpoch.onWire()
 		p.FetchOffset, p.PartitionMaxBytes = c.next, int32(limits[i])
 		topic := &request.Topics[len(request.Topics)-1]
 		topic.Partitions = append(topic.Partitions, p)

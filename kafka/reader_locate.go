@@ -16,14 +16,14 @@ const (
 	sightingsOfNoTopic    = 10 // 3 s
 	sightingsBeforeStart  = 2
 	sightingsBeyondEnd    = 8 // 1.3 s
-	sightingsOfGap        = 2
+	sightingsOfDamage     = 3
 
 	failuresBeforeWarning = 10 // 3 s
 	failuresPerWarning    = int(remindEvery / time.Second)
 )
 
 // doubts count how often each kind of bad news has come since the last good news.
-type doubts struct{ otherTopic, noTopic, outOfRange, gap int }
+type doubts struct{ otherTopic, noTopic, outOfRange, damage int }
 
 // A setback is a cursor that could not be served, and why.
 type setback struct {
@@ -58,6 +58,9 @@ func (r *Reader) retry(setbacks []setback) {
 func hopeless(s setback) error {
 	if s.doubts.otherTopic >= sightingsOfOtherTopic || s.doubts.noTopic >= sightingsOfNoTopic {
 		return ErrTopicRecreated
+	}
+	if truncated, ok := s.cause.(*Truncated); ok {
+		return truncated
 	}
 	if outside, ok := s.cause.(*OutOfRange); ok {
 		if s.doubts.outOfRange >= sightingsBeyondEnd || outside.Wanted < outside.Start && s.doubts.outOfRange >= sightingsBeforeStart {
@@ -170,7 +173,11 @@ func (c *cursor) findLeader(topic *kmsg.MetadataResponseTopic) (int32, error) {
 	c.doubts.noTopic, c.doubts.otherTopic = 0, 0
 	for _, p := range topic.Partitions {
 		if p.Partition == c.partition.Index && p.Leader >= 0 {
-			c.epoch = p.LeaderEpoch
+			c.leaderEpoch = epochOf(p.LeaderEpoch)
+			replica := c.replica
+			if c.replica = nil; replica != nil && !c.unchecked() {
+				return *replica, nil // after any trouble there, it is the leader again
+			}
 			return p.Leader, nil
 		}
 	}

@@ -3,6 +3,8 @@ package kafka
 import (
 	"cmp"
 	"errors"
+	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -43,11 +45,16 @@ func (f *fetcher) digest(reply *kmsg.FetchResponse, failed error) (queues []chun
 		return nil, setbacks, false
 	}
 	f.round++
-	index, crowded := indexReply(reply), false
+	index, first := indexReply(reply), true
 	for _, c := range asked {
 		fetched := index.find(c)
 		if fetched == nil { // a broker that throttles leaves partitions out
 			f.held = append(f.held, c)
+			continue
+		}
+		if reply.Version >= 11 && fetched.PreferredReadReplica >= 0 && fetched.PreferredReadReplica != f.id && len(fetched.RecordBatches) == 0 {
+			c.replica = new(fetched.PreferredReadReplica)
+			setbacks = append(setbacks, setback{c, errOtherReplica})
 			continue
 		}
 		if err := f.refusal(c, fetched); err != nil {
@@ -55,10 +62,18 @@ func (f *fetcher) digest(reply *kmsg.FetchResponse, failed error) (queues []chun
 			continue
 		}
 		before := c.next
-		chunks := f.advance(c, fetched, crowded)
-		crowded = crowded || len(fetched.RecordBatches) > 0
-		if c.next > before {
-			c.served, progressed = f.round, true
+		chunks := c.advance(fetched)
+		moved := c.next > before
+		// The first partition with records to give has had its turn even if none came. Were it to stay in front,
+		// one slow read would starve all the others (KAFKA-19795).
+		hadTurn := first && (moved || c.behind)
+		if moved || hadTurn {
+			c.served, first = f.round, false
+		}
+		if progressed = progressed || moved; moved || !c.behind {
+			c.starvedSince = time.Time{}
+		} else if hadTurn {
+			f.noteStarved(c, fetched.HighWatermark)
 		}
 		if len(chunks) > 0 {
 			queues = append(queues, chunkQueue{c, chunks})
@@ -70,45 +85,56 @@ func (f *fetcher) digest(reply *kmsg.FetchResponse, failed error) (queues []chun
 	return queues, setbacks, progressed
 }
 
-// advance moves a cursor past what was fetched for it. Crowded says that partitions before it took room in the reply.
-func (f *fetcher) advance(c *cursor, fetched *fetchedPartition, crowded bool) []*Chunk {
-	stable := min(fetched.LastStableOffset, c.until)
-	chunks := cutChunks(c.chunk(fetched.HighWatermark), fetched, c.until)
-	gaps := 0
-	if len(fetched.RecordBatches) == 0 && c.next < stable && !crowded {
-		if gaps = c.doubts.gap + 1; gaps >= sightingsOfGap && f.isLocal(c) {
-			// There was room and nothing came: compaction has removed all that remained.
-			skip := c.chunk(fetched.HighWatermark)
-			skip.Next, gaps = stable, 0
-			chunks = append(chunks, &skip)
-		}
+var errOtherReplica = errors.New("the broker sends readers to another replica")
+
+// advance moves a cursor past what was fetched for it.
+//
+// A reply without records moves nothing, however often it comes. Brokers answer so while they load a segment from
+// tiered storage, or are short of time or memory. Compaction never leaves a reader waiting for ever, because it
+// spares the end of a log, and the first batch after a gap proves the gap.
+func (c *cursor) advance(fetched *fetchedPartition) []*Chunk {
+	chunks, damage := cutChunks(c.chunk(fetched.HighWatermark), fetched, c.until), 0
+	switch i := slices.IndexFunc(chunks, func(chunk *Chunk) bool { return chunk.kind == damagedChunk }); {
+	case i == 0 && c.doubts.damage+1 >= sightingsOfDamage:
+		chunks = chunks[:1]
+	case i == 0:
+		chunks, damage = nil, c.doubts.damage+1
+	case i > 0:
+		chunks = chunks[:i]
 	}
 	if len(chunks) > 0 {
 		last := chunks[len(chunks)-1]
-		if c.next = last.Next; last.Err != nil {
+		if c.next, c.epoch = last.Next, last.Epoch; last.Err != nil {
 			return chunks
 		}
 	}
-	c.failures, c.doubts, c.behind = 0, doubts{gap: gaps}, c.next < stable
-	if c.next >= fetched.HighWatermark && c.next < c.until {
+	c.checked = c.leaderEpoch
+	c.failures, c.doubts, c.behind = 0, doubts{damage: damage}, c.next < min(fetched.LastStableOffset, c.until)
+	// A high watermark below the cursor is that of a new leader which has yet to catch up, and proves nothing.
+	if c.next == fetched.HighWatermark && c.next < c.until {
 		chunks = append(chunks, new(c.chunk(fetched.HighWatermark)))
 	}
 	return chunks
 }
 
+// noteStarved warns of a partition that has records to give and has given none for a while.
+func (f *fetcher) noteStarved(c *cursor, end int64) {
+	now := time.Now()
+	if c.starvedSince.IsZero() {
+		c.starvedSince = now
+	}
+	if now.Sub(c.starvedSince) > maxStarvedWait && now.Sub(c.warnedAt) > remindEvery {
+		c.warnedAt = now
+		f.log.Warn("waiting for records that the broker has but does not send, as while it loads them from tiered storage",
+			"partition", c.partition.String(), "offset", c.next, "end", end)
+	}
+}
+
 // The times that ListOffsets takes as names of offsets.
 const (
-	latestOffset        = -1
-	earliestOffset      = -2
-	earliestLocalOffset = -4
+	latestOffset   = -1
+	earliestOffset = -2
 )
-
-// isLocal reports whether the cursor's offset is on the broker's own disk. A slow read
-// from tiered storage also comes back empty, and must not pass for a gap.
-func (f *fetcher) isLocal(c *cursor) bool {
-	start, err := f.listOffset(c, earliestLocalOffset)
-	return err == nil && start <= c.next
-}
 
 // refusal gives the error in a partition's reply. It is an *OutOfRange only if the leader's bounds agree.
 func (f *fetcher) refusal(c *cursor, fetched *fetchedPartition) error {
@@ -132,7 +158,7 @@ func (f *fetcher) refusal(c *cursor, fetched *fetchedPartition) error {
 // listOffset asks this very broker, under the epoch of the fetch, so that a deposed leader cannot answer.
 func (f *fetcher) listOffset(c *cursor, which int64) (int64, error) {
 	p := kmsg.NewListOffsetsRequestTopicPartition()
-	p.Partition, p.CurrentLeaderEpoch, p.Timestamp = c.partition.Index, c.epoch, which
+	p.Partition, p.CurrentLeaderEpoch, p.Timestamp = c.partition.Index, c.leaderEpoch.onWire(), which
 	request := kmsg.NewPtrListOffsetsRequest()
 	request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: c.partition.Topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{p}}}
 	reply, err := request.RequestWith(f.ctx, f.broker)

@@ -13,8 +13,8 @@ const replayFetchBytes = 2 << 20
 // Replay visits the committed records of a partition in [from, to), in order. A batch is valid only during its visit.
 // It waits for open transactions in that range to end, and gives an *OutOfRange if from is no longer there.
 func (c *Cluster) Replay(ctx context.Context, p Partition, from, to int64, visit func(*record.Batch) error) error {
-	// Fetches that never wait at the broker can share the cluster's connections.
-	reader := startReader(c.client, c.log, ReaderOptions{FetchBytes: replayFetchBytes}, 0)
+	// Fetches that do not wait for new records can share the cluster's connections.
+	reader := c.startReader(c.client, ReaderOptions{FetchBytes: replayFetchBytes}, 0)
 	defer reader.stop()
 	reader.Add(p, [16]byte{}, from, to, 0)
 

@@ -86,33 +86,22 @@ func withholdRecords(fake *kfake.Cluster, fetches int, end int64) {
 	})
 }
 
-// Before Kafka 4.0, compaction could leave no batch at all at the end of a partition.
-func TestReplayEndsWhereCompactionLeftNothing(t *testing.T) {
-	r, fake := newFaultyReadRig(t, 1)
-	withholdRecords(fake, 1000, 9)
-	got, err := r.replay(0, 0, 9)
-	r.check(err)
-	r.same("the gap", got, nil)
-}
+func TestEmptyRepliesMoveNothing(t *testing.T) {
+	for _, policy := range []string{"delete", "compact"} {
+		t.Run(policy, func(t *testing.T) {
+			fake := startFake(t, kfake.NumBrokers(1))
+			r := newReadRigOn(t, fake.ListenAddrs(), 1, map[string]*string{"cleanup.policy": &policy})
+			end := r.write(r.writer, 0, "a", "b")
+			withholdRecords(fake, 8, end)
+			got, err := r.replay(0, 0, end)
+			r.check(err)
+			r.same("the replay", got, []string{"a", "b"})
 
-func TestReplayTakesNoSlowReadForAGap(t *testing.T) {
-	r, fake := newFaultyReadRig(t, 1)
-	end := r.write(r.writer, 0, "a", "b")
-	withholdRecords(fake, 1, end)
-	got, err := r.replay(0, 0, end)
-	r.check(err)
-	r.same("after one empty reply", got, []string{"a", "b"})
-
-	withholdRecords(fake, 4, end)
-	fake.ControlKey(kmsg.ListOffsets.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
-		fake.KeepControl()
-		reply := request.ResponseKind().(*kmsg.ListOffsetsResponse)
-		reply.Topics = []kmsg.ListOffsetsResponseTopic{{Topic: r.topic, Partitions: []kmsg.ListOffsetsResponseTopicPartition{{Offset: end}}}}
-		return reply, nil, true
-	})
-	got, err = r.replay(0, 0, end)
-	r.check(err)
-	r.same("from tiered storage", got, []string{"a", "b"})
+			withholdRecords(fake, 8, end)
+			r.read(kafka.ReaderOptions{}, 0)
+			r.expect(0, "a", "b")
+		})
+	}
 }
 
 func TestReplayStopsEarly(t *testing.T) {

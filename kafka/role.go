@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // A Role is what Weir uses a topic for. It decides the settings that the topic is created with, or must have.
@@ -13,12 +14,13 @@ type Role int
 
 // The roles of topics.
 const (
-	Shuffle   Role = iota // trimmed by Weir once consumed, and never by retention
-	Changelog             // compacted, and never deleted
-	Results               // rows that are written once
-	Updates               // rows that replace earlier ones with the same key
-	Rejects               // records that could not be taken
-	Input                 // a source that Weir itself feeds
+	Shuffle       Role = iota // trimmed by Weir once consumed, and never by retention
+	Changelog                 // compacted, and never deleted
+	Results                   // rows that are written once
+	Updates                   // rows that replace earlier ones with the same key
+	windowUpdates             // updates whose keys hold a window, so that compaction alone would keep every window for ever
+	Rejects                   // records that could not be taken
+	Input                     // a source that Weir itself feeds
 )
 
 const (
@@ -28,22 +30,49 @@ const (
 	ownBatchBytes = 4 << 20
 	// The texts that a group keeps are limited so that it fits Kafka's default.
 	leastOwnBatchBytes = 1_000_000
+
+	// A window's updates are kept for its length and this much more, which is Kafka's default retention.
+	closedWindowLife = 7 * 24 * time.Hour
+
+	// These are within the limits of Confluent Cloud. The first is MSK Serverless's limit too.
+	hostedBatchBytes   = 8 << 20
+	hostedSegmentBytes = 50 << 20
+	hostedSegmentAge   = 4 * time.Hour
 )
 
-func (r Role) settings() topicSettings {
-	s := topicSettings{"cleanup.policy": "delete", "max.message.bytes": strconv.Itoa(rowBatchBytes)}
-	if r == Changelog || r == Updates {
-		s["cleanup.policy"] = "compact"
+// settings lists what to create a topic with, from the best to the least that will do. Hosted clusters have
+// policies, and do not tell them until they refuse a topic.
+func (r Role) settings(window time.Duration) []topicSettings {
+	needed := topicSettings{"cleanup.policy": "delete"}
+	switch r {
+	case Shuffle:
+		needed["retention.ms"], needed["retention.bytes"] = "-1", "-1"
+	case Changelog, Updates:
+		needed["cleanup.policy"] = "compact"
+	case windowUpdates:
+		needed["cleanup.policy"] = "compact,delete"
+		needed["retention.ms"] = strconv.FormatInt(window.Milliseconds()+closedWindowLife.Milliseconds(), 10)
 	}
-	if r == Shuffle || r == Changelog || r == Updates {
-		s["retention.ms"], s["retention.bytes"] = "-1", "-1"
+	with := func(s topicSettings, key string, value int) topicSettings {
+		s = maps.Clone(s)
+		s[key] = strconv.Itoa(value)
+		return s
 	}
-	if r == Shuffle || r == Changelog {
-		s["max.message.bytes"] = strconv.Itoa(ownBatchBytes)
-		// Only closed segments are deleted or compacted, and a restore reads all of the open one.
-		s["segment.bytes"], s["segment.ms"] = strconv.Itoa(32<<20), "3600000"
+	wanted := needed
+	if r == Changelog || r == Updates { // in case someone adds "delete" to the policy
+		wanted = with(with(needed, "retention.ms", -1), "retention.bytes", -1)
 	}
-	return s
+	if r != Shuffle && r != Changelog {
+		return []topicSettings{with(wanted, "max.message.bytes", rowBatchBytes), with(wanted, "max.message.bytes", hostedBatchBytes), wanted, needed}
+	}
+	// Only closed segments are deleted or compacted, and a restore reads all of the open one.
+	sized := with(wanted, "max.message.bytes", ownBatchBytes)
+	return []topicSettings{
+		with(with(sized, "segment.bytes", 32<<20), "segment.ms", int(time.Hour.Milliseconds())),
+		with(with(sized, "segment.bytes", hostedSegmentBytes), "segment.ms", int(hostedSegmentAge.Milliseconds())),
+		sized, // MSK Serverless lets nobody set segment.*
+		wanted, needed,
+	}
 }
 
 // check refuses settings under which Kafka would drop records that are still needed. Nil settings are unknown.
@@ -51,9 +80,7 @@ func (r Role) check(topic string, s topicSettings) error {
 	if s == nil && (r == Shuffle || r == Changelog) {
 		return &Fatal{Problem: "cannot check the settings of topic " + topic, Remedy: "grant Weir's user DescribeConfigs on it"}
 	}
-	compacts := strings.Contains(s["cleanup.policy"], "compact")
-	expires := strings.Contains(s["cleanup.policy"], "delete") &&
-		(s.number("retention.ms", -1) >= 0 || s.number("retention.bytes", -1) >= 0)
+	compacts, expires := s.hasPolicy("compact"), s.expires()
 	refuse := func(harm, remedy string) error {
 		return &Fatal{Problem: fmt.Sprintf("topic %s %s", topic, harm), Remedy: "set " + remedy + " on it"}
 	}
@@ -82,6 +109,14 @@ func (s topicSettings) number(key string, otherwise int64) int64 {
 		return otherwise
 	}
 	return n
+}
+
+func (s topicSettings) hasPolicy(policy string) bool {
+	return strings.Contains(s["cleanup.policy"], policy)
+}
+
+func (s topicSettings) expires() bool {
+	return s.hasPolicy("delete") && (s.number("retention.ms", -1) >= 0 || s.number("retention.bytes", -1) >= 0)
 }
 
 func (s topicSettings) forRequest() map[string]*string {

@@ -19,6 +19,8 @@ type Topic struct {
 	Partitions      int32
 	MaxMessageBytes int           // of a whole batch: a record needs about 100 bytes besides its key, value and headers
 	DeleteRetention time.Duration // how long compaction keeps tombstones
+	Compacted       bool
+	Expires         bool // retention deletes its old records
 }
 
 // Topic looks a topic up afresh, and reports whether it exists.
@@ -48,6 +50,26 @@ func (c *Cluster) AwaitTopic(ctx context.Context, name string) (Topic, error) {
 // if partitions is not positive. One that exists is taken as it is, whatever its number of partitions,
 // unless its settings would lose data.
 func (c *Cluster) EnsureTopic(ctx context.Context, name string, role Role, partitions int32) (Topic, error) {
+	return c.ensure(ctx, name, role, role.settings(0), partitions)
+}
+
+// EnsureOutput is EnsureTopic for a node's rows. If they are updates, window is how long one key
+// can go on getting them, and 0 for running totals.
+func (c *Cluster) EnsureOutput(ctx context.Context, name string, updates bool, window time.Duration, partitions int32) (Topic, error) {
+	role := Results
+	if updates && window > 0 {
+		role = windowUpdates
+	} else if updates {
+		role = Updates
+	}
+	topic, err := c.ensure(ctx, name, role, role.settings(window), partitions)
+	if err == nil && role == Updates && topic.Compacted && topic.Expires {
+		c.log.Warn("retention will delete the running totals that have not changed lately; set cleanup.policy=compact to keep them", "topic", name)
+	}
+	return topic, err
+}
+
+func (c *Cluster) ensure(ctx context.Context, name string, role Role, choices []topicSettings, partitions int32) (Topic, error) {
 	for attempt := 0; ; attempt++ {
 		topic, settings, found, err := c.describe(ctx, name)
 		if err != nil {
@@ -57,7 +79,7 @@ func (c *Cluster) EnsureTopic(ctx context.Context, name string, role Role, parti
 			return topic, role.check(name, settings)
 		}
 		// Brokers learn of a new topic a moment after the controller, so this may run twice.
-		if err := c.create(ctx, name, role, partitions); err != nil {
+		if err := c.create(ctx, name, choices, partitions); err != nil {
 			return Topic{}, err
 		}
 		if err := pause(ctx, backoff(attempt)); err != nil {
@@ -66,26 +88,32 @@ func (c *Cluster) EnsureTopic(ctx context.Context, name string, role Role, parti
 	}
 }
 
-func (c *Cluster) create(ctx context.Context, name string, role Role, partitions int32) error {
+// create tries the choices of settings in turn, for as long as the cluster objects to them.
+func (c *Cluster) create(ctx context.Context, name string, choices []topicSettings, partitions int32) error {
 	const brokerDefault = -1
 	if partitions <= 0 {
 		partitions = brokerDefault
 	}
-	doing := "creating topic " + name
+	doing, best := "creating topic "+name, choices[0].String()
 	return c.persist(ctx, doing, func() error {
-		created, err := c.admin.CreateTopic(ctx, partitions, brokerDefault, role.settings().forRequest(), name)
-		switch {
-		case err == nil, errors.Is(err, kerr.TopicAlreadyExists):
-			return nil
-		case errors.Is(err, kerr.TopicAuthorizationFailed):
-			return &Fatal{Problem: doing, Err: err, Remedy: "grant Weir's user Create on it, or create it with " + role.settings().String()}
-		case transient(err), created.Err == nil:
-			return err
-		}
-		return &Fatal{
-			Problem: fmt.Sprintf("%s: the cluster answered %q", doing, created.ErrMessage),
-			Err:     err,
-			Remedy:  "have an administrator create it, if possible with " + role.settings().String(),
+		for {
+			created, err := c.admin.CreateTopic(ctx, partitions, brokerDefault, choices[0].forRequest(), name)
+			switch {
+			case err == nil, errors.Is(err, kerr.TopicAlreadyExists):
+				return nil
+			case errors.Is(err, kerr.TopicAuthorizationFailed):
+				return &Fatal{Problem: doing, Err: err, Remedy: "grant Weir's user Create on it, or create it with " + best}
+			case transient(err), created.Err == nil:
+				return err
+			case len(choices) == 1:
+				return &Fatal{
+					Problem: fmt.Sprintf("%s: the cluster answered %q", doing, created.ErrMessage),
+					Err:     err,
+					Remedy:  "have an administrator create it, with at least " + choices[0].String(),
+				}
+			}
+			c.log.Debug("the cluster refused a topic's settings; asking for less", "topic", name, "answer", created.ErrMessage)
+			choices = choices[1:]
 		}
 	})
 }
@@ -105,6 +133,7 @@ func (c *Cluster) describe(ctx context.Context, name string) (topic Topic, setti
 	}
 	const longest = 100 * 365 * 24 * time.Hour // "forever" is often the greatest int64, which overflows a Duration
 	topic.MaxMessageBytes = int(settings.number("max.message.bytes", defaultMaxMessageBytes))
+	topic.Compacted, topic.Expires = settings.hasPolicy("compact"), settings.expires()
 	retention := settings.number("delete.retention.ms", defaultDeleteRetention.Milliseconds())
 	topic.DeleteRetention = time.Duration(min(retention, longest.Milliseconds())) * time.Millisecond
 	return topic, settings, true, nil

@@ -22,6 +22,9 @@ type Unpacker struct {
 	batch rawBatch // the one being read
 	rest  []byte   // its unread records
 	left  int      // and their number
+	next  int64    // the offset after the last record that was given
+
+	unreadable *Unreadable // to be reported after the records before it
 
 	plain  []byte // decompressed batches
 	codecs decompressor
@@ -30,18 +33,21 @@ type Unpacker struct {
 // Start begins a chunk, and abandons what was left of the last one.
 func (u *Unpacker) Start(c *Chunk) {
 	u.partition, u.from, u.until, u.unopened = c.Partition, c.from, c.Next, c.batches
+	u.next, u.unreadable = c.from, c.unreadable
 	u.closeBatch()
 }
 
 // More reports whether some of the chunk is still unread. In a compacted topic that may turn out to hold no record.
-func (u *Unpacker) More() bool { return u.left > 0 || len(u.unopened) > 0 }
+func (u *Unpacker) More() bool { return u.left > 0 || len(u.unopened) > 0 || u.unreadable != nil }
 
 // Next replaces the contents of into with the chunk's next records, at most limit, and reports whether there were any.
-// They are valid until the next call. An error is a *Fatal.
+// They are valid until the next call.
+//
+// An error is a *Fatal that holds an *Unreadable, and comes without records. The caller may go on with the rest of the chunk.
 func (u *Unpacker) Next(into *record.Batch, limit int) (bool, error) {
 	into.Reset()
 	into.Topic, into.Partition = u.partition.Topic, u.partition.Index
-	for len(into.Values) < limit && u.More() {
+	for len(into.Values) < limit && u.unreadable == nil && u.More() {
 		if u.left == 0 {
 			if len(into.Values) == 0 {
 				u.recycle()
@@ -49,12 +55,21 @@ func (u *Unpacker) Next(into *record.Batch, limit int) (bool, error) {
 				break
 			}
 			if err := u.openBatch(); err != nil {
-				return false, u.fail(err)
+				u.skipBatch(err)
+				break
 			}
 		}
-		if !u.readRecords(into, limit) {
-			return false, u.fail(errMalformed)
+		sound := u.readRecords(into, limit)
+		if n := len(into.Offsets); n > 0 {
+			u.next = into.Offsets[n-1] + 1
 		}
+		if !sound {
+			u.skipBatch(errMalformed)
+		}
+	}
+	if unreadable := u.unreadable; unreadable != nil && len(into.Values) == 0 {
+		u.unreadable = nil
+		return false, unreadable.in(u.partition)
 	}
 	return len(into.Values) > 0, nil
 }
@@ -66,11 +81,10 @@ func (u *Unpacker) recycle() {
 	u.plain = u.plain[:0]
 }
 
-func (u *Unpacker) fail(cause error) error {
-	err := unreadable(u.partition, u.batch.firstOffset(), cause)
-	u.unopened = nil
+// skipBatch gives up on what is left of the open batch.
+func (u *Unpacker) skipBatch(cause error) {
+	u.unreadable = u.batch.unreadable(u.next, min(u.batch.nextOffset(), u.until), u.left, cause)
 	u.closeBatch()
-	return err
 }
 
 // closeBatch lets go of the batch, which pins a whole fetch reply.
@@ -83,14 +97,11 @@ func (u *Unpacker) closeBatch() {
 
 func (u *Unpacker) openBatch() error {
 	u.batch, u.unopened = u.unopened[0], u.unopened[1:]
-	if err := u.batch.verify(); err != nil {
-		return err
-	}
-	u.rest, u.left = u.batch[batchHeaderSize:], u.batch.count()
+	u.rest, u.left = u.batch.payload(), u.batch.count()
 	if u.left < 0 {
 		return errMalformed
 	}
-	if codec := codec(u.batch.attributes() & codecMask); codec != codecNone {
+	if codec := u.batch.codec(); codec != codecNone {
 		grown, err := u.codecs.appendPlain(u.plain, u.rest, codec)
 		if err != nil {
 			return err
@@ -111,6 +122,7 @@ func (u *Unpacker) readRecords(into *record.Batch, limit int) bool {
 	for ; left > 0; left-- {
 		size, at := varintAt(rest, 0)
 		if size < 1 || size > int64(len(rest)-at) {
+			u.left = left
 			return false
 		}
 		body := rest[:at+int(size)]
@@ -119,6 +131,7 @@ func (u *Unpacker) readRecords(into *record.Batch, limit int) bool {
 		key, at := bytesAt(body, at)
 		value, at := bytesAt(body, at)
 		if at >= len(body) { // at least the number of headers follows
+			u.left = left
 			return false
 		}
 		offset := firstOffset + offsetDelta

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 
 	"github.com/klauspost/compress/gzip"
@@ -14,8 +15,8 @@ import (
 	"github.com/pierrec/lz4/v4"
 )
 
-// maxPlainBatch caps one batch's decompressed size. Producers keep batches near 1 MiB,
-// but a few kilobytes of zstd can claim gigabytes.
+// maxPlainBatch caps what is decompressed at once, and the window of a zstd stream. It is also the widest window that
+// zstd's own decoder accepts. A sound batch of format 2 never meets it, because a large one comes in pieces.
 const maxPlainBatch = 128 << 20
 
 var errBatchTooLarge = fmt.Errorf("it decompresses to more than %d MiB", maxPlainBatch>>20)
@@ -49,8 +50,10 @@ func (d *decompressor) appendPlain(dst, src []byte, c codec) ([]byte, error) {
 	case codecZstd:
 		return d.appendZstd(dst, src)
 	}
-	return nil, fmt.Errorf("its compression codec, number %d, is unknown", c)
+	return nil, c.unknown()
 }
+
+func (c codec) unknown() error { return fmt.Errorf("its compression codec, number %d, is unknown", c) }
 
 func (d *decompressor) appendGzip(dst, src []byte) ([]byte, error) {
 	if d.gzip == nil {
@@ -90,20 +93,33 @@ const (
 	xerialHeaderSize = 16
 )
 
+// snappyBlocks yields the blocks of a payload, which is one bare block unless it is framed. Nil stands for broken framing.
+func snappyBlocks(src []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		if len(src) < xerialHeaderSize || !bytes.HasPrefix(src, []byte(xerialMagic)) {
+			yield(src)
+			return
+		}
+		for rest := src[xerialHeaderSize:]; len(rest) > 0; {
+			if len(rest) < 4 || int64(binary.BigEndian.Uint32(rest)) > int64(len(rest)-4) {
+				yield(nil)
+				return
+			}
+			end := 4 + int(binary.BigEndian.Uint32(rest))
+			if !yield(rest[4:end]) {
+				return
+			}
+			rest = rest[end:]
+		}
+	}
+}
+
 func appendSnappy(dst, src []byte) (_ []byte, err error) {
 	end := len(dst) + maxPlainBatch
-	if len(src) < xerialHeaderSize || !bytes.HasPrefix(src, []byte(xerialMagic)) {
-		return appendSnappyBlock(dst, src, end)
-	}
-	for src = src[xerialHeaderSize:]; len(src) > 0; {
-		if len(src) < 4 || int64(binary.BigEndian.Uint32(src)) > int64(len(src)-4) {
-			return nil, errMalformed
-		}
-		blockEnd := 4 + int(binary.BigEndian.Uint32(src))
-		if dst, err = appendSnappyBlock(dst, src[4:blockEnd], end); err != nil {
+	for block := range snappyBlocks(src) {
+		if dst, err = appendSnappyBlock(dst, block, end); err != nil {
 			return nil, err
 		}
-		src = src[blockEnd:]
 	}
 	return dst, nil
 }
@@ -134,55 +150,72 @@ const (
 	lz4MaxRatio        = 255
 )
 
-// appendLZ4 walks the frames itself and decodes each block in place. The library's frame reader copies
-// every byte twice more, and computes checksums that the batch's CRC makes needless.
-func appendLZ4(dst, src []byte) (_ []byte, err error) {
-	for end := len(dst) + maxPlainBatch; len(src) > 0 && err == nil; {
-		dst, src, err = appendLZ4Frame(dst, src, end)
+// An lz4Block is one block of an lz4 frame.
+type lz4Block struct {
+	data    []byte
+	stored  bool // not compressed
+	linked  bool // it may copy from the 64 KiB before it
+	maxSize int
+}
+
+// walkLZ4 visits the blocks of all frames. The library's frame reader would copy every byte twice more, and compute
+// checksums that the batch's CRC makes needless.
+func walkLZ4(src []byte, visit func(lz4Block) error) error {
+	for len(src) > 0 {
+		if len(src) < lz4HeaderSize || !bytes.HasPrefix(src, []byte(lz4Magic)) {
+			return errMalformed
+		}
+		flags, maxSize := src[4], 1<<(8+2*(src[5]>>4&7))
+		optional := func(flag byte, size int) int {
+			if flags&flag == 0 {
+				return 0
+			}
+			return size
+		}
+		for at := lz4HeaderSize + optional(lz4ContentSize, 8); ; at += optional(lz4BlockChecksums, 4) {
+			if at+4 > len(src) {
+				return errMalformed
+			}
+			word := binary.LittleEndian.Uint32(src[at:])
+			at += 4
+			if word == 0 {
+				src = src[min(at+optional(lz4ContentChecksum, 4), len(src)):]
+				break
+			}
+			size := int(word &^ lz4Stored)
+			if size > len(src)-at || size > maxSize {
+				return errMalformed
+			}
+			if err := visit(lz4Block{src[at : at+size], word&lz4Stored != 0, flags&lz4Independent == 0, maxSize}); err != nil {
+				return err
+			}
+			at += size
+		}
 	}
+	return nil
+}
+
+func appendLZ4(dst, src []byte) ([]byte, error) {
+	start := len(dst)
+	err := walkLZ4(src, func(b lz4Block) (err error) {
+		if dst, err = b.appendTo(dst, start); len(dst)-start > maxPlainBatch {
+			return errBatchTooLarge
+		}
+		return err
+	})
 	return dst, err
 }
 
-func appendLZ4Frame(dst, src []byte, end int) (grown, rest []byte, err error) {
-	if len(src) < lz4HeaderSize || !bytes.HasPrefix(src, []byte(lz4Magic)) {
-		return nil, nil, errMalformed
+// appendTo decodes the block in place, behind the earlier blocks in dst[start:].
+func (b lz4Block) appendTo(dst []byte, start int) ([]byte, error) {
+	if b.stored {
+		return append(dst, b.data...), nil
 	}
-	flags, maxBlock := src[4], 1<<(8+2*(src[5]>>4&7))
-	optional := func(flag byte, size int) int {
-		if flags&flag == 0 {
-			return 0
-		}
-		return size
+	var history []byte
+	if b.linked {
+		history = dst[start:]
 	}
-	start := len(dst)
-	for at := lz4HeaderSize + optional(lz4ContentSize, 8); at+4 <= len(src); at += optional(lz4BlockChecksums, 4) {
-		word := binary.LittleEndian.Uint32(src[at:])
-		at += 4
-		if word == 0 {
-			return dst, src[min(at+optional(lz4ContentChecksum, 4), len(src)):], nil
-		}
-		size := int(word &^ lz4Stored)
-		if size > len(src)-at || size > maxBlock {
-			break
-		}
-		block := src[at : at+size]
-		at += size
-		if word&lz4Stored != 0 {
-			dst = append(dst, block...)
-		} else {
-			var history []byte
-			if flags&lz4Independent == 0 {
-				history = dst[start:]
-			}
-			if dst, err = appendLZ4Block(dst, block, history, maxBlock); err != nil {
-				return nil, nil, err
-			}
-		}
-		if len(dst) > end {
-			return nil, nil, errBatchTooLarge
-		}
-	}
-	return nil, nil, errMalformed
+	return appendLZ4Block(dst, b.data, history, b.maxSize)
 }
 
 // appendLZ4Block tries the room that most blocks need first. A block does not say its size, and the

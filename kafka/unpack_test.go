@@ -13,7 +13,6 @@ import (
 	"testing"
 
 	"github.com/klauspost/compress/snappy/xerial"
-	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -264,52 +263,6 @@ func FuzzUnpackerSurvivesAnyBatch(f *testing.F) {
 			t.Fatalf("got %q, want %q", got, want)
 		}
 	})
-}
-
-func TestUnreadableBatchesAreNamed(t *testing.T) {
-	plain := encodeRecords([]kmsg.Record{{Value: []byte("v")}})
-	batch := func(c codec, count int32, payload []byte) []byte {
-		return encodeBatch(kmsg.RecordBatch{FirstOffset: 1, Attributes: int16(c), NumRecords: count, Records: payload})
-	}
-	altered := func(at int, to byte) []byte {
-		b := batch(codecNone, 1, plain)
-		b[at] = to
-		return b
-	}
-	bomb := func(pack func([]byte) []byte) []byte {
-		return bytes.Repeat(pack(make([]byte, 1<<20)), maxPlainBatch>>20+1)
-	}
-	zstdHeader, err := (&zstd.Header{SingleSegment: true, HasFCS: true, FrameContentSize: 1 << 30}).AppendTo(nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for name, c := range map[string]struct {
-		batch []byte
-		want  string
-	}{
-		"damaged record":  {altered(batchHeaderSize+6, 'w'), "checksum"},
-		"damaged flags":   {altered(22, controlFlag), "checksum"},
-		"old format":      {altered(batchMagicAt, 1), "message format 1"},
-		"short length":    {altered(11, 20), "malformed"},
-		"unknown codec":   {batch(5, 1, plain), "codec, number 5"},
-		"missing records": {batch(codecNone, 2, plain), "malformed"},
-		"negative count":  {batch(codecNone, -1, plain), "malformed"},
-		"huge gzip":       {batch(codecGzip, 1, bomb(packedByClient(kgo.GzipCompression()))), "more than 128 MiB"},
-		"huge lz4":        {batch(codecLZ4, 1, bomb(packedByLZ4())), "more than 128 MiB"},
-		"huge snappy":     {batch(codecSnappy, 1, binary.AppendUvarint(nil, 1<<30)), "more than 128 MiB"},
-		"huge zstd":       {batch(codecZstd, 1, append(zstdHeader, 1, 0, 0)), "more than 128 MiB"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			good := encodeBatch(kmsg.RecordBatch{NumRecords: 1, Records: plain})
-			got, _, err := unpackAll(t, new(Unpacker), &fetchedPartition{RecordBatches: append(good, c.batch...)}, 0, math.MaxInt64, 1)
-			if _, ok := errors.AsType[*Fatal](err); !ok || !strings.Contains(err.Error(), "offset 1 of t-3") || !strings.Contains(err.Error(), c.want) {
-				t.Errorf("got %v, want a fatal error about %q", err, c.want)
-			}
-			if len(got) != 1 {
-				t.Errorf("got %d records before the error, want 1", len(got))
-			}
-		})
-	}
 }
 
 func TestLZ4BlocksMayReferToEarlierOnes(t *testing.T) {

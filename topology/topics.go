@@ -92,6 +92,9 @@ func (l *loader) planOutputs() {
 func (l *loader) addOutput(topics claims, n *node, fields []string, updates bool) *plan.Output {
 	c := claim{topic: l.job.Name + "." + n.name, by: "written by " + n.String()}
 	out := &plan.Output{Index: len(l.job.Outputs), Node: n.name, Fields: fields, Updates: updates}
+	if updates {
+		out.Window = n.report.Window.Longest()
+	}
 	l.loadOutputFormat(n, out)
 	l.loadArchive(n, out)
 	c.sharable = !updates && out.AvroSchema == "" && out.Archive == nil // a topic has one line of schemas, and one archive

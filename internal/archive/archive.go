@@ -6,7 +6,7 @@
 //  1. commits an intent, the run's bounds and layout, as the metadata of the group's offset;
 //  2. notes the intent in the store;
 //  3. writes the run's files, which are named after its first offset;
-//  4. commits the run's end.
+//  4. notes that the run is done, and commits its end.
 //
 // The group fences step 1, so a run's bounds are decided once. Whoever takes over after that, or wakes up
 // late, can only write the same files again. The note outlives the group's offsets, which Kafka forgets.
@@ -14,6 +14,7 @@ package archive
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -44,6 +45,7 @@ type Options struct {
 	Prefix         string
 	SessionTimeout time.Duration
 	Memory         int64 // of the whole process
+	Losses         LossPolicy
 	S3             S3Options
 	Logger         *slog.Logger
 	Metrics        prometheus.Registerer
@@ -56,6 +58,7 @@ func runBytes(memory int64, archives int) int {
 // Archives are the archives of a job, at work.
 type Archives struct {
 	all     []*archiver
+	lost    chan error
 	stop    context.CancelFunc
 	running sync.WaitGroup
 }
@@ -71,6 +74,8 @@ type archiver struct {
 
 	connected chan struct{} // closed once cluster is set
 	cluster   *kafka.Cluster
+	atStart   map[kafka.Partition]kafka.Bounds
+	stopped   chan<- error // to Archives.Guard
 	hurry     atomic.Int32 // the callers of Finish
 	warning   rate.Sometimes
 
@@ -78,7 +83,7 @@ type archiver struct {
 	lag                  prometheus.Gauge
 }
 
-// Start works in the background. Whatever fails from then on is logged, and tried again.
+// Start works in the background. Whatever fails from then on is logged, and tried again, but for a loss of rows: see Guard.
 func Start(job string, outputs []*plan.Output, o Options) (*Archives, error) {
 	s, err := newArchives(job, outputs, o)
 	if err == nil {
@@ -94,19 +99,19 @@ func newArchives(job string, outputs []*plan.Output, o Options) (*Archives, erro
 	}
 	rows := counter("weir_archive_rows_total", "Rows written to archives.")
 	failures := counter("weir_archive_failures_total", "Attempts that failed, and are made again.")
-	lost := counter("weir_archive_lost_offsets_total", "Offsets that retention deleted before they were archived.")
+	lost := counter("weir_archive_lost_offsets_total", "Offsets that retention deleted before they were archived, and that --skip-lost passed over.")
 	lag := metrics.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "weir_archive_lag_records", Help: "Offsets not yet archived in this instance's partitions.",
 	}, []string{"node"})
 
-	s := new(Archives)
+	s := &Archives{lost: make(chan error, 1)}
 	for _, out := range outputs {
 		store, err := openStore(out, o.S3)
 		if err != nil {
 			return nil, fmt.Errorf("the archive of %s: %w", out.Node, err)
 		}
 		a := &archiver{
-			Options: o, out: out, store: store, runBytes: runBytes(o.Memory, len(outputs)),
+			Options: o, stopped: s.lost, out: out, store: store, runBytes: runBytes(o.Memory, len(outputs)),
 			topic: o.Prefix + out.Topic, group: o.Prefix + job + "." + out.Node + ".archive",
 			place:     fmt.Sprintf("%016x", plan.Fingerprint(out.Archive.To)),
 			connected: make(chan struct{}), warning: rate.Sometimes{Interval: remindEvery},
@@ -186,7 +191,12 @@ func (a *archiver) owns(i intent, topic kafka.Topic) bool {
 
 // failed tells of an attempt that is going to be made again.
 func (a *archiver) failed(ctx context.Context, err error) {
-	if ctx.Err() == nil {
+	if loss, ok := errors.AsType[lossError](err); ok {
+		select {
+		case a.stopped <- loss:
+		default: // an earlier one waits there
+		}
+	} else if ctx.Err() == nil {
 		a.failures.Inc()
 		a.warning.Do(func() { a.Logger.Warn("the archive is delayed; its rows wait in the topic", "error", err) })
 	}

@@ -194,9 +194,53 @@ func TestRetentionDoesNotShrinkAFileThatExists(t *testing.T) {
 	r := newRig(t)
 	defer r.interrupt()()
 	r.must(r.cluster.Trim(r.ctx, map[kafka.Partition]int64{{Topic: r.topic()}: 1}))
-	a := r.finish(nil)
+	a := r.finish(func(a *archiver) { a.Losses = SkipEarlierLoss })
 	r.expect(r.sent)
 	if lost := testutil.ToFloat64(a.lost); lost != 1 {
+		t.Errorf("%v offsets counted as lost", lost)
+	}
+}
+
+func (r *rig) expectLoss(s *Archives, offsets string) {
+	r.Helper()
+	ctx, release := s.Guard(r.ctx)
+	finished := s.Finish(ctx)
+	if err := release(); finished == nil || err == nil || !strings.Contains(err.Error(), offsets) || !strings.Contains(err.Error(), "--skip-lost") {
+		r.Fatalf("finished with %v, and the loss is %v", finished, err)
+	}
+	s.Close()
+}
+
+func TestRowsThatRetentionTookStopTheArchive(t *testing.T) {
+	r := newRig(t)
+	trim := func(before int64) {
+		r.must(r.cluster.Trim(r.ctx, map[kafka.Partition]int64{{Topic: r.topic()}: before}))
+	}
+	r.send(1)
+	r.finish(nil)
+	r.send(1, 1, 1)
+	trim(3)
+	r.expectLoss(r.start(nil), "offsets 1 to 2")
+	r.expect(r.sent[:1])
+
+	s := r.start(func(a *archiver) { a.Losses = SkipEarlierLoss })
+	r.must(s.Finish(r.ctx))
+	r.expect([]string{r.sent[0], r.sent[3]})
+	r.must(pause(r.ctx, 2*hurriedPace)) // for its last hurried round
+	r.send(1, 1)
+	trim(5)
+	r.expectLoss(s, "offsets 4 to 4")
+}
+
+func TestRetentionOfArchivedRowsIsNoLoss(t *testing.T) {
+	r := newRig(t)
+	r.send(1, 2)
+	r.finish(nil)
+	r.send(3)
+	r.must(r.cluster.Trim(r.ctx, map[kafka.Partition]int64{{Topic: r.topic()}: 2}))
+	a := r.finish(func(a *archiver) { a.group += "-forgotten" })
+	r.expect(r.sent)
+	if lost := testutil.ToFloat64(a.lost); lost != 0 {
 		t.Errorf("%v offsets counted as lost", lost)
 	}
 }

@@ -45,6 +45,9 @@ func (a *archiver) join(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := a.noteStart(ctx); err != nil {
+		return err
+	}
 	versions := kversion.Stable()
 	versions.SetMaxKeyVersion(kmsg.OffsetCommit.Int16(), 9) // the last to address topics by name
 

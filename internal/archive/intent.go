@@ -53,7 +53,13 @@ func (i intent) notesFolder() string { return fmt.Sprintf("%s/%s-%d", ownFolder,
 
 // note is where the store has its copy of the intent. The names sort by offset, so a frozen instance that
 // wakes can add an old note, but not replace the latest.
-func (i intent) note() string { return fmt.Sprintf("%s/%020d", i.notesFolder(), i.From) }
+// The note that a run is done sorts between that run's and the next one's.
+func (i intent) note() string {
+	if i.From == i.To {
+		return fmt.Sprintf("%s/%020d.done", i.notesFolder(), i.To-1)
+	}
+	return fmt.Sprintf("%s/%020d", i.notesFolder(), i.From)
+}
 
 // latestNote returns the last intent that was acted on for the same topic and partition.
 func (i intent) latestNote(ctx context.Context, in store) (_ intent, found bool, _ error) {

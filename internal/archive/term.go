@@ -89,6 +89,10 @@ func (t *term) advance(ctx context.Context, c *cursor) (more bool, _ error) {
 			return false, err
 		}
 	}
+	gone, err := t.checkLoss(c.Partition, topic, run, bounds.Start)
+	if err != nil {
+		return false, err
+	}
 	rows, end, err := t.read(ctx, run, bounds.Start, again)
 	if err != nil {
 		return false, err
@@ -100,9 +104,9 @@ func (t *term) advance(ctx context.Context, c *cursor) (more bool, _ error) {
 	if err := t.save(ctx, run, rows, again); err != nil {
 		return false, err
 	}
-	if gone := min(bounds.Start, run.To) - run.From; gone > 0 {
+	if gone > 0 {
 		t.lost.Add(float64(gone))
-		t.Logger.Error("retention has deleted records that may not be in the archive", "partition", c.Partition, "from", run.From, "offsets", gone)
+		t.Logger.Warn("skipping rows that were deleted before they were archived", "partition", c.Partition, "from", run.From, "offsets", gone)
 	}
 	*c.intent, c.lag = run.done(), max(0, bounds.End-run.To)
 	return more, nil
@@ -126,7 +130,7 @@ func (t *term) load(ctx context.Context, c *cursor, topic kafka.Topic, bounds ka
 	switch {
 	case err != nil:
 		return err
-	case found && (!committed || noted.From >= last.From):
+	case found && (!committed || noted.From > last.From || noted.From == last.From && noted.From < noted.To):
 		last = noted
 	case !committed && last.From > 0: // an emptied partition has no run to say that it is done
 		if err := t.commit(ctx, last); err != nil {
@@ -174,19 +178,24 @@ func isFinal(headers record.Headers) bool {
 }
 
 func (t *term) save(ctx context.Context, run intent, rows *sheaf, again bool) error {
+	if err := t.commit(ctx, run); err != nil {
+		return err
+	}
 	if rows.rows > 0 {
-		if err := t.commit(ctx, run); err != nil {
-			return err
-		}
 		if err := t.store.put(ctx, run.note(), run.encode()); err != nil {
 			return err
 		}
 		if err := rows.save(ctx, t.store, t.out, run.stem(), again); err != nil {
 			return err
 		}
-		run.removeEarlierNotes(ctx, t.store)
 	}
-	if err := t.commit(ctx, run.done()); err != nil {
+	// Without this note, a finished run that retention has since deleted could not be told from a lost one.
+	done := run.done()
+	if err := t.store.put(ctx, done.note(), done.encode()); err != nil {
+		return err
+	}
+	done.removeEarlierNotes(ctx, t.store)
+	if err := t.commit(ctx, done); err != nil {
 		return err
 	}
 	t.rows.Add(float64(rows.rows))

@@ -26,7 +26,7 @@ func (s *setup) checkArchives() error {
 }
 
 // startArchives leaves out those in S3 if no store is set, which only "weir dev" allows.
-func (s *setup) startArchives(options engine.Options, observer *metrics.Metrics) (*archive.Archives, error) {
+func (s *setup) startArchives(options engine.Options, observer *metrics.Metrics, losses archive.LossPolicy) (*archive.Archives, error) {
 	var outputs []*plan.Output
 	for _, out := range s.job.Archived() {
 		if out.Archive.Bucket != "" && s.S3Endpoint == "" {
@@ -36,7 +36,7 @@ func (s *setup) startArchives(options engine.Options, observer *metrics.Metrics)
 		}
 	}
 	return archive.Start(s.job.Name, outputs, archive.Options{
-		Conn: options.Conn, Prefix: s.Prefix, SessionTimeout: options.SessionTimeout, Memory: options.Memory,
+		Conn: options.Conn, Prefix: s.Prefix, SessionTimeout: options.SessionTimeout, Memory: options.Memory, Losses: losses,
 		S3: s.Store(), Logger: s.log, Metrics: observer.Registerer(),
 	})
 }

@@ -33,7 +33,7 @@ func RunExtended(args []string, extensions []extension.Extension) int {
 type dataflowLine struct {
 	Run struct {
 		Drain    bool `help:"Read topics to their present ends, close every open window, commit and exit."`
-		SkipLost bool `help:"Go on although retention has deleted input that was not yet read. Results then lack those records."`
+		SkipLost bool `help:"Go on without the records that Kafka lost before this start. A later loss still stops the job."`
 	} `cmd:"" default:"withargs" help:"Run the dataflow. This is the default."`
 	Check struct{} `cmd:"" help:"Validate the dataflow and the settings, and connect to nothing."`
 	Plan  struct {

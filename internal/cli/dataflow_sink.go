@@ -45,12 +45,8 @@ func (d *dataflowSink) connect(s *setup) (rowBytes []int, err error) {
 	batchBytes := 16 << 20
 	d.topics, rowBytes = make([]kafka.Topic, len(s.job.Outputs)), make([]int, len(s.job.Outputs))
 	for i, out := range s.job.Outputs {
-		role := kafka.Results
-		if out.Updates {
-			role = kafka.Updates
-		}
 		if out.HasTopic() {
-			if d.topics[i], err = cluster.EnsureTopic(d.ctx, s.Prefix+out.Topic, role, int32(s.Shards)); err != nil {
+			if d.topics[i], err = cluster.EnsureOutput(d.ctx, s.Prefix+out.Topic, out.Updates, out.Window, int32(s.Shards)); err != nil {
 				return nil, err
 			}
 			batchBytes = min(batchBytes, d.topics[i].MaxMessageBytes)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/weir/weir/internal/archive"
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/feed"
 	"github.com/weir/weir/internal/plan"
@@ -77,7 +78,7 @@ func (h *devHost) runVersion(ctx context.Context, job *devJob, started func()) (
 	defer cluster.Close()
 	d := &devSession{job: job.job, options: h.options(job), input: &h.input}
 	d.results, err = tail.Open(ctx, job.job, tail.Options{
-		Cluster: cluster, Conn: h.input.target.Conn, Prefix: job.Prefix,
+		Cluster: cluster, Prefix: job.Prefix,
 		Outputs: job.outputs, Rows: h.stdoutPrinter(job.job, job.outputs), Notes: os.Stderr,
 	})
 	if err != nil {
@@ -90,7 +91,7 @@ func (h *devHost) runVersion(ctx context.Context, job *devJob, started func()) (
 		return nil, err
 	}
 	defer stopHTTP()
-	if d.archives, err = job.startArchives(d.options, observer); err != nil {
+	if d.archives, err = job.startArchives(d.options, observer, archive.SkipAnyLoss); err != nil {
 		return nil, err
 	}
 	defer d.archives.Close()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 
+	"github.com/weir/weir/internal/archive"
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/metrics"
 	"github.com/weir/weir/internal/settings"
@@ -15,7 +16,7 @@ import (
 type runCommand struct {
 	jobArgument
 	Drain    bool `help:"Read to the present end of the input, close every open window, commit and exit."`
-	SkipLost bool `help:"Go on although retention has deleted input that was not yet read. Results then lack those records."`
+	SkipLost bool `help:"Go on without the records that Kafka lost before this start. A later loss still stops the job."`
 }
 
 func (runCommand) Help() string {
@@ -55,7 +56,11 @@ func (c runCommand) serve(ctx context.Context, s *setup) error {
 		return err
 	}
 	defer stopHTTP()
-	archives, err := s.startArchives(options, observer)
+	losses := archive.StopAtLoss
+	if c.SkipLost {
+		losses = archive.SkipEarlierLoss
+	}
+	archives, err := s.startArchives(options, observer, losses)
 	if err != nil {
 		return err
 	}
@@ -63,8 +68,12 @@ func (c runCommand) serve(ctx context.Context, s *setup) error {
 
 	s.log.Info("starting", "job", s.job.Name, "version", version(), "http", listener.Addr().String(),
 		"workers", options.Workers, "memory_mib", options.Memory>>20, "state_dir", s.StateDir)
-	if err = service.Run(ctx); err == nil && c.Drain {
-		err = archives.Finish(ctx)
+	working, stop := archives.Guard(ctx)
+	if err = service.Run(working); err == nil && c.Drain {
+		err = archives.Finish(working)
+	}
+	if lost := stop(); lost != nil {
+		return lost
 	}
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		err = nil

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/shuffle"
 	"github.com/weir/weir/kafka"
 	"github.com/weir/weir/state"
@@ -18,6 +19,7 @@ type commit struct {
 	stamp     stamp
 	newPlan   bool
 	positions map[kafka.Partition]position // of every partition that it speaks for
+	unwritten map[*record.Rows]int         // how many of the rows their topic refused
 }
 
 var errSlowCommit = errors.New("it took too long")
@@ -31,7 +33,7 @@ func (s *session) startCommit() error {
 	c := &commit{stamp: s.stamp(s.topics), newPlan: s.newPlan, positions: map[kafka.Partition]position{}}
 	news := shuffle.News{NewSender: s.newSender}
 	for _, f := range s.feeds {
-		if f.dirty {
+		if f.dirty || time.Since(f.sealedAt) > positionInterval {
 			s.sealFeed(f, c, &news)
 		}
 	}
@@ -115,8 +117,7 @@ func (s *session) transact(c *commit) (map[kafka.Partition]int64, error) {
 	if err := s.committer.Begin(); err != nil {
 		return nil, err
 	}
-	offsets := map[kafka.Partition]kafka.Offset{}
-	if err := s.produceLedger(c, offsets); err != nil {
+	if err := s.produceLedger(c); err != nil {
 		return nil, err
 	}
 	if err := faultPoint("begun"); err != nil {
@@ -127,11 +128,21 @@ func (s *session) transact(c *commit) (map[kafka.Partition]int64, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.rejectRefused(ctx, c); err != nil {
+		return nil, err
+	}
 	if err := faultPoint("produced"); err != nil {
 		return nil, err
 	}
+	offsets := map[kafka.Partition]kafka.Offset{}
+	for p, at := range c.positions {
+		at.Ledger = ends[kafka.Partition{Topic: s.names.state, Index: ledgerPartition}]
+		if offsets[p], err = at.offset(); err != nil {
+			return nil, err
+		}
+	}
 	for _, shard := range c.shards {
-		at := position{stamp: c.stamp, Offset: shard.offset, Drained: shard.drained, Changelog: ends[kafka.Partition{Topic: s.names.state, Index: shard.number}]}
+		at := position{stamp: c.stamp, Offset: shard.offset, Epoch: shard.epoch, Drained: shard.drained, Changelog: ends[kafka.Partition{Topic: s.names.state, Index: shard.number}]}
 		if offsets[kafka.Partition{Topic: s.names.shuffle, Index: shard.number}], err = at.offset(); err != nil {
 			return nil, err
 		}
@@ -139,7 +150,7 @@ func (s *session) transact(c *commit) (map[kafka.Partition]int64, error) {
 	return ends, s.committer.Commit(ctx, offsets)
 }
 
-func (s *session) produceLedger(c *commit, offsets map[kafka.Partition]kafka.Offset) error {
+func (s *session) produceLedger(c *commit) error {
 	if c.newPlan {
 		text, err := json.Marshal(jobRecord{c.stamp, s.manifest})
 		if err != nil {
@@ -152,7 +163,6 @@ func (s *session) produceLedger(c *commit, offsets map[kafka.Partition]kafka.Off
 		if err != nil {
 			return err
 		}
-		offsets[p] = offset
 		s.committer.Produce(s.names.state, ledgerPartition, positionKey(p), []byte(offset.Metadata), nil)
 	}
 	return nil
@@ -165,7 +175,7 @@ func (s *session) observe(c *commit, took time.Duration) {
 	}
 	for _, results := range c.results() {
 		for _, rows := range results.Rows {
-			o.Wrote(s.job.Outputs[rows.Output].Node, int64(rows.Len()))
+			o.Wrote(s.job.Outputs[rows.Output].Node, int64(rows.Len()-c.unwritten[rows]))
 		}
 		for _, r := range results.Rejects {
 			o.Rejected(r.Node, r.Reason, r.Records)

@@ -2,11 +2,11 @@ package engine
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"time"
 
 	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/shuffle"
 	"github.com/weir/weir/kafka"
 )
@@ -20,8 +20,10 @@ type feed struct {
 	siblings  int32  // the topic's partitions
 	tag       uint64 // on the chunks that were fetched for it as it is now
 
-	next, end       int64 // offsets: of the next record, and of the partition's end
-	sealed          int64 // next, at the last seal
+	next, end       int64       // offsets: of the next record, and of the partition's end
+	epoch           kafka.Epoch // of the batch that led to next
+	sealed          int64       // next, at the last seal
+	sealedAt        time.Time
 	times           newestTimes
 	newest          int64         // at the last seal
 	stride          time.Duration // the event time that its last commit covered
@@ -47,12 +49,15 @@ func (s *session) follow(f *feed) {
 	f.drain, f.until = s.drain, math.MaxInt64
 	if s.drain != 0 {
 		f.until = s.assignment.Drain.Ends[f.partition]
+		if f.next > f.end {
+			f.until = f.next + 1 // the log has shrunk, and a fetch finds out how
+		}
 	}
 	s.tags++
 	f.tag, f.lastRead, f.silence, f.dirty, f.paused = s.tags, time.Now(), 0, true, false
 	s.sources.Remove(f.partition)
 	if !f.ended() {
-		s.sources.Add(f.partition, f.topic.ID, f.next, f.until, f.tag)
+		s.sources.Resume(f.partition, f.topic.ID, f.next, f.epoch, f.until, f.tag)
 	}
 }
 
@@ -64,11 +69,12 @@ func (s *session) takeSource(c *kafka.Chunk) error {
 	if c.Err != nil {
 		return s.sourceFailed(f, c.Err)
 	}
+	s.waiver.noteRead(f.partition)
 	if f.end = c.End; f.hasBacklog() && min(f.end, f.until)-c.Next <= backlogRecords {
 		defer s.align()
 	}
 	if c.Next > f.next {
-		f.next, f.lastRead, f.silence, f.dirty = c.Next, time.Now(), 0, true
+		f.next, f.epoch, f.lastRead, f.silence, f.dirty = c.Next, c.Epoch, time.Now(), 0, true
 	} else if c.Next >= c.End {
 		s.noteSilence(f, c.Asked.Sub(f.lastRead))
 	}
@@ -79,11 +85,8 @@ func (s *session) takeSource(c *kafka.Chunk) error {
 		if first {
 			w.unpacker.Start(c)
 		}
-		if filled, err := w.unpacker.Next(&w.records, s.tuning.BatchRows); err != nil || !filled {
-			w.records.Reset()
-			return false, err
-		}
-		return w.unpacker.More(), nil
+		_, err := w.unpacker.Next(&w.records, s.tuning.BatchRows)
+		return w.unpacker.More(), err
 	}, func() {})
 	return nil
 }
@@ -103,23 +106,20 @@ func (s *session) noteSilence(f *feed, silence time.Duration) {
 	f.silence, f.dirty = silence, true
 }
 
-func (s *session) sourceFailed(f *feed, err error) error {
-	gap, ok := errors.AsType[*kafka.OutOfRange](err)
+// rejectUnreadable reports whether err is about a batch that cannot be read, and if so returns its reject.
+func rejectUnreadable(err error, from plan.Feed, partition int32) (_ record.Reject, ok bool) {
+	u, ok := errors.AsType[*kafka.Unreadable](err)
 	if !ok {
-		return fmt.Errorf("reading %s: %w", f.partition.Topic, err)
+		return record.Reject{}, false
 	}
-	what, resume := fmt.Sprintf("%d records (offsets %d to %d) were deleted before they were read, probably by retention", gap.Start-gap.Wanted, gap.Wanted, gap.Start-1), gap.Start
-	if gap.Wanted > gap.End {
-		what, resume = fmt.Sprintf("it was read up to offset %d but now ends at %d, so the brokers have lost %d records", gap.Wanted, gap.End, gap.Wanted-gap.End), gap.End
+	reject := record.Reject{
+		Reason: record.Decode, Error: err.Error(), Node: from.Source.Name, Records: u.Records,
+		Origin: from.Origin, Partition: partition, Offset: u.First, Value: append([]byte{}, u.Bytes...),
 	}
-	if !s.options.SkipLost {
-		return s.unlessOvertaken(s.ctx, f.partition, position{Offset: gap.Wanted},
-			failure("partition %d of %s: %s. To go on without them, run with --skip-lost", f.partition.Index, f.partition.Topic, what))
+	if u.TooLarge {
+		reject.Reason = record.TooLarge
 	}
-	s.log.Warn("skipping lost input", "topic", f.partition.Topic, "partition", f.partition.Index, "what", what)
-	f.next, f.sealed = resume, min(f.sealed, resume)
-	s.follow(f)
-	return nil
+	return reject, true
 }
 
 // sealFeed adds what a feed has to say to a commit. The workers must be idle.
@@ -144,6 +144,6 @@ func (s *session) sealFeed(f *feed, c *commit, news *shuffle.News) {
 	if f.next > f.sealed {
 		news.Spans = append(news.Spans, shuffle.Span{Source: progress.Source, Partition: f.partition.Index, First: f.sealed, Last: f.next - 1})
 	}
-	c.positions[f.partition] = position{stamp: c.stamp, Offset: f.next, Topic: progress.Incarnation, Newest: f.newest, Back: newest - last, Initial: f.initial, Parked: s.parked, Activity: f.activity}
-	f.sealed, f.dirty = f.next, false
+	c.positions[f.partition] = position{stamp: c.stamp, Offset: f.next, Epoch: f.epoch, Topic: progress.Incarnation, Newest: f.newest, Back: newest - last, Initial: f.initial, Parked: s.parked, Activity: f.activity}
+	f.sealed, f.sealedAt, f.dirty = f.next, time.Now(), false
 }

@@ -26,6 +26,9 @@ func (in *instance) readHistory(ctx context.Context, t *topics, wanted []kafka.P
 		return history{}, err
 	}
 	positions := positionsIn(offsets)
+	if err := in.dropStale(ctx, t, positions); err != nil {
+		return history{}, err
+	}
 	if same, err := in.samePlan(positions, t); err != nil || same && len(positions) == len(wanted) {
 		return history{positions: positions}, err
 	}

@@ -16,8 +16,8 @@ import (
 // position for each source partition. It is needed because Kafka forgets an empty group's offsets.
 //
 // Reading it means reading that whole partition. So each commit puts the same positions, in the
-// same transaction, into the metadata of the group's offsets, and the ledger is read only where
-// they are missing or the job has changed. All of this is a stored format, in JSON.
+// same transaction, into the metadata of the group's offsets, and the ledger is read whole only where
+// they are missing or stale, or the job has changed. All of this is a stored format, in JSON.
 const (
 	ledgerPartition = 0
 	ledgerVersion   = 1
@@ -40,7 +40,8 @@ type jobRecord struct {
 // A position is how far a source partition or a shard has been read.
 type position struct {
 	stamp
-	Offset int64 `json:"offset"`
+	Offset int64       `json:"offset"`
+	Epoch  kafka.Epoch `json:"epoch,omitempty"` // of the batch that led there, to notice a truncated log
 
 	// Of a source partition:
 	Topic   uint64 `json:"topic,omitempty"`   // its incarnation
@@ -48,6 +49,7 @@ type position struct {
 	Back    int64  `json:"back,omitempty"`    // how far the last record's event time is before that
 	Initial int32  `json:"initial,omitempty"` // the partitions that the topic had at the first run
 	Parked  string `json:"parked,omitempty"`  // the instance that stopped here and kept its place in the group
+	Ledger  int64  `json:"ledger,omitempty"`  // in the group's copy: the offset after that commit's records in the ledger
 	Activity
 
 	// Of a shard:
@@ -101,7 +103,7 @@ func (in *instance) readLedger(ctx context.Context, settled bool) (ledger, error
 	latest := map[string][]byte{}
 	err = in.cluster.Replay(ctx, partition, bounds.Start, bounds.End, func(b *record.Batch) error {
 		for i, key := range b.Keys {
-			if len(key) > 0 && key[0] == state.LedgerPrefix {
+			if isLedgerKey(key) {
 				latest[string(key)] = bytes.Clone(b.Values[i])
 			}
 		}

@@ -95,9 +95,9 @@ func (s *session) loadFeed(p kafka.Partition, past history, bounds map[kafka.Par
 	}
 	at, found := past.positions[p]
 	if found && at.Topic != incarnation(topic) {
-		if !s.options.SkipLost {
-			return nil, failure("topic %s was deleted and recreated, so whatever had not been read from the old one is lost. To read the new one from its start and keep the job's state, run with --skip-lost. %s",
-				p.Topic, startAfresh)
+		if !s.waiver.coversTopic(topic) {
+			return nil, failure("topic %s was deleted and recreated, so whatever had not been read from the old one is lost. To read the new one from its start and keep the job's state, %s. %s",
+				p.Topic, s.skipLostAdvice(), startAfresh)
 		}
 		s.log.Warn("reading a recreated topic from its start", "topic", p.Topic, "partition", p.Index)
 		at = position{Offset: b.Start, Newest: shuffle.Never}
@@ -115,7 +115,7 @@ func (s *session) loadFeed(p kafka.Partition, past history, bounds map[kafka.Par
 	}
 	return &feed{
 		partition: p, source: source, topic: topic, initial: at.Initial, siblings: siblings,
-		next: at.Offset, sealed: at.Offset, end: b.End, newest: at.Newest, times: dispatch.NewRelay(eventTimes{at.Newest, at.Newest - at.Back}), activity: at.Activity,
+		next: at.Offset, epoch: at.Epoch, sealed: at.Offset, end: b.End, newest: at.Newest, times: dispatch.NewRelay(eventTimes{at.Newest, at.Newest - at.Back}), activity: at.Activity,
 	}, nil
 }
 
@@ -138,10 +138,11 @@ func (s *session) loadShard(ctx context.Context, number int32, past history, bou
 		return nil, &Failure{fmt.Errorf("opening shard %d: %w", number, err)}
 	}
 	if known && shard.Offset() != at.Offset {
-		return nil, s.unlessOvertaken(ctx, inbox, at,
+		return nil, s.lossUnlessFenced(ctx, inbox, at,
 			failure("partition %d of %s has lost records: it has the state up to offset %d of the shuffle, but %d was committed. %s",
 				number, s.names.state, shard.Offset(), at.Offset, startAfresh))
 	}
+	shard.epoch = at.Epoch
 	return shard, nil
 }
 

@@ -98,7 +98,7 @@ func (p *pipeline) folding(feed plan.Feed, times *newestTimes, startsFile bool, 
 		w.records.Previous = receive
 		for first, more := true, true; more || w.records.HasMoreRows(); first = false {
 			if !w.records.NextRows() {
-				more = p.nextBatch(w, next, first)
+				more = p.nextBatch(w, next, first, feed, &out.Results)
 			}
 			batchNewest := w.folder.Decode(feed, &w.records, time.Now(), &out.Results)
 			receive()
@@ -118,9 +118,15 @@ func (p *pipeline) folding(feed plan.Feed, times *newestTimes, startsFile bool, 
 	}
 }
 
-// nextBatch fills w.records, and says whether more follow. A failure leaves them empty, and spoils the pipeline.
-func (p *pipeline) nextBatch(w *worker, next batcher, first bool) bool {
+// nextBatch fills w.records, and says whether more follow. A failure leaves them empty,
+// and spoils the pipeline unless it is of one batch that can be rejected.
+func (p *pipeline) nextBatch(w *worker, next batcher, first bool, feed plan.Feed, out *record.Results) bool {
 	more, err := next(w, first)
+	if reject, ok := rejectUnreadable(err, feed, w.records.Partition); ok {
+		out.AddReject(reject)
+		out.Read += reject.Records
+		return more
+	}
 	if err != nil {
 		p.fail(err)
 		w.records.Reset()

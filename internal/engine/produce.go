@@ -44,12 +44,18 @@ func (s *session) produce(work *sealed) {
 			}
 		}
 		for _, reject := range results.Rejects {
-			topic := s.topics.rejects
-			key, value, headers := rejectRecord(reject, topic.MaxMessageBytes-batchOverhead)
-			s.committer.Produce(topic.Name, max(reject.Partition, 0)%topic.Partitions, key, value, headers)
+			s.produceReject(reject)
 		}
 	}
 }
+
+func (s *session) produceReject(reject record.Reject) {
+	topic := s.topics.rejects
+	key, value, headers := rejectRecord(reject, topic.MaxMessageBytes-batchOverhead)
+	s.committer.Produce(topic.Name, max(reject.Partition, 0)%topic.Partitions, key, value, headers)
+}
+
+const reasonHeader, errorHeader, truncatedHeader = "weir-reason", "weir-error", "weir-truncated"
 
 // maxErrorRunes of a reject's error are written.
 const maxErrorRunes = 1000
@@ -65,8 +71,8 @@ func rejectRecord(r record.Reject, limit int) (key, value []byte, headers []kgo.
 		headers, size = append(headers, kgo.RecordHeader{Key: name, Value: value}), size+len(name)+len(value)+headerOverhead
 	}
 	explain := func() {
-		add("weir-reason", []byte(r.Reason))
-		add("weir-error", fmt.Appendf(nil, "%.*s", maxErrorRunes, r.Error))
+		add(reasonHeader, []byte(r.Reason))
+		add(errorHeader, fmt.Appendf(nil, "%.*s", maxErrorRunes, r.Error))
 		add("weir-node", []byte(r.Node))
 		add("weir-topic", []byte(r.Origin))
 		add("weir-partition", strconv.AppendInt(nil, int64(r.Partition), 10))
@@ -80,6 +86,6 @@ func rejectRecord(r record.Reject, limit int) (key, value []byte, headers []kgo.
 	}
 	headers, size = nil, 0
 	explain()
-	add("weir-truncated", []byte("true"))
+	add(truncatedHeader, []byte("true"))
 	return nil, r.Value[:min(len(r.Value), max(limit-size, 0))], headers
 }

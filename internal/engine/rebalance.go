@@ -80,7 +80,7 @@ func (s *session) activate() error {
 		if shard.Behind() {
 			s.behind++
 		}
-		s.shuffle.Add(kafka.Partition{Topic: s.names.shuffle, Index: shard.number}, s.topics.shuffle.ID, shard.Offset(), math.MaxInt64, s.tags)
+		s.shuffle.Resume(kafka.Partition{Topic: s.names.shuffle, Index: shard.number}, s.topics.shuffle.ID, shard.Offset(), shard.epoch, math.MaxInt64, s.tags)
 	}
 	for _, f := range l.feeds {
 		s.feeds[f.partition] = f

@@ -5,6 +5,7 @@ import (
 
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/shuffle"
+	"github.com/weir/weir/kafka"
 	"github.com/weir/weir/processors"
 )
 
@@ -21,6 +22,7 @@ type sealedShard struct {
 	number int32
 	processors.Sealed
 	offset  int64 // of its next message
+	epoch   kafka.Epoch
 	drained uint64
 }
 
@@ -39,7 +41,7 @@ func (p *pipeline) seal(news shuffle.News) (*sealed, error) {
 			if err != nil {
 				p.fail(&Failure{fmt.Errorf("shard %d: %w", i, err)})
 			}
-			shards[i], s.used = sealedShard{s.number, part, s.Offset(), s.Drained()}, false
+			shards[i], s.used = sealedShard{s.number, part, s.Offset(), s.epoch, s.Drained()}, false
 		}
 	})
 	for _, s := range shards {

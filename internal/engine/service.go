@@ -31,7 +31,7 @@ type Options struct {
 	CommitInterval time.Duration
 	SessionTimeout time.Duration
 	Drain          bool
-	SkipLost       bool // go on where input was deleted before it was read
+	SkipLost       bool // go on without the input that was lost before the start
 
 	Logger   *slog.Logger
 	Observer Observer
@@ -49,6 +49,7 @@ type Service struct {
 	unready   atomic.Pointer[error]
 	rejectLog rate.Sometimes
 	tableLog  rate.Sometimes
+	waiver    waiver
 }
 
 // NewService connects to nothing yet.

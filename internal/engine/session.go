@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -70,10 +69,11 @@ func (in *instance) newSession(ctx context.Context, t *topics) (_ *session, err 
 	}
 	// A few fetches for each commit keep the delay low, and the batches large enough to be cheap.
 	reading := kafka.ReaderOptions{FetchBytes: in.options.fetchBytes(), Pace: min(in.options.CommitInterval/4, 100*time.Millisecond)}
+	reading.MaxRecordBytes = maxSourceRecordBytes
 	if s.sources, err = in.cluster.NewReader(reading); err != nil {
 		return nil, err
 	}
-	reading.FetchBytes = min(reading.FetchBytes, inboxBytes/2)
+	reading.FetchBytes, reading.MaxRecordBytes = min(reading.FetchBytes, inboxBytes/2), 0
 	if s.shuffle, err = in.cluster.NewReader(reading); err != nil {
 		return nil, err
 	}
@@ -217,16 +217,13 @@ func (s *session) takeShuffle(c *kafka.Chunk) error {
 	if s.shardTags[c.Partition.Index] != c.Tag {
 		return nil
 	}
-	if gap, ok := errors.AsType[*kafka.OutOfRange](c.Err); ok {
-		return s.unlessOvertaken(s.ctx, c.Partition, position{Offset: gap.Wanted},
-			failure("partition %d of %s has lost messages: offset %d is next, but it holds %d to %d. %s",
-				c.Partition.Index, c.Partition.Topic, gap.Wanted, gap.Start, gap.End, startAfresh))
-	} else if c.Err != nil {
-		return fmt.Errorf("reading %s: %w", c.Partition.Topic, c.Err)
+	if c.Err != nil {
+		return s.shuffleFailed(c.Partition, c.Err)
 	}
 	if c.Empty() {
 		return nil
 	}
+	s.shards[c.Partition.Index].epoch = c.Epoch
 	for s.unpacker.Start(c); ; {
 		if filled, err := s.unpacker.Next(&s.messages, s.tuning.BatchRows); err != nil || !filled {
 			return err

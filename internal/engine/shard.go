@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/weir/weir/kafka"
 	"github.com/weir/weir/processors"
 	"github.com/weir/weir/state"
 )
@@ -12,6 +13,7 @@ import (
 type shard struct {
 	*processors.Shard
 	number int32
+	epoch  kafka.Epoch // of the last batch of messages that it was given
 	inbox  []message
 	busy   atomic.Bool // a worker has it
 	used   bool        // it has taken a message since the last seal

@@ -155,7 +155,10 @@ func (in *instance) followTable(ctx context.Context, table *plan.Table, loaded f
 			}
 			for unpacker.Start(c); unpacker.More(); {
 				var out record.Results
-				if filled, err := unpacker.Next(&records, defaultBatchRows); err != nil {
+				filled, err := unpacker.Next(&records, defaultBatchRows)
+				if reject, ok := rejectUnreadable(err, feed, c.Partition.Index); ok {
+					out.AddReject(reject)
+				} else if err != nil {
 					return err
 				} else if filled {
 					in.tables[table.Index].Add(feed, &records, &out)

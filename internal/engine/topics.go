@@ -45,7 +45,7 @@ func (t *topics) written() []kafka.Topic {
 }
 
 // batchOverhead is room in a Kafka batch for everything but one record's key, value and own headers.
-const batchOverhead = 1 << 10
+const batchOverhead = 128
 
 func (t *topics) rowBytes() []int {
 	limits := make([]int, len(t.outputs))
@@ -62,7 +62,10 @@ func incarnation(t kafka.Topic) uint64 { return xxh3.Hash(t.ID[:]) }
 func (in *instance) prepareTopics(ctx context.Context) (*topics, error) {
 	in.setUnready("asking the brokers for the job's topics")
 	t, wanted := new(topics), int32(in.options.Shards)
-	var err error
+	err := in.cluster.CheckExactlyOnce()
+	if err != nil {
+		return nil, err
+	}
 	if t.state, err = in.cluster.EnsureTopic(ctx, in.names.state, kafka.Changelog, cmp.Or(wanted, defaultShards)); err != nil {
 		return nil, err
 	}
@@ -90,11 +93,7 @@ func (in *instance) prepareTopics(ctx context.Context) (*topics, error) {
 			t.outputs[i].MaxMessageBytes = math.MaxInt32
 			continue
 		}
-		role := kafka.Results
-		if out.Updates {
-			role = kafka.Updates
-		}
-		if t.outputs[i], err = in.cluster.EnsureTopic(ctx, in.names.outputs[i], role, shards); err != nil {
+		if t.outputs[i], err = in.cluster.EnsureOutput(ctx, in.names.outputs[i], out.Updates, out.Window, shards); err != nil {
 			return nil, err
 		}
 	}
@@ -108,5 +107,5 @@ func (in *instance) prepareTopics(ctx context.Context) (*topics, error) {
 			return nil, err
 		}
 	}
-	return t, nil
+	return t, in.recordWaiver(ctx, t)
 }

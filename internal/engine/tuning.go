@@ -40,6 +40,13 @@ const (
 	// A commit that cannot be sent in time, as under a quota, is followed by smaller ones, down to this.
 	leastCommitBytes = 2 << 20
 
+	// A source's record may have a value of 16 MiB. One that is larger than this is rejected without being held.
+	maxSourceRecordBytes = 17 << 20
+
+	// A quiet partition's position is committed again with others' this often, so that its
+	// next owner has little of the ledger to read: see dropStale.
+	positionInterval = 10 * time.Second
+
 	// maxRestores shards are restored at once, and share the memory of a commit.
 	maxRestores = 4
 

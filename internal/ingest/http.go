@@ -122,9 +122,7 @@ func (in *inlet) checkContentType(contentType string) *refusal {
 
 // awaitKafka spares the first requests after a start a refusal.
 func (g *Gateway) awaitKafka() *refusal {
-	select {
-	case <-g.connected:
-	default:
+	if g.Ready() != nil && g.failure.Load() == nil {
 		select {
 		case <-g.connected:
 		case <-time.After(g.Patience / 3):

@@ -10,12 +10,14 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
 
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/kafka"
@@ -56,8 +58,8 @@ type Gateway struct {
 	refused   *prometheus.CounterVec
 	listeners []*lineListener
 
-	connected  chan struct{} // closed once every inlet has its client, or failure is set
-	failure    error
+	connected  chan struct{}         // closed once every inlet has its client
+	failure    atomic.Pointer[error] // why the last attempt to connect them failed
 	cancel     context.CancelFunc
 	connecting sync.WaitGroup
 }
@@ -96,13 +98,29 @@ func Open(job *plan.Job, o Options) (*Gateway, error) {
 			}
 		}
 	}
-	g.connecting.Go(func() {
-		defer close(g.connected)
-		if g.failure = g.connect(ctx); g.failure != nil && ctx.Err() == nil {
-			g.Logger.Error("cannot take records", "error", g.failure)
-		}
-	})
+	g.connecting.Go(func() { g.keepConnecting(ctx) })
 	return g, nil
+}
+
+// keepConnecting tries until it succeeds. What stands in the way is usually a topic or a right that an administrator has yet to add.
+func (g *Gateway) keepConnecting(ctx context.Context) {
+	logging := rate.Sometimes{Interval: 30 * time.Second}
+	for {
+		err := g.connect(ctx)
+		if err == nil {
+			close(g.connected)
+			return
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		g.failure.Store(&err)
+		logging.Do(func() { g.Logger.Error("cannot take records yet; still trying", "error", err) })
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Second):
+		}
+	}
 }
 
 func (g *Gateway) connect(ctx context.Context) error {
@@ -115,6 +133,9 @@ func (g *Gateway) connect(ctx context.Context) error {
 	}
 	defer cluster.Close()
 	for _, in := range g.inlets {
+		if in.client != nil {
+			continue
+		}
 		topic, err := cluster.EnsureTopic(ctx, in.topic, kafka.Input, 0)
 		if err == nil {
 			err = in.connect(g.Options, topic)
@@ -133,10 +154,13 @@ func (g *Gateway) connect(ctx context.Context) error {
 func (g *Gateway) Ready() error {
 	select {
 	case <-g.connected:
-		return g.failure
+		return nil
 	default:
-		return errors.New("ingest is waiting for Kafka")
 	}
+	if failure := g.failure.Load(); failure != nil {
+		return *failure
+	}
+	return errors.New("ingest is waiting for Kafka")
 }
 
 // Listening returns the address on which a source takes lines, or nil.

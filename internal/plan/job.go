@@ -128,10 +128,11 @@ type Lookup struct {
 type Output struct {
 	Index   int // in Job.Outputs
 	Node    string
-	Topic   string     // without WEIR_PREFIX
-	Fields  []string   // the keys of a row, in order
-	Types   []vec.Type // beside Fields
-	Updates bool       // a later row replaces an earlier one with its key
+	Topic   string        // without WEIR_PREFIX
+	Fields  []string      // the keys of a row, in order
+	Types   []vec.Type    // beside Fields
+	Updates bool          // a later row replaces an earlier one with its key
+	Window  time.Duration // the longest that a window of those updates lasts; 0 for running totals
 
 	AvroSchema string   // of its values on Kafka; empty for JSON
 	Sink       *Sink    // nil unless a Go program writes the rows

@@ -35,6 +35,13 @@ type Window struct {
 // Fixed reports whether the windows are the same for all groups.
 func (w Window) Fixed() bool { return w.Unit != NoWindow && !w.Session }
 
+// Longest returns a time that no window exceeds, or a session's gap. It is 0 for running totals.
+func (w Window) Longest() time.Duration {
+	const day = 25 * time.Hour // when the clocks go back
+	unit := map[WindowUnit]time.Duration{Nanoseconds: 1, Days: day, Weeks: 7 * day, Months: 31 * day}[w.Unit]
+	return unit * time.Duration(min(w.Length, math.MaxInt64/int64(max(unit, 1))))
+}
+
 // Hops reports whether the windows overlap.
 func (w Window) Hops() bool { return w.Every != 0 }
 

@@ -9,10 +9,11 @@ const (
 	Late     Reason = "late"
 	Future   Reason = "future"
 	TooLarge Reason = "too_large"
+	Refused  Reason = "refused"
 )
 
 // Reasons lists every reason.
-func Reasons() []Reason { return []Reason{Decode, Eval, Late, Future, TooLarge} }
+func Reasons() []Reason { return []Reason{Decode, Eval, Late, Future, TooLarge, Refused} }
 
 // A Reject is a record, or a result made of records, that a node could not take. It owns its bytes.
 type Reject struct {

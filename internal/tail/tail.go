@@ -2,17 +2,17 @@
 package tail
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir/weir/internal/display"
 	"github.com/weir/weir/internal/format"
@@ -24,10 +24,11 @@ import (
 // gather is how long rows wait for the rest of their commit, to be printed with it.
 const gather = 50 * time.Millisecond
 
+const batchRecords = 1024
+
 // Options say what is read, and where it is printed.
 type Options struct {
 	Cluster *kafka.Cluster
-	Conn    []kgo.Opt
 	Prefix  string
 	Outputs []*plan.Output
 	Rows    display.Printer
@@ -37,55 +38,73 @@ type Options struct {
 // A Tail is not safe for concurrent use.
 type Tail struct {
 	o       Options
-	client  *kgo.Client
-	topics  []string
+	reader  *kafka.Reader
+	topics  map[string]kafka.Topic
 	outputs map[string]*plan.Output // by topic
 	avro    map[*plan.Output]*format.AvroRowReader
-	row     []byte
 	next    map[kafka.Partition]int64
 	rejects display.RejectSummary
 
-	holding bool          // during CatchUp
-	held    []*kgo.Record // the updates read meanwhile
+	unpacker kafka.Unpacker
+	records  record.Batch
+	row      []byte
+
+	holding bool     // during CatchUp
+	held    []outRow // the updates read meanwhile
+}
+
+// An outRow is a record of an output topic.
+type outRow struct {
+	topic, key string
+	value      []byte
+	offset     int64
 }
 
 // Open starts at the beginning of the topics. It creates them, with one partition so that rows keep their order.
 func Open(ctx context.Context, job *plan.Job, o Options) (*Tail, error) {
 	t := &Tail{o: o, outputs: map[string]*plan.Output{}, next: map[kafka.Partition]int64{}, rejects: display.RejectSummary{Topics: true}}
 	t.avro = map[*plan.Output]*format.AvroRowReader{}
-	roles := map[string]kafka.Role{o.Prefix + job.Name + plan.RejectsSuffix: kafka.Rejects}
+	rejects, err := o.Cluster.EnsureTopic(ctx, o.Prefix+job.Name+plan.RejectsSuffix, kafka.Rejects, 1)
+	if err != nil {
+		return nil, err
+	}
+	t.topics = map[string]kafka.Topic{rejects.Name: rejects}
 	for _, out := range o.Outputs {
-		topic := o.Prefix + out.Topic
-		t.outputs[topic], roles[topic] = out, kafka.Results
-		if out.Updates {
-			roles[topic] = kafka.Updates
+		name := o.Prefix + out.Topic
+		t.outputs[name] = out
+		if t.topics[name], err = o.Cluster.EnsureOutput(ctx, name, out.Updates, out.Window, 1); err != nil {
+			return nil, err
 		}
 		if out.AvroSchema != "" {
-			var err error
 			if t.avro[out], err = format.NewAvroRowReader(out.AvroSchema, out.Fields, out.Types, job.Zone); err != nil {
 				return nil, err
 			}
 		}
 	}
-	t.topics = slices.Sorted(maps.Keys(roles))
-	for _, topic := range t.topics {
-		if _, err := o.Cluster.EnsureTopic(ctx, topic, roles[topic], 1); err != nil {
-			return nil, err
-		}
+	bounds, err := t.bounds(ctx)
+	if err != nil {
+		return nil, err
 	}
-	var err error
-	t.client, err = kgo.NewClient(slices.Concat(o.Conn, []kgo.Opt{
-		kgo.ConsumeTopics(t.topics...),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		kgo.KeepControlRecords(), // a topic's last offset is a commit marker
-		kgo.FetchMaxWait(500 * time.Millisecond),
-		kgo.FetchMaxBytes(4 << 20),
-	})...)
-	return t, err
+	if t.reader, err = o.Cluster.NewReader(kafka.ReaderOptions{FetchBytes: 4 << 20}); err != nil {
+		return nil, err
+	}
+	for p, b := range bounds {
+		t.readFrom(p, b.Start)
+	}
+	return t, nil
+}
+
+func (t *Tail) bounds(ctx context.Context) (map[kafka.Partition]kafka.Bounds, error) {
+	return t.o.Cluster.Bounds(ctx, slices.Collect(maps.Keys(t.topics))...)
+}
+
+func (t *Tail) readFrom(p kafka.Partition, offset int64) {
+	t.next[p] = offset
+	t.reader.Add(p, t.topics[p.Topic].ID, offset, math.MaxInt64, 0)
 }
 
 // Close ends the connection.
-func (t *Tail) Close() { t.client.Close() }
+func (t *Tail) Close() { t.reader.Close() }
 
 // Follow prints rows as they are committed, until ctx ends.
 func (t *Tail) Follow(ctx context.Context) error {
@@ -110,12 +129,15 @@ func (t *Tail) Follow(ctx context.Context) error {
 func (t *Tail) CatchUp(ctx context.Context) error {
 	t.holding = true
 	defer func() { t.holding, t.held = false, nil }()
-	bounds, err := t.o.Cluster.Bounds(ctx, t.topics...)
+	bounds, err := t.bounds(ctx)
 	if err != nil {
 		return err
 	}
 	for partition, b := range bounds {
-		for max(t.next[partition], b.Start) < b.End && ctx.Err() == nil {
+		if _, known := t.next[partition]; !known {
+			t.readFrom(partition, b.Start)
+		}
+		for t.next[partition] < b.End && ctx.Err() == nil {
 			if err := t.poll(ctx); err != nil {
 				return err
 			}
@@ -126,12 +148,12 @@ func (t *Tail) CatchUp(ctx context.Context) error {
 
 func (t *Tail) printLatest() error {
 	type rowKey struct{ topic, key string }
-	latest := map[rowKey]*kgo.Record{}
-	for _, r := range t.held {
-		latest[rowKey{r.Topic, string(r.Key)}] = r
+	latest := map[rowKey]int{}
+	for i, r := range t.held {
+		latest[rowKey{r.topic, r.key}] = i
 	}
-	for _, r := range t.held {
-		if latest[rowKey{r.Topic, string(r.Key)}] != r {
+	for i, r := range t.held {
+		if latest[rowKey{r.topic, r.key}] != i {
 			continue
 		}
 		if err := t.print(r); err != nil {
@@ -149,33 +171,58 @@ func (t *Tail) flush() error {
 	return nil
 }
 
+// poll prints the next chunk, unless ctx ends first.
 func (t *Tail) poll(ctx context.Context) error {
-	fetches := t.client.PollFetches(ctx)
-	for r := range fetches.RecordsAll() {
-		t.next[kafka.Partition{Topic: r.Topic, Index: r.Partition}] = r.Offset + 1
-		switch out := t.outputs[r.Topic]; {
-		case r.Attrs.IsControl():
+	var c *kafka.Chunk
+	select {
+	case c = <-t.reader.Chunks():
+	case <-ctx.Done():
+		return nil
+	}
+	if gap, ok := errors.AsType[*kafka.OutOfRange](c.Err); ok && gap.Wanted < gap.Start {
+		if topic := t.topics[c.Partition.Topic]; topic.Expires || !topic.Compacted {
+			_, _ = fmt.Fprintf(t.o.Notes, "Some rows of %s are not shown: %v.\n", topic.Name, gap)
+		}
+		t.readFrom(c.Partition, gap.Start)
+		return nil
+	}
+	if c.Err != nil {
+		return fmt.Errorf("reading results from %s: %w", c.Partition, c.Err)
+	}
+	for t.unpacker.Start(c); t.unpacker.More(); {
+		if _, err := t.unpacker.Next(&t.records, batchRecords); err != nil {
+			_, _ = fmt.Fprintln(t.o.Notes, err)
+		}
+		if err := t.take(c.Partition.Topic); err != nil {
+			return err
+		}
+	}
+	t.next[c.Partition] = c.Next
+	return nil
+}
+
+func (t *Tail) take(topic string) error {
+	out := t.outputs[topic]
+	for i, value := range t.records.Values {
+		switch {
 		case out == nil:
-			t.rejects.Add(asReject(r))
+			t.rejects.Add(asReject(value, t.records.Headers[i]))
 		case out.Updates && t.holding:
-			t.held = append(t.held, r)
+			t.held = append(t.held, outRow{topic, string(t.records.Keys[i]), bytes.Clone(value), t.records.Offsets[i]})
 		default:
-			if err := t.print(r); err != nil {
+			if err := t.print(outRow{topic: topic, value: value, offset: t.records.Offsets[i]}); err != nil {
 				return err
 			}
 		}
 	}
-	if err := fetches.Err(); err != nil && ctx.Err() == nil {
-		return fmt.Errorf("reading results: %w", err)
-	}
 	return nil
 }
 
-func (t *Tail) print(r *kgo.Record) error {
-	switch out := t.outputs[r.Topic]; {
-	case r.Value == nil: // a tombstone has no row to show
-	case !t.readRow(out, r.Value):
-		_, _ = fmt.Fprintf(t.o.Notes, "%s offset %d is not in the node's format, so another client must have written it\n", r.Topic, r.Offset)
+func (t *Tail) print(r outRow) error {
+	switch out := t.outputs[r.topic]; {
+	case r.value == nil: // a tombstone has no row to show
+	case !t.readRow(out, r.value):
+		_, _ = fmt.Fprintf(t.o.Notes, "%s offset %d is not in the node's format, so another client must have written it\n", r.topic, r.offset)
 	default:
 		return t.o.Rows.Row(out, t.row)
 	}
@@ -192,10 +239,10 @@ func (t *Tail) readRow(out *plan.Output, value []byte) (ok bool) {
 	return json.Valid(value)
 }
 
-func asReject(r *kgo.Record) record.Reject {
-	reject := record.Reject{Value: r.Value, Offset: -1}
-	for _, header := range r.Headers {
-		switch value := string(header.Value); header.Key {
+func asReject(value []byte, headers record.Headers) record.Reject {
+	reject := record.Reject{Value: bytes.Clone(value), Offset: -1}
+	for name, text := range headers.All() {
+		switch value := string(text); string(name) {
 		case "weir-reason":
 			reject.Reason = record.Reason(value)
 		case "weir-error":

@@ -54,8 +54,8 @@ type Partition struct {
 	Heard     int64     `json:"heard,omitempty"`
 	Moved     int64     `json:"moved,omitempty"`
 
-	source   *plan.Source
-	standing engine.Standing
+	source     *plan.Source
+	checkpoint engine.Checkpoint
 }
 
 // A Condition is why a partition's event time is where it is.
@@ -139,11 +139,11 @@ func digestOf[T any](digests map[string]*digest[T], node string) *digest[T] {
 func (s *survey) offsetsRead(topic string) *int64 {
 	var sum int64
 	for i := range s.topics[topic] {
-		standing, found := s.standings[kafka.Partition{Topic: topic, Index: int32(i)}]
+		checkpoint, found := s.checkpoints[kafka.Partition{Topic: topic, Index: int32(i)}]
 		if !found {
 			return nil
 		}
-		sum += standing.Offset
+		sum += checkpoint.Offset
 	}
 	return &sum
 }
@@ -153,18 +153,18 @@ func (w *Watcher) source(l *link, source *plan.Source) Source {
 	out := Source{Name: source.Name, Topic: w.options.Prefix + source.Topic, Lateness: source.Lateness.Milliseconds(), Idle: source.Idle.Milliseconds()}
 	for i := range s.topics[out.Topic] {
 		id := kafka.Partition{Topic: out.Topic, Index: int32(i)}
-		standing, found := s.standings[id]
+		checkpoint, found := s.checkpoints[id]
 		if !found {
-			standing.Newest = shuffle.Never
+			checkpoint.Newest = shuffle.Never
 		}
-		p := Partition{Index: id.Index, Owner: s.owners[id], Lag: s.lag(id), Heard: standing.Heard, Moved: standing.Moved, source: source, standing: standing}
-		if standing.Newest != shuffle.Never {
-			p.EventTime = new(millis(standing.Newest))
+		p := Partition{Index: id.Index, Owner: s.owners[id], Lag: s.lag(id), Heard: checkpoint.Heard, Moved: checkpoint.Moved, source: source, checkpoint: checkpoint}
+		if checkpoint.Newest != shuffle.Never {
+			p.EventTime = new(millis(checkpoint.Newest))
 		}
 		longAgo := s.at.Add(-w.patience)
 		overdue, known := l.overdue(id)
 		if !known {
-			overdue = p.Lag > smallSourceLag && standing.Newest < longAgo.UnixNano()
+			overdue = p.Lag > smallSourceLag && checkpoint.Newest < longAgo.UnixNano()
 		}
 		p.Condition = p.condition(s.extent(id), overdue, longAgo.UnixMilli())
 		out.Partitions = append(out.Partitions, p)
@@ -176,7 +176,7 @@ func (p Partition) condition(e extent, overdue bool, longAgo int64) Condition {
 	switch {
 	case p.Owner == "":
 		return Unassigned
-	case p.standing.Idle:
+	case p.checkpoint.Idle:
 		return Idle
 	case !e.known:
 		return Leaderless

@@ -18,12 +18,12 @@ import (
 
 // A survey is what Kafka says of a job at one moment, without any record being read.
 type survey struct {
-	at        time.Time
-	topics    map[string][]extent // by partition; a topic that does not exist has none
-	standings map[kafka.Partition]engine.Standing
-	owners    map[kafka.Partition]string
-	instances []Instance
-	group     string // its state
+	at          time.Time
+	topics      map[string][]extent // by partition; a topic that does not exist has none
+	checkpoints map[kafka.Partition]engine.Checkpoint
+	owners      map[kafka.Partition]string
+	instances   []Instance
+	group       string // its state
 }
 
 // An extent is the offsets that a partition holds. Transactions are open between stable and end.
@@ -43,7 +43,7 @@ func (w *Watcher) takeSurvey(ctx context.Context, l *link) (*survey, error) {
 	asking.Go(func() (err error) { starts, err = evenIfPartial(l.admin.ListStartOffsets(ctx, names...)); return })
 	asking.Go(func() (err error) { stables, err = evenIfPartial(l.admin.ListCommittedOffsets(ctx, names...)); return })
 	asking.Go(func() (err error) { ends, err = evenIfPartial(l.admin.ListEndOffsets(ctx, names...)); return })
-	asking.Go(func() (err error) { s.standings, err = engine.Standings(ctx, l.cluster, w.group); return })
+	asking.Go(func() (err error) { s.checkpoints, err = engine.Checkpoints(ctx, l.cluster, w.group); return })
 	asking.Go(func() error { return s.describeGroup(ctx, l.admin, w.group) })
 	if err := asking.Wait(); err != nil {
 		return nil, err
@@ -106,7 +106,7 @@ func (s *survey) extent(p kafka.Partition) extent {
 // lag counts the offsets that could have been read, and were not.
 func (s *survey) lag(p kafka.Partition) int64 {
 	e := s.extent(p)
-	return max(e.stable-max(s.standings[p].Offset, e.start), 0)
+	return max(e.stable-max(s.checkpoints[p].Offset, e.start), 0)
 }
 
 // overdue reports whether records that were there some seconds ago are still unread. Some lag is
@@ -115,5 +115,5 @@ func (l *link) overdue(p kafka.Partition) (overdue, known bool) {
 	if l.older[0] == nil {
 		return false, false
 	}
-	return l.survey.lag(p) > 0 && l.survey.standings[p].Offset < l.older[0].extent(p).stable, true
+	return l.survey.lag(p) > 0 && l.survey.checkpoints[p].Offset < l.older[0].extent(p).stable, true
 }

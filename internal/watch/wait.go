@@ -34,10 +34,10 @@ const (
 )
 
 func (p Partition) watermark() int64 {
-	if p.standing.Newest == shuffle.Never {
+	if p.checkpoint.Newest == shuffle.Never {
 		return shuffle.Never
 	}
-	return plan.Shift(p.standing.Newest, -p.source.Lateness)
+	return plan.Shift(p.checkpoint.Newest, -p.source.Lateness)
 }
 
 // idleAt is when the partition stops holding the others back if it stays silent, or 0 for never.
@@ -59,7 +59,7 @@ func byWatermark(a, b Partition) int { return cmp.Compare(a.watermark(), b.water
 func waitOf(window plan.Window, partitions []Partition, now time.Time, patience time.Duration) Wait {
 	newest, drained := int64(shuffle.Never), int64(shuffle.Never)
 	for _, p := range partitions {
-		newest, drained = max(newest, p.standing.Newest), max(drained, cmp.Or(p.standing.Ended, shuffle.Never))
+		newest, drained = max(newest, p.checkpoint.Newest), max(drained, cmp.Or(p.checkpoint.Ended, shuffle.Never))
 	}
 	active := slices.DeleteFunc(slices.Clone(partitions), func(p Partition) bool { return p.Condition == Idle })
 	slices.SortStableFunc(active, byWatermark)

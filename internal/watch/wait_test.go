@@ -14,13 +14,13 @@ import (
 func TestWaits(t *testing.T) {
 	source := &plan.Source{Name: "in", Lateness: 5 * time.Second, Idle: 30 * time.Second}
 	part := func(c Condition, newest, heard int64) Partition {
-		p := Partition{Condition: c, Heard: heard * 1000, source: source, standing: engine.Standing{Newest: shuffle.Never}}
+		p := Partition{Condition: c, Heard: heard * 1000, source: source, checkpoint: engine.Checkpoint{Newest: shuffle.Never}}
 		if newest != 0 {
-			p.standing.Newest, p.EventTime = newest*1e9, new(newest*1000)
+			p.checkpoint.Newest, p.EventTime = newest*1e9, new(newest*1000)
 		}
 		return p
 	}
-	drained := func(p Partition, at int64) Partition { p.standing.Ended = at * 1e9; return p }
+	drained := func(p Partition, at int64) Partition { p.checkpoint.Ended = at * 1e9; return p }
 	patient := func(p Partition) Partition {
 		p.source = &plan.Source{Name: "patient", Lateness: source.Lateness}
 		return p

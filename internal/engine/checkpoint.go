@@ -26,19 +26,19 @@ func (f *feed) noteActivity(newest int64) {
 	}
 }
 
-// A Standing is what the job last committed about a source partition or a shard.
-type Standing struct {
+// A Checkpoint is what the job last committed about a source partition or a shard.
+type Checkpoint struct {
 	Offset int64
 	Newest int64 // a source partition's greatest event time, or shuffle.Never
 	Activity
 }
 
-// Standings reads them from the group's offsets, so they cover every instance.
-func Standings(ctx context.Context, cluster *kafka.Cluster, group string) (map[kafka.Partition]Standing, error) {
+// Checkpoints reads them from the group's offsets, so they cover every instance.
+func Checkpoints(ctx context.Context, cluster *kafka.Cluster, group string) (map[kafka.Partition]Checkpoint, error) {
 	offsets, err := cluster.LastCommitted(ctx, group)
-	standings := map[kafka.Partition]Standing{}
+	checkpoints := map[kafka.Partition]Checkpoint{}
 	for partition, p := range positionsIn(offsets) {
-		standings[partition] = Standing{p.Offset, p.Newest, p.Activity}
+		checkpoints[partition] = Checkpoint{p.Offset, p.Newest, p.Activity}
 	}
-	return standings, err
+	return checkpoints, err
 }

@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/kafka"
+)
+
+// rejectRefused turns the rows that their topics refused into rejects, within the open transaction. So such a row
+// is rejected exactly once, and the job goes on. The job's own records cannot be left out, and their refusal is fatal.
+func (s *session) rejectRefused(ctx context.Context, c *commit) error {
+	rows := map[rowIdentity][]kafka.Refusal{}
+	refused := s.committer.TakeRefused()
+	if len(refused) == 0 {
+		return nil
+	}
+	for _, r := range refused {
+		switch r.Topic {
+		case s.names.state, s.names.shuffle:
+			return r.Fatal()
+		case s.names.rejects:
+			s.produceBareReject(r)
+		default:
+			id := identify(r.Topic, r.Key, r.Value)
+			rows[id] = append(rows[id], r)
+		}
+	}
+	s.rejectRows(c, rows)
+	if _, err := s.committer.Flush(ctx); err != nil {
+		return err
+	}
+	// A refused tombstone needs no reject: its row has one. If even a bare reject is refused, Commit fails.
+	for _, r := range s.committer.TakeRefused() {
+		if r.Topic == s.names.rejects {
+			s.produceBareReject(r)
+		}
+	}
+	return nil
+}
+
+// A rowIdentity finds a refused record among a commit's rows, which carry no number through the producer.
+type rowIdentity struct {
+	topic, key, value string
+	keyed             bool
+}
+
+func identify(topic string, key, value []byte) rowIdentity {
+	return rowIdentity{topic, string(key), string(value), key != nil}
+}
+
+// rejectRows writes a reject for each refused row, in the name of the node that made it. Where
+// that row was a key's latest update, a tombstone removes the update before, which is out of date.
+func (s *session) rejectRows(c *commit, refused map[rowIdentity][]kafka.Refusal) {
+	outdated := map[rowIdentity]bool{}
+	c.unwritten = map[*record.Rows]int{}
+	for _, results := range c.results() {
+		for _, rows := range results.Rows {
+			out, topic := s.job.Outputs[rows.Output], s.topics.outputs[rows.Output].Name
+			if !out.HasTopic() {
+				continue
+			}
+			for key, value := range rows.All() {
+				id, keyID := identify(topic, key, value), identify(topic, key, nil)
+				if delete(outdated, keyID); len(refused[id]) == 0 {
+					continue
+				}
+				r := refused[id][0]
+				refused[id] = refused[id][1:]
+				reject := record.Reject{Reason: record.Refused, Error: r.Cause(), Node: out.Node, Records: 1, Partition: -1, Offset: -1, Key: key, Value: value}
+				if r.TooLarge() {
+					reject.Reason = record.TooLarge
+				}
+				s.produceReject(reject)
+				results.AddReject(reject)
+				c.unwritten[rows]++
+				if out.Updates && key != nil && value != nil {
+					outdated[keyID] = true
+				}
+			}
+		}
+	}
+	for id := range outdated {
+		s.committer.Produce(id.topic, byKey, []byte(id.key), nil, nil)
+	}
+}
+
+// bareErrorBytes of its error are kept in a reject that has to be as small as can be.
+const bareErrorBytes = 100
+
+// produceBareReject replaces a reject that was itself refused with one that has only Weir's own headers.
+func (s *session) produceBareReject(r kafka.Refusal) {
+	start := 0
+	for i, h := range r.Headers {
+		if h.Key == reasonHeader {
+			start = i // the last one: the record's own headers come first
+		}
+	}
+	headers := slices.DeleteFunc(slices.Clone(r.Headers[start:]), func(h kgo.RecordHeader) bool { return h.Key == truncatedHeader })
+	for i, h := range headers {
+		if h.Key == errorHeader {
+			headers[i].Value = bytes.ToValidUTF8(h.Value[:min(len(h.Value), bareErrorBytes)], nil)
+		}
+	}
+	s.committer.Produce(r.Topic, r.Partition, nil, []byte{}, append(headers, kgo.RecordHeader{Key: truncatedHeader, Value: []byte("true")}))
+}
