@@ -21,7 +21,10 @@ func (s *textSink) Row(_ *plan.Output, value []byte) error {
 }
 
 func (s *textSink) Reject(r record.Reject) error {
-	*s = append(*s, fmt.Sprintf("!%d %s: %s", r.Offset, r.Value, r.Error))
+	*s = append(*s, fmt.Sprintf("!%d %s", r.Offset, r.Value))
+	if r.Reason != record.Future { // whose error tells the time
+		(*s)[len(*s)-1] += ": " + r.Error
+	}
 	return nil
 }
 
@@ -73,6 +76,8 @@ reports:
 	expectFromFiles(t, job, []string{night("02:00", "01:40", "01:20", "01:00", "01:40", "01:20", "01:00", "00:40")}, hours(1, 3, 3, 1)...)
 	// Out of order across the change, and with an offset that leaves no doubt.
 	expectFromFiles(t, job, []string{night("00:59", "01:25", "01:58", "01:01", "01:59", "01:02", "01:10-04:00", "01:15")}, hours(1, 5, 2)...)
+	// A rejected record is no one's previous one.
+	expectFromFiles(t, job, []string{night("00:50") + "2200-01-01\n" + night("01:10")}, append(hours(1, 1), "!2 2200-01-01")...)
 	// A file does not go on from the one before.
 	expectFromFiles(t, job, []string{night("00:50"), night("01:10", "01:20")}, hours(1, 0, 2)...)
 

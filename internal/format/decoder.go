@@ -3,6 +3,7 @@ package format
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/vec"
@@ -108,7 +109,7 @@ func (d *Decoder) Decode(in *record.Batch, columns []*vec.Vector) *Decoded {
 		if d.transcoder.transformer != nil {
 			text = d.arena.Keep(vec.AsBytes(d.transcoder.convert(value)))
 		}
-		if text == "" || text[0] != '{' && !isDigit(text[0]) || text[len(text)-1] < ' ' {
+		if text == "" || text[0] <= ' ' || text[0] >= utf8.RuneSelf || text[0] == d.padding[0] || text[len(text)-1] < ' ' {
 			if text != "" && text[0] == 0 && d.registered.kind == JSON {
 				var err error
 				if text, err = d.registered.cutHeader(text); err != nil {

@@ -57,6 +57,9 @@ func (l timeLayout) read(text string, zone *time.Location) (calendar.Instants, e
 
 func (l timeLayout) parseCount(text string) (int64, error) {
 	nanos, err := parseScaled(text, l.scale)
+	if err == nil && calendar.IsNear(nanos) {
+		return nanos, nil
+	}
 	if errors.Is(err, errNotNumber) {
 		text = plainCount(text)
 		nanos, err = parseScaled(text, l.scale)
