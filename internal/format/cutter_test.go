@@ -101,3 +101,10 @@ func FuzzMessagesAreCutAlikeInAnyBatch(f *testing.F) {
 		}
 	})
 }
+
+func TestAGuessSeesEachRowOfALine(t *testing.T) {
+	g, err := GuessFile(strings.NewReader("{\"n\":1}\x00\n[{\"n\":2},{\"n\":NaN}]\n{\"n\":4}{\"n\":5}\n"))
+	if err != nil || g.Kind != JSON || g.Records != 5 || len(g.Doubts) > 0 || g.Columns[0].Filled != 4 {
+		t.Errorf("got %+v, %v", g, err)
+	}
+}

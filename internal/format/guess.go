@@ -63,11 +63,12 @@ func GuessFile(r io.Reader) (*Guess, error) {
 	if g.Records = len(records); g.Records == 0 {
 		return nil, errors.New("it holds no record")
 	}
-	switch objects := jsonObjects(records); {
-	case 2*len(objects) >= len(records):
+	values := jsonValues(records)
+	switch objects := jsonObjects(values); {
+	case 2*len(objects) >= len(values):
 		g.Records = len(objects)
 		g.readJSON(objects)
-		g.doubtOthers(len(records))
+		g.doubtOthers(len(values))
 	case isBinary(records):
 		return nil, errors.New("it is neither text, nor an Avro or Parquet file")
 	case g.tryPreset("nginx", records), g.tryPreset("syslog", records):
@@ -82,6 +83,23 @@ func GuessFile(r io.Reader) (*Guess, error) {
 	g.Columns = g.Columns[:min(len(g.Columns), maxGuessed)]
 	g.guessTypes()
 	return g, nil
+}
+
+// jsonValues takes apart the lines that hold several, as a source does.
+func jsonValues(lines []string) (values []string) {
+	rows := jsonRows{opensList: new(Spec).opensMessageList}
+	for _, line := range lines {
+		line = trimMessage(line)
+		if first := peek(line, skipSpace(line, 0)); first != '{' && first != '[' || !rows.start(line) {
+			values = append(values, line)
+			continue
+		}
+		for more := true; more; {
+			line, more = rows.next()
+			values = append(values, line)
+		}
+	}
+	return values
 }
 
 func jsonObjects(records []string) (objects []string) {
