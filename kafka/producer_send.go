@@ -173,7 +173,7 @@ func (l *lane) acknowledge(answer *produceAnswer) error {
 	switch {
 	case answer == nil:
 		return fmt.Errorf("the broker did not answer for partition %d", l.index)
-	case blamesRecords(kerr.TypedErrorForCode(answer.ErrorCode)):
+	case BlamesRecords(kerr.ErrorForCode(answer.ErrorCode)):
 		return l.sortOut(kerr.TypedErrorForCode(answer.ErrorCode), answer)
 	case answer.ErrorCode != 0:
 		return kerr.ErrorForCode(answer.ErrorCode)

@@ -38,7 +38,7 @@ func (r *Reader) retry(setbacks []setback) {
 		if s.finished() {
 			continue
 		}
-		if err := hopeless(s); err != nil {
+		if err := finalError(s); err != nil {
 			r.fail(s.cursor, err)
 			continue
 		}
@@ -54,8 +54,8 @@ func (r *Reader) retry(setbacks []setback) {
 	}
 }
 
-// hopeless gives the error that ends a cursor, or nil if it should be tried again.
-func hopeless(s setback) error {
+// finalError gives the error that ends a cursor, or nil if it should be tried again.
+func finalError(s setback) error {
 	if s.doubts.otherTopic >= sightingsOfOtherTopic || s.doubts.noTopic >= sightingsOfNoTopic {
 		return ErrTopicRecreated
 	}

@@ -51,8 +51,9 @@ func (r Refusal) Fatal() error {
 	return &Fatal{Problem: "cannot write a record that the job needs: " + r.Cause(), Remedy: remedy}
 }
 
-// blamesRecords reports whether an error is about what a batch holds, and not about the partition or the producer.
-func blamesRecords(code *kerr.Error) bool {
+// BlamesRecords reports whether an error is about what a batch holds, and not about the partition or the producer.
+func BlamesRecords(err error) bool {
+	code, _ := errors.AsType[*kerr.Error](err)
 	return code == kerr.MessageTooLarge || code == kerr.RecordListTooLarge || code == kerr.InvalidRecord || code == kerr.InvalidTimestamp
 }
 

@@ -17,7 +17,7 @@ type Direct struct {
 	id       string
 	runBytes int
 	runs     int
-	rows     *sheaf
+	rows     *runFiles
 }
 
 // NewDirect takes the Memory and S3 of the options, and the number of archives that share the memory.
@@ -27,7 +27,7 @@ func NewDirect(out *plan.Output, o Options, archives int) (*Direct, error) {
 		return nil, fmt.Errorf("the archive of %s: %w", out.Node, err)
 	}
 	d := &Direct{out: out, store: store, id: strings.ToLower(rand.Text()), runBytes: runBytes(o.Memory, archives)}
-	d.rows, err = newSheaf(out.Archive.Layout)
+	d.rows, err = newRunFiles(out.Archive.Layout)
 	return d, err
 }
 
@@ -45,6 +45,6 @@ func (d *Direct) Flush(ctx context.Context) (err error) {
 		return fmt.Errorf("the archive of %s: %w", d.out.Node, err)
 	}
 	d.runs++
-	d.rows, err = newSheaf(d.out.Archive.Layout)
+	d.rows, err = newRunFiles(d.out.Archive.Layout)
 	return err
 }

@@ -21,8 +21,8 @@ import (
 // parallelUploads hides a store's latency when a backlog spans many hours.
 const parallelUploads = 4
 
-// A sheaf is some rows as JSON lines, sorted into the folders of their times.
-type sheaf struct {
+// runFiles are some rows as JSON lines, sorted into the folders of their times.
+type runFiles struct {
 	layout  plan.ArchiveLayout
 	zone    *time.Location
 	pattern string // of a folder, for time.Format
@@ -36,14 +36,14 @@ type sheaf struct {
 	last       *bytes.Buffer
 }
 
-func newSheaf(layout plan.ArchiveLayout) (*sheaf, error) {
+func newRunFiles(layout plan.ArchiveLayout) (*runFiles, error) {
 	zone, err := time.LoadLocation(layout.Zone)
 	pattern := map[string]string{"hour": "date=2006-01-02/hour=15", "day": "date=2006-01-02", "month": "month=2006-01"}[layout.Partition]
-	return &sheaf{layout: layout, zone: zone, pattern: pattern, path: gjson.Escape(layout.Time), folders: map[string]*bytes.Buffer{}}, err
+	return &runFiles{layout: layout, zone: zone, pattern: pattern, path: gjson.Escape(layout.Time), folders: map[string]*bytes.Buffer{}}, err
 }
 
 // add files a row under its own time, or else under the time when it was written.
-func (s *sheaf) add(row []byte, written time.Time) {
+func (s *runFiles) add(row []byte, written time.Time) {
 	at := written
 	if s.layout.Time != "" {
 		if own, err := time.Parse(time.RFC3339, gjson.Get(vec.AsString(row), s.path).Str); err == nil {
@@ -66,7 +66,7 @@ func (s *sheaf) add(row []byte, written time.Time) {
 	s.rows, s.bytes = s.rows+1, s.bytes+len(row)+1
 }
 
-func (s *sheaf) extension() string {
+func (s *runFiles) extension() string {
 	if s.layout.Format == "parquet" {
 		return ".parquet"
 	}
@@ -76,7 +76,7 @@ func (s *sheaf) extension() string {
 // save writes a file with this stem in each folder.
 //
 // On a second try, files that exist stay as they are: retention or compaction may since have taken rows that they hold.
-func (s *sheaf) save(ctx context.Context, to store, out *plan.Output, stem string, again bool) error {
+func (s *runFiles) save(ctx context.Context, to store, out *plan.Output, stem string, again bool) error {
 	uploads, ctx := errgroup.WithContext(ctx)
 	uploads.SetLimit(parallelUploads)
 	encoding := make(chan struct{}, 1) // the archive takes one core at most
@@ -103,7 +103,7 @@ func (s *sheaf) save(ctx context.Context, to store, out *plan.Output, stem strin
 	return uploads.Wait()
 }
 
-func (s *sheaf) encode(lines []byte, out *plan.Output) (_ []byte, err error) {
+func (s *runFiles) encode(lines []byte, out *plan.Output) (_ []byte, err error) {
 	var file bytes.Buffer
 	var compressor io.WriteCloser
 	switch {

@@ -23,7 +23,7 @@ func TestFoldersFollowTheZone(t *testing.T) {
 		"day":   {"date=1970-01-01", "date=2025-02-28", "date=2025-03-01"},
 		"month": {"month=1970-01", "month=2025-02", "month=2025-03"},
 	} {
-		s, err := newSheaf(plan.ArchiveLayout{Partition: partition, Time: "a.b", Zone: "Asia/Kolkata"})
+		s, err := newRunFiles(plan.ArchiveLayout{Partition: partition, Time: "a.b", Zone: "Asia/Kolkata"})
 		if err != nil {
 			t.Fatal(err)
 		}

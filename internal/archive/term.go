@@ -144,8 +144,8 @@ func (t *term) load(ctx context.Context, c *cursor, topic kafka.Topic, bounds ka
 var errFull = errors.New("the run is full")
 
 // read returns a run's rows and its end, which comes early if a new run is too large.
-func (t *term) read(ctx context.Context, run intent, first int64, again bool) (_ *sheaf, end int64, _ error) {
-	rows, err := newSheaf(run.Layout)
+func (t *term) read(ctx context.Context, run intent, first int64, again bool) (_ *runFiles, end int64, _ error) {
+	rows, err := newRunFiles(run.Layout)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -177,7 +177,7 @@ func isFinal(headers record.Headers) bool {
 	return false
 }
 
-func (t *term) save(ctx context.Context, run intent, rows *sheaf, again bool) error {
+func (t *term) save(ctx context.Context, run intent, rows *runFiles, again bool) error {
 	if err := t.commit(ctx, run); err != nil {
 		return err
 	}

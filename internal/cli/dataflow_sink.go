@@ -71,8 +71,19 @@ func (d *dataflowSink) Records(out *plan.Output, rows *record.Rows) error {
 	for key, value := range rows.All() {
 		records = append(records, &kgo.Record{Topic: topic, Key: key, Value: value, Headers: headers})
 	}
-	if err := d.client.ProduceSync(d.ctx, records...).FirstErr(); err != nil {
-		return cmp.Or(d.ctx.Err(), fmt.Errorf("writing to %s: %w", topic, err))
+	for _, result := range d.client.ProduceSync(d.ctx, records...) {
+		r, err := result.Record, result.Err
+		if kafka.BlamesRecords(err) { // the client fails a refused batch whole, so each of its rows is tried alone
+			err = d.client.ProduceSync(d.ctx, &kgo.Record{Topic: topic, Key: r.Key, Value: r.Value, Headers: headers}).FirstErr()
+		}
+		if kafka.BlamesRecords(err) {
+			cause := fmt.Sprintf("topic %s refused it with %v", topic, err)
+			if err := d.Reject(record.Reject{Reason: record.Refused, Error: cause, Node: out.Node, Records: 1, Partition: -1, Offset: -1, Key: r.Key, Value: r.Value}); err != nil {
+				return err
+			}
+		} else if err != nil {
+			return cmp.Or(d.ctx.Err(), fmt.Errorf("writing to %s: %w", topic, err))
+		}
 	}
 	return nil
 }

@@ -125,7 +125,7 @@ func (g *Gateway) awaitKafka() *refusal {
 	if g.Ready() != nil && g.failure.Load() == nil {
 		select {
 		case <-g.connected:
-		case <-time.After(g.Patience / 3):
+		case <-time.After(g.AckTimeout / 3):
 		}
 	}
 	if err := g.Ready(); err != nil {

@@ -36,18 +36,18 @@ const (
 
 	windowRecords = 8192 // of one request that are unacknowledged at a time
 
-	defaultPatience = 15 * time.Second
+	defaultAckTimeout = 15 * time.Second
 )
 
 // Options say where records go.
 type Options struct {
-	Conn     []kgo.Opt
-	Prefix   string
-	Memory   int64         // of the whole process
-	Patience time.Duration // for Kafka's acknowledgement; 0 for the default
-	Senders  Senders
-	Logger   *slog.Logger
-	Metrics  prometheus.Registerer
+	Conn       []kgo.Opt
+	Prefix     string
+	Memory     int64         // of the whole process
+	AckTimeout time.Duration // for Kafka's acknowledgement; 0 for the default
+	Senders    Senders
+	Logger     *slog.Logger
+	Metrics    prometheus.Registerer
 }
 
 // A Gateway is the way in for the sources that ask for one.
@@ -66,8 +66,8 @@ type Gateway struct {
 
 // Open starts to listen for lines, and connects to Kafka in the background. It creates missing topics.
 func Open(job *plan.Job, o Options) (*Gateway, error) {
-	if o.Patience == 0 {
-		o.Patience = defaultPatience
+	if o.AckTimeout == 0 {
+		o.AckTimeout = defaultAckTimeout
 	}
 	metrics := promauto.With(o.Metrics)
 	taken := metrics.NewCounterVec(prometheus.CounterOpts{

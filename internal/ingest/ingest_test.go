@@ -43,17 +43,17 @@ type rig struct {
 	read    map[string]int64
 }
 
-func newRig(t *testing.T, brokers []string, patience time.Duration) *rig {
-	return newRigFor(t, Senders{}, brokers, patience)
+func newRig(t *testing.T, brokers []string, ackTimeout time.Duration) *rig {
+	return newRigFor(t, Senders{}, brokers, ackTimeout)
 }
 
-func newRigFor(t *testing.T, senders Senders, brokers []string, patience time.Duration) *rig {
+func newRigFor(t *testing.T, senders Senders, brokers []string, ackTimeout time.Duration) *rig {
 	plan, err := topology.Parse("job", []byte(job), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	o := Options{
-		Conn: []kgo.Opt{kgo.SeedBrokers(brokers...)}, Prefix: kafkatest.Prefix(t), Patience: patience, Senders: senders,
+		Conn: []kgo.Opt{kgo.SeedBrokers(brokers...)}, Prefix: kafkatest.Prefix(t), AckTimeout: ackTimeout, Senders: senders,
 		Logger: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry(),
 	}
 	r := &rig{T: t, read: map[string]int64{}}

@@ -47,7 +47,7 @@ func (in *inlet) connect(o Options, topic kafka.Topic) (err error) {
 		kgo.ProducerBatchMaxBytes(int32(batchBytes)),
 		kgo.ProducerLinger(linger),
 		kgo.MaxBufferedRecords(mostQueueBytes / recordOverhead), // the gateway's queue is the bound
-		kgo.RecordDeliveryTimeout(o.Patience),
+		kgo.RecordDeliveryTimeout(o.AckTimeout),
 		kgo.AllowIdempotentProduceCancellation(), // or the timeout would not apply to a broker that died mid-request
 		kgo.MetadataMinAge(100 * time.Millisecond),
 		kgo.DisableClientMetrics(),
