@@ -46,6 +46,11 @@ func (t *table) dropTitles() {
 		filled := countFilled(row)
 		return len(row) > 1 && (4*filled >= 3*widest || filled == widest-1 && trimSpace(row[0]) == "")
 	})
+	// R writes no cell at all above the rows' numbers.
+	if first > 0 && slices.ContainsFunc(top[first], isPlainValue) && len(top[first-1]) == t.width-1 && t.width > 2 &&
+		countFilled(top[first-1]) == t.width-1 && !slices.ContainsFunc(top[first-1], isPlainValue) {
+		first--
+	}
 	t.rows = t.rows[max(first, 0):]
 }
 
@@ -110,6 +115,12 @@ func (g *Guess) tryCSV(lines []string) bool {
 	}
 	if hasHeader {
 		g.Records--
+	}
+	if named := min(len(best.rows[0]), len(columns)); hasHeader && named < len(columns) {
+		if slices.ContainsFunc(columns[named:], func(c *GuessedColumn) bool { return c.Filled > 0 }) {
+			g.doubt("the header has %d cells and the rows have %d; the names are given to the first ones", named, width)
+		}
+		columns = columns[:named]
 	}
 	if units != "" {
 		g.doubt("the row %s seems to hold units, and will be rejected", quote(units))

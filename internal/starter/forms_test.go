@@ -57,6 +57,7 @@ func TestWhatDoesNotFitIsNamed(t *testing.T) {
 		"k,n\na,1.250\na,2.500\n":                  {`could also mean decimal_mark: "," and thousands: "."`, `"total_n":3.750`},
 		"k,n\nOslo,1\noslo ,2\n":                   {`both "Oslo" and "oslo "`},
 		"k,n\nShell,1\nBP,2\nTotal,7\n":            {`has "Total", and that row counts`, `"k":"Total","records":1`},
+		"k,n\n1,a,5\n2,b,6\n":                      {"the header has 2 cells and the rows have 3"},
 		"k,n\nNA,1\nDE,NA\nDE,2\n":                 {`"k" has the text "NA"`},
 		"k,d\na,1. März 2026\na,2026-03-01 um 9\n": {"no known layout fits"},
 		"```json\n{\"k\":\"a\"}\n// a note\n```\n": {"1 of 2 lines do not fit", "format: json"},

@@ -77,7 +77,7 @@ func (f *Field) Last(message string) (last Value, present, ok bool) {
 			last.Bytes = vec.AsString(merged)
 		case number == f.Number:
 			last, present = v, true
-		case slices.Contains(f.rivals, number):
+		case slices.Contains(f.rivals, tag):
 			present, merged = false, nil
 		}
 	}

@@ -36,7 +36,7 @@ type Field struct {
 	IsNullable bool
 
 	isMap  bool
-	rivals []protowire.Number // in its oneof
+	rivals []uint64 // the tags of the other fields in its oneof
 }
 
 func (f *File) convertAll(descriptors protoreflect.MessageDescriptors) (messages []*Message) {
@@ -77,8 +77,8 @@ func (f *File) convertField(d protoreflect.FieldDescriptor) *Field {
 	}
 	if oneof := d.ContainingOneof(); oneof != nil {
 		for i := range oneof.Fields().Len() {
-			if number := oneof.Fields().Get(i).Number(); number != field.Number {
-				field.rivals = append(field.rivals, number)
+			if rival := oneof.Fields().Get(i); rival.Number() != field.Number {
+				field.rivals = append(field.rivals, protowire.EncodeTag(rival.Number(), wireType(rival.Kind())))
 			}
 		}
 	}

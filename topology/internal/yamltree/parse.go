@@ -33,6 +33,11 @@ func Parse(name string, text []byte, lookupEnv func(string) (string, bool)) (*Fi
 		f.report(strings.IndexRune(f.text, utf8.RuneError), "the file is not valid UTF-8")
 		return f, invalid
 	}
+	// The lexer does not fold a block's last line unless a line break follows it.
+	addedBreak := strings.TrimSpace(f.text[strings.LastIndexByte(f.text, '\n')+1:]) != ""
+	if addedBreak {
+		f.text += "\n"
+	}
 	l, ok := f.lexUncut()
 	if !ok {
 		return f, invalid
@@ -51,7 +56,7 @@ func Parse(name string, text []byte, lookupEnv func(string) (string, bool)) (*Fi
 		f.report(offset, "invalid YAML: "+message)
 		return f, invalid
 	}
-	b := builder{file: f, spans: l.spans, lookupEnv: lookupEnv, anchors: map[string]*Value{}}
+	b := builder{file: f, spans: l.spans, lookupEnv: lookupEnv, anchors: map[string]*Value{}, addedBreak: addedBreak}
 	root := b.document(tree)
 	if b.spent > maxWeight {
 		return f, invalid
@@ -66,6 +71,8 @@ type builder struct {
 	lookupEnv func(string) (string, bool)
 	anchors   map[string]*Value
 	spent     int
+
+	addedBreak bool // at the file's end, where it is no part of a block
 }
 
 func (b *builder) document(tree *ast.File) *Value {
@@ -178,6 +185,9 @@ func (b *builder) fillScalar(v *Value, node ast.Node) {
 		if s := b.spans[block.Value.Token]; s.end > s.start {
 			v.span = s
 		}
+		if b.addedBreak && strings.TrimSpace(b.file.text[v.end:]) == "" {
+			v.Text = strings.TrimSuffix(v.Text, "\n")
+		}
 	case v.Quote != 0:
 		v.Text = t.Value
 	default:
@@ -185,8 +195,12 @@ func (b *builder) fillScalar(v *Value, node ast.Node) {
 	}
 }
 
+// comment is what the lexer leaves in a plain scalar if one of its lines starts with a dash.
+var comment = regexp.MustCompile(`\s+#.*`)
+
 // fold joins the lines of a plain scalar.
 func fold(written string) string {
+	written = comment.ReplaceAllString(written, "")
 	var text strings.Builder
 	separator := ""
 	for line := range strings.Lines(written) {
