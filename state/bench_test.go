@@ -97,3 +97,33 @@ func BenchmarkDrain(b *testing.B) {
 		must(b, shard.Freeze().Apply(markAt(deleted)))
 	}
 }
+
+// BenchmarkShortScan works as a sliding window does: it adds a pane of eight keys, reads an older one
+// and deletes it, among 4,000 live keys. With "saved", Pebble has some of them.
+func BenchmarkShortScan(b *testing.B) {
+	const groups, panes = 8, 500
+	for name, save := range map[string]bool{"unsaved": false, "saved": true} {
+		b.Run(name, func(b *testing.B) {
+			shard := openShard(b, benchStore(b), 0, 64<<20)
+			var key, end []byte
+			keyOf := func(dst []byte, pane, group int) []byte {
+				return append(binary.BigEndian.AppendUint64(append(dst[:0], "node"...), uint64(pane)), byte(group))
+			}
+			for pane := 0; b.Loop(); pane++ {
+				for group := range groups {
+					key = keyOf(key, pane+panes, group)
+					shard.Put(key, key)
+				}
+				key, end = keyOf(key, pane, 0), keyOf(end, pane+1, 0)
+				if err := shard.Scan(key, end, func(key, _ []byte) bool { shard.Delete(key); return true }); err != nil {
+					b.Fatal(err)
+				}
+				if pane%200 == 0 {
+					if changes := shard.Freeze(); save {
+						must(b, changes.Apply(markAt(pane)))
+					}
+				}
+			}
+		})
+	}
+}
