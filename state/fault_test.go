@@ -15,7 +15,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 )
 
-// commitNumber makes a fixed history's nth commit. Some are larger than a journal.
+// commitNumber makes a fixed history's nth commit. Some are larger than a write buffer.
 func commitNumber(n int, put func(key, value []byte), remove func(key []byte)) {
 	r := rand.New(rand.NewPCG(uint64(n), 2))
 	for range 1 + r.IntN(1<<r.IntN(9)) {
@@ -93,7 +93,7 @@ func TestFullDisk(t *testing.T) {
 		"anything":  func(errorfs.Op) bool { return true },
 		"tables":    func(op errorfs.Op) bool { return strings.HasSuffix(op.Path, ".sst") },
 		"manifest":  func(op errorfs.Op) bool { return strings.Contains(op.Path, "MANIFEST") },
-		"directory": func(op errorfs.Op) bool { return strings.HasSuffix(op.Path, tablesDir) },
+		"directory": func(op errorfs.Op) bool { return strings.HasSuffix(op.Path, pebbleDir) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			limit := 10
@@ -174,12 +174,12 @@ func damageEachFile(t *testing.T, memory int64) (foundLate int) {
 		must(t, applyNumber(shard, n))
 	}
 	must(t, store.Close())
-	tables, err := sound.List(store.folder.path(tablesDir))
+	tables, err := sound.List(store.folder.path(pebbleDir))
 	must(t, err)
 	slices.Sort(tables)
 	files := []string{identityFile, trustFile}
 	for _, name := range tables {
-		files = append(files, sound.PathJoin(tablesDir, name))
+		files = append(files, sound.PathJoin(pebbleDir, name))
 	}
 
 	flip := func(percent int) func([]byte) []byte {

@@ -14,8 +14,8 @@ import (
 const (
 	lockFile     = "lock"
 	identityFile = "identity"
-	tablesDir    = "tables"
-	// trustFile is there while tablesDir is fit for use. Damage is noted by removing it, since that
+	pebbleDir    = "tables"
+	// trustFile is there while pebbleDir is fit for use. Damage is noted by removing it, since that
 	// works on a full disk too.
 	trustFile = "trusted"
 
@@ -37,7 +37,8 @@ func openFolder(filesystem vfs.FS, dir string) (*folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if f.lock, err = f.fs.Lock(f.path(lockFile)); err != nil {
+	f.lock, err = f.fs.Lock(f.path(lockFile))
+	if err != nil {
 		// A lock that is held has no one error, but failing to make the file does.
 		if errors.As(err, new(*fs.PathError)) {
 			return nil, err
@@ -84,7 +85,7 @@ func (f *folder) wipeUnlessTrusted() error {
 	if _, err := f.fs.Stat(f.path(trustFile)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := f.fs.RemoveAll(f.path(tablesDir)); err != nil {
+	if err := f.fs.RemoveAll(f.path(pebbleDir)); err != nil {
 		return err
 	}
 	if err := f.sync(); err != nil {

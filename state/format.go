@@ -4,6 +4,10 @@ import (
 	"encoding/binary"
 	"fmt"
 	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/weir/weir/state/internal/keys"
 )
 
 // The stored format. Integers are big-endian.
@@ -29,7 +33,7 @@ const (
 	markSize   = 36
 )
 
-// Mark says how much of its changelog a shard's local state holds.
+// Mark is a shard's checkpoint: its local state is the result of the changelog up to Offset, and of no more.
 type Mark struct {
 	Topic  [16]byte  // the changelog's ID
 	Offset int64     // the next to restore
@@ -47,6 +51,15 @@ func appendPrefix(dst []byte, shard int32, tag byte) []byte {
 
 func appendDataKey(dst []byte, shard int32, key []byte) []byte {
 	return append(appendPrefix(dst, shard, dataTag), key...)
+}
+
+// bounds returns the stored keys of a shard's range.
+func bounds(shard int32, r keys.Range) pebble.KeyRange {
+	start := appendDataKey(make([]byte, 0, 2*prefixSize+len(r.From)+len(r.To)), shard, r.From)
+	if r.To == nil {
+		return pebble.KeyRange{Start: start, End: appendPrefix(start[len(start):], shard, endTag)}
+	}
+	return pebble.KeyRange{Start: start, End: appendDataKey(start[len(start):], shard, r.To)}
 }
 
 func shardOf(storedKey []byte) int32 { return int32(binary.BigEndian.Uint32(storedKey)) }

@@ -19,49 +19,42 @@ const (
 	backlogPoll  = 2 * time.Millisecond
 )
 
-// draftPrefix starts the name of a table that Pebble has yet to take.
+// draftPrefix starts the name of an sstable that Pebble has yet to take.
 const draftPrefix = "draft-"
 
-// A tableWriter takes keys in ascending order.
-type tableWriter = sstable.Writer
-
-// ingest adds a table to Pebble, whole and durably. It is the only way in, so the memtable stays empty:
+// ingest adds an sstable to Pebble, whole and durably. It is the only way in, so the memtable stays empty:
 // an ingest would have to wait for its flush, which on a full disk never comes. It needs the lock of the
-// shard's journal.
-func (s *Store) ingest(shard int32, fill func(*tableWriter) error) error {
-	if err := s.awaitCompactions(); err != nil {
+// shard's write buffer.
+func (s *Store) ingest(shard int32, fill func(*sstable.Writer) error) error {
+	for s.failure.err() == nil && s.backlogged() {
+		time.Sleep(backlogPoll)
+	}
+	if err := s.failure.err(); err != nil {
 		return err
 	}
-	path := s.folder.fs.PathJoin(s.folder.path(tablesDir), fmt.Sprintf("%s%d.sst", draftPrefix, shard))
+	path := s.folder.fs.PathJoin(s.folder.path(pebbleDir), fmt.Sprintf("%s%d.sst", draftPrefix, shard))
 	file, err := s.folder.fs.Create(path, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return s.check(err)
 	}
-	w := sstable.NewWriter(objstorageprovider.NewFileWritable(file), s.tableOptions)
+	w := sstable.NewWriter(objstorageprovider.NewFileWritable(file), s.sstableOptions)
 	if err := errors.Join(fill(w), w.Close()); err != nil {
 		return s.check(err)
 	}
 	if err := s.db.Ingest(context.Background(), []string{path}); err != nil {
 		return s.check(err)
 	}
-	return s.failure.err() // the fuse may have hidden one
-}
-
-func (s *Store) awaitCompactions() error {
-	for s.failure.err() == nil && s.backlogged() {
-		time.Sleep(backlogPoll)
-	}
-	return s.failure.err()
+	return s.failure.err() // failStop may have hidden one
 }
 
 func (s *Store) backlogged() bool { return s.db.Metrics().Levels[0].Sublevels > maxSublevels }
 
 // removeDrafts clears up after a crash.
 func (f *folder) removeDrafts() error {
-	names, err := f.fs.List(f.path(tablesDir))
+	names, err := f.fs.List(f.path(pebbleDir))
 	for _, name := range names {
 		if strings.HasPrefix(name, draftPrefix) {
-			err = errors.Join(err, f.fs.Remove(f.fs.PathJoin(f.path(tablesDir), name)))
+			err = errors.Join(err, f.fs.Remove(f.fs.PathJoin(f.path(pebbleDir), name)))
 		}
 	}
 	return err

@@ -1,64 +1,57 @@
 package state
 
 import (
-	"errors"
+	"cmp"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/sstable"
 )
 
 // Marks returns the mark of every shard that has local state.
-func (s *Store) Marks() (map[int32]Mark, error) {
+func (s *Store) Marks() (map[int32]Mark, error) { return s.marks(s.allBuffers(), pebble.KeyRange{}) }
+
+// Mark returns a shard's mark, if it has local state.
+func (s *Store) Mark(shard int32) (Mark, bool, error) {
+	span := pebble.KeyRange{Start: appendPrefix(nil, shard, markTag), End: appendPrefix(nil, shard, dataTag)}
+	marks, err := s.marks([]*writeBuffer{s.bufferOf(shard)}, span)
+	mark, found := marks[shard]
+	return mark, found, err
+}
+
+// marks reads the buffers before Pebble, so that a save in between hides no commit.
+func (s *Store) marks(buffers []*writeBuffer, span pebble.KeyRange) (map[int32]Mark, error) {
 	marks := map[int32]Mark{}
-	for _, j := range s.allJournals() {
-		if mark, unsaved := j.unsavedMark(); unsaved {
-			marks[j.shard] = mark
+	for _, b := range buffers {
+		if c := b.newest.Load(); c != nil {
+			marks[b.shard] = c.mark
 		}
 	}
-	var malformed error
-	err := s.iterate(nil, nil, func(it *pebble.Iterator) {
-		for more := it.First(); more; {
-			var mark Mark
-			if mark, malformed = decodeMark(it.Key(), it.Value()); malformed != nil {
+	err := s.iterate(s.db, span, func(it *pebble.Iterator) {
+		for more := it.First(); more; more = it.SeekGE(appendPrefix(nil, shardOf(it.Key()), endTag)) {
+			mark, err := decodeMark(it.Key(), it.Value())
+			if s.check(err) != nil {
 				return
 			}
-			shard := shardOf(it.Key())
-			if _, newer := marks[shard]; !newer {
-				marks[shard] = mark
+			if _, newer := marks[shardOf(it.Key())]; !newer {
+				marks[shardOf(it.Key())] = mark
 			}
-			more = it.SeekGE(appendPrefix(nil, shard, endTag))
 		}
 	})
-	if err := errors.Join(err, s.check(malformed)); err != nil {
+	if err := cmp.Or(err, s.failure.err()); err != nil {
 		return nil, err
 	}
 	return marks, nil
 }
 
-// Mark returns a shard's mark, if it has local state.
-func (s *Store) Mark(shard int32) (Mark, bool, error) {
-	if mark, unsaved := s.journalOf(shard).unsavedMark(); unsaved {
-		return mark, true, nil
-	}
-	key := appendPrefix(nil, shard, markTag)
-	value, err := s.get(nil, key)
-	if err != nil || len(value) == 0 {
-		return Mark{}, false, err
-	}
-	mark, err := decodeMark(key, value)
-	return mark, err == nil, s.check(err)
-}
-
 // Drop deletes a shard's keys and mark. No [Shard] or [Changes] of it may be used afterwards.
 func (s *Store) Drop(shard int32) error {
-	if err := s.enter(); err != nil {
-		return err
-	}
-	defer s.calls.Done()
-	j := s.journalOf(shard)
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	s.empty(j)
-	return s.ingest(shard, func(w *tableWriter) error {
-		return w.DeleteRange(appendPrefix(nil, shard, markTag), appendPrefix(nil, shard, endTag))
+	return s.whileOpen(func() error {
+		b := s.bufferOf(shard)
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		s.discard(b)
+		return s.ingest(shard, func(w *sstable.Writer) error {
+			return w.DeleteRange(appendPrefix(nil, shard, markTag), appendPrefix(nil, shard, endTag))
+		})
 	})
 }

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/weir/weir/state/internal/keys"
 )
 
 // TestAgainstModel runs random calls against a map, while another goroutine applies the changes late.
@@ -139,29 +141,29 @@ func (m *model) noteWrite(key string) {
 }
 
 func (m *model) scan(mayNest bool) {
-	var r keyRange
+	var r keys.Range
 	if m.rand.IntN(3) > 0 {
-		r.from = []byte(m.key())
+		r.From = []byte(m.key())
 	}
 	if m.rand.IntN(4) > 0 {
-		r.to = []byte(m.key())
+		r.To = []byte(m.key())
 	}
 	var due []string // were there at the start, and must be visited unless deleted since
 	for key := range m.now {
-		if r.contains([]byte(key)) {
+		if r.Contains([]byte(key)) {
 			due = append(due, key)
 		}
 	}
 	slices.Sort(due)
 	deleting, left := m.rand.IntN(5) == 0, 1+m.rand.IntN(40)
 	var previous []byte
-	must(m.t, m.shard.Scan(r.from, r.to, func(k, value []byte) bool {
+	must(m.t, m.shard.Scan(r.From, r.To, func(k, value []byte) bool {
 		key := string(k)
-		if !r.contains(k) || previous != nil && bytes.Compare(previous, k) >= 0 || string(value) != m.now[key] {
-			m.t.Fatalf("Scan(%q, %q) gave %q=%q after %q; the model has %q", r.from, r.to, key, value, previous, m.now[key])
+		if !r.Contains(k) || previous != nil && bytes.Compare(previous, k) >= 0 || string(value) != m.now[key] {
+			m.t.Fatalf("Scan(%q, %q) gave %q=%q after %q; the model has %q", r.From, r.To, key, value, previous, m.now[key])
 		}
 		if len(due) > 0 && due[0] < key {
-			m.t.Fatalf("Scan(%q, %q) skipped %q", r.from, r.to, due[0])
+			m.t.Fatalf("Scan(%q, %q) skipped %q", r.From, r.To, due[0])
 		}
 		previous = append([]byte{}, k...)
 		if deleting {
@@ -177,7 +179,7 @@ func (m *model) scan(mayNest bool) {
 		return left > 0
 	}))
 	if left > 0 && len(due) > 0 {
-		m.t.Fatalf("Scan(%q, %q) ended before %q", r.from, r.to, due[0])
+		m.t.Fatalf("Scan(%q, %q) ended before %q", r.From, r.To, due[0])
 	}
 }
 

@@ -10,8 +10,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/bloom"
 )
 
-// l0CompactionThreshold is six times Pebble's default. Every table spans its whole shard, so merging
-// them later saves much rewriting, and the shards' caches and the bloom filters absorb most reads.
+// l0CompactionThreshold is six times Pebble's default. Every sstable spans its whole shard, so merging
+// them later saves much rewriting, and the shards' caches and the Bloom filters absorb most reads.
 const l0CompactionThreshold = 24
 
 // retryPause keeps Pebble, which retries failed work at once, from burning a core until Close.
@@ -22,7 +22,7 @@ const unusedMemtable = 64 << 10
 
 func (s *Store) pebbleOptions(cacheBytes int64) *pebble.Options {
 	o := &pebble.Options{
-		FS:                    fusedFS{FS: s.folder.fs, fuse: fuse{s}},
+		FS:                    failStopFS{s.folder.fs, failStop{s}},
 		FormatMajorVersion:    pebble.FormatTableFormatV6,
 		DisableWAL:            true,
 		CacheSize:             max(cacheBytes, 1<<20),
@@ -43,21 +43,18 @@ func (s *Store) pebbleOptions(cacheBytes int64) *pebble.Options {
 		},
 	}
 	o.Levels[0].FilterPolicy = bloom.FilterPolicy(10) // the other levels inherit it
-	// The default scheduler wakes ten times a second to see if more compactions are allowed, which is most
-	// of an idle job's CPU. With a fixed number, the end of each compaction is enough to start the next.
-	o.CompactionConcurrencyRange = func() (lower, upper int) { return 1, 1 }
-	o.Experimental.CompactionScheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
+	o.Experimental.CompactionScheduler = new(serialScheduler)
 	o.EnsureDefaults()
 	return o
 }
 
 // get appends a stored key's value to dst: nothing, if it has none.
-func (s *Store) get(dst, storedKey []byte) ([]byte, error) {
+func (s *Store) get(from pebble.Reader, dst, storedKey []byte) ([]byte, error) {
 	if err := s.enter(); err != nil {
 		return dst, err
 	}
 	defer s.calls.Done()
-	value, closer, err := s.db.Get(storedKey)
+	value, closer, err := from.Get(storedKey)
 	if errors.Is(err, pebble.ErrNotFound) {
 		return dst, nil
 	}
@@ -68,28 +65,25 @@ func (s *Store) get(dst, storedKey []byte) ([]byte, error) {
 	return dst, s.check(closer.Close())
 }
 
-func (s *Store) diskUsage(lower, upper []byte) (uint64, error) {
-	if err := s.enter(); err != nil {
-		return 0, err
-	}
-	defer s.calls.Done()
-	size, err := s.db.EstimateDiskUsage(lower, upper)
-	return size, s.check(err)
+func (s *Store) diskUsage(r pebble.KeyRange) (size uint64, err error) {
+	err = s.whileOpen(func() error {
+		size, err = s.db.EstimateDiskUsage(r.Start, r.End)
+		return s.check(err)
+	})
+	return size, err
 }
 
-// iterate lends use an iterator over [lower, upper), and reports the iterator's error.
-func (s *Store) iterate(lower, upper []byte, use func(*pebble.Iterator)) (err error) {
-	if err := s.enter(); err != nil {
-		return err
-	}
-	defer s.calls.Done()
-	it, err := s.db.NewIter(&pebble.IterOptions{LowerBound: lower, UpperBound: upper})
-	if err != nil {
-		return s.check(err)
-	}
-	defer func() { err = s.check(it.Close()) }()
-	use(it)
-	return nil
+// iterate lends use an iterator over r, and reports the iterator's error.
+func (s *Store) iterate(from pebble.Reader, r pebble.KeyRange, use func(*pebble.Iterator)) error {
+	return s.whileOpen(func() (err error) {
+		it, err := from.NewIter(&pebble.IterOptions{LowerBound: r.Start, UpperBound: r.End})
+		if err != nil {
+			return s.check(err)
+		}
+		defer func() { err = s.check(it.Close()) }()
+		use(it)
+		return nil
+	})
 }
 
 type pebbleLogger struct{ store *Store }

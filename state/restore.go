@@ -8,6 +8,10 @@ import (
 
 // Restorer replays a shard's changelog into the store. It is for one goroutine, while no [Shard] of
 // that number is in use.
+//
+// A record holds a key's whole value, so its last record alone decides it. That is why Kafka may compact
+// the changelog, and why a restore that is cut short can go on from the mark of its last saved Commit.
+// The caller checks that the mark is of this changelog, and recent enough that no tombstone after it is gone.
 type Restorer struct {
 	store   *Store
 	shard   int32
@@ -40,7 +44,7 @@ func (r *Restorer) Bytes() int { return len(r.pending.data) }
 func (r *Restorer) Commit(m Mark) error {
 	added := records{slices.Clone(r.pending.data), r.pending.count}
 	r.pending = records{data: r.pending.data[:0]}
-	return r.store.commit(r.shard, added, m, math.MaxInt64, nil)
+	return r.store.add(r.shard, &commit{records: added, mark: m}, math.MaxInt64)
 }
 
 // Close discards what was not committed.

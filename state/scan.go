@@ -4,6 +4,10 @@ import (
 	"bytes"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/weir/weir/internal/invariants"
+	"github.com/weir/weir/state/cache"
+	"github.com/weir/weir/state/internal/keys"
 )
 
 // Scan visits the keys in [from, to) in ascending order, until visit returns false. A nil to means no
@@ -11,103 +15,96 @@ import (
 //
 // visit may read, write and scan the shard. A key that it adds may or may not be visited.
 func (s *Shard) Scan(from, to []byte, visit func(key, value []byte) bool) error {
-	rest := keyRange{from, to}
-	if gap := s.gaps.around(from); gap != nil {
-		if gap.to == nil {
+	rest := keys.Range{From: from, To: to}
+	if empty := s.empty.around(from); empty != nil {
+		if empty.To == nil {
 			return nil
 		}
-		rest.from = gap.to
+		rest.From = empty.To
 	}
-	if !rest.endsAfter(rest.from) {
+	if !rest.EndsAfter(rest.From) {
 		return nil
 	}
-	s.visiting++
-	defer func() { s.visiting-- }()
-
-	lower, upper := s.bounds(rest)
-	return s.store.iterate(lower, upper, func(it *pebble.Iterator) {
-		m := merger{table: &s.table, stored: it, hasStored: it.First()}
-		m.rest, m.cached, m.hasCached = s.unsaved.within(nil, &s.table, rest).pop(&s.table)
-
+	m := merger{cache: s.cache, cached: s.cache.Seek(rest)}
+	defer m.cached.Close()
+	run := func(it *pebble.Iterator) {
+		m.stored, m.hasStored = it, it != nil && it.First()
 		key, value := m.next()
-		if deleted := m.deletedSoFar(); deleted >= minGapWorth && it.Error() == nil {
-			empty := keyRange{from, to}
-			if value != nil {
-				empty.to = key
-			}
-			s.gaps.add(empty, deleted)
+		if it != nil { // Pebble passes over its own tombstones in silence
+			m.deleted += it.Stats().ForwardStepCount[pebble.InternalIterCall]
 		}
-		for value != nil && visit(key, value) {
+		if m.deleted >= minTombstones && !m.failed() {
+			empty := keys.Range{From: from, To: to}
+			if value != nil {
+				empty.To = key
+			}
+			s.empty.add(empty, m.deleted)
+		}
+		for value != nil && lendTo(visit, key, value) {
 			key, value = m.next()
 		}
-	})
-}
-
-func (s *Shard) bounds(r keyRange) (lower, upper []byte) {
-	lower = appendDataKey(make([]byte, 0, 2*prefixSize+len(r.from)+len(r.to)), s.id, r.from)
-	if r.to == nil {
-		return lower, appendPrefix(lower[len(lower):], s.id, endTag)
 	}
-	return lower, appendDataKey(lower[len(lower):], s.id, r.to)
+	if m.cached.Whole {
+		run(nil)
+		return nil
+	}
+	return s.store.iterate(s.store.db, bounds(s.id, rest), run)
 }
 
-// merger reads Pebble's keys and the unsaved ones as one ascending sequence.
-type merger struct {
-	table *table
+// lendTo calls visit. Under the tag "invariants" it passes copies, and scrambles them afterwards.
+func lendTo(visit func(key, value []byte) bool, key, value []byte) bool {
+	if invariants.Enabled {
+		key, value = bytes.Clone(key), bytes.Clone(value)
+		defer invariants.Scramble(key)
+		defer invariants.Scramble(value)
+	}
+	return visit(key, value)
+}
 
-	stored     *pebble.Iterator
+// merger reads Pebble's keys and the cache's as one ascending sequence. Where both have a key, the cache is right.
+type merger struct {
+	cache  *cache.Cache
+	cached cache.Cursor
+
+	stored     *pebble.Iterator // nil if the cache has every key
 	hasStored  bool
 	tookStored bool // the iterator moves on only when it must, since the visitor borrows its bytes
 
-	cached    uint32
-	hasCached bool
-	rest      cursors
-
-	deleted int // keys passed over that the cache knows to be deleted
+	deleted int // keys passed over
 }
+
+func (m *merger) failed() bool { return m.stored != nil && m.stored.Error() != nil }
 
 // next returns the next live key. The value is nil at the end, and after a read error.
 func (m *merger) next() (key, value []byte) {
-	for {
+	for ; ; m.deleted++ {
 		if m.tookStored {
-			m.hasStored, m.tookStored = m.stored.Next(), false
+			m.hasStored = m.stored.Next()
 		}
-		if !m.hasStored && (!m.hasCached || m.stored.Error() != nil) {
+		order := -1 // of Pebble's key against the cache's
+		switch {
+		case m.hasStored && m.cached.Valid:
+			order = bytes.Compare(m.stored.Key()[prefixSize:], m.cached.Key)
+		case m.hasStored:
+		case m.cached.Valid && !m.failed():
+			order = 1
+		default:
 			return nil, nil
 		}
-		order := m.compareHeads()
 		m.tookStored = order <= 0
-		id := m.cached
 		if order >= 0 {
-			m.rest, m.cached, m.hasCached = m.rest.pop(m.table)
-			m.table.last = id
+			key = m.cached.Key
+			value = m.cached.Take()
 		} else {
-			// The visitor may have written this key since the scan began.
-			key = m.stored.Key()[prefixSize:]
 			var cached bool
-			if id, _, cached = m.table.find(key); !cached {
-				return key, m.stored.Value()
+			key = m.stored.Key()[prefixSize:]
+			value, cached = m.cache.Peek(key) // the visitor may have written the key since the scan began
+			if !cached {
+				value = m.stored.Value()
 			}
 		}
-		if m.table.entry(id).live() {
-			return m.table.key(id), m.table.value(id)
+		if value != nil {
+			return key, value
 		}
-		m.deleted++
 	}
-}
-
-// compareHeads is negative if Pebble's key comes first, and positive if the cache's does.
-func (m *merger) compareHeads() int {
-	switch {
-	case !m.hasCached:
-		return -1
-	case !m.hasStored:
-		return 1
-	}
-	return bytes.Compare(m.stored.Key()[prefixSize:], m.table.key(m.cached))
-}
-
-// deletedSoFar estimates how many dead keys were passed over, here and inside Pebble.
-func (m *merger) deletedSoFar() int {
-	return m.deleted + m.stored.Stats().ForwardStepCount[pebble.InternalIterCall]
 }

@@ -1,105 +1,117 @@
 package state
 
-// Shard is one shard's keys: a cache, which also holds the writes that Pebble has yet to get.
+import (
+	"bytes"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/weir/weir/internal/invariants"
+	"github.com/weir/weir/state/cache"
+	"github.com/weir/weir/state/internal/keys"
+)
+
+// Shard is one shard's keys as its operators see them, with the writes that are not committed yet.
 // It is for one goroutine at a time. Dropping it discards all that was not applied.
 //
-// Writes belong to an epoch, which Freeze ends. An entry is pinned until its epoch is saved. So the
-// cache is right about every key that it has, and Pebble about every other.
+// Writes go only to the cache, which keeps them until Pebble has them. So a read asks the cache and
+// then Pebble, and never has to search the write buffer that lies between the two.
 type Shard struct {
-	store *Store
-	id    int32
-
-	table    table
-	budget   budget
-	complete bool // the table has every live key, so a miss needs no read
-	absence  absence
-	survey   survey
-	visiting int // calls of Scan and Changed under way, during which entries must keep their indexes
-
-	epoch        uint64    // the one being written
-	lastRecorded uint64    // the latest whose Changes had a record
-	progress     *progress // shared with Changes
-	changed      []uint32  // this epoch's entries, in order of first write
-	changedBytes int
-	deadPinned   int // entries without a value that the last sweep had to keep
-
-	unsaved ordering
-	gaps    gaps
+	store      *Store
+	id         int32
+	cache      *cache.Cache
+	cacheBytes int64
+	epochs     *epochs
+	empty      emptyRanges
+	warmAfter  int // the avoidable reads that pay for a warm-up
 
 	storedKey, storedValue []byte // scratch for reads
+	lent                   []byte // what Get last returned, under the tag "invariants"
 }
 
-type flags uint8
+// epochs says how far a Shard's Changes have come. The goroutine that applies them shares it.
+type epochs struct {
+	applied atomic.Uint64 // the latest that the write buffer has had
+	saved   atomic.Uint64 // the latest that Pebble has
+}
 
 const (
-	recorded flags = 1 << iota // the changelog has a value for the key, so deleting it takes a tombstone
-	unread                     // it was put without being read, so only Pebble knows whether it is recorded
-	ordered                    // it is in Shard.unsaved
+	// preloadBytes of cache are filled when a shard is opened, which for most is all.
+	preloadBytes = 2 << 20
+	// A read costs about as much as scanning bytesPerRead of Pebble's files.
+	bytesPerRead = 256
+	minWarmAfter = 1024
 )
 
 // Shard opens a shard. The cache stays within cacheBytes, except that
 // writes are held until they are saved. No earlier Shard of that number may be in use.
 func (s *Store) Shard(id int32, cacheBytes int64) (*Shard, error) {
-	if err := s.flushShard(id); err != nil {
+	// The new cache lacks what is in the write buffer, so Pebble must have it.
+	if err := s.whileOpen(func() error { return s.save(s.bufferOf(id)) }); err != nil {
 		return nil, err
 	}
-	shard := &Shard{
-		store: s, id: id, table: newTable(), budget: newBudget(cacheBytes),
-		epoch: 1, progress: new(progress),
-	}
-	if err := shard.preload(); err != nil {
+	shard := &Shard{store: s, id: id, cacheBytes: cacheBytes, epochs: new(epochs), warmAfter: minWarmAfter}
+	shard.cache = cache.New(cacheBytes, &shard.epochs.saved)
+	if err := shard.cache.Fill(shard.scanSaved, preloadBytes, false); err != nil {
 		return nil, err
 	}
 	return shard, nil
 }
 
-func (s *Store) flushShard(id int32) error {
-	if err := s.enter(); err != nil {
-		return err
-	}
-	defer s.calls.Done()
-	return s.save(s.journalOf(id))
+func (s *Shard) scanSaved(visit func(key, value []byte) bool) error {
+	return s.store.iterate(s.store.db, bounds(s.id, keys.Range{}), func(it *pebble.Iterator) {
+		for it.First(); it.Valid() && visit(it.Key()[prefixSize:], it.Value()); {
+			it.Next()
+		}
+	})
 }
 
-func (s *Shard) load(id uint32, value []byte) {
-	if len(value) > 0 {
-		s.table.setValue(id, value)
-		s.table.entry(id).flags = recorded
-	}
-}
-
-// Get returns a key's value, which is valid until the next call that writes or loads.
+// Get returns a key's value, which is valid until the next Get, Put, Delete or Freeze has returned.
 func (s *Shard) Get(key []byte) (value []byte, found bool, err error) {
-	if err := s.surveyIfDue(); err != nil {
-		return nil, false, err
+	value, known := s.cache.Get(key)
+	if !known {
+		value, err = s.load(key)
 	}
-	id, hash, cached := s.table.find(key)
-	if !cached {
-		if value, err = s.readUncached(key, hash); err != nil {
-			return nil, false, err
-		}
-		if !s.makeRoom() {
-			return value, value != nil, nil
-		}
-		// An absent key gets an entry too, for the Put that tends to follow.
-		id = s.table.add(key, hash)
-		s.load(id, value)
+	return s.lend(value), value != nil, err
+}
+
+// load reads a key into the cache. Once such reads have cost as much as one pass over the shard would,
+// it makes that pass to warm the cache up. So a restart never waits for a large shard to load.
+func (s *Shard) load(key []byte) ([]byte, error) {
+	value, err := s.read(key)
+	if err != nil {
+		return nil, err
 	}
-	e := s.table.entry(id)
-	if !e.live() {
-		return nil, false, nil
+	value = s.cache.Load(key, value)
+	if s.cache.AvoidableReads() < s.warmAfter {
+		return value, nil
 	}
-	s.budget.touch(e)
-	return s.table.value(id), true, nil
+	size, err := s.store.diskUsage(bounds(s.id, keys.Range{}))
+	s.warmAfter = max(int(size/bytesPerRead), minWarmAfter)
+	if err == nil && s.cache.AvoidableReads() >= s.warmAfter {
+		err = s.cache.Fill(s.scanSaved, s.cacheBytes, true)
+	}
+	return value, err
 }
 
 // read returns Pebble's value for key, or nil.
 func (s *Shard) read(key []byte) (value []byte, err error) {
 	s.storedKey = appendDataKey(s.storedKey[:0], s.id, key)
-	if s.storedValue, err = s.store.get(s.storedValue[:0], s.storedKey); len(s.storedValue) == 0 {
+	s.storedValue, err = s.store.get(s.store.db, s.storedValue[:0], s.storedKey)
+	if len(s.storedValue) == 0 {
 		return nil, err
 	}
 	return s.storedValue, err
+}
+
+// lend returns value. Under the tag "invariants" it returns a copy, and scrambles the one before.
+func (s *Shard) lend(value []byte) []byte {
+	if invariants.Enabled {
+		invariants.Scramble(s.lent)
+		s.lent = bytes.Clone(value)
+		return s.lent
+	}
+	return value
 }
 
 // Put copies key and value. The value must not be empty.
@@ -107,62 +119,27 @@ func (s *Shard) Put(key, value []byte) {
 	if len(value) == 0 {
 		panic("state: Put with an empty value")
 	}
-	s.makeRoom()
-	id, hash, cached := s.table.find(key)
-	if !cached {
-		id = s.table.add(key, hash)
-		if s.mayBeStored(hash) {
-			s.table.entry(id).flags = unread
-		}
+	if s.cache.Put(key, value) {
+		s.empty.exclude(key)
 	}
-	e := s.table.entry(id)
-	if !e.live() {
-		s.gaps.fill(key)
-	}
-	s.write(id, value)
-	s.budget.touch(e)
+	s.lend(nil)
 }
 
 // Delete removes a key, if it is there.
 func (s *Shard) Delete(key []byte) {
-	s.makeRoom()
-	switch id, hash, cached := s.table.find(key); {
-	case cached && s.table.entry(id).live():
-		s.write(id, nil)
-	case !cached && s.mayBeStored(hash):
-		id = s.table.add(key, hash)
-		s.table.entry(id).flags = recorded // a needless tombstone is cheaper than a read
-		s.write(id, nil)
-	}
+	s.cache.Delete(key)
+	s.lend(nil)
 }
 
-func (s *Shard) write(id uint32, value []byte) {
-	e := s.table.entry(id)
-	if e.epoch == s.epoch {
-		s.changedBytes += len(value) - int(e.valueLen)
-	} else {
-		e.epoch = s.epoch
-		s.changed = append(s.changed, id)
-		s.changedBytes += int(e.keyLen) + len(value)
-		s.unsaved.add(id, e)
-	}
-	s.table.setValue(id, value)
-}
-
-// Changed visits the live keys put since the last Freeze, in order of first put.
-// visit may overwrite the value's bytes in place.
-func (s *Shard) Changed(visit func(key, value []byte)) {
-	s.visiting++
-	defer func() { s.visiting-- }()
-	for _, id := range s.changed {
-		if s.table.entry(id).live() {
-			visit(s.table.key(id), s.table.value(id))
-		}
-	}
-}
+// Changed visits the live keys put since the last Freeze, in order of first put. Key and value are
+// valid during the visit only. visit may overwrite the value's bytes in place.
+func (s *Shard) Changed(visit func(key, value []byte)) { s.cache.Changed(visit) }
 
 // CacheBytes is the limit that the shard was opened with.
-func (s *Shard) CacheBytes() int64 { return s.budget.limit }
+func (s *Shard) CacheBytes() int64 { return s.cacheBytes }
 
 // ChangedBytes is the size of the keys written or deleted since the last Freeze, and of their values.
-func (s *Shard) ChangedBytes() int { return s.changedBytes }
+func (s *Shard) ChangedBytes() int { return s.cache.ChangedBytes() }
+
+// ChangedKeys is the number of keys written or deleted since the last Freeze.
+func (s *Shard) ChangedKeys() int { return s.cache.ChangedKeys() }

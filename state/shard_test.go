@@ -5,6 +5,9 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/weir/weir/internal/invariants"
+	"github.com/weir/weir/state/internal/keys"
 )
 
 // cachedKeys closes the store, so that only the cache can answer, and counts the numbered keys it answers for.
@@ -40,7 +43,7 @@ func TestCacheIsBoundedAndKeepsHotKeys(t *testing.T) {
 				t.Fatalf("Get(%s) = %s, %v", key, value, err)
 			}
 		}
-		if size := shard.table.size(); size > limit+1<<10 {
+		if size, _ := shard.cache.Size(); size > limit+1<<10 {
 			t.Fatalf("the cache has %d bytes, and its limit is %d", size, limit)
 		}
 	}
@@ -50,6 +53,9 @@ func TestCacheIsBoundedAndKeepsHotKeys(t *testing.T) {
 }
 
 func TestWritesDoNotAllocatePerKey(t *testing.T) {
+	if invariants.Enabled {
+		t.Skip("the checks allocate")
+	}
 	const keys = 50_000
 	shard := openShard(t, openStore(t, vfs.NewMem()), 0, 64<<20)
 	key := make([]byte, 3)
@@ -84,18 +90,18 @@ func TestQueueScansPassEachTombstoneAboutOnce(t *testing.T) {
 		must(t, shard.Freeze().Apply(markAt(next)))
 		shard.Freeze() // forgets the applied deletions, so that Pebble's tombstones are all there is
 	}
-	if len(shard.gaps) != 1 || !shard.gaps[0].contains(numbered(keys/2)) || shard.gaps[0].worth > 4*keys {
-		t.Errorf("gaps are %v, want one over the deleted keys, passed over once", shard.gaps)
+	if len(shard.empty) != 1 || !shard.empty[0].Contains(numbered(keys/2)) || shard.empty[0].tombstones > 4*keys {
+		t.Errorf("empty ranges are %v, want one over the deleted keys, passed over once", shard.empty)
 	}
 }
 
-func TestGapsAreLimited(t *testing.T) {
-	var g gaps
-	for i := range 3 * maxGaps {
-		g.add(keyRange{numbered(2 * i), numbered(2*i + 1)}, minGapWorth)
+func TestEmptyRangesAreLimited(t *testing.T) {
+	var g emptyRanges
+	for i := range 3 * maxEmptyRanges {
+		g.add(keys.Range{From: numbered(2 * i), To: numbered(2*i + 1)}, minTombstones)
 	}
-	if len(g) != maxGaps || g.around(numbered(2*(3*maxGaps-1))) == nil {
-		t.Errorf("got %d gaps, want %d with the newest among them", len(g), maxGaps)
+	if len(g) != maxEmptyRanges || g.around(numbered(2*(3*maxEmptyRanges-1))) == nil {
+		t.Errorf("got %d ranges, want %d with the newest among them", len(g), maxEmptyRanges)
 	}
 }
 
@@ -173,8 +179,8 @@ func TestDeletedKeysDoNotFillTheCache(t *testing.T) {
 			must(t, shard.Freeze().Apply(markAt(i)))
 		}
 	}
-	if entries := shard.table.count; entries > 50*window {
-		t.Errorf("%d entries hold %d live keys", entries, window)
+	if size, live := shard.cache.Size(); size > 200*live {
+		t.Errorf("%d bytes of cache hold %d live ones", size, live)
 	}
 }
 
@@ -183,13 +189,13 @@ func TestALargeShardIsLoadedOnlyOnceItIsBusy(t *testing.T) {
 	store := openStore(t, vfs.NewMem())
 	fill(t, openShard(t, store, 0, 0), keys)
 	shard := openShard(t, store, 0, 64<<20)
-	if size := shard.table.size(); size > preloadBytes {
+	if size, _ := shard.cache.Size(); size > preloadBytes {
 		t.Errorf("opening loaded %d bytes", size)
 	}
 	changed, deleted := numbered(keys-1), numbered(keys-2)
 	shard.Put(changed, []byte("new"))
 	shard.Delete(deleted)
-	for i := keys - 3; !shard.complete; i-- {
+	for i := keys - 3; i > keys-10_000; i-- {
 		if value, _, err := shard.Get(numbered(i)); !bytes.Equal(value, numbered(i)) {
 			t.Fatalf("Get(%s) = %s, %v", numbered(i), value, err)
 		}
@@ -202,5 +208,55 @@ func TestALargeShardIsLoadedOnlyOnceItIsBusy(t *testing.T) {
 	}
 	if _, found, _ := shard.Get(deleted); found {
 		t.Error("loading brought back a deleted key")
+	}
+}
+
+func TestSmallShardScansWithoutPebbleUntilItOutgrowsItsCache(t *testing.T) {
+	for keys, needsPebble := range map[int]bool{100: false, 5000: true} {
+		store := openStore(t, vfs.NewMem())
+		fill(t, openShard(t, store, 0, 0), 50)
+		shard := openShard(t, store, 0, 64<<10)
+		for i := 50; i < keys; i++ {
+			shard.Put(numbered(i), numbered(i))
+		}
+		must(t, shard.Freeze().Apply(markAt(keys)))
+		must(t, store.Close())
+		shard.Freeze()
+		visited := 0
+		err := shard.Scan(nil, nil, func(_, _ []byte) bool { visited++; return true })
+		if (err != nil) != needsPebble || err == nil && visited != keys {
+			t.Errorf("visited %d of %d keys: %v", visited, keys, err)
+		}
+	}
+}
+
+func TestLentBytesAreScrambled(t *testing.T) {
+	if !invariants.Enabled {
+		t.Skip("needs -tags invariants")
+	}
+	shard, key := openShard(t, openStore(t, vfs.NewMem()), 0, 1<<20), numbered(0)
+	fill(t, shard, 1)
+	for name, call := range map[string]func(lent []byte){
+		"Get":    func(lent []byte) { _, _, _ = shard.Get(lent) },
+		"Put":    func(lent []byte) { shard.Put(lent, lent) },
+		"Delete": func([]byte) { shard.Delete([]byte("other")) },
+		"Freeze": func([]byte) { shard.Freeze() },
+	} {
+		value, _, _ := shard.Get(key)
+		call(value)
+		if bytes.Equal(value, key) {
+			t.Errorf("a value from Get outlived %s", name)
+		}
+	}
+	var keptKey, keptValue []byte
+	must(t, shard.Scan(nil, nil, func(k, v []byte) bool {
+		keptKey, keptValue = k, v
+		return true
+	}))
+	if len(keptKey) != len(key) || bytes.Equal(keptKey, key) || bytes.Equal(keptValue, key) {
+		t.Errorf("after the visit, it has %q=%q", keptKey, keptValue)
+	}
+	if value, _, _ := shard.Get(key); !bytes.Equal(value, key) {
+		t.Errorf("the shard's own value is %q", value)
 	}
 }

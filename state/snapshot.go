@@ -2,46 +2,20 @@ package state
 
 import (
 	"bytes"
-	"errors"
-	"slices"
-	"sort"
-	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/weir/weir/state/internal/keys"
 )
 
-// A Snapshot is a shard as one of its commits left it. It takes no lock that the shard or a commit needs.
-// It is for one goroutine, and keeps the store from closing until it is closed itself.
+// A Snapshot is a shard as one of its commits left it: Pebble's keys, under the commits that were in the
+// write buffer. It takes no lock that the shard or a commit needs. It is for one goroutine, and keeps
+// the store from closing until it is closed itself.
 type Snapshot struct {
-	store   *Store
-	shard   int32
-	saved   *pebble.Snapshot
-	unsaved []*searchable // the newest first
-}
-
-// searchable is a commit in the journal, which is sorted only if a snapshot reads it.
-type searchable struct {
-	records
-	older *searchable
-
-	once    sync.Once
-	offsets []uint32
-}
-
-func (c *searchable) keyAt(offset uint32) []byte {
-	r, _ := c.at(int(offset))
-	return r.key()
-}
-
-func (c *searchable) within(r keyRange) []uint32 {
-	c.once.Do(func() {
-		for offset := 0; offset < len(c.data); _, offset = c.at(offset) {
-			c.offsets = append(c.offsets, uint32(offset))
-		}
-		sortByKey(c.offsets, c.keyAt)
-	})
-	rest := c.offsets[sort.Search(len(c.offsets), func(i int) bool { return bytes.Compare(c.keyAt(c.offsets[i]), r.from) >= 0 }):]
-	return rest[:sort.Search(len(rest), func(i int) bool { return !r.endsAfter(c.keyAt(rest[i])) })]
+	store  *Store
+	shard  int32
+	saved  *pebble.Snapshot
+	newest *commit
 }
 
 // Snapshot returns a shard's last commit.
@@ -49,20 +23,13 @@ func (s *Store) Snapshot(shard int32) (*Snapshot, error) {
 	if err := s.enter(); err != nil {
 		return nil, err
 	}
-	for j := s.journalOf(shard); ; {
-		newest := j.newest.Load()
-		view := &Snapshot{store: s, shard: shard, saved: s.db.NewSnapshot()}
-		// Else Pebble may by now have commits that are newer than the journal's.
-		if j.newest.Load() == newest {
-			for c := newest; c != nil; c = c.older {
-				view.unsaved = append(view.unsaved, c)
-			}
-			return view, nil
+	for b := s.bufferOf(shard); ; {
+		newest := b.newest.Load()
+		saved := s.db.NewSnapshot()
+		if b.newest.Load() == newest {
+			return &Snapshot{store: s, shard: shard, saved: saved, newest: newest}, nil
 		}
-		if err := view.saved.Close(); err != nil {
-			s.calls.Done()
-			return nil, err
-		}
+		_ = s.check(saved.Close()) // Pebble may by now have later commits than newest
 	}
 }
 
@@ -74,82 +41,65 @@ func (v *Snapshot) Close() error {
 
 // Get returns a key's value, or nil.
 func (v *Snapshot) Get(key []byte) ([]byte, error) {
-	only := keyRange{key, append(slices.Clip(key), 0)}
-	for _, c := range v.unsaved {
-		if found := c.within(only); len(found) > 0 {
-			r, _ := c.at(int(found[0]))
-			return r.value, nil
+	for c := v.newest; c != nil; c = c.older {
+		if rest := c.seek(key); len(rest) > 0 && bytes.Equal(c.keyAt(rest[0]), key) {
+			return c.recordAt(rest[0]).value, nil
 		}
 	}
-	value, closer, err := v.saved.Get(appendDataKey(nil, v.shard, key))
-	if errors.Is(err, pebble.ErrNotFound) {
-		return nil, nil
-	} else if err != nil {
-		return nil, v.store.check(err)
-	}
-	value = bytes.Clone(value)
-	return value, closer.Close()
+	return v.store.get(v.saved, nil, appendDataKey(nil, v.shard, key))
 }
 
 // Scan is as [Shard.Scan].
-func (v *Snapshot) Scan(from, to []byte, visit func(key, value []byte) bool) (err error) {
-	if to != nil && bytes.Compare(from, to) >= 0 {
+func (v *Snapshot) Scan(from, to []byte, visit func(key, value []byte) bool) error {
+	r := keys.Range{From: from, To: to}
+	if !r.EndsAfter(from) {
 		return nil
 	}
-	upper := appendDataKey(nil, v.shard, to)
-	if to == nil {
-		upper = appendPrefix(nil, v.shard, endTag)
-	}
-	it, err := v.saved.NewIter(&pebble.IterOptions{LowerBound: appendDataKey(nil, v.shard, from), UpperBound: upper})
-	if err != nil {
-		return v.store.check(err)
-	}
-	defer func() { err = v.store.check(it.Close()) }()
-
-	var heads []head
-	for _, c := range v.unsaved {
-		if h := (head{commit: c, rest: c.within(keyRange{from, to})}); h.advance() {
+	var heads []head // the newest first
+	for c := v.newest; c != nil; c = c.older {
+		if h := (head{commit: c, rest: c.seek(from)}); h.advance(r) {
 			heads = append(heads, h)
 		}
 	}
-	for stored := it.First(); stored || len(heads) > 0; {
-		var key, value []byte
-		for _, h := range heads {
-			if key == nil || bytes.Compare(h.key(), key) < 0 {
-				key, value = h.key(), h.value
+	return v.store.iterate(v.saved, bounds(v.shard, r), func(it *pebble.Iterator) {
+		for stored := it.First(); stored || len(heads) > 0 && it.Error() == nil; {
+			var key, value []byte
+			for _, h := range heads {
+				if key == nil || bytes.Compare(h.key(), key) < 0 {
+					key, value = h.key(), h.value
+				}
+			}
+			if stored && (key == nil || bytes.Compare(it.Key()[prefixSize:], key) < 0) {
+				key, value = it.Key()[prefixSize:], it.Value()
+			}
+			if value != nil && !lendTo(visit, key, value) {
+				return
+			}
+			kept := heads[:0]
+			for _, h := range heads {
+				if !bytes.Equal(h.key(), key) || h.advance(r) {
+					kept = append(kept, h)
+				}
+			}
+			heads = kept
+			if stored && bytes.Equal(it.Key()[prefixSize:], key) {
+				stored = it.Next()
 			}
 		}
-		if stored && (key == nil || bytes.Compare(it.Key()[prefixSize:], key) < 0) {
-			key, value = it.Key()[prefixSize:], it.Value()
-		}
-		if value != nil && !visit(key, value) {
-			break
-		}
-		kept := heads[:0]
-		for _, h := range heads {
-			if !bytes.Equal(h.key(), key) || h.advance() {
-				kept = append(kept, h)
-			}
-		}
-		if heads = kept; stored && bytes.Equal(it.Key()[prefixSize:], key) {
-			stored = it.Next()
-		}
-	}
-	return nil
+	})
 }
 
-// A head is the next record of a commit.
+// A head is the record of a commit that a scan comes to next.
 type head struct {
 	record
-	commit *searchable
+	commit *commit
 	rest   []uint32
 }
 
-func (h *head) advance() bool {
+func (h *head) advance(r keys.Range) bool {
 	if len(h.rest) == 0 {
 		return false
 	}
-	h.record, _ = h.commit.at(int(h.rest[0]))
-	h.rest = h.rest[1:]
-	return true
+	h.record, h.rest = h.commit.recordAt(h.rest[0]), h.rest[1:]
+	return r.EndsAfter(h.key())
 }

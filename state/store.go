@@ -1,13 +1,18 @@
 // Package state keeps the keys and values of a job's shards in Pebble, behind a cache.
 //
-// The changelog in Kafka is the truth, and the folder a copy of a prefix of it. A shard's commits
-// gather in memory, and reach Pebble as one sorted table that carries the last one's [Mark]. So it needs
-// no write-ahead log: whatever survives a crash is a prefix that says where it ends.
+// The changelog in Kafka is the truth, and the state folder a copy of a prefix of it. A write takes four steps:
+//
+//  1. [Shard.Put] writes to the shard's cache, where reads see it at once.
+//  2. [Shard.Freeze] turns the writes into [Changes], whose records the caller commits to the changelog.
+//  3. [Changes.Apply] then adds them to the shard's write buffer, with a [Mark]: their end in the changelog.
+//  4. The buffer is saved: Pebble ingests its commits as one sstable, which also carries the last mark.
+//
+// An ingest is atomic and durable, so no write-ahead log is needed. Whatever survives a crash is a prefix
+// of the changelog that says where it ends, and a [Restorer] replays the rest.
 package state
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -35,8 +40,8 @@ var (
 
 const (
 	defaultMemory = 64 << 20
-	// maxJournalBytes bounds what a crash leaves to be restored from the changelog.
-	maxJournalBytes = 64 << 20
+	// maxBufferBytes bounds what a crash leaves to be restored from the changelog.
+	maxBufferBytes = 64 << 20
 	// flushers overlap their waits for the disk.
 	flushers = 4
 )
@@ -54,51 +59,48 @@ type Options struct {
 
 // Store is one folder's shards. Its methods are safe for concurrent use.
 type Store struct {
-	folder       *folder
-	logger       *slog.Logger
-	journalBytes int64 // for all journals together
+	folder      *folder
+	logger      *slog.Logger
+	bufferBytes int64 // for all write buffers together
 
-	db           *pebble.DB
-	failure      *failure
-	tableOptions sstable.WriterOptions
-	journaled    atomic.Int64 // the journals' sizes
+	db             *pebble.DB
+	failure        *failure
+	sstableOptions sstable.WriterOptions
+	buffered       atomic.Int64 // the write buffers' sizes
 
-	mu       sync.Mutex
-	closed   bool
-	journals map[int32]*journal
-	calls    sync.WaitGroup
+	mu      sync.Mutex
+	closed  bool
+	buffers map[int32]*writeBuffer
+	calls   sync.WaitGroup
 }
 
 // Open opens or creates the store in dir. A corrupt one is wiped, to be restored from the changelog.
 func Open(dir string, o Options) (*Store, error) {
-	s, err := open(dir, Options{
-		Memory: cmp.Or(o.Memory, defaultMemory),
-		FS:     cmp.Or(o.FS, vfs.Default),
-		Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
-	})
-	if err != nil {
+	s := &Store{logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), buffers: map[int32]*writeBuffer{}}
+	if err := s.open(cmp.Or(o.FS, vfs.Default), dir, cmp.Or(o.Memory, defaultMemory)); err != nil {
 		return nil, fmt.Errorf("cannot open the state folder %s: %w", dir, err)
 	}
 	return s, nil
 }
 
-func open(dir string, o Options) (*Store, error) {
-	folder, err := openFolder(o.FS, dir)
+func (s *Store) open(filesystem vfs.FS, dir string, memory int64) error {
+	folder, err := openFolder(filesystem, dir)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	s := &Store{folder: folder, logger: o.Logger, journalBytes: min(max(o.Memory/2, 64<<10), maxJournalBytes), journals: map[int32]*journal{}}
-	err = s.openDB(o.Memory)
+	s.folder, s.bufferBytes = folder, min(max(memory/2, 64<<10), maxBufferBytes)
+	err = s.openDB(memory)
 	if err != nil && !isEnvironmental(err) {
 		s.logger.Warn("wiping corrupt local state", "dir", dir, "error", err.Error())
-		if err = folder.distrust(); err == nil {
-			err = s.openDB(o.Memory)
+		err = folder.distrust()
+		if err == nil {
+			err = s.openDB(memory)
 		}
 	}
 	if err != nil {
-		return nil, errors.Join(err, folder.lock.Close())
+		return errors.Join(err, folder.lock.Close())
 	}
-	return s, nil
+	return nil
 }
 
 // isEnvironmental tells a fault of the machine, which wiping would not cure, from bad contents.
@@ -107,18 +109,21 @@ func isEnvironmental(err error) bool {
 	return errors.As(err, &errno) && !errors.Is(err, fs.ErrNotExist)
 }
 
-func (s *Store) openDB(memory int64) (err error) {
-	if err = s.folder.wipeUnlessTrusted(); err != nil {
+func (s *Store) openDB(memory int64) error {
+	err := s.folder.wipeUnlessTrusted()
+	if err != nil {
 		return err
 	}
-	s.failure = newFailure()
-	options := s.pebbleOptions(memory - s.journalBytes)
-	if s.db, err = pebble.Open(s.folder.path(tablesDir), options); err != nil {
+	s.failure = &failure{first: make(chan error, 1)}
+	options := s.pebbleOptions(memory - s.bufferBytes)
+	s.db, err = pebble.Open(s.folder.path(pebbleDir), options)
+	if err != nil {
 		return cmp.Or(s.failure.err(), err)
 	}
-	s.tableOptions = options.MakeWriterOptions(0, s.db.TableFormat())
-	s.tableOptions.Compression = sstable.NoCompression // left to compactions, which much of it does not live to see
-	if _, err = s.Marks(); err == nil {
+	s.sstableOptions = options.MakeWriterOptions(0, s.db.TableFormat())
+	s.sstableOptions.Compression = sstable.NoCompression // left to compactions, which much of it does not live to see
+	_, err = s.Marks()                                   // finds damage to them now, while a wipe is still easy
+	if err == nil {
 		err = s.folder.removeDrafts()
 	}
 	if err != nil {
@@ -135,19 +140,23 @@ func (s *Store) InstanceID() string { return s.folder.instanceID }
 func (s *Store) Failed() <-chan error { return s.failure.first }
 
 // Flush makes all that was applied or restored survive a crash.
-func (s *Store) Flush() error {
-	if err := s.enter(); err != nil {
-		return err
+func (s *Store) Flush() error { return s.whileOpen(s.flush) }
+
+// Size returns the bytes of Pebble's files, and those of the commits that are in memory until they are saved.
+// Both are 0 once the store is closed or has failed.
+func (s *Store) Size() (disk, unsaved int64) {
+	if s.enter() != nil {
+		return 0, 0
 	}
 	defer s.calls.Done()
-	return s.flush()
+	return int64(s.db.Metrics().DiskSpaceUsage()), s.buffered.Load()
 }
 
 func (s *Store) flush() error {
 	var saving errgroup.Group
 	saving.SetLimit(flushers)
-	for _, j := range s.allJournals() {
-		saving.Go(func() error { return s.save(j) })
+	for _, b := range s.allBuffers() {
+		saving.Go(func() error { return s.save(b) })
 	}
 	return saving.Wait()
 }
@@ -184,6 +193,14 @@ func (s *Store) enter() error {
 	return nil
 }
 
+func (s *Store) whileOpen(call func() error) error {
+	if err := s.enter(); err != nil {
+		return err
+	}
+	defer s.calls.Done()
+	return call()
+}
+
 // check puts the store out of use if err is not nil, and then returns the first such error.
 func (s *Store) check(err error) error {
 	if err == nil {
@@ -201,22 +218,19 @@ func (s *Store) check(err error) error {
 
 // failure holds a store's first error.
 type failure struct {
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-	once   sync.Once
-	first  chan error
-}
-
-func newFailure() *failure {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	return &failure{ctx: ctx, cancel: cancel, first: make(chan error, 1)}
+	cause atomic.Pointer[error]
+	first chan error
 }
 
 func (f *failure) set(err error) {
-	f.once.Do(func() {
-		f.cancel(err)
+	if f.cause.CompareAndSwap(nil, &err) {
 		f.first <- err
-	})
+	}
 }
 
-func (f *failure) err() error { return context.Cause(f.ctx) }
+func (f *failure) err() error {
+	if err := f.cause.Load(); err != nil {
+		return *err
+	}
+	return nil
+}

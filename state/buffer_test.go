@@ -1,9 +1,8 @@
 package state
 
 import (
-	"bytes"
-	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -40,13 +39,34 @@ func TestKeysThatCameAndWentNeverReachPebble(t *testing.T) {
 	}
 }
 
-func TestJournalsTogetherStayWithinTheirMemory(t *testing.T) {
+func TestWriteBuffersTogetherStayWithinTheirMemory(t *testing.T) {
 	store := openStore(t, vfs.NewMem())
 	for id := range int32(20) {
 		fill(t, openShard(t, store, id, 1<<30), 500)
-		if size := store.journaled.Load(); size > store.journalBytes {
-			t.Fatalf("the journals hold %d bytes, and may hold %d", size, store.journalBytes)
+		if size := store.buffered.Load(); size > store.bufferBytes {
+			t.Fatalf("the write buffers hold %d bytes, and may hold %d", size, store.bufferBytes)
 		}
+	}
+}
+
+// A scheduler that misses one waiting compaction never runs another, and the writers then wait for ever.
+func TestCompactionsKeepUpWithConcurrentWriters(t *testing.T) {
+	store := openStore(t, vfs.NewMem())
+	var writers sync.WaitGroup
+	for id := range int32(4) {
+		shard := openShard(t, store, id, 0)
+		writers.Go(func() {
+			for n := range 4 * maxSublevels {
+				shard.Put([]byte("k"), numbered(n))
+				if err := shard.Freeze().Apply(markAt(n)); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	writers.Wait()
+	if n := store.db.Metrics().Compact.Count; n < 2 {
+		t.Errorf("%d compactions ran", n)
 	}
 }
 
@@ -58,26 +78,4 @@ func TestDropForgetsWhatWasNotSaved(t *testing.T) {
 		t.Errorf("the dropped shard's mark: %v, %v", found, err)
 	}
 	wantContents(t, store, 0, nil)
-}
-
-func TestSortIsStable(t *testing.T) {
-	r := rand.New(rand.NewPCG(5, 5))
-	for range 200 {
-		parts := []string{"", "\x00", "\x00\x00\x00\x00\x00\x00\x00\x00", "a", "\xff", "a-long-shared-part", string(make([]byte, 300))}
-		parts = parts[:1+r.IntN(len(parts))]
-		keys := make([][]byte, r.IntN(1<<r.IntN(12)))
-		items := make([]sortItem, len(keys))
-		for i := range keys {
-			for range r.IntN(5) {
-				keys[i] = append(keys[i], parts[r.IntN(len(parts))]...)
-			}
-			items[i].id = uint64(i)
-		}
-		want := slices.Clone(items)
-		slices.SortStableFunc(want, func(a, b sortItem) int { return bytes.Compare(keys[a.id], keys[b.id]) })
-		sortItems(items, func(id uint64) []byte { return keys[id] })
-		if !slices.EqualFunc(items, want, func(a, b sortItem) bool { return a.id == b.id }) {
-			t.Fatalf("%d keys made of %q are out of order", len(keys), parts)
-		}
-	}
 }

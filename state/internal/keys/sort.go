@@ -1,4 +1,4 @@
-package state
+package keys
 
 import (
 	"bytes"
@@ -7,35 +7,35 @@ import (
 	"slices"
 )
 
-// A sortItem keeps eight bytes of a key beside its id: keys share long prefixes, and fetching both for
+// An Item keeps eight bytes of a key beside its ID: keys share long prefixes, and fetching both for
 // each comparison misses the CPU's cache.
-type sortItem struct{ word, id uint64 }
+type Item struct{ ID, word uint64 }
 
-// sortByKey orders the ids of distinct keys.
-func sortByKey(ids []uint32, key func(uint32) []byte) {
-	items := make([]sortItem, len(ids))
+// Sort orders the IDs of distinct keys.
+func Sort(ids []uint32, key func(uint32) []byte) {
+	items := make([]Item, len(ids))
 	for i, id := range ids {
-		items[i].id = uint64(id)
+		items[i].ID = uint64(id)
 	}
-	sortItems(items, func(id uint64) []byte { return key(uint32(id)) })
+	SortItems(items, func(id uint64) []byte { return key(uint32(id)) })
 	for i, item := range items {
-		ids[i] = uint32(item.id)
+		ids[i] = uint32(item.ID)
 	}
 }
 
-// sortItems orders items by their keys. Those of equal keys must come in order of id, and stay so.
-func sortItems(items []sortItem, key func(id uint64) []byte) {
+// SortItems orders items by their keys. Those of equal keys must come in order of ID, and stay so.
+func SortItems(items []Item, key func(id uint64) []byte) {
 	s := sorter{key: key}
 	s.sortFrom(0, items)
 }
 
 type sorter struct {
 	key   func(id uint64) []byte
-	spare []sortItem
+	spare []Item
 }
 
 // sortFrom sorts items whose keys, padded with zeros, agree before depth.
-func (s *sorter) sortFrom(depth int, items []sortItem) {
+func (s *sorter) sortFrom(depth int, items []Item) {
 	const fewItems, maxDepth = 4, 256
 	if len(items) > fewItems && depth < maxDepth {
 		shared, equal := s.sharedFrom(depth, items)
@@ -44,17 +44,17 @@ func (s *sorter) sortFrom(depth int, items []sortItem) {
 		}
 		return
 	}
-	slices.SortFunc(items, func(a, b sortItem) int {
-		return cmp.Or(bytes.Compare(s.key(a.id), s.key(b.id)), cmp.Compare(a.id, b.id))
+	slices.SortFunc(items, func(a, b Item) int {
+		return cmp.Or(bytes.Compare(s.key(a.ID), s.key(b.ID)), cmp.Compare(a.ID, b.ID))
 	})
 }
 
 // sharedFrom counts the bytes from depth on which all the keys agree.
-func (s *sorter) sharedFrom(depth int, items []sortItem) (shared int, equal bool) {
-	first := s.key(items[0].id)
+func (s *sorter) sharedFrom(depth int, items []Item) (shared int, equal bool) {
+	first := s.key(items[0].ID)
 	prefix, equal := first[min(depth, len(first)):], true
 	for _, item := range items[1:] {
-		key := s.key(item.id)
+		key := s.key(item.ID)
 		rest := key[min(depth, len(key)):]
 		equal = equal && len(key) == len(first)
 		for !bytes.HasPrefix(rest, prefix) {
@@ -67,9 +67,9 @@ func (s *sorter) sharedFrom(depth int, items []sortItem) (shared int, equal bool
 	return len(prefix), equal
 }
 
-func (s *sorter) sortAt(depth int, items []sortItem) {
+func (s *sorter) sortAt(depth int, items []Item) {
 	for i := range items {
-		items[i].word = wordAt(s.key(items[i].id), depth)
+		items[i].word = wordAt(s.key(items[i].ID), depth)
 	}
 	s.sortByWord(items)
 	for len(items) > 0 {
@@ -85,10 +85,10 @@ func (s *sorter) sortAt(depth int, items []sortItem) {
 }
 
 // sortByWord is a radix sort, over the bytes in which the words differ.
-func (s *sorter) sortByWord(items []sortItem) {
+func (s *sorter) sortByWord(items []Item) {
 	const leastForRadix = 128
 	if len(items) < leastForRadix {
-		slices.SortFunc(items, func(a, b sortItem) int { return cmp.Or(cmp.Compare(a.word, b.word), cmp.Compare(a.id, b.id)) })
+		slices.SortFunc(items, func(a, b Item) int { return cmp.Or(cmp.Compare(a.word, b.word), cmp.Compare(a.ID, b.ID)) })
 		return
 	}
 	var differing uint64

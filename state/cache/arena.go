@@ -1,4 +1,4 @@
-package state
+package cache
 
 // Chunks start small, for the sake of idle shards, and double.
 const (
@@ -6,22 +6,23 @@ const (
 	maxChunk = 256 << 10
 )
 
-// arena hands out bytes from chunks that never move and are never reused.
+// arena hands out bytes from chunks that never move and are never reused, so what it has lent stays readable
+// while more is stored. Space comes back when the hash map copies what it keeps to a new arena.
 type arena struct {
 	chunks [][]byte
 	used   int64 // including what was left over at the ends of full chunks
 }
 
-type place struct{ chunk, offset uint32 }
+type address struct{ chunk, offset uint32 }
 
 // bytes returns n bytes, starting skip bytes after p.
-func (a *arena) bytes(p place, skip, n uint32) []byte {
+func (a *arena) bytes(p address, skip, n uint32) []byte {
 	start := p.offset + skip
 	return a.chunks[p.chunk][start : start+n : start+n]
 }
 
 // store copies b, and reserves spare bytes after it.
-func (a *arena) store(b []byte, spare uint32) place {
+func (a *arena) store(b []byte, spare uint32) address {
 	size := len(b) + int(spare)
 	if len(a.chunks) == 0 || a.room() < size {
 		a.grow(size)
@@ -30,11 +31,11 @@ func (a *arena) store(b []byte, spare uint32) place {
 	chunk := a.chunks[last]
 	a.chunks[last] = append(chunk, b...)[:len(chunk)+size]
 	a.used += int64(size)
-	return place{uint32(last), uint32(len(chunk))}
+	return address{uint32(last), uint32(len(chunk))}
 }
 
 // extend adds to the size bytes at p, if they are the newest and there is room behind them.
-func (a *arena) extend(p place, size, more uint32) bool {
+func (a *arena) extend(p address, size, more uint32) bool {
 	chunk := a.chunks[p.chunk]
 	if int(p.chunk) != len(a.chunks)-1 || int(p.offset+size) != len(chunk) || a.room() < int(more) {
 		return false
