@@ -25,18 +25,28 @@ func (d *Dataflow) graph() *dataflow.Graph { return (*dataflow.Graph)(d) }
 
 // Main runs the dataflow as the whole program, and exits. It stops cleanly on SIGTERM, and has the
 // weir command's exit codes. Besides running, the program then takes the commands "plan", "check",
-// "reset" and "health", and the flag "--drain".
+// "reset" and "health", and the flags "--drain" and "--final".
 func (d *Dataflow) Main() { os.Exit(cli.DataflowMain(os.Args[1:], d.graph())) }
 
 // Run runs the dataflow until its sources have ended and all that follows from them is written.
 //
 // When ctx ends first, a run on Kafka commits and returns nil, and the next goes on from there.
 // Any other run returns the context's error.
-func (d *Dataflow) Run(ctx context.Context) error { return cli.RunDataflow(ctx, d.graph(), false) }
+func (d *Dataflow) Run(ctx context.Context) error {
+	return cli.RunDataflow(ctx, d.graph(), false, false)
+}
 
-// Drain is [Dataflow.Run], but reads topics only to their present ends. It then closes every open
-// window, commits and returns.
-func (d *Dataflow) Drain(ctx context.Context) error { return cli.RunDataflow(ctx, d.graph(), true) }
+// Drain is [Dataflow.Run], but reads topics only to their present ends. It then closes the windows
+// and fires the timers that the clock says are over, commits and returns. The rest stay open for the next run.
+func (d *Dataflow) Drain(ctx context.Context) error {
+	return cli.RunDataflow(ctx, d.graph(), true, false)
+}
+
+// DrainFinal is [Dataflow.Drain] that closes every open window and fires every timer. A record that comes
+// for one of them afterwards is late.
+func (d *Dataflow) DrainFinal(ctx context.Context) error {
+	return cli.RunDataflow(ctx, d.graph(), true, true)
+}
 
 // OnReject has f called with each reject of a run that reads no topic, from one goroutine at a time.
 // Without it, rejects are summed up on standard error. On Kafka they go to the topic NAME.rejects.

@@ -82,7 +82,10 @@ func TestTopicsFromAndToAProgram(t *testing.T) {
 	sums := collect(weir.Map(weir.ReduceByKey(pairs, "sums", weir.Window{Session: time.Hour}, sum), func(r weir.Result[string, int]) (count, error) {
 		return count{Key: r.Key, Value: r.Value}, nil
 	}))
-	if err := reader.Drain(t.Context()); err != nil {
+	if err := reader.Drain(t.Context()); err != nil || len(*sums) > 0 {
+		t.Fatalf("a drain within the sessions' hour gave %v, and the error %v", *sums, err)
+	}
+	if err := reader.DrainFinal(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	same(t, "sums", *sums, []count{{Key: "a", Value: 4}, {Key: "b", Value: 2}})

@@ -60,8 +60,8 @@ var errNoTimerFunction = errors.New("a timer was set, but onTimer is nil")
 // onTimer may be nil if no timer is set.
 //
 // A key's calls come in the order of event time, however the values arrived. A call that fails has no
-// effect. When the input ends or is drained, the timers that are set fire at once, and those that they
-// set do not. A key and its state may take 900 KiB.
+// effect. When the input ends, the timers that are set fire at once, and those that they set do not.
+// A drain does the same for the timers that the clock has passed, but keeps those that they set. A key and its state may take 900 KiB.
 func Process[K comparable, V, S, U any](s Stream[Pair[K, V]], name string, onValue func(e *Event[K, S, U], value V) error, onTimer func(e *Event[K, S, U]) error) Stream[U] {
 	return Stream[U]{dataflow.Process(s.node, name, parts[K, V](), func(effects *dataflow.Effects[U]) dataflow.Handler[K, V, S] {
 		e := new(Event[K, S, U])

@@ -42,7 +42,7 @@ func TestMistakesAreRefusedBeforeAnythingRuns(t *testing.T) {
 		`reads "sorted".*in no window`: func(d *weir.Dataflow) {
 			collect(weir.Reduce(weir.Sort(slice(d), "sorted", panicAt13), "step", weir.Window{Days: 1}, sum))
 		},
-		`cannot use the topic "in": FromTopic at`: func(d *weir.Dataflow) { topic(d).ToTopic("in") },
+		`cannot use the topic "in": it is read by FromTopic at`: func(d *weir.Dataflow) { topic(d).ToTopic("in") },
 		"one of Weir's own":                       func(d *weir.Dataflow) { topic(d).ToTopic("flow.state") },
 		"JSON cannot hold a chan int":             func(d *weir.Dataflow) { weir.FromSlice(d, []chan int{}).ToWriter(io.Discard) },
 		"has no exported field":                   func(d *weir.Dataflow) { collect(weir.FromTopic[struct{ a int }](d, "in")) },

@@ -63,10 +63,10 @@ func balance(members []member, counts map[string]int32) []grant {
 		return grants
 	}
 
-	ends, draining := agreeOnDrain(team, counts)
+	ends, until, draining := agreeOnDrain(team, counts)
 	for k, share := range spread(team, counts) {
 		g := &grants[places[k]]
-		g.Standby, g.Draining, g.DrainEnds = false, draining, ends
+		g.Standby, g.Draining, g.DrainEnds, g.DrainUntil = false, draining, ends, until
 		for _, p := range team[k].owned {
 			claims[p]--
 		}
@@ -98,15 +98,15 @@ func choosePlan(members []member) member {
 	return best
 }
 
-func agreeOnDrain(team []member, counts map[string]int32) (ends wireEnds, draining bool) {
+func agreeOnDrain(team []member, counts map[string]int32) (ends wireEnds, until int64, draining bool) {
 	var proposed map[Partition]int64
 	for _, m := range team {
 		if m.bid.Draining {
-			proposed, draining = greatestEnds(proposed, m.bid.DrainEnds.byPartition()), true
+			proposed, until, draining = greatestEnds(proposed, m.bid.DrainEnds.byPartition()), max(until, m.bid.DrainUntil), true
 		}
 	}
 	if !draining {
-		return nil, false
+		return nil, 0, false
 	}
 	for _, topic := range team[0].bid.Sources {
 		for index := range counts[topic] {
@@ -114,7 +114,7 @@ func agreeOnDrain(team []member, counts map[string]int32) (ends wireEnds, draini
 			proposed[p] = max(proposed[p], 0)
 		}
 	}
-	return endsToWire(proposed), true
+	return endsToWire(proposed), until, true
 }
 
 func greatestEnds(a, b map[Partition]int64) map[Partition]int64 {

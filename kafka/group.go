@@ -23,8 +23,9 @@ const (
 
 // A Drain is the one set of end offsets that a whole group reads up to.
 type Drain struct {
-	ID   uint64 // a hash of the ends, never 0
-	Ends map[Partition]int64
+	ID    uint64 // a hash of the rest
+	Ends  map[Partition]int64
+	Until int64 // the greatest of the members' DrainUntil
 }
 
 // An Assignment is all that a member works on.
@@ -48,6 +49,8 @@ type GroupOptions struct {
 	// DrainEnds is nil unless draining. The group drains to each partition's greatest proposal,
 	// or to 0 in a partition for which there is none.
 	DrainEnds map[Partition]int64
+	// DrainUntil is the time that the member would have the drain reach.
+	DrainUntil int64
 	// OnDisk, if set, returns the changelog offset of each shard that is on the local disk.
 	OnDisk         func() map[int32]int64
 	SessionTimeout time.Duration
@@ -78,10 +81,11 @@ type Group struct {
 	failOnce sync.Once
 
 	// The rest belongs to the callbacks.
-	joins     int
-	seen      membership // from the last answer to a join
-	drainEnds map[Partition]int64
-	granted   *grant // from the last sync; nil if it was not meant for this member
+	joins      int
+	seen       membership // from the last answer to a join
+	drainEnds  map[Partition]int64
+	drainUntil int64
+	granted    *grant // from the last sync; nil if it was not meant for this member
 }
 
 // Join starts to join the group, and returns without waiting for an assignment.
@@ -94,7 +98,7 @@ func (c *Cluster) Join(o GroupOptions) (*Group, error) {
 	}
 	o.Sources = slices.Compact(slices.Sorted(slices.Values(o.Sources)))
 	g := &Group{
-		cluster: c, options: o, run: rand.Uint64() | 1, tenure: newTenure(), drainEnds: o.DrainEnds,
+		cluster: c, options: o, run: rand.Uint64() | 1, tenure: newTenure(), drainEnds: o.DrainEnds, drainUntil: o.DrainUntil,
 		started: make(chan struct{}), failed: make(chan error, 1),
 	}
 	g.ctx, g.stop = context.WithCancel(context.Background())
@@ -215,7 +219,7 @@ func (g *Group) apply() {
 	}
 	if g.drainEnds != nil && assignment.Drain != nil {
 		// Proposing what was agreed keeps the drain the same when the member that proposed it leaves.
-		g.drainEnds = greatestEnds(g.drainEnds, assignment.Drain.Ends)
+		g.drainEnds, g.drainUntil = greatestEnds(g.drainEnds, assignment.Drain.Ends), max(g.drainUntil, assignment.Drain.Until)
 	}
 	g.options.Assign(assignment)
 	// What was given up moves in the next rebalance. A predecessor may have died owing one.

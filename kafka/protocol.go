@@ -27,7 +27,7 @@ func (p protocol) JoinGroupMetadata([]string, map[string][]int32, int32) []byte 
 	o := p.options
 	b := bid{
 		Run: p.run, Join: p.joins, Fit: fitOf(o), Plan: o.Plan, Started: o.Started.UnixNano(), Address: o.Address,
-		Sources: o.Sources, Shuffle: o.Shuffle, Draining: p.drainEnds != nil, DrainEnds: endsToWire(p.drainEnds),
+		Sources: o.Sources, Shuffle: o.Shuffle, Draining: p.drainEnds != nil, DrainEnds: endsToWire(p.drainEnds), DrainUntil: p.drainUntil,
 	}
 	if o.OnDisk != nil && p.ctx.Err() == nil {
 		b.OnDisk = o.OnDisk()

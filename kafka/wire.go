@@ -18,30 +18,32 @@ const wireVersion = 1
 
 // A bid is what a member tells the leader.
 type bid struct {
-	Run       uint64          `json:"run"`
-	Join      int             `json:"join"` // Kafka rebalances for a follower only if its metadata has changed
-	Fit       uint64          `json:"fit"`
-	Plan      uint64          `json:"plan"`
-	Started   int64           `json:"started"`
-	Sources   []string        `json:"sources"`
-	Shuffle   string          `json:"shuffle"`
-	Draining  bool            `json:"draining,omitempty"`
-	DrainEnds wireEnds        `json:"drain_ends,omitempty"`
-	OnDisk    map[int32]int64 `json:"on_disk,omitempty"`
-	Address   string          `json:"address,omitempty"`
+	Run        uint64          `json:"run"`
+	Join       int             `json:"join"` // Kafka rebalances for a follower only if its metadata has changed
+	Fit        uint64          `json:"fit"`
+	Plan       uint64          `json:"plan"`
+	Started    int64           `json:"started"`
+	Sources    []string        `json:"sources"`
+	Shuffle    string          `json:"shuffle"`
+	Draining   bool            `json:"draining,omitempty"`
+	DrainEnds  wireEnds        `json:"drain_ends,omitempty"`
+	DrainUntil int64           `json:"drain_until,omitempty"`
+	OnDisk     map[int32]int64 `json:"on_disk,omitempty"`
+	Address    string          `json:"address,omitempty"`
 }
 
 // A grant is what the leader tells a member. Kafka hands a restarted static member its predecessor's,
 // so Run and Fit repeat the bid that it answers.
 type grant struct {
-	Run       uint64           `json:"run"`
-	Fit       uint64           `json:"fit"`
-	Round     uint32           `json:"round"`
-	Counts    map[string]int32 `json:"counts"`
-	Instances []string         `json:"instances"`
-	Standby   bool             `json:"standby,omitempty"`
-	Draining  bool             `json:"draining,omitempty"`
-	DrainEnds wireEnds         `json:"drain_ends,omitempty"`
+	Run        uint64           `json:"run"`
+	Fit        uint64           `json:"fit"`
+	Round      uint32           `json:"round"`
+	Counts     map[string]int32 `json:"counts"`
+	Instances  []string         `json:"instances"`
+	Standby    bool             `json:"standby,omitempty"`
+	Draining   bool             `json:"draining,omitempty"`
+	DrainEnds  wireEnds         `json:"drain_ends,omitempty"`
+	DrainUntil int64            `json:"drain_until,omitempty"`
 
 	partitions []Partition // sorted
 }
@@ -52,7 +54,7 @@ func (g *grant) assignment() Assignment {
 	a := Assignment{Partitions: slices.Clone(g.partitions), Counts: g.Counts, Instances: g.Instances, Standby: g.Standby, Round: g.Round}
 	if g.Draining {
 		ends := g.DrainEnds.byPartition()
-		a.Drain = &Drain{ID: hashEnds(ends), Ends: ends}
+		a.Drain = &Drain{ID: hashEnds(ends) + 2*uint64(g.DrainUntil), Ends: ends, Until: g.DrainUntil}
 	}
 	return a
 }
@@ -61,7 +63,7 @@ func (g *grant) assignment() Assignment {
 func fitOf(o GroupOptions) uint64 {
 	var drain uint64
 	if o.DrainEnds != nil {
-		drain = hashEnds(o.DrainEnds)
+		drain = hashEnds(o.DrainEnds) + uint64(o.DrainUntil)
 	}
 	return xxh3.Hash(fmt.Appendf(nil, "%d %d %q %q", o.Plan, drain, o.Shuffle, o.Sources))
 }

@@ -1,177 +1,143 @@
 package processors
 
 import (
-	"encoding/binary"
 	"slices"
 
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/shuffle"
+	"github.com/weir/weir/processors/operator"
+	"github.com/weir/weir/processors/progress"
 )
 
-// A catalog says what a shard's stored keys mean. It changes only when the job does, and is stored as JSON.
+// A catalog says what a shard's keys mean. It changes only when the job does, and is stored as JSON.
 //
-// Keys are grouped in numbered tables. A number is never used again.
+// Keys are grouped in numbered spaces. A number is never used again.
 type catalog struct {
 	Sender  shuffle.Layout `json:"sender"` // how to read the messages that come next
-	Nodes   []*nodeState   `json:"nodes"`
-	Dropped []uint32       `json:"dropped"` // tables whose keys are still to be deleted
-	Made    uint32         `json:"made"`    // tables ever
+	Entries []*entry       `json:"nodes"`
+	Dropped []uint32       `json:"dropped"` // spaces whose keys are still to be deleted
+	Made    uint32         `json:"made"`    // spaces ever
+
+	changed bool
 }
 
-// A nodeState is one shard's share of a report or keyed stage.
-type nodeState struct {
-	ID    uint64 `json:"id"`
-	Table uint32 `json:"table"`
-	Queue uint32 `json:"queue"`
-	// Begun is how far rows may have come before the node existed. It skips the windows that those could have been in.
-	Begun   int64            `json:"begun"`
-	Places  []place          `json:"places,omitempty"`
-	Schemas []shuffle.Schema `json:"schemas,omitempty"` // of all the rows that it was ever sent
-
-	progress
-
-	shard    *Shard
-	node     *node
-	operator operator
-	placeOf  []int            // by the report's aggregate; -1 if it has none yet
-	sent     shuffle.Progress // last
+// An entry is an operator's place in the catalog, and its progress.
+type entry struct {
+	operator.Entry
+	progress *operator.Progress
+	drain    uint64 // the last one that closed it
+	until    int64  // and how far
 }
-
-// progress is stored by every commit.
-type progress struct {
-	open   int64  // all before then is closed: windows that end by then, and earlier rows
-	last   int64  // see shuffle.Latest
-	drain  uint64 // the last one that closed it
-	ending span   // what that drain closed beyond the end of the input, for the operators that care
-	cursor []byte // where writing what is closed goes on; nil if that is done
-}
-
-// A place is an aggregate's place in the groups' values. It is never used for another.
-//
-// A group's value has one state for each place, behind its length. An empty or absent state is
-// unknown: the aggregate missed some of the group's rows, and so is null for good.
-type place struct {
-	Aggregate uint64 `json:"aggregate"` // 0 once it is dropped
-	Begun     int64  `json:"begun"`
-	Sets      uint32 `json:"sets,omitempty"` // the table of its distinct values
-
-	function int // among the report's
-	sent     int // among the sender's states
-}
-
-func tablePrefix(dst []byte, number uint32) []byte {
-	return binary.BigEndian.AppendUint32(append(dst, tableKeys), number)
-}
-
-const tablePrefixBytes = 5
 
 func find(layout shuffle.Layout, id uint64) int {
 	return slices.IndexFunc(layout, func(n shuffle.NodeLayout) bool { return n.ID == id })
 }
 
-func (t *nodeState) findPlace(aggregate uint64) int {
-	return slices.IndexFunc(t.Places, func(p place) bool { return p.Aggregate == aggregate })
-}
-
-func (c *catalog) stateOf(id uint64) *nodeState {
-	if i := slices.IndexFunc(c.Nodes, func(t *nodeState) bool { return t.ID == id }); i >= 0 {
-		return c.Nodes[i]
+func (c *catalog) entry(id uint64) *entry {
+	if i := slices.IndexFunc(c.Entries, func(e *entry) bool { return e.ID == id }); i >= 0 {
+		return c.Entries[i]
 	}
 	return nil
 }
 
-func (c *catalog) newTable() uint32 {
+func (c *catalog) newSpace() uint32 {
 	c.Made++
 	return c.Made
 }
 
-// keepOnly drops the nodes and aggregates that a layout lacks. They are about to miss rows, so
+// keepOnly drops the operators and parts that a layout lacks. They are about to miss rows, so
 // if they come back, they come back as new.
-func (s *Shard) keepOnly(layout shuffle.Layout) {
-	c := &s.catalog
-	c.Nodes = slices.DeleteFunc(c.Nodes, func(t *nodeState) bool {
-		i := find(layout, t.ID)
-		for j, p := range t.Places {
-			if i >= 0 && slices.Contains(layout[i].Aggregates, p.Aggregate) {
+func (c *catalog) keepOnly(layout shuffle.Layout, clocks progress.Clocks) {
+	c.Entries = slices.DeleteFunc(c.Entries, func(e *entry) bool {
+		i := find(layout, e.ID)
+		for j, part := range e.Parts {
+			if i >= 0 && slices.Contains(layout[i].Aggregates, part.ID) {
 				continue
 			}
-			if t.Places[j] = (place{}); p.Sets != 0 {
-				c.Dropped = append(c.Dropped, p.Sets)
+			e.Parts[j] = operator.Part{}
+			if part.Space != 0 {
+				c.Dropped = append(c.Dropped, part.Space)
 			}
 		}
 		if i < 0 {
-			c.Dropped = append(c.Dropped, t.Table, t.Queue)
-			delete(s.clocks, t.ID)
+			c.Dropped = append(c.Dropped, e.StateSpace, e.AuxSpace)
+			delete(clocks, e.ID)
 		}
 		return i < 0
 	})
 }
 
+// locateParts finds each of an entry's parts in the operator's own layout and in the sender's.
+func (c *catalog) locateParts(e *entry, own shuffle.NodeLayout) {
+	sent := c.Sender[find(c.Sender, e.ID)]
+	for i := range e.Parts {
+		part := &e.Parts[i]
+		part.Own, part.Sent = slices.Index(own.Aggregates, part.ID), slices.Index(sent.Aggregates, part.ID)
+	}
+}
+
 // adopt takes a sender's layout, and adds what is new in it and known to the program.
-func (s *Shard) adopt(sender shuffle.Layout) {
-	c := &s.catalog
+func (s *Shard) adopt(section []byte) error {
+	sender, err := shuffle.ReadLayout(section)
+	if err != nil {
+		return err
+	}
+	c, p := &s.catalog, s.program
 	c.Sender = sender
-	s.keepOnly(sender)
-	reach := s.program.job.Reach(s.newest)
-	for i, n := range s.program.nodes {
-		sent := find(sender, n.stage.ID)
-		if sent < 0 {
+	c.keepOnly(sender, s.clocks)
+	reach := p.Job.Reach(func(source *plan.Source) int64 { return s.clocks.Sources(source).Newest })
+	frontier := func(stage *plan.Stage) int64 {
+		if e := c.entry(stage.ID); e != nil {
+			return e.progress.Frontier
+		}
+		return shuffle.Never
+	}
+	for i, o := range p.operators {
+		stage := o.env.Stage
+		place := find(sender, stage.ID)
+		if place < 0 {
 			continue
 		}
-		begun, t := n.stage.InputReach(reach), c.stateOf(n.stage.ID)
-		if t == nil {
-			t = &nodeState{ID: n.stage.ID, Table: c.newTable(), Queue: c.newTable(), Begun: begun, progress: progress{open: shuffle.Never, last: shuffle.Never}}
-			t.drain = s.drain // which the stages above it go on announcing
-			if n.keyed != nil {
-				t.Begun = s.begunOf(n.keyed)
+		begun, e := stage.InputReach(reach), c.entry(stage.ID)
+		if e == nil {
+			e = &entry{
+				Entry:    operator.Entry{ID: stage.ID, StateSpace: c.newSpace(), AuxSpace: c.newSpace(), Begun: o.Begun(begun, frontier)},
+				progress: &operator.Progress{Frontier: shuffle.Never, Floor: shuffle.Never, Last: shuffle.Never},
+				drain:    s.drain, // which the operators above it go on announcing
 			}
-			c.Nodes = append(c.Nodes, t)
+			c.Entries = append(c.Entries, e)
 		}
-		for j, id := range s.program.layout[i].Aggregates {
-			if slices.Contains(sender[sent].Aggregates, id) && t.findPlace(id) < 0 {
-				p := place{Aggregate: id, Begun: begun}
-				if n.report.Aggregates[j].Distinct {
-					p.Sets = c.newTable()
-				}
-				t.Places = append(t.Places, p)
+		for _, id := range p.layout[i].Aggregates {
+			if slices.Contains(sender[place].Aggregates, id) && !slices.ContainsFunc(e.Parts, func(part operator.Part) bool { return part.ID == id }) {
+				e.Parts = append(e.Parts, operator.Part{ID: id, Begun: begun, Space: c.newSpace()})
 			}
 		}
-		for _, schema := range sender[sent].Schemas {
-			if !slices.ContainsFunc(t.Schemas, func(known shuffle.Schema) bool { return known.ID == schema.ID }) {
-				t.Schemas = append(t.Schemas, schema)
+		for _, schema := range sender[place].Schemas {
+			if !slices.ContainsFunc(e.Schemas, func(known shuffle.Schema) bool { return known.ID == schema.ID }) {
+				e.Schemas = append(e.Schemas, schema)
 			}
 		}
 	}
 	s.bind()
+	return nil
 }
 
-// begunOf returns the time before which a new stage may have missed some of a window's rows.
-func (s *Shard) begunOf(k *plan.Keyed) int64 {
-	if k.From[0].ByWindow && k.Report != nil && k.Report.Window.Fixed() {
-		if report := s.catalog.stateOf(k.Report.Stage.ID); report != nil {
-			return report.open
-		}
-	}
-	return shuffle.Never
-}
-
-// bind connects the stored nodes with the program.
+// bind gives each entry of the catalog its instance.
 func (s *Shard) bind() {
-	c, p := &s.catalog, s.program
-	s.bySender, s.catalogChanged = make([]*nodeState, len(c.Sender)), true
-	for _, t := range c.Nodes {
-		own, sent := find(p.layout, t.ID), find(c.Sender, t.ID)
-		t.shard, t.node, s.bySender[sent], t.placeOf = s, p.nodes[own], t, t.placeOf[:0]
-		for _, id := range p.layout[own].Aggregates {
-			t.placeOf = append(t.placeOf, t.findPlace(id))
+	c, p, old := &s.catalog, s.program, s.instances
+	s.instances, s.bySender, c.changed = nil, make([]*instance, len(c.Sender)), true
+	for _, e := range c.Entries {
+		place := find(p.layout, e.ID)
+		c.locateParts(e, p.layout[place])
+		var in *instance
+		if i := slices.IndexFunc(old, func(in *instance) bool { return in.entry == e }); i >= 0 {
+			in = old[i]
+		} else {
+			in = &instance{entry: e, op: p.operators[place], place: place, shard: s}
+			in.context = operator.NewContext(in.op.env, &e.Entry, e.progress, s.store, in)
+			in.context.Memory = s.memory
+			in.Instance = in.op.Open(in.context)
 		}
-		for i := range t.Places {
-			place := &t.Places[i]
-			place.function = slices.Index(p.layout[own].Aggregates, place.Aggregate)
-			place.sent = slices.Index(c.Sender[sent].Aggregates, place.Aggregate)
-		}
-		if t.operator == nil {
-			t.operator = t.newOperator()
-		}
+		s.instances, s.bySender[find(c.Sender, e.ID)] = append(s.instances, in), in
 	}
 }

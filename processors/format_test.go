@@ -169,7 +169,7 @@ func TestForeignMessagesAreRefused(t *testing.T) {
 		string(whole[:len(whole)-1]): "malformed",
 	} {
 		r.restart(everyState)
-		if err := r.shard.Consume([]byte(message), 0); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := r.shard.Consume([]byte(message), 0, 1<<20); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", message, err, want)
 		}
 	}

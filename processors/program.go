@@ -1,152 +1,113 @@
 // Package processors is what happens to rows. It knows nothing of Kafka or of the clock.
 //
-// A Folder, tier 1, runs batches through a stage's streams, and turns their rows into partial
-// aggregates or keyed rows for the shuffle. A Shard, tier 2, takes those for its share of the keys,
-// closes windows, and gives rows again, which a Folder takes on from there. A Shard is a pure
-// function of the messages that it is given.
+// A Worker, tier 1, decodes records, runs them through the stateless steps of package flow, and gathers
+// what the operators' senders make of them for the shuffle. A Shard, tier 2, hands those entries to its
+// share of each operator, follows event time, and has the operators give rows again, which a Worker takes
+// on from there. A Shard is a pure function of the messages that it is given.
 //
-// These types are the engine's parts: they are built from Weir's internal plan, so other modules
-// cannot use them.
+// Nothing here knows one operator from another: package operator is all that they have in common.
 package processors
 
 import (
-	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
 
-	"github.com/weir/weir/internal/aggregate"
 	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/shuffle"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/processors/batch"
+	"github.com/weir/weir/processors/operator"
+	"github.com/weir/weir/processors/progress"
+	"github.com/weir/weir/processors/table"
 )
 
-// What state keeps is limited, so that each of its records fits a Kafka record of the default size.
-const (
-	maxTextBytes      = 64 << 10 // in a group's key, or in min and max
-	maxGroupTextBytes = 256 << 10
-	maxItemBytes      = 384 << 10 // a row on its way to a keyed stage, with its key
-)
-
-// A Program is a job made ready to run. All Folders and Shards of one run share it.
+// A Program is a job made ready to run. All Workers and Shards of one run share it.
 type Program struct {
-	job    *plan.Job
-	run    plan.Run
-	tables Tables
-	nodes  []*node
-	layout shuffle.Layout // beside nodes
+	*batch.Env
+	tables    table.Tables
+	operators []*prepared
+	layout    shuffle.Layout // beside operators
+	cachers   int            // the operators that share a shard's spare memory
 
 	presences []presence // by source
+	halted    atomic.Bool
 }
 
-// A node is a report or a keyed stage: something that has state on the shards.
-type node struct {
-	stage   *plan.Stage
-	senders []*plan.Stage
-	kin     []kin          // the same, by their sources
+// prepared is an operator, with what follows from its place in the job.
+type prepared struct {
+	operator.Operator
+	env     *operator.Env
+	timing  plan.Timing
+	inputs  progress.Inputs
 	sources []*plan.Source // all that are upstream
-	sends   bool           // another node waits for its progress
-
-	keyed   *plan.Keyed
-	schemas []shuffle.Schema // by exchange
-	watched []*plan.Stage    // an alert's sources
-
-	report    *plan.Report
-	functions []aggregate.Function
-	textLimit int
-	hasSets   bool
-
-	// closed is how far a shard in this process has closed the node, which a drain or silence can
-	// put ahead of the watermarks. With it, tier 1 rejects such late records while it still has
-	// their bytes. Shards do not rely on that.
-	closed atomic.Int64
+	awaited bool           // another operator waits for its progress
 }
 
 // NewProgram prepares a job. Its tables may go on changing.
-func NewProgram(job *plan.Job, run plan.Run, tables Tables) *Program {
-	p := &Program{job: job, run: run, tables: tables, presences: newPresences(job)}
-	manifests := job.Manifest().Reports
+func NewProgram(job *plan.Job, run plan.Run, tables table.Tables) *Program {
+	p := &Program{Env: &batch.Env{Job: job, Plan: job.Manifest().Plan, Run: run}, tables: tables, presences: newPresences(job)}
 	for _, stage := range job.Stages {
-		n, layout := &node{stage: stage}, shuffle.NodeLayout{ID: stage.ID}
-		switch origin := stage.Origin.(type) {
-		case *plan.Report:
-			n.prepareReport(origin)
-			for _, a := range manifests[origin.Index].Aggregates {
-				layout.Aggregates = append(layout.Aggregates, a.ID)
-			}
-		case *plan.Keyed:
-			n.keyed = origin
-			for side, exchange := range origin.From {
-				n.schemas = append(n.schemas, schemaOf(side, exchange.Fields))
-			}
-			layout.Schemas = n.schemas
-			if _, ok := origin.Operator.(*plan.Alert); ok {
-				n.watched = sourcesOf(stage)
-			}
-		default:
+		if stage.Operator() == nil {
 			continue
 		}
-		n.senders, n.sources = stage.Senders(), stage.Sources()
-		n.kin = kinAmong(n.senders)
-		n.closed.Store(shuffle.Never)
-		for _, earlier := range p.nodes {
-			earlier.sends = earlier.sends || slices.Contains(n.senders, earlier.stage)
+		op := stage.Origin.(operator.Operator)
+		o := &prepared{Operator: op, env: &operator.Env{Env: p.Env, Stage: stage}, timing: op.Timing(), inputs: progress.InputsOf(stage), sources: stage.Sources()}
+		o.env.KnownLateBefore.Store(shuffle.Never)
+		senders := stage.Senders()
+		for _, earlier := range p.operators {
+			earlier.awaited = earlier.awaited || slices.Contains(senders, earlier.env.Stage)
 		}
-		p.nodes, p.layout = append(p.nodes, n), append(p.layout, layout)
+		if cacher, ok := op.(operator.Cacher); ok && cacher.Caches() {
+			p.cachers++
+		}
+		layout := op.Layout()
+		layout.ID = stage.ID
+		p.operators, p.layout = append(p.operators, o), append(p.layout, layout)
 	}
 	return p
 }
 
-func (n *node) prepareReport(r *plan.Report) {
-	n.report = r
-	texts := 0
-	for _, a := range r.Aggregates {
-		n.functions, n.hasSets = append(n.functions, aggregate.For(a.Aggregate)), n.hasSets || a.Distinct
-		if a.Type == vec.String {
-			texts++
-		}
-		if a.By != nil && a.By.Type() == vec.String {
-			texts++
-		}
-	}
-	for _, by := range r.By {
-		if by.Expr.Type() == vec.String {
-			texts++
-		}
-	}
-	n.textLimit = min(maxTextBytes, maxGroupTextBytes/max(texts, 1))
-}
+// Halt makes every batch yield at its next slice, from any goroutine.
+func (p *Program) Halt() { p.halted.Store(true) }
 
-// Chained reports whether any node reads what a shard gives, through the shuffle.
+// Halted reports whether Halt was called.
+func (p *Program) Halted() bool { return p.halted.Load() }
+
+// Chained reports whether any operator reads what another gives.
 func (p *Program) Chained() bool {
-	return slices.ContainsFunc(p.nodes, func(n *node) bool { return n.sends })
+	return slices.ContainsFunc(p.operators, func(o *prepared) bool { return o.awaited })
 }
 
-// WaitsFor reports whether some node keeps one source's rows until another's watermark has passed them.
+// WaitsFor reports whether some operator keeps one source's rows until another's watermark has passed them.
 func (p *Program) WaitsFor(source, other *plan.Source) bool {
-	return slices.ContainsFunc(p.nodes, func(n *node) bool {
-		timeless := n.report != nil && n.report.Window.Unit == plan.NoWindow && n.report.Expire == 0 || n.keyed != nil && n.keyed.Report != nil
-		return !timeless && slices.Contains(n.sources, source) && slices.Contains(n.sources, other)
+	return slices.ContainsFunc(p.operators, func(o *prepared) bool {
+		return !o.timing.Timeless && slices.Contains(o.sources, source) && slices.Contains(o.sources, other)
 	})
 }
 
-// Watermark returns the watermark of a partition whose greatest event time is newest.
-func (p *Program) Watermark(source *plan.Source, newest int64) int64 {
-	if p.run.Bounded {
-		return shuffle.Never
-	}
-	return plan.Shift(newest, -source.Lateness)
-}
+// silenceTick is the pace of time in a silence, for what may end at any moment and not at a window's end.
+const silenceTick = time.Second
 
-func (p *Program) timeText(t int64) string {
-	return time.Unix(0, t).In(p.job.Zone).Format(time.RFC3339Nano)
-}
-
-// checkSize refuses a row that its topic would not take.
-func (p *Program) checkSize(out *plan.Output, key, value []byte) error {
-	if size := len(key) + len(value); p.run.RowBytes != nil && size > p.run.RowBytes[out.Index] {
-		return reasoned{record.TooLarge, fmt.Errorf("the row takes %d bytes, and max.message.bytes of topic %s leaves room for %d", size, out.Topic, p.run.RowBytes[out.Index])}
+// NextClose returns the silence, longer than the given one, at which event time running on from a
+// partition's watermark may next close something that holds its rows. It returns false after the last.
+func (p *Program) NextClose(source *plan.Source, newest int64, silence time.Duration) (next time.Duration, ok bool) {
+	watermark := p.Watermark(source, newest)
+	if watermark == shuffle.Never {
+		return 0, false
 	}
-	return nil
+	// Time runs on from the highest watermark, and another source's rows are at most its lateness ahead of that.
+	reach := p.Job.Reach(func(other *plan.Source) int64 { return plan.Shift(watermark, other.Lateness) })
+	now, at := plan.Shift(watermark, silence), int64(shuffle.Forever)
+	for _, o := range p.operators {
+		holds := now <= reach[o.env.Stage.Index]
+		switch t := o.timing; {
+		case t.Timeless || !slices.Contains(o.sources, source):
+		case t.Window.Fixed() && holds:
+			_, end := t.Window.First(now)
+			at = min(at, end)
+		case !t.Window.Fixed() && (holds || t.Timers):
+			at = min(at, plan.Shift(now, silenceTick))
+		}
+	}
+	return time.Duration(at - watermark), at != shuffle.Forever
 }

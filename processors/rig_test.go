@@ -39,7 +39,7 @@ type rig struct {
 	job    *plan.Job
 
 	senders   *processors.Program // apart from the shard's, as on another instance
-	folder    *processors.Folder
+	folder    *processors.Worker
 	newSender bool
 	reading   int // the source
 	newest    [2]int64
@@ -49,7 +49,7 @@ type rig struct {
 
 	shuffle     [][]byte
 	shard       *processors.Shard
-	shardFolder *processors.Folder
+	shardFolder *processors.Worker
 	changelog   map[string][]byte
 	written     []string
 }
@@ -78,11 +78,11 @@ func (r *rig) restart(reports string) {
 	r.job, err = topology.Parse("job.yaml", []byte(r.source+reports), func(string) (string, bool) { return "", false })
 	r.check(err)
 	r.senders = processors.NewProgram(r.job, plan.Run{Shards: 1}, nil)
-	r.folder, r.newSender = r.senders.NewFolder(), true
+	r.folder, r.newSender = r.senders.NewWorker(), true
 	stored, err := r.store.Shard(0, r.cache)
 	r.check(err)
 	own := processors.NewProgram(r.job, plan.Run{Shards: 1}, nil)
-	r.shardFolder = own.NewFolder()
+	r.shardFolder = own.NewWorker()
 	r.shard, err = own.OpenShard(stored, 0)
 	r.check(err)
 }
@@ -97,8 +97,8 @@ func (r *rig) idle(partition int32, silence time.Duration) {
 }
 
 func (r *rig) drain(id uint64) {
-	r.send(0, shuffle.Progress{Drain: id})
-	r.send(1, shuffle.Progress{Drain: id})
+	r.send(0, shuffle.Progress{Drain: id, Until: shuffle.Forever})
+	r.send(1, shuffle.Progress{Drain: id, Until: shuffle.Forever})
 }
 
 func (r *rig) send(partition int32, p shuffle.Progress, rows ...string) {
@@ -108,15 +108,15 @@ func (r *rig) send(partition int32, p shuffle.Progress, rows ...string) {
 		r.offset++
 	}
 	var results record.Results
-	newest := r.folder.Decode(plan.Feed{Source: in, Format: in.Format}, &batch, time.Unix(1e9, 0), &results)
-	r.folder.Fold(r.newest[partition])
+	newest, _ := r.folder.Decode(plan.Feed{Source: in, Format: in.Format}, &batch, time.Unix(1e9, 0))
+	r.folder.Fold(r.newest[partition], new(processors.Cursor), 0, &results)
 	r.newest[partition] = max(r.newest[partition], newest)
 	r.note(&results)
 	r.folded = r.folder.Bytes()
 
 	p.Source, p.Partitions, p.Partition, p.Round = in.ID(), 2, partition, r.round
 	p.Newest, p.Watermark = r.newest[partition], r.senders.Watermark(in, r.newest[partition])
-	news := shuffle.News{NewSender: r.newSender, Progress: []shuffle.Progress{p},
+	news := shuffle.News{NewSender: r.newSender, Progress: shuffle.Summarize(p),
 		Spans: []shuffle.Span{{Source: in.ID(), Partition: partition, First: first, Last: r.offset - 1}}}
 	r.shuffle, r.newSender = append(r.shuffle, r.folder.Pack(0, []shuffle.Flushed{r.folder.Flush()}, news)...), false
 }
@@ -125,7 +125,8 @@ func (r *rig) send(partition int32, p shuffle.Progress, rows ...string) {
 func (r *rig) commit(budget int) {
 	r.Helper()
 	for _, message := range r.shuffle {
-		r.check(r.shard.Consume(message, r.shard.Offset()))
+		_, err := r.shard.Consume(message, r.shard.Offset(), 1<<30)
+		r.check(err)
 	}
 	r.shuffle = nil
 	sealed, err := r.shard.Seal(r.shardFolder, budget)
@@ -135,7 +136,11 @@ func (r *rig) commit(budget int) {
 		return
 	}
 	r.note(sealed.Results)
-	r.shuffle = r.shardFolder.Pack(0, []shuffle.Flushed{r.shardFolder.Flush()}, shuffle.News{Progress: sealed.Progress})
+	var news shuffle.News
+	if sealed.Moved {
+		news.Progress = shuffle.Summarize(r.shard.Progress(nil)...)
+	}
+	r.shuffle = r.shardFolder.Pack(0, []shuffle.Flushed{r.shardFolder.Flush()}, news)
 	for key, value := range changes.All() {
 		if r.changelog[string(key)] = value; value == nil {
 			delete(r.changelog, string(key))

@@ -1,208 +1,156 @@
 package processors
 
 import (
-	"bytes"
 	"errors"
 	"slices"
 
-	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/shuffle"
 	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/processors/keyspace"
+	"github.com/weir/weir/processors/operator"
 	"github.com/weir/weir/state"
 )
 
 // A Shard is tier 2 for one share of the keys. One goroutine uses it at a time.
 type Shard struct {
 	program *Program
-	store   *state.Shard
-	view    *state.Snapshot // instead of the store, for a query
 	number  int32
-	err     error // the first; nothing may be committed after it
+	store   *keyspace.Store
+	memory  int // for each operator that caches
+	stored
 
-	catalog        catalog
-	catalogChanged bool
-	bySender       []*nodeState
-	clocks         map[uint64]*clock // by sender
-	offset         int64             // of the next message
-	drain          uint64            // the last one that every source has ended for
-	serial         uint64            // the last number given to a block or a set
+	instances []*instance // beside the catalog's entries
+	bySender  []*instance // by their place in the sender's layout; nil for those of another version of the job
+	dropping  []byte      // the next key to delete in the first dropped space
 
 	// The open commit.
 	changed bool
 	results *record.Results
-	touched int    // keys put
-	held    int    // bytes in the queues' memory
 	spans   []byte // of the message being read
-
-	// While it is being sealed.
-	folder *Folder
-	budget int
-
-	dropping []byte // the next key to delete in the first dropped table
 }
+
+// cacheShare is how many times larger the cache of a shard's store is than what its operators may cache.
+const cacheShare = 4
 
 // OpenShard takes up a shard where its stored state left off.
 func (p *Program) OpenShard(store *state.Shard, number int32) (*Shard, error) {
-	s := &Shard{program: p, store: store, number: number, clocks: map[uint64]*clock{}, results: new(record.Results)}
-	if err := s.load(); err != nil {
+	s := &Shard{program: p, number: number, store: keyspace.Open(store), results: new(record.Results)}
+	s.memory = int(store.CacheBytes()/cacheShare) / max(p.cachers, 1)
+	if err := s.load(s.store); err != nil {
 		return nil, err
 	}
-	s.keepOnly(p.layout)
+	s.catalog.keepOnly(p.layout, s.clocks)
 	s.bind()
-	for _, t := range s.catalog.Nodes {
-		t.publishClosed()
+	for _, in := range s.instances {
+		in.publishLateBefore()
 	}
-	return s, s.err
+	return s, s.store.Err()
 }
 
-// Offset is that of the next message.
+// Offset is that of the next message, or of the one that is half taken.
 func (s *Shard) Offset() int64 { return s.offset }
 
-func (s *Shard) fail(err error) {
-	if s.err == nil {
-		s.err = err
-	}
-}
-
-// get returns nil for a key that is absent. The value is valid until the store's next use.
-func (s *Shard) get(key []byte) []byte {
-	if s.view != nil {
-		value, err := s.view.Get(key)
-		s.fail(err)
-		return value
-	}
-	value, _, err := s.store.Get(key)
-	s.fail(err)
-	return value
-}
-
-func (s *Shard) scan(from, to []byte, visit func(key, value []byte) bool) {
-	if s.view != nil {
-		s.fail(s.view.Scan(from, to, visit))
-	} else {
-		s.fail(s.store.Scan(from, to, visit))
-	}
-}
-
-// consume visits and deletes the keys in a range. If the budget runs out, it returns the next one.
-func (s *Shard) consume(from, to []byte, visit func(key, value []byte)) (next []byte) {
-	s.scan(from, to, func(key, value []byte) bool {
-		if s.budget <= 0 {
-			next = bytes.Clone(key)
-			return false
+// Consume takes the next message. It yields once the open commit has grown by about room bytes, and
+// must then be given the same message again.
+func (s *Shard) Consume(message []byte, offset int64, room int) (operator.Status, error) {
+	s.offset, s.changed, s.spans = offset, true, nil
+	s.store.Allow(room)
+	section := 0
+	err := shuffle.Sections(message, func(kind shuffle.Kind, body []byte) error {
+		section++
+		if section < s.taken.section && kind != shuffle.KindSpans {
+			return nil
 		}
-		s.budget -= 3*len(key) + 2*len(value) + groupOverhead
-		visit(key, value)
-		s.store.Delete(key)
-		return true
-	})
-	return next
-}
-
-func ignore(_, _ []byte) {}
-
-func (s *Shard) nextSerial() uint64 {
-	s.serial++
-	return s.serial
-}
-
-// Consume takes the next message.
-func (s *Shard) Consume(message []byte, offset int64) error {
-	s.offset, s.changed = offset+1, true
-	s.fail(shuffle.Sections(message, func(kind shuffle.Kind, body []byte) error {
 		switch kind {
 		case shuffle.KindLayout:
-			layout, err := shuffle.ReadLayout(body)
-			if err == nil {
-				s.adopt(layout)
-			}
-			return err
+			return s.adopt(body)
 		case shuffle.KindSpans:
 			s.spans = body
 			return nil
 		case shuffle.KindPartials:
-			r := wire.NewReader(body)
-			if t := s.addressee(r.Uvarint()); t != nil {
-				t.operator.take(&r)
-			}
-			return r.Err()
+			return s.take(section, body)
 		case shuffle.KindLatest:
 			return s.reach(body)
-		default:
-			return s.advance(body)
 		}
-	}))
-	return s.err
+		return s.advance(kind, body)
+	})
+	if err == errYield {
+		return operator.Again, s.store.Err()
+	}
+	s.store.Fail(err)
+	s.offset, s.taken = offset+1, messagePosition{}
+	return operator.Done, s.store.Err()
 }
 
-var errNoLayout = errors.New("a message names a node that its sender's layout lacks")
+var (
+	errYield    = errors.New("the rest of the message has to wait for a commit")
+	errNoLayout = errors.New("a message names an operator that its sender's layout lacks")
+)
 
-// addressee returns nil for a node of another version of the job.
-func (s *Shard) addressee(index uint64) *nodeState {
-	if index >= uint64(len(s.bySender)) {
-		s.fail(errNoLayout)
+// addressee returns nil for an operator of another version of the job.
+func (s *Shard) addressee(place uint64) *instance {
+	if place >= uint64(len(s.bySender)) {
+		s.store.Fail(errNoLayout)
 		return nil
 	}
-	return s.bySender[index]
+	return s.bySender[place]
+}
+
+func (s *Shard) take(section int, body []byte) error {
+	entries := wire.NewReader(body)
+	in := s.addressee(entries.Uvarint())
+	if section == s.taken.section {
+		entries = wire.NewReader(body[min(s.taken.bytes, len(body)):])
+	}
+	for in != nil && entries.More() {
+		rest := entries.Rest()
+		if in.Take(&entries) == operator.Done {
+			rest = entries.Rest()
+		}
+		if s.store.Full() {
+			s.taken = messagePosition{section, len(body) - len(rest)}
+			return errYield
+		}
+	}
+	return entries.Err()
 }
 
 func (s *Shard) reach(body []byte) error {
 	latest, err := shuffle.ReadLatest(body)
 	for _, l := range latest {
-		if t := s.addressee(uint64(l.Node)); t != nil {
-			t.last = max(t.last, l.End)
+		if in := s.addressee(uint64(l.Node)); in != nil {
+			in.context.Last = max(in.context.Last, l.End)
 		}
 	}
 	return err
 }
 
-func (s *Shard) hear(body []byte) error {
-	progress, err := shuffle.ReadProgress(body)
-	for _, p := range progress {
-		if s.clocks[p.Source] == nil {
-			s.clocks[p.Source] = new(clock)
-		}
-		s.clocks[p.Source].hear(p)
-	}
-	return err
-}
-
-func (s *Shard) advance(body []byte) error {
-	if err := s.hear(body); err != nil {
+func (s *Shard) advance(kind shuffle.Kind, body []byte) error {
+	if err := s.clocks.Hear(kind, body); err != nil {
 		return err
 	}
-	var sources []*plan.Stage
-	for _, source := range s.program.job.Sources {
-		sources = append(sources, source.Stage)
-	}
-	if drain := s.read(sources).drain; drain != 0 {
+	if drain := s.clocks.Sources(s.program.Job.Sources...).Drain; drain != 0 {
 		s.drain = drain
 	}
-	for _, t := range s.catalog.Nodes {
-		t.advance()
-		t.publishClosed()
+	for _, in := range s.instances {
+		in.advance()
 	}
 	return nil
 }
 
 // Bytes is roughly the memory that the shard's uncommitted work will take, its updates included.
-func (s *Shard) Bytes() int {
-	return s.results.Bytes + s.store.ChangedBytes() + s.touched*groupOverhead + s.held
-}
-
-// groupOverhead is what a changed group costs in a commit besides its state: two Kafka records and a row.
-const groupOverhead = 512
+func (s *Shard) Bytes() int { return s.store.Used() }
 
 // Behind reports whether the shard has work left that needs no message: closed windows to write,
 // rows whose time has come, or dropped keys to delete.
 func (s *Shard) Behind() bool {
-	return len(s.catalog.Dropped) > 0 || slices.ContainsFunc(s.catalog.Nodes, (*nodeState).behind)
+	return len(s.catalog.Dropped) > 0 || slices.ContainsFunc(s.instances, (*instance).behind)
 }
 
 // Drained returns the last drain whose rows are all written.
 func (s *Shard) Drained() uint64 {
-	if s.Behind() || slices.ContainsFunc(s.catalog.Nodes, func(t *nodeState) bool { return t.drain != s.drain }) {
+	if s.Behind() || slices.ContainsFunc(s.instances, func(in *instance) bool { return in.drain != s.drain }) {
 		return 0
 	}
 	return s.drain
@@ -210,59 +158,65 @@ func (s *Shard) Drained() uint64 {
 
 // Sealed is a shard's part of a commit.
 type Sealed struct {
-	Results  *record.Results
-	Changes  *state.Changes     // nil if the shard had nothing to do
-	Progress []shuffle.Progress // for every shard, behind what the Folder then flushes
+	Results *record.Results
+	Changes *state.Changes // nil if the shard had nothing to do
+	Moved   bool           // Shard.Progress has changed
 }
 
-// Seal ends a commit. It writes what is closed, up to about budget bytes, and the updates. Rows that
-// other nodes read go through the Folder.
-func (s *Shard) Seal(folder *Folder, budget int) (Sealed, error) {
+// Seal ends a commit. The operators give what is due, up to about budget bytes among them, and then their
+// updates. Rows that other stages read go through the worker.
+func (s *Shard) Seal(w *Worker, budget int) (Sealed, error) {
 	if !s.changed && !s.Behind() {
 		return Sealed{}, nil
 	}
-	out := Sealed{Results: s.results}
-	s.folder, folder.results = folder, s.results
 	sharers := min(len(s.catalog.Dropped), 1)
-	for _, t := range s.catalog.Nodes {
-		if t.behind() {
+	for _, in := range s.instances {
+		if in.behind() {
 			sharers++
 		}
 	}
-	share := max(budget/max(sharers, 1), 1)
-	for _, t := range s.catalog.Nodes {
-		s.budget = share
-		t.operator.work()
+	share, room := max(budget/max(sharers, 1), 1), 0
+	if limit := s.program.BatchBytes; limit > 0 {
+		room = max(share, limit/8)
 	}
-	s.budget = share
+	w.graph.Results = s.results
+	for _, in := range s.instances {
+		w.outputs[in.place].Attach(in.context, room)
+		s.store.Allow(share)
+		in.work()
+	}
+	s.store.Allow(share)
 	s.deleteDropped()
-	s.writeUpdates()
-	for _, t := range s.catalog.Nodes {
-		if t.publishClosed(); !t.node.sends {
-			continue
-		}
-		if p := t.announce(); p != t.sent {
-			t.sent, out.Progress = p, append(out.Progress, p)
-		}
+	out := Sealed{Results: s.results}
+	for _, in := range s.instances {
+		in.Flush()
+		out.Moved = in.announce() || out.Moved
 	}
-	if s.save(); s.err != nil {
-		return Sealed{}, s.err
+	s.save(s.store)
+	if err := s.store.Err(); err != nil {
+		return Sealed{}, err
 	}
-	s.folder, folder.results = nil, nil
-	s.results, s.changed, s.touched, s.held = new(record.Results), false, 0, 0
+	w.graph.Results, s.results, s.changed = nil, new(record.Results), false
 	out.Changes = s.store.Freeze()
 	return out, nil
 }
 
-// deleteDropped deletes the keys of what the job no longer has, while the budget lasts.
-func (s *Shard) deleteDropped() {
-	for len(s.catalog.Dropped) > 0 && s.budget > 0 {
-		number, from := s.catalog.Dropped[0], s.dropping
-		if from == nil {
-			from = tablePrefix(nil, number)
+// Progress appends what the operators that others wait for have last announced.
+func (s *Shard) Progress(dst []shuffle.Progress) []shuffle.Progress {
+	for _, in := range s.instances {
+		if in.announced.Source != 0 {
+			dst = append(dst, in.announced)
 		}
-		if s.dropping = s.consume(from, tablePrefix(nil, number+1), ignore); s.dropping == nil {
-			s.catalog.Dropped, s.catalogChanged = s.catalog.Dropped[1:], true
+	}
+	return dst
+}
+
+// deleteDropped deletes the keys of what the job no longer has, until the store is full.
+func (s *Shard) deleteDropped() {
+	for c := &s.catalog; len(c.Dropped) > 0 && !s.store.Full(); {
+		s.dropping = s.store.Space(c.Dropped[0]).Consume(s.dropping, nil, nil)
+		if s.dropping == nil {
+			c.Dropped, c.changed = c.Dropped[1:], true
 		}
 	}
 }

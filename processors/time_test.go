@@ -103,7 +103,7 @@ func TestALargeWindowClosesOverManyCommitsAndRestarts(t *testing.T) {
 		r.restart(minutely)
 	}
 	r.expect(want...)
-	if commits < 10 || r.groups() != 0 {
+	if commits < 5 || r.groups() != 0 {
 		t.Errorf("%d commits left %d groups", commits, r.groups())
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/weir/weir/internal/expr"
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/topology/build"
 )
 
 const (
@@ -24,32 +25,28 @@ func (l *loader) buildAlert(n *node) {
 		l.Errorf(from, "an alert reads a report with fixed windows, and %s is not one", watched)
 		in = l.unknownRows(n)
 	}
-	alert := &plan.Alert{
-		When:     l.condition(l.required(body, "when"), "when", &in),
-		For:      l.count(body.get("for"), "for, which counts windows,", 1, maxStreak),
-		Remember: l.duration(body.get("remember"), "remember", defaultRemember),
-	}
-	if in.partial || len(in.broken) > 0 || alert.When == nil {
+	when := l.condition(l.required(body, "when"), "when", &in)
+	windows := l.count(body.get("for"), "for, which counts windows,", 1, maxStreak)
+	remember := l.duration(body.get("remember"), "remember", defaultRemember)
+	if in.partial || len(in.broken) > 0 || when == nil {
 		n.rows = l.unknownRows(n)
-		n.stream = l.beginStream(n, &n.rows)
+		n.stream = l.Begin(n.name, &n.rows.Rows)
 		return
 	}
 	report := watched.report
 	by := report.Fields(nil)[plan.FirstResultSlot:]
 	for i := range by {
-		by[i] = in.fields[in.index(by[i].Name)]
+		by[i] = in.Fields[in.Index(by[i].Name)]
 	}
-	exchange := &plan.Exchange{Key: in.refs(by)}
-	stage := l.addStage(n, &plan.Keyed{
-		From: []*plan.Exchange{exchange}, Operator: alert, Report: report, Identity: "alert",
-		Text: fmt.Sprintf("fires when %s for %d, remembers groups for %s", alert.When.Text(), alert.For, plan.DurationText(alert.Remember)),
-	})
-	n.rows = stage.keepSlots(&in, &exchange.Edge, report.Slots)
-	state := stage.give(expr.Field{Name: plan.AlertState, Type: vec.String, Canonical: derived(plan.AlertState, alert.When.Canonical())})
+	exchange := &plan.Exchange{Key: build.Refs(by)}
+	alert := build.Alert(plan.Keyed{
+		From: []*plan.Exchange{exchange}, Report: report, Identity: "alert",
+		Text: fmt.Sprintf("fires when %s for %d, remembers groups for %s", when.Text(), windows, plan.DurationText(remember)),
+	}, when, windows, remember)
+	n.rows = in.then(l.CarryInPlace(n.name, alert, in.Rows, &exchange.Edge, report.Slots))
+	state := build.Give(n.rows.Stage, expr.Field{Name: plan.AlertState, Type: vec.String, Canonical: build.Derived(plan.AlertState, when.Canonical())})
 	alert.Slot = state.Slot
-	stage.use(state.Slot)
-	stage.useAllOf(alert.When)
 	n.rows.put(state)
-	n.stream = l.beginStream(n, &n.rows)
-	n.stream.Final, n.stream.KeyFields, n.stream.Fields = true, by, n.rows.fields
+	n.stream = l.Begin(n.name, &n.rows.Rows)
+	n.stream.Final, n.stream.KeyFields, n.stream.Fields = true, by, n.rows.Fields
 }

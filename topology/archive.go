@@ -10,7 +10,7 @@ import (
 	"github.com/weir/weir/internal/expr"
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/vec"
-	"github.com/weir/weir/topology/internal/yamltree"
+	"github.com/weir/weir/topology/yamltree"
 )
 
 const (
@@ -44,7 +44,7 @@ func (l *loader) loadArchive(n *node, out *plan.Output) {
 		FinalsOnly: out.Updates && n.report.Window.Unit != plan.NoWindow,
 		Layout: plan.ArchiveLayout{
 			Format: cmp.Or(format, "jsonl"), Compression: cmp.Or(compression, strings.Fields(codecs)[0]),
-			Partition: cmp.Or(partition, "hour"), Time: l.archiveTime(body.get("time"), &n.rows), Zone: l.job.Zone.String(),
+			Partition: cmp.Or(partition, "hour"), Time: l.archiveTime(body.get("time"), &n.rows), Zone: l.Job.Zone.String(),
 		},
 	}
 	if len(out.Archive.Layout.Time) > maxArchiveTimeName {
@@ -79,9 +79,9 @@ func (l *loader) archiveTime(v *value, r *rows) string {
 		}
 		return field.Name
 	}
-	times := slices.DeleteFunc(slices.Clone(r.fields), func(f expr.Field) bool { return f.Type != vec.Time })
+	times := slices.DeleteFunc(slices.Clone(r.Fields), func(f expr.Field) bool { return f.Type != vec.Time })
 	preferred := []string{plan.WindowStart}
-	for _, other := range l.stages {
+	for _, other := range l.nodes {
 		if s := other.source; s != nil && s.config.TimeField >= 0 {
 			preferred = append(preferred, canonicalField(s.config.Fields[s.config.TimeField]))
 		}

@@ -24,7 +24,7 @@ func (l *loader) length(v *value, what string) (plan.Window, bool) {
 	if !ok {
 		return plan.Window{}, false
 	}
-	w := plan.Window{Unit: plan.Nanoseconds, Zone: l.job.Zone}
+	w := plan.Window{Unit: plan.Nanoseconds, Zone: l.Job.Zone}
 	if match := calendarPattern.FindStringSubmatch(text); match != nil {
 		w.Unit = map[string]plan.WindowUnit{"d": plan.Days, "w": plan.Weeks, "mo": plan.Months}[match[2]]
 		w.Length, _ = strconv.ParseInt(match[1], 10, 64) // saturates, and is then too long

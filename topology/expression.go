@@ -27,7 +27,7 @@ func (l *loader) compile(v *value, s site) *expr.Expr {
 	if !ok {
 		return nil
 	}
-	s.scope.Zone, s.scope.Functions, s.scope.Aggregates = l.job.Zone, l.extensions.Functions, l.extensions.Aggregates
+	s.scope.Zone, s.scope.Functions, s.scope.Aggregates = l.Job.Zone, l.extensions.Functions, l.extensions.Aggregates
 	e, faults := expr.Compile(text, s.scope)
 	if len(faults) > 0 {
 		l.reportFaults(v, s, faults)
@@ -88,7 +88,7 @@ func (l *loader) condition(v *value, what string, in *rows) *expr.Expr {
 }
 
 func (l *loader) compileOver(v *value, s site, in *rows) *expr.Expr {
-	s.scope.Fields = in.fields
+	s.scope.Fields = in.Fields
 	explain := s.explain
 	s.explain = func(fault expr.Error) string {
 		switch {
@@ -99,7 +99,5 @@ func (l *loader) compileOver(v *value, s site, in *rows) *expr.Expr {
 		}
 		return fault.Message
 	}
-	e := l.compile(v, s)
-	in.stage.useAllOf(e)
-	return e
+	return l.compile(v, s)
 }

@@ -7,21 +7,23 @@ import (
 
 	"github.com/weir/weir/internal/expr"
 	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/processors/analytic"
+	"github.com/weir/weir/topology/build"
 )
 
 // A report's rows may need values from other rows: totals across a window, or a group's past. Each
 // kind takes them through the shuffle once more. All those stages keep the report's slots.
 
-// A trip is one such stage.
-type trip struct {
+// A pass is one such stage.
+type pass struct {
 	partition []expr.Field
 	overs     []plan.Aggregate
-	lags      []plan.LagCall
+	lags      []analytic.LagCall
 	gives     []expr.Field
 	columns   []plan.Column // that can be computed after it, and no sooner
 }
 
-// levelOf returns the number of trips after which some slots are all there.
+// levelOf returns the number of passes after which some slots are all there.
 func (r *reportLoader) levelOf(slots ...int) (level int) {
 	for _, slot := range slots {
 		level = max(level, r.levels[slot])
@@ -29,13 +31,13 @@ func (r *reportLoader) levelOf(slots ...int) (level int) {
 	return level
 }
 
-// later gives a slot to a value that the first fitting trip after a level provides.
-func (r *reportLoader) later(level int, field expr.Field, fits func(*trip) bool) (*trip, int) {
-	i := slices.IndexFunc(r.trips[level:], fits)
+// later gives a slot to a value that the first fitting pass after a level provides.
+func (r *reportLoader) later(level int, field expr.Field, fits func(*pass) bool) (*pass, int) {
+	i := slices.IndexFunc(r.passes[level:], fits)
 	if i < 0 {
-		i, r.trips = len(r.trips)-level, append(r.trips, new(trip))
+		i, r.passes = len(r.passes)-level, append(r.passes, new(pass))
 	}
-	t := r.trips[level+i]
+	t := r.passes[level+i]
 	field.Slot = r.newSlot()
 	r.slots[field.Canonical], r.levels[field.Slot] = field.Slot, level+i+1
 	t.gives, r.report.LaterFields = append(t.gives, field), append(r.report.LaterFields, field)
@@ -66,7 +68,7 @@ func (r *reportLoader) overSlot(written *value, over expr.Over) int {
 		slots = append(slots, field.Slot)
 	}
 	t, slot := r.later(r.levelOf(slots...), expr.Field{Name: over.Text() + " over (…)", Type: over.Type, Canonical: over.Canonical},
-		func(t *trip) bool { return t.overs != nil && slices.Equal(t.partition, over.Partition) })
+		func(t *pass) bool { return t.overs != nil && slices.Equal(t.partition, over.Partition) })
 	t.partition, t.overs = over.Partition, append(t.overs, plan.Aggregate{Aggregate: over.Aggregate, Slot: slot})
 	return slot
 }
@@ -76,46 +78,38 @@ func (r *reportLoader) lagSlot(written *value, lag expr.Lag) int {
 		return slot
 	}
 	r.needsFinalRows(written, "lag")
-	t, slot := r.later(r.levelOf(lag.Field.Slot), expr.Field{Name: "lag(" + lag.Field.Name + ")", Type: lag.Field.Type, Canonical: lag.Canonical},
-		func(t *trip) bool { return t.lags != nil })
-	t.lags = append(t.lags, plan.LagCall{Lag: lag, Slot: slot})
-	return slot
-}
-
-// keepSlots brings all the fields of some rows into a new stage, each in the slot that it has.
-func (s *stage) keepSlots(from *rows, edge *plan.Edge, slots int) rows {
-	r := s.enter(from)
-	edge.Input, r.fields, s.Fields, s.Slots = from.input(), slices.Clone(from.fields), slices.Clone(from.fields), slots
-	for _, field := range from.fields {
-		edge.Fields = append(edge.Fields, plan.Carried{Field: field, To: field.Slot})
+	if w := r.report.Window; w.Fixed() && !(analytic.LagCall{Lag: lag}).Fits(w) {
+		r.Errorf(written, "lag must go back by whole windows, and this interval does not always lead from the start of a window of %s to the start of another; "+
+			"use a multiple of the windows' step, in hours or less for a fixed length and in days or more for the calendar's", w)
 	}
-	return r
+	t, slot := r.later(r.levelOf(lag.Field.Slot), expr.Field{Name: "lag(" + lag.Field.Name + ")", Type: lag.Field.Type, Canonical: lag.Canonical},
+		func(t *pass) bool { return t.lags != nil })
+	t.lags = append(t.lags, analytic.LagCall{Lag: lag, Slot: slot})
+	return slot
 }
 
 // finish builds the stages of the result rows, and returns those as readers see them.
 func (r *reportLoader) finish(n *node, having *expr.Expr) rows {
 	report := r.report
-	stage := r.addStage(n, report)
-	report.Stage, stage.Slots, stage.Fields = stage.Stage, report.Slots, report.Fields(report.Columns)
-	at := stage.enter(&r.in)
-	at.partial, at.broken = r.result.partial, r.result.broken
-	at.fields = slices.DeleteFunc(slices.Clone(r.result.fields), func(f expr.Field) bool { return r.levels[f.Slot] > 0 })
-	for _, a := range report.Aggregates {
-		at.fields = append(at.fields, expr.Field{Name: a.Text(), Type: a.Type, Slot: a.Slot, Canonical: a.Canonical})
+	at := r.result.then(build.Rows{Stage: r.Report(report), Depth: r.in.Depth + 1})
+	at.Stage.Fields = report.Fields(report.Columns)
+	at.Fields = slices.DeleteFunc(slices.Clone(r.result.Fields), func(f expr.Field) bool { return r.levels[f.Slot] > 0 })
+	at.Fields = append(at.Fields, report.AggregateFields()...)
+	for _, t := range r.passes {
+		at = r.addPass(n, at, t)
 	}
-	for _, t := range r.trips {
-		at = r.travel(n, at, t)
-	}
-	if report.Having = having; len(r.trips) > 0 && having != nil {
-		at.stage.useAllOf(having)
-		report.Having, at.stream.Steps = nil, append(at.stream.Steps, plan.Step{Expr: having})
+	if len(r.passes) > 0 && having != nil {
+		at.Filter(having)
+	} else {
+		report.Having = having
 	}
 	if r.order != nil {
 		at = r.rank(n, at)
 	}
-	at.fields = r.result.fields
-	if n.stream = at.stream; n.stream != nil {
-		n.stream.Final, n.stream.Fields, n.stream.KeyFields = true, at.fields, r.outputKey()
+	at.Fields = r.result.Fields
+	n.stream = at.Stream
+	if n.stream != nil {
+		n.stream.Final, n.stream.Fields, n.stream.KeyFields = true, at.Fields, r.outputKey()
 	}
 	return at
 }
@@ -127,42 +121,35 @@ func (r *reportLoader) byFields() (by []expr.Field) {
 	return by
 }
 
-func (r *reportLoader) travel(n *node, from rows, t *trip) rows {
-	keyed, exchange := &plan.Keyed{Report: r.report}, new(plan.Exchange)
+func (r *reportLoader) addPass(n *node, from rows, t *pass) rows {
+	var op plan.Operator
+	keyed, exchange := plan.Keyed{Report: r.report}, new(plan.Exchange)
 	keyed.From = []*plan.Exchange{exchange}
 	if t.lags != nil {
-		exchange.Key = from.refs(r.byFields())
-		keyed.Operator, keyed.Identity, keyed.Text = &plan.Lag{Calls: t.lags}, "lag", listNames(t.gives)
+		exchange.Key = build.Refs(r.byFields())
+		keyed.Identity, keyed.Text = "lag", plan.Names(t.gives)
+		op = build.Lag(keyed, t.lags)
 	} else {
-		exchange.Key, exchange.ByWindow, exchange.Spread = from.refs(t.partition), true, len(t.partition)
-		keyed.Operator, keyed.Identity = new(plan.Over), "over"
+		exchange.Key, exchange.ByWindow, exchange.Spread = build.Refs(t.partition), true, len(t.partition)
+		keyed.Identity = "over"
 		var calls []string
 		for i, call := range t.overs {
 			total := *exchange
-			total.Input, total.Aggregate = from.input(), &t.overs[i]
+			total.Input, total.Aggregate = from.Input(), &t.overs[i]
 			keyed.From, keyed.Identity, calls = append(keyed.From, &total), keyed.Identity+" "+t.gives[i].Canonical, append(calls, call.Text())
-			for _, e := range []*expr.Expr{call.Arg, call.By, call.Filter} {
-				from.stage.useAllOf(e)
-			}
 		}
-		if keyed.Text = strings.Join(calls, ", ") + " over each window"; t.partition != nil {
-			keyed.Text += fmt.Sprint(" and ", listNames(t.partition))
+		keyed.Text = strings.Join(calls, ", ") + " over each window"
+		if t.partition != nil {
+			keyed.Text += fmt.Sprint(" and ", plan.Names(t.partition))
 		}
+		op = build.Over(keyed)
 	}
-	stage := r.addStage(n, keyed)
-	at := stage.keepSlots(&from, &exchange.Edge, r.report.Slots)
-	for _, field := range t.gives {
-		stage.Fields, at.fields = append(stage.Fields, field), append(at.fields, field)
-		stage.use(field.Slot)
-	}
-	for _, call := range t.lags {
-		stage.use(call.Field.Slot)
-	}
-	stream := r.beginStream(n, &at)
+	at := from.then(r.CarryInPlace(n.name, op, from.Rows, &exchange.Edge, r.report.Slots))
+	at.Stage.Fields, at.Fields = append(at.Stage.Fields, t.gives...), append(at.Fields, t.gives...)
+	stream := r.Begin(n.name, &at.Rows)
 	for _, column := range t.columns {
-		stage.useAllOf(column.Expr)
 		stream.Steps = append(stream.Steps, plan.Step{Expr: column.Expr, Name: column.Name, Slot: column.Slot})
-		at.fields = append(at.fields, expr.Field{Name: column.Name, Type: column.Expr.Type(), Slot: column.Slot, Canonical: column.Expr.Canonical()})
+		at.Fields = append(at.Fields, expr.Field{Name: column.Name, Type: column.Expr.Type(), Slot: column.Slot, Canonical: column.Expr.Canonical()})
 	}
 	return at
 }

@@ -2,18 +2,16 @@ package topology
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/topology/internal/yamltree"
+	"github.com/weir/weir/processors/rank"
+	"github.com/weir/weir/topology/build"
+	"github.com/weir/weir/topology/yamltree"
 )
 
 const maxNodes = 500
-
-// A node's name is also a file's, and stands before the = of SOURCE=FILE.
-var nodeNamePattern = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]*$`)
 
 // A node is a source, table, stream, report or alert while it is being loaded.
 type node struct {
@@ -31,8 +29,10 @@ type node struct {
 	format  *value // of its output; nil for JSON
 	archive *value
 	stream  *plan.Stream // that has its rows, unless a report writes them itself
+	source  *source      // of a source or a table
 	table   *plan.Table
 	report  *plan.Report
+	ranks   *rank.Operator
 }
 
 func (n *node) String() string { return quoted(string(n.kind), n.name) }
@@ -50,7 +50,7 @@ func (l *loader) declare(kind plan.NodeKind, section *value) {
 			return
 		}
 		n := &node{kind: kind, name: e.Key.Text, key: e.Key, body: e.Value}
-		l.nodes, l.job.Nodes = append(l.nodes, n), append(l.job.Nodes, plan.Node{Name: n.name, Kind: kind})
+		l.nodes, l.Job.Nodes = append(l.nodes, n), append(l.Job.Nodes, plan.Node{Name: n.name, Kind: kind})
 		if fault := l.nodeNameFault(n.name); fault != "" {
 			l.Errorf(n.key, "%s", fault)
 			n.hasBadName = true
@@ -65,16 +65,16 @@ func (l *loader) nodeNameFault(name string) string {
 	switch first := l.named[name]; {
 	case first != nil:
 		return fmt.Sprintf("the name %q is taken by the %s on line %d", name, first.kind, l.Line(first.key))
-	case slices.Contains(ownSuffixes(), "."+name):
+	case slices.Contains(build.OwnSuffixes(), "."+name):
 		return fmt.Sprintf("the name %q is reserved for Weir's own topic JOB.%s", name, name)
-	case !nodeNamePattern.MatchString(name):
+	case !build.IsNodeName(name):
 		return fmt.Sprintf("%q cannot name a node: use letters, digits and _, and after the first also - and .", name)
 	default:
 		return ""
 	}
 }
 
-func (l *loader) build(n *node) {
+func (l *loader) buildNode(n *node) {
 	if n.started {
 		return
 	}
@@ -112,8 +112,8 @@ func (l *loader) rowsOf(n *node, named *value, what string) rows {
 		l.Errorf(named, "the nodes form a cycle: %s", cycleFrom(n))
 	default:
 		input.isRead = true
-		if l.build(input); input.report == nil || input.report.Window.Unit != plan.NoWindow {
-			return input.rows.clone()
+		if l.buildNode(input); input.report == nil || input.report.Window.Unit != plan.NoWindow {
+			return input.rows.then(input.rows.Rows)
 		}
 		l.Errorf(named, "%s has no window, so its rows are never final, and no node can read it", input)
 	}

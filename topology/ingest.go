@@ -29,7 +29,7 @@ func (l *loader) loadIngest(s *source) {
 	case strings.HasPrefix(strings.ReplaceAll(strings.ToLower(s.config.Encoding), "-", ""), "utf16"):
 		l.Errorf(v, "listen cannot find the line breaks of %s", s.config.Encoding)
 	}
-	for _, other := range l.job.Sources {
+	for _, other := range l.Job.Sources {
 		if other.Listen == address && port != 0 {
 			l.Errorf(v, "source %q listens on %s too", other.Name, address)
 		}

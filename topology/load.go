@@ -9,12 +9,14 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 	_ "time/tzdata" // a job means the same on a machine without a zone database
 
 	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/topology/internal/yamltree"
+	"github.com/weir/weir/topology/build"
+	"github.com/weir/weir/topology/yamltree"
 )
 
 // Load reads the job file at path, as Parse does.
@@ -45,23 +47,21 @@ func Parse(fileName string, text []byte, lookupEnv func(string) (string, bool)) 
 // Parse checks the text of a job file that may use the extensions.
 func (e Extensions) Parse(fileName string, text []byte, lookupEnv func(string) (string, bool)) (*plan.Job, error) {
 	file, root := yamltree.Parse(fileName, text, lookupEnv)
-	l := loader{File: file, extensions: e, job: &plan.Job{Zone: time.UTC}, named: map[string]*node{}, folder: filepath.Dir(fileName)}
+	l := loader{File: file, extensions: e, Builder: build.New(), named: map[string]*node{}, folder: filepath.Dir(fileName)}
 	l.load(root)
 	if err := file.Err(); err != nil {
 		return nil, err
 	}
-	l.job.Identify()
-	return l.job, nil
+	return l.Finish(), nil
 }
 
 // A loader builds one job. The job is whole only if the File has no problems.
 type loader struct {
 	*yamltree.File
+	*build.Builder
 	extensions Extensions
-	job        *plan.Job
 	folder     string // that the job's own files are relative to
 
-	stages    []*stage
 	nodes     []*node // by kind, and then in the file's order
 	named     map[string]*node
 	nodesLost bool // a section could not be read, so an unknown node may be in it
@@ -90,16 +90,19 @@ func (l *loader) load(root *value) {
 	}
 
 	for _, n := range l.nodes {
-		l.build(n)
+		l.buildNode(n)
 	}
 	l.planOutputs()
-	l.prune()
+	used := l.Prune()
 	for _, n := range l.nodes {
-		if n.kind == plan.TableNode {
-			l.pruneTable(n)
+		if n.table != nil {
+			used.Fields(n.rows.Stage, slices.Concat(n.table.Key, n.table.Fields))
 		}
-		if n.kind == plan.SourceNode || n.kind == plan.TableNode {
-			l.compileFormat(n.rows.stage.source)
+		if s := n.source; s != nil {
+			for slot := range s.config.Fields {
+				s.config.Fields[slot].Used = used.Has(n.rows.Stage, slot) || slot == s.config.TimeField
+			}
+			l.compileFormat(s)
 		}
 	}
 }
@@ -121,11 +124,9 @@ func (l *loader) loadName(v *value) {
 	if !ok {
 		return
 	}
-	if fault := TopicFault(name + plan.RejectsSuffix); fault != "" {
+	if fault := l.SetName(name); fault != "" {
 		l.Errorf(v, "the job's name starts the names of its topics, and %s", fault)
-		return
 	}
-	l.job.Name = name
 }
 
 func (l *loader) loadZone(v *value) {
@@ -138,5 +139,5 @@ func (l *loader) loadZone(v *value) {
 		l.Errorf(v, "unknown time zone %q; use an IANA name such as UTC or Europe/Paris", name)
 		return
 	}
-	l.job.Zone = zone
+	l.Job.Zone = zone
 }

@@ -9,14 +9,14 @@ import (
 
 // loadOutputFormat says how a node's rows are written to its topic.
 func (l *loader) loadOutputFormat(n *node, out *plan.Output) {
-	for _, field := range n.rows.fields {
+	for _, field := range n.rows.Fields {
 		out.Types = append(out.Types, field.Type)
 	}
 	if kind, _ := l.choice(n.format, "format", keys{known: "json avro"}); kind != string(format.Avro) {
 		return
 	}
 	var err error
-	if out.AvroSchema, err = format.AvroSchema(l.job.Name, n.name, out.Fields, out.Types); err != nil {
+	if out.AvroSchema, err = format.AvroSchema(l.Job.Name, n.name, out.Fields, out.Types); err != nil {
 		l.Errorf(n.format, "%v", err)
 	}
 	l.registry().NeededBy = cmp.Or(l.registry().NeededBy, n.String())

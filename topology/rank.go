@@ -9,7 +9,8 @@ import (
 	"github.com/weir/weir/internal/expr"
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/vec"
-	"github.com/weir/weir/topology/internal/yamltree"
+	"github.com/weir/weir/topology/build"
+	"github.com/weir/weir/topology/yamltree"
 )
 
 const maxLimit = 1_000_000_000
@@ -18,9 +19,11 @@ var directionPattern = regexp.MustCompile(`(?i)\s+(asc|desc)(\s+nulls\s+last)?\s
 
 // An order is what a report's order, limit and per say.
 type order struct {
-	plan.Rank
-	keys []plan.SortKey
-	text []string
+	per   []expr.Field
+	limit int
+	slot  int
+	keys  []plan.SortKey
+	text  []string
 }
 
 func (r *reportLoader) loadOrder(body object) {
@@ -36,10 +39,10 @@ func (r *reportLoader) loadOrder(body object) {
 	if r.report.Window.Session {
 		r.Errorf(v, "order ranks the groups of one window, but each session is a window of its own; rank them in a report that reads this one")
 	}
-	o := &order{Rank: plan.Rank{Limit: r.count(body.get("limit"), "limit", 0, maxLimit)}}
+	o := &order{limit: r.count(body.get("limit"), "limit", 0, maxLimit)}
 	if per := body.get("per"); per != nil {
-		o.Per, _ = r.keyFields(per, "per", &r.result)
-		o.Per = slices.DeleteFunc(o.Per, func(f expr.Field) bool { return f.Slot < plan.FirstResultSlot })
+		o.per, _ = r.keyFields(per, "per", &r.result)
+		o.per = slices.DeleteFunc(o.per, func(f expr.Field) bool { return f.Slot < plan.FirstResultSlot })
 	}
 	for _, item := range r.sortItems(v) {
 		written, descending := item.Text, false
@@ -51,12 +54,12 @@ func (r *reportLoader) loadOrder(body object) {
 			r.report.Ranking += fmt.Sprint(e.Canonical(), " ", descending, ";")
 		}
 	}
-	for _, field := range o.Per {
+	for _, field := range o.per {
 		r.report.Ranking, r.report.RankedBy = r.report.Ranking+"per "+field.Canonical+";", append(r.report.RankedBy, field.Name)
 	}
 	r.report.RankedBy = append(r.report.RankedBy, plan.RankField)
-	rank := expr.Field{Name: plan.RankField, Type: vec.Int, Slot: r.newSlot(), Canonical: derived(plan.RankField, r.report.Ranking)}
-	r.order, o.Slot, r.levels[rank.Slot], r.report.LaterFields = o, rank.Slot, len(r.trips)+1, append(r.report.LaterFields, rank)
+	rank := expr.Field{Name: plan.RankField, Type: vec.Int, Slot: r.newSlot(), Canonical: build.Derived(plan.RankField, r.report.Ranking)}
+	r.order, o.slot, r.levels[rank.Slot], r.report.LaterFields = o, rank.Slot, len(r.passes)+1, append(r.report.LaterFields, rank)
 	r.result.put(rank)
 }
 
@@ -97,37 +100,33 @@ func (r *reportLoader) sortItems(v *value) (items []*value) {
 func (r *reportLoader) rank(n *node, from rows) rows {
 	o, by := r.order, r.byFields()
 	exchange := &plan.Exchange{ByWindow: true}
-	for _, ref := range from.refs(o.Per) {
+	for _, ref := range build.Refs(o.per) {
 		exchange.Order = append(exchange.Order, plan.SortKey{Expr: ref})
 	}
-	for _, key := range o.keys {
-		from.stage.useAllOf(key.Expr)
-		exchange.Order = append(exchange.Order, key)
-	}
+	exchange.Order = append(exchange.Order, o.keys...)
 	// A group stays on one shard even as its columns change, so only by fields may spread a window.
 	var spreading, others []expr.Field
 	for _, field := range by {
-		exchange.Order = append(exchange.Order, plan.SortKey{Expr: from.stage.ref(field)})
-		if slices.Contains(o.Per, field) {
+		exchange.Order = append(exchange.Order, plan.SortKey{Expr: expr.Ref(field)})
+		if slices.Contains(o.per, field) {
 			spreading = append(spreading, field)
 		} else {
 			others = append(others, field)
 		}
 	}
-	exchange.Key, exchange.Spread = from.refs(slices.Concat(spreading, others)), len(spreading)
+	exchange.Key, exchange.Spread = build.Refs(slices.Concat(spreading, others)), len(spreading)
 
-	keyed := &plan.Keyed{From: []*plan.Exchange{exchange}, Operator: &o.Rank, Report: r.report, Identity: "rank " + r.report.Ranking, Text: "rank by " + strings.Join(o.text, ", ")}
-	if o.Per != nil {
-		keyed.Text += " per " + listNames(o.Per)
+	keyed := plan.Keyed{From: []*plan.Exchange{exchange}, Report: r.report, Identity: "rank " + r.report.Ranking, Text: "rank by " + strings.Join(o.text, ", ")}
+	if o.per != nil {
+		keyed.Text += " per " + plan.Names(o.per)
 	}
-	if o.Limit > 0 {
-		keyed.Text += fmt.Sprint(", first ", o.Limit)
+	if o.limit > 0 {
+		keyed.Text += fmt.Sprint(", first ", o.limit)
 	}
-	stage := r.addStage(n, keyed)
-	at := stage.keepSlots(&from, &exchange.Edge, r.report.Slots)
-	stage.Fields = append(stage.Fields, r.result.fields[r.result.index(plan.RankField)])
-	stage.use(o.Slot)
-	r.beginStream(n, &at)
+	n.ranks = build.Rank(keyed, o.per, o.limit, o.slot)
+	at := from.then(r.CarryInPlace(n.name, n.ranks, from.Rows, &exchange.Edge, r.report.Slots))
+	at.Stage.Fields = append(at.Stage.Fields, r.result.Fields[r.result.Index(plan.RankField)])
+	r.Begin(n.name, &at.Rows)
 	return at
 }
 
@@ -137,14 +136,5 @@ func (r *reportLoader) outputKey() []expr.Field {
 	if r.order == nil {
 		return key
 	}
-	return slices.Concat(key[:len(key)-len(r.report.By)], r.order.Per, []expr.Field{{Name: plan.RankField, Type: vec.Int, Slot: r.order.Slot}})
-}
-
-// writeLiveRanks makes a ranked report that emits updates send those on to its ranks.
-func writeLiveRanks(n *node) {
-	if keyed, ok := n.stream.Input.Stage.Origin.(*plan.Keyed); ok && n.report.Updates {
-		if rank, ok := keyed.Operator.(*plan.Rank); ok {
-			rank.Updates, n.report.LiveRanks, keyed.Identity = n.stream, true, keyed.Identity+" live"
-		}
-	}
+	return slices.Concat(key[:len(key)-len(r.report.By)], r.order.per, []expr.Field{{Name: plan.RankField, Type: vec.Int, Slot: r.order.slot}})
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/weir/weir/internal/expr"
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/vec"
-	"github.com/weir/weir/topology/internal/yamltree"
+	"github.com/weir/weir/topology/yamltree"
 )
 
 const (
@@ -32,8 +32,8 @@ type reportLoader struct {
 	slots    map[string]int // of the aggregates, overs and lags, by their Canonical
 	sketches int
 
-	trips  []*trip
-	levels map[int]int // by slot: the trips before it has its value
+	passes []*pass
+	levels map[int]int // by slot: the passes before it has its value
 	order  *order
 }
 
@@ -43,15 +43,13 @@ func (l *loader) buildReport(n *node) {
 	n.format, n.archive = body.get("format"), body.get("archive")
 	r := reportLoader{loader: l, in: l.inputOf(n, l.required(body, "from")), result: newRows(nil), slots: map[string]int{}, levels: map[int]int{}}
 	r.report = &plan.Report{
-		Index:    len(l.job.Reports),
 		Name:     n.name,
 		Revision: l.revision(body.get("revision")),
-		Input:    r.in.input(),
+		Input:    r.in.Input(),
 		Where:    r.where(body),
 		Window:   l.window(body.get("window")),
 		Slots:    plan.FirstResultSlot,
 	}
-	l.job.Reports = append(l.job.Reports, r.report)
 	n.report, n.to = r.report, body.get("to")
 
 	windowed := r.report.Window.Unit != plan.NoWindow
@@ -120,7 +118,7 @@ func (r *reportLoader) loadBy(v *value) {
 }
 
 func (r *reportLoader) loadByField(item *value) {
-	if item.Kind == yamltree.Map || item.Kind == yamltree.Scalar && !r.in.has(item.Text) && operatorPattern.MatchString(item.Text) {
+	if item.Kind == yamltree.Map || item.Kind == yamltree.Scalar && !r.in.Has(item.Text) && operatorPattern.MatchString(item.Text) {
 		r.Errorf(item, "a list in by holds only fields; to compute one, make by a map, as in {name: EXPRESSION}")
 		r.result.partial = true
 		return
@@ -128,10 +126,9 @@ func (r *reportLoader) loadByField(item *value) {
 	switch field, ok := r.field(item, "an item of by", &r.in); {
 	case !ok:
 		r.result.putUnresolved(item.Text, &r.in)
-	case r.result.has(field.Name):
+	case r.result.Has(field.Name):
 		r.Errorf(item, "%q is in by twice", field.Name)
 	default:
-		r.in.stage.use(field.Slot)
 		r.addBy(item, item, expr.Ref(field))
 	}
 }
@@ -161,7 +158,7 @@ func (r *reportLoader) loadColumns(v *value) {
 	for _, entry := range v.Entries {
 		name := entry.Key.Text
 		r.ahead = r.ahead[1:]
-		if r.checkFieldName(entry.Key, "") && r.result.has(name) {
+		if r.checkFieldName(entry.Key, "") && r.result.Has(name) {
 			r.Errorf(entry.Key, "the name %q is taken by a field in by", name)
 		}
 		e := r.overResult(entry.Value, site{what: quoted("column", name)})
@@ -173,7 +170,7 @@ func (r *reportLoader) loadColumns(v *value) {
 		if level := r.levelOf(e.Slots()...); level == 0 {
 			r.report.Columns = append(r.report.Columns, column)
 		} else {
-			t := r.trips[level-1]
+			t := r.passes[level-1]
 			r.levels[column.Slot], t.columns, r.report.LaterColumns = level, append(t.columns, column), append(r.report.LaterColumns, column)
 		}
 	}
@@ -194,8 +191,8 @@ func (r *reportLoader) newSlot() int {
 func (r *reportLoader) overResult(v *value, s site) *expr.Expr {
 	s.explain = r.explainUnknown
 	s.scope = expr.Scope{
-		Fields:    r.result.fields,
-		Input:     r.in.fields,
+		Fields:    r.result.Fields,
+		Input:     r.in.Fields,
 		Aggregate: func(a expr.Aggregate) int { return r.aggregateSlot(v, a) },
 		Over:      func(o expr.Over) int { return r.overSlot(v, o) },
 		Lag:       func(l expr.Lag) int { return r.lagSlot(v, l) },
@@ -207,9 +204,9 @@ func (r *reportLoader) explainUnknown(fault expr.Error) string {
 	switch name := fault.Name; {
 	case r.in.excuses(name) || r.result.excuses(name):
 		return ""
-	case slices.Contains(r.ahead, name) && !r.in.has(name):
+	case slices.Contains(r.ahead, name) && !r.in.Has(name):
 		return fmt.Sprintf("the column %q comes later, and a column can use only those before it", name)
-	case (name == plan.WindowStart || name == plan.WindowEnd) && !r.result.has(name):
+	case (name == plan.WindowStart || name == plan.WindowEnd) && !r.result.Has(name):
 		return fmt.Sprintf("a report without a window has no %s", name)
 	default:
 		return fault.Message
@@ -232,9 +229,6 @@ func (r *reportLoader) aggregateSlot(written *value, a expr.Aggregate) int {
 			r.Errorf(written, "a report has at most %d different distinct counts and approx_ aggregates; put the rest in another", maxSketches)
 		}
 	}
-	r.in.stage.useAllOf(a.Arg)
-	r.in.stage.useAllOf(a.By)
-	r.in.stage.useAllOf(a.Filter)
 	slot := r.newSlot()
 	r.slots[a.Canonical] = slot
 	r.report.Aggregates = append(r.report.Aggregates, plan.Aggregate{Aggregate: a, Slot: slot})

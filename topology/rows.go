@@ -7,74 +7,50 @@ import (
 	"github.com/weir/weir/internal/expr"
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/suggest"
+	"github.com/weir/weir/topology/build"
 )
 
-// rows describes the rows at one point of the graph.
+// rows are build.Rows, and what is known to be wrong with them.
 type rows struct {
-	stage  *stage       // whose batches hold them
-	stream *plan.Stream // nil straight from the stage
-	depth  int          // the stages above; it tells apart the fields of two steps that are alike
-
-	fields  []expr.Field
+	build.Rows
 	broken  map[string]bool // names whose definitions have been reported
 	partial bool            // a reported problem hides some of the names
 }
 
-func newRows(s *stage) rows { return rows{stage: s, broken: map[string]bool{}} }
+func newRows(s *plan.Stage) rows { return rows{Rows: build.Rows{Stage: s}, broken: map[string]bool{}} }
 
 // unknownRows stands for an input that has been reported, so that its readers can still be checked.
 func (l *loader) unknownRows(reader *node) rows {
-	r := newRows(l.addStage(reader, new(plan.Union)))
+	r := newRows(l.Stage(reader.name, new(plan.Union)))
 	r.partial = true
 	return r
 }
 
-func (r *rows) clone() rows {
-	c := *r
-	c.fields, c.broken = slices.Clone(r.fields), maps.Clone(r.broken)
-	return c
+// then returns rows that are made from these, and so have their problems.
+func (r *rows) then(next build.Rows) rows {
+	next.Fields = slices.Clone(next.Fields)
+	return rows{next, maps.Clone(r.broken), r.partial}
 }
 
-func (r *rows) input() plan.Input { return plan.Input{Stage: r.stage.Stage, Stream: r.stream} }
-
-func (r *rows) index(name string) int {
-	return slices.IndexFunc(r.fields, named(name))
-}
-
-func (r *rows) names() []string {
-	names := make([]string, len(r.fields))
-	for i, f := range r.fields {
-		names[i] = f.Name
-	}
-	return names
-}
-
-// put adds a field, or replaces the one of its name in its place.
 func (r *rows) put(f expr.Field) {
 	delete(r.broken, f.Name)
-	if i := r.index(f.Name); i >= 0 {
-		r.fields[i] = f
-	} else {
-		r.fields = append(r.fields, f)
-	}
+	r.Put(f)
 }
 
 func (r *rows) putBroken(name string) {
 	r.broken[name] = true
-	if i := r.index(name); i >= 0 {
-		r.fields = slices.Delete(r.fields, i, i+1)
+	if i := r.Index(name); i >= 0 {
+		r.Fields = slices.Delete(r.Fields, i, i+1)
 	}
 }
 
 // putUnresolved stands in for a field that was not found in from, under the name meant as well.
 func (r *rows) putUnresolved(name string, from *rows) {
 	r.broken[name] = true
-	if meant, ok := suggest.Closest(name, from.names()); ok && !r.has(meant) {
+	if meant, ok := suggest.Closest(name, from.Names()); ok && !r.Has(meant) {
 		r.broken[meant] = true
 	}
 }
-
-func (r *rows) has(name string) bool { return r.index(name) >= 0 }
 
 // excuses reports whether an earlier problem may be why a name is unknown.
 func (r *rows) excuses(name string) bool { return r.partial || r.broken[name] }
@@ -85,11 +61,11 @@ func (l *loader) field(v *value, what string, in *rows) (expr.Field, bool) {
 	if !ok {
 		return expr.Field{}, false
 	}
-	if i := in.index(name); i >= 0 {
-		return in.fields[i], true
+	if i := in.Index(name); i >= 0 {
+		return in.Fields[i], true
 	}
 	if !in.excuses(name) {
-		l.Errorf(v, "unknown field %q%s", name, advice(name, in.names()))
+		l.Errorf(v, "unknown field %q%s", name, advice(name, in.Names()))
 	}
 	return expr.Field{}, false
 }

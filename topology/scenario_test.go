@@ -97,7 +97,8 @@ func describe(job *plan.Job) string {
 		}
 	}
 	for _, s := range job.Stages {
-		if keyed, ok := s.Origin.(*plan.Keyed); ok {
+		if op, ok := s.Origin.(interface{ Base() *plan.Keyed }); ok {
+			keyed := op.Base()
 			line("stage %d of %s: %s", s.Index, s.Node, keyed.Text)
 			for _, exchange := range keyed.From {
 				line("  from %s: %v", inputName(exchange.Input), carried(exchange.Fields))

@@ -9,12 +9,13 @@ import (
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/script"
 	"github.com/weir/weir/internal/script/lua"
-	"github.com/weir/weir/topology/internal/yamltree"
+	"github.com/weir/weir/topology/build"
+	"github.com/weir/weir/topology/yamltree"
 )
 
 // loadScript takes the code alone, whose rows have the input's fields, or a map of the code and its fields.
 func (s *streamLoader) loadScript(v *value) {
-	code, takes := v, slices.Clone(s.rows.fields)
+	code, takes := v, slices.Clone(s.rows.Fields)
 	gives, whole := slices.Clone(takes), true
 	if v.Kind == yamltree.Map {
 		step := s.object(v, v, "script", keys{known: "code fields"})
@@ -40,7 +41,7 @@ func (s *streamLoader) loadScript(v *value) {
 		meaning = append(meaning, field.Name, field.Type.String())
 	}
 	s.expand(&plan.Expand{
-		Text: "script", Args: s.rows.refs(takes), Identity: "script " + strconv.FormatUint(plan.Fingerprint(meaning...), 16),
+		Text: "script", Args: build.Refs(takes), Identity: "script " + strconv.FormatUint(plan.Fingerprint(meaning...), 16),
 		New: func() plan.Transform { return script.New(program, takes, gives) },
 	}, false, gives)
 	s.rows.partial = s.rows.partial || !whole
@@ -55,7 +56,7 @@ func (s *streamLoader) scriptFields(v *value) (fields []expr.Field, whole bool) 
 		return nil, false
 	}
 	for _, e := range v.Entries {
-		if !s.rows.has(e.Key.Text) { // it may pass on one that Weir has added
+		if !s.rows.Has(e.Key.Text) { // it may pass on one that Weir has added
 			s.checkFieldName(e.Key, "")
 		}
 		if t, ok := s.fieldType(e.Value, fmt.Sprintf("field %q", e.Key.Text)); ok {

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/suggest"
-	"github.com/weir/weir/topology/internal/yamltree"
+	"github.com/weir/weir/topology/yamltree"
 )
 
 // A value is nil for a key that is absent. The readers in this file fail on that without a message.

@@ -13,13 +13,7 @@ import (
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/registry"
 	"github.com/weir/weir/internal/vec"
-	"github.com/weir/weir/topology/internal/yamltree"
-)
-
-const (
-	defaultLateness = 10 * time.Second
-	defaultIdle     = 30 * time.Second
-	defaultMaxAhead = time.Hour
+	"github.com/weir/weir/topology/yamltree"
 )
 
 // formatKeys say how records are read.
@@ -37,25 +31,21 @@ type source struct {
 func (l *loader) buildSource(n *node) {
 	body := l.object(n.body, n.key, n.String(),
 		keys{known: "topic " + formatKeys + " time lateness idle max_ahead start ingest listen"})
-	s := &source{body: body, config: format.Config{Kind: format.JSON, TimeField: -1, Zone: l.job.Zone}}
+	s := &source{body: body, config: format.Config{Kind: format.JSON, TimeField: -1, Zone: l.Job.Zone}}
 	s.Source = &plan.Source{
-		Index:    len(l.job.Sources),
 		Name:     n.name,
-		Lateness: l.duration(body.get("lateness"), "lateness", defaultLateness),
+		Lateness: l.duration(body.get("lateness"), "lateness", plan.DefaultLateness),
 		Idle:     l.idle(body.get("idle")),
-		MaxAhead: l.duration(body.get("max_ahead"), "max_ahead", defaultMaxAhead),
+		MaxAhead: l.duration(body.get("max_ahead"), "max_ahead", plan.DefaultMaxAhead),
 	}
 	start, _ := l.choice(body.get("start"), "start", keys{known: "earliest latest"})
 	s.StartLatest = start == "latest"
-	l.job.Sources = append(l.job.Sources, s.Source)
-	stage := l.addStage(n, s.Source)
-	stage.source, s.Stage = s, stage.Stage
-	n.to, n.rows = body.get("topic"), newRows(stage)
+	n.source, n.to, n.rows = s, body.get("topic"), newRows(l.Source(s.Source))
 
 	l.loadFormat(s)
-	l.loadFields(&n.rows)
-	stage.Slots = len(s.config.Fields)
-	l.loadTimeField(&n.rows)
+	l.loadFields(s, &n.rows)
+	s.Stage.Slots = len(s.config.Fields)
+	l.loadTimeField(s, &n.rows)
 	l.loadIngest(s)
 }
 
@@ -63,7 +53,7 @@ func (l *loader) idle(v *value) time.Duration {
 	if v != nil && v.Text == "never" {
 		return 0
 	}
-	idle := l.duration(v, "idle", defaultIdle)
+	idle := l.duration(v, "idle", plan.DefaultIdle)
 	if idle == 0 {
 		l.Errorf(v, `idle must be longer than 0, or "never"`)
 	}
@@ -99,12 +89,11 @@ func (l *loader) formatText(s *source, o object, key string) string {
 	return text
 }
 
-func (l *loader) loadFields(r *rows) {
-	s := r.stage.source
+func (l *loader) loadFields(s *source, r *rows) {
 	if s.body.get("fields") == nil {
 		if implied := s.config.ImpliedFields(); implied != nil {
 			for _, field := range implied {
-				addField(r, field, s.body)
+				addField(s, r, field, s.body)
 			}
 			return
 		}
@@ -118,12 +107,12 @@ func (l *loader) loadFields(r *rows) {
 		return
 	}
 	for _, e := range fields.Entries {
-		l.loadField(r, e)
+		l.loadField(s, r, e)
 	}
 }
 
-func (l *loader) loadField(r *rows, e yamltree.Entry) {
-	s, field := r.stage.source, format.Field{Name: e.Key.Text}
+func (l *loader) loadField(s *source, r *rows, e yamltree.Entry) {
+	field := format.Field{Name: e.Key.Text}
 	l.checkFieldName(e.Key, fmt.Sprintf("; choose another, with \"from: %s\"", field.Name))
 	what := quoted("field", field.Name)
 	written := object{at: e.Key, values: map[string]*value{"type": e.Value}}
@@ -141,11 +130,10 @@ func (l *loader) loadField(r *rows, e yamltree.Entry) {
 		r.putBroken(field.Name)
 		return
 	}
-	addField(r, field, written)
+	addField(s, r, field, written)
 }
 
-func addField(r *rows, field format.Field, written object) {
-	s := r.stage.source
+func addField(s *source, r *rows, field format.Field, written object) {
 	r.put(expr.Field{Name: field.Name, Type: field.Type, Slot: len(s.config.Fields), Canonical: canonicalField(field)})
 	s.config.Fields = append(s.config.Fields, field)
 	s.fieldKeys = append(s.fieldKeys, written)
@@ -201,8 +189,8 @@ func (l *loader) path(v *value) []format.PathStep {
 	return path
 }
 
-func (l *loader) loadTimeField(r *rows) {
-	v := r.stage.source.body.get("time")
+func (l *loader) loadTimeField(s *source, r *rows) {
+	v := s.body.get("time")
 	field, ok := l.field(v, "time", r)
 	if !ok {
 		return
@@ -212,15 +200,14 @@ func (l *loader) loadTimeField(r *rows) {
 			field.Name, field.Type)
 		return
 	}
-	r.stage.source.config.TimeField = field.Slot
-	r.stage.use(field.Slot)
+	s.config.TimeField = field.Slot
 }
 
 func (l *loader) registry() *registry.Client {
-	if l.job.Registry == nil {
-		l.job.Registry = new(registry.Client)
+	if l.Job.Registry == nil {
+		l.Job.Registry = new(registry.Client)
 	}
-	return l.job.Registry
+	return l.Job.Registry
 }
 
 func (l *loader) compileFormat(s *source) {

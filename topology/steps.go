@@ -4,31 +4,26 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/weir/weir/internal/expr"
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/vec"
-	"github.com/weir/weir/topology/internal/yamltree"
+	"github.com/weir/weir/topology/build"
+	"github.com/weir/weir/topology/yamltree"
 )
 
 // The steps in this file start a new stage.
 
 // expand goes on with the rows that e makes. They have the given fields, after the old ones if those are kept.
 func (s *streamLoader) expand(e *plan.Expand, keepFields bool, gives []expr.Field) {
-	stage, from := s.addStage(s.node, e), s.rows.clone()
+	from := s.rows.Rows
 	if !keepFields {
-		from.fields = nil
+		from.Fields = nil
 	}
-	e.From = new(plan.Edge)
-	r := stage.carry(&from, e.From)
+	r := s.rows.then(s.Expand(s.node.name, e, from, gives))
 	for _, field := range gives {
-		field.Canonical = derived("expanded", e.Identity, strconv.Itoa(r.depth), field.Canonical)
-		field = stage.give(field)
-		stage.use(field.Slot)
-		e.Gives = append(e.Gives, field)
-		r.put(field)
+		delete(r.broken, field.Name)
 	}
 	s.begin(r)
 }
@@ -54,10 +49,8 @@ func (s *streamLoader) loadExplode(v *value) {
 		s.rows.putBroken(name)
 		return
 	}
-	s.expand(&plan.Expand{
-		Text: "explode " + name, Args: []*expr.Expr{list}, Identity: "explode " + list.Canonical(),
-		New: func() plan.Transform { return plan.Explode{} },
-	}, true, []expr.Field{{Name: name, Type: list.Type().Item()}})
+	explode, gives := build.Explode(name, list)
+	s.expand(explode, true, gives)
 }
 
 // keyFields reads a field, or a list of them, that rows are matched by.
@@ -93,17 +86,6 @@ func (l *loader) canBeKey(at *value, t vec.Type, what string) bool {
 	return false
 }
 
-func (r *rows) refs(fields []expr.Field) (refs []*expr.Expr) {
-	for _, field := range fields {
-		refs = append(refs, r.stage.ref(field))
-	}
-	return refs
-}
-
-func listNames(fields []expr.Field) string {
-	return strings.Join((&rows{fields: fields}).names(), ", ")
-}
-
 func (s *streamLoader) loadDedupe(v *value) {
 	step := s.object(v, v, "dedupe", keys{known: "by within"})
 	by, ok := s.keyFields(s.required(step, "by"), "by", &s.rows)
@@ -111,13 +93,13 @@ func (s *streamLoader) loadDedupe(v *value) {
 	if !ok {
 		return
 	}
-	exchange := &plan.Exchange{Key: s.rows.refs(by)}
-	stage := s.addStage(s.node, &plan.Keyed{
-		From: []*plan.Exchange{exchange}, Operator: &plan.Dedupe{Within: within}, Revision: s.revision,
-		Text:     fmt.Sprintf("dedupe by %s within %s", listNames(by), plan.DurationText(within)),
+	exchange := &plan.Exchange{Key: build.Refs(by)}
+	dedupe := build.Dedupe(plan.Keyed{
+		From: []*plan.Exchange{exchange}, Revision: s.revision,
+		Text:     fmt.Sprintf("dedupe by %s within %s", plan.Names(by), plan.DurationText(within)),
 		Identity: fmt.Sprint("dedupe ", int64(within)),
-	})
-	s.begin(stage.carry(&s.rows, &exchange.Edge))
+	}, within)
+	s.begin(s.rows.then(s.Carry(s.node.name, dedupe, s.rows.Rows, &exchange.Edge)))
 }
 
 func (s *streamLoader) loadJoin(v *value) {
@@ -125,9 +107,9 @@ func (s *streamLoader) loadJoin(v *value) {
 	with := s.required(step, "with")
 	left, right := s.rows, s.rowsOf(s.node, with, "with")
 	leftKey, ok := s.keyFields(s.required(step, "by"), "by", &left)
-	join := &plan.Join{Within: s.duration(s.required(step, "within"), "within", 0)}
+	within := s.duration(s.required(step, "within"), "within", 0)
 	kind, _ := s.choice(step.get("kind"), "kind", keys{known: "inner left right full"})
-	join.Lone = [2]bool{kind == "left" || kind == "full", kind == "right" || kind == "full"}
+	outer := [2]bool{kind == "left" || kind == "full", kind == "right" || kind == "full"}
 	rightKey := s.matchKey(step.get("by"), leftKey, &right, with)
 	if !ok || len(rightKey) < len(leftKey) || right.partial {
 		s.rows.partial = true
@@ -136,19 +118,19 @@ func (s *streamLoader) loadJoin(v *value) {
 	if kind == "" {
 		kind = "inner"
 	}
-	from := []*plan.Exchange{{Edge: plan.Edge{Input: left.input()}, Key: left.refs(leftKey)}, {Edge: plan.Edge{Input: right.input()}, Key: right.refs(rightKey)}}
-	stage := s.addStage(s.node, &plan.Keyed{
-		From: from, Operator: join, Revision: s.revision,
-		Text:     fmt.Sprintf("%s join with %s by %s within %s", kind, with.Text, listNames(leftKey), plan.DurationText(join.Within)),
-		Identity: fmt.Sprint("join ", kind, " ", int64(join.Within)),
-	})
-	r := stage.enter(&left)
-	r.depth, r.partial = max(left.depth, right.depth)+1, left.partial || len(right.broken) > 0
+	from := []*plan.Exchange{{Edge: plan.Edge{Input: left.Input()}, Key: build.Refs(leftKey)}, {Edge: plan.Edge{Input: right.Input()}, Key: build.Refs(rightKey)}}
+	stage := s.Stage(s.node.name, build.Join(plan.Keyed{
+		From: from, Revision: s.revision,
+		Text:     fmt.Sprintf("%s join with %s by %s within %s", kind, with.Text, plan.Names(leftKey), plan.DurationText(within)),
+		Identity: fmt.Sprint("join ", kind, " ", int64(within)),
+	}, within, outer))
+	r := left.then(build.Rows{Stage: stage, Depth: max(left.Depth, right.Depth) + 1})
+	r.partial = r.partial || len(right.broken) > 0
 	bring := func(side int, field expr.Field, name, how string) {
 		from[side].Fields = append(from[side].Fields, plan.Carried{Field: field, To: stage.Slots})
-		r.put(stage.give(expr.Field{Name: name, Type: field.Type, Canonical: derived(how, field.Canonical)}))
+		r.put(build.Give(stage, expr.Field{Name: name, Type: field.Type, Canonical: build.Derived(how, field.Canonical)}))
 	}
-	for _, field := range left.fields {
+	for _, field := range left.Fields {
 		if i := slices.IndexFunc(rightKey, named(field.Name)); i >= 0 {
 			from[1].Fields = append(from[1].Fields, plan.Carried{Field: rightKey[i], To: stage.Slots})
 			how := "key"
@@ -160,7 +142,7 @@ func (s *streamLoader) loadJoin(v *value) {
 			bring(0, field, field.Name, "left")
 		}
 	}
-	for _, field := range right.fields {
+	for _, field := range right.Fields {
 		if !slices.ContainsFunc(rightKey, named(field.Name)) {
 			bring(1, field, s.freeName(with, field.Name, &r, &right), "right")
 		}
@@ -171,15 +153,15 @@ func (s *streamLoader) loadJoin(v *value) {
 // matchKey finds the other side's fields for a key.
 func (l *loader) matchKey(by *value, key []expr.Field, other *rows, name *value) (matched []expr.Field) {
 	for _, field := range key {
-		switch i := other.index(field.Name); {
+		switch i := other.Index(field.Name); {
 		case i < 0 && other.excuses(field.Name):
 		case i < 0:
 			l.Errorf(by, "%q has no field %q, and a key needs the same name on both sides; give it that name with set, or with from in its source (%[1]q has %[3]s)",
-				name.Text, field.Name, listNames(other.fields))
-		case other.fields[i].Type != field.Type:
-			l.Errorf(by, "%q is of type %s here and %s in %q; cast it with set first", field.Name, field.Type, other.fields[i].Type, name.Text)
+				name.Text, field.Name, plan.Names(other.Fields))
+		case other.Fields[i].Type != field.Type:
+			l.Errorf(by, "%q is of type %s here and %s in %q; cast it with set first", field.Name, field.Type, other.Fields[i].Type, name.Text)
 		default:
-			matched = append(matched, other.fields[i])
+			matched = append(matched, other.Fields[i])
 		}
 	}
 	return matched
@@ -187,11 +169,11 @@ func (l *loader) matchKey(by *value, key []expr.Field, other *rows, name *value)
 
 // freeName returns the name of a field that another node brings.
 func (l *loader) freeName(node *value, name string, into, from *rows) string {
-	if !into.has(name) {
+	if !into.Has(name) {
 		return name
 	}
 	longer := node.Text + "_" + name
-	if into.has(longer) || from.has(longer) {
+	if into.Has(longer) || from.Has(longer) {
 		l.Errorf(node, "the field %q of %q would be named %q, which is taken too; rename or drop one of them first", name, node.Text, longer)
 	}
 	return longer

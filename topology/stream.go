@@ -1,10 +1,6 @@
 package topology
 
-import (
-	"github.com/weir/weir/internal/expr"
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/topology/internal/yamltree"
-)
+import "github.com/weir/weir/topology/yamltree"
 
 // maxSlots bounds the columns of a batch, each of which takes memory in every worker.
 const maxSlots = 4000
@@ -28,7 +24,7 @@ func (l *loader) buildStream(n *node) {
 
 	if steps := body.get("steps"); l.is(steps, yamltree.List, "steps") {
 		for _, step := range steps.Items {
-			if len(l.stages) > maxStages {
+			if len(l.Job.Stages) > maxStages {
 				l.Errorf(step, "a job has at most %d unions, reports and steps that make or hold rows", maxStages)
 				break
 			}
@@ -37,20 +33,14 @@ func (l *loader) buildStream(n *node) {
 	} else if steps != nil || body.hasStrayKeys {
 		s.rows.partial = true
 	}
-	stream := s.rows.stream
-	stream.Key, stream.Fields = l.compute(body.get("key"), "key", &s.rows), s.rows.fields
+	stream := s.rows.Stream
+	stream.Key, stream.Fields = l.compute(body.get("key"), "key", &s.rows), s.rows.Fields
 	n.stream, n.rows, n.to = stream, s.rows, body.get("to")
 }
 
 func (s *streamLoader) begin(r rows) {
 	s.rows = r
-	s.beginStream(s.node, &s.rows)
-}
-
-func (l *loader) beginStream(n *node, r *rows) *plan.Stream {
-	stream := &plan.Stream{Index: len(l.job.Streams), Name: n.name, Input: r.input()}
-	l.job.Streams, r.stream = append(l.job.Streams, stream), stream
-	return stream
+	s.Begin(s.node.name, &s.rows.Rows)
 }
 
 func (s *streamLoader) loadStep(v *value) {
@@ -76,7 +66,7 @@ func (s *streamLoader) loadStep(v *value) {
 
 func (s *streamLoader) loadFilter(v *value) {
 	if e := s.condition(v, "filter", &s.rows); e != nil {
-		s.rows.stream.Steps = append(s.rows.stream.Steps, plan.Step{Expr: e})
+		s.rows.Filter(e)
 	}
 }
 
@@ -94,16 +84,15 @@ func (s *streamLoader) loadSet(v *value) {
 			r.putBroken(name)
 			continue
 		}
-		slot := r.stage.newSlot()
-		if slot == maxSlots {
+		field := r.Compute(name, e)
+		if field.Slot == maxSlots {
 			s.Errorf(entry.Key, "a source and the streams below it declare and set at most %d fields", maxSlots)
 		}
-		if slot >= maxSlots {
+		if field.Slot >= maxSlots {
 			r.partial = true
 			return
 		}
-		r.put(expr.Field{Name: name, Type: e.Type(), Slot: slot, Canonical: e.Canonical()})
-		r.stream.Steps = append(r.stream.Steps, plan.Step{Expr: e, Name: name, Slot: slot})
+		r.put(field)
 	}
 }
 
@@ -112,13 +101,13 @@ func (s *streamLoader) loadSelect(v *value) {
 		s.rows.partial = true
 		return
 	}
-	kept := newRows(s.rows.stage)
-	kept.stream, kept.depth = s.rows.stream, s.rows.depth
+	kept := newRows(s.rows.Stage)
+	kept.Stream, kept.Depth = s.rows.Stream, s.rows.Depth
 	for _, item := range v.Items {
 		switch field, ok := s.field(item, "an item of select", &s.rows); {
 		case !ok:
 			kept.putUnresolved(item.Text, &s.rows)
-		case kept.has(field.Name):
+		case kept.Has(field.Name):
 			s.Errorf(item, "%q is selected twice", field.Name)
 		default:
 			kept.put(field)

@@ -7,14 +7,15 @@ import (
 	"github.com/weir/weir/internal/expr"
 	"github.com/weir/weir/internal/format"
 	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/topology/build"
 )
 
 func (l *loader) buildTable(n *node) {
 	body := l.object(n.body, n.key, n.String(), keys{known: "topic file " + formatKeys + " key"})
-	s := &source{Source: &plan.Source{Index: len(l.job.Tables), Name: n.name}, body: body, config: format.Config{Kind: format.JSON, TimeField: -1, Zone: l.job.Zone}}
+	s := &source{Source: &plan.Source{Index: len(l.Job.Tables), Name: n.name}, body: body, config: format.Config{Kind: format.JSON, TimeField: -1, Zone: l.Job.Zone}}
 	n.table = &plan.Table{Source: s.Source}
-	l.job.Tables = append(l.job.Tables, n.table)
-	n.to, n.rows = body.get("topic"), newRows(&stage{Stage: new(plan.Stage), used: map[int]bool{}, source: s})
+	l.Job.Tables = append(l.Job.Tables, n.table)
+	n.source, n.to, n.rows = s, body.get("topic"), newRows(new(plan.Stage))
 	if file, ok := l.text(body.get("file"), "file"); ok {
 		if n.table.File = file; !filepath.IsAbs(file) {
 			n.table.File = filepath.Join(l.folder, file)
@@ -24,7 +25,7 @@ func (l *loader) buildTable(n *node) {
 		}
 	}
 	l.loadFormat(s)
-	l.loadFields(&n.rows)
+	l.loadFields(s, &n.rows)
 	var ok bool
 	n.table.Key, ok = l.keyFields(l.required(body, "key"), "key", &n.rows)
 	n.rows.partial = n.rows.partial || !ok
@@ -39,20 +40,20 @@ func (s *streamLoader) loadLookup(v *value) {
 		s.rows.partial = true
 		return
 	}
-	lookup := &plan.Lookup{Table: n.table, By: s.rows.refs(by)}
+	lookup := &plan.Lookup{Table: n.table, By: build.Refs(by)}
 	origin := []string{n.name}
 	for i := range by {
 		origin = append(origin, by[i].Canonical, n.table.Key[i].Canonical)
 	}
 	s.rows.partial = s.rows.partial || len(n.rows.broken) > 0
-	for _, field := range n.rows.fields {
+	for _, field := range n.rows.Fields {
 		if !slices.ContainsFunc(n.table.Key, named(field.Name)) {
-			slot := s.rows.stage.newSlot()
+			slot := build.NewSlot(s.rows.Stage)
 			lookup.Fields = append(lookup.Fields, plan.Carried{Field: field, To: slot})
-			s.rows.put(expr.Field{Name: s.freeName(name, field.Name, &s.rows, &n.rows), Type: field.Type, Slot: slot, Canonical: derived("lookup", append(origin, field.Canonical)...)})
+			s.rows.put(expr.Field{Name: s.freeName(name, field.Name, &s.rows, &n.rows), Type: field.Type, Slot: slot, Canonical: build.Derived("lookup", append(origin, field.Canonical)...)})
 		}
 	}
-	s.rows.stream.Steps = append(s.rows.stream.Steps, plan.Step{Lookup: lookup})
+	s.rows.Stream.Steps = append(s.rows.Stream.Steps, plan.Step{Lookup: lookup})
 }
 
 func (l *loader) tableNamed(v *value) *node {
@@ -64,7 +65,7 @@ func (l *loader) tableNamed(v *value) *node {
 	case n.kind != plan.TableNode:
 		l.Errorf(v, "lookup needs a table, and %q is a %s; to pair rows of two streams, use join", name, n.kind)
 	default:
-		l.build(n)
+		l.buildNode(n)
 		return n
 	}
 	return nil
@@ -73,7 +74,7 @@ func (l *loader) tableNamed(v *value) *node {
 func (l *loader) fitsKey(at *value, by []expr.Field, table *node) bool {
 	key := table.table.Key
 	if len(by) != len(key) {
-		l.Errorf(at, "by needs a field for each of the key of %s: %s", table, listNames(key))
+		l.Errorf(at, "by needs a field for each of the key of %s: %s", table, plan.Names(key))
 		return false
 	}
 	for i := range by {
@@ -83,24 +84,4 @@ func (l *loader) fitsKey(at *value, by []expr.Field, table *node) bool {
 		}
 	}
 	return true
-}
-
-// pruneTable keeps the fields that a lookup's readers use. Call it after prune.
-func (l *loader) pruneTable(n *node) {
-	for _, stream := range l.job.Streams {
-		for _, step := range stream.Steps {
-			if step.Lookup == nil || step.Lookup.Table != n.table {
-				continue
-			}
-			step.Lookup.Fields = l.stages[stream.Input.Stage.Index].onlyUsed(step.Lookup.Fields)
-			for _, field := range step.Lookup.Fields {
-				if !slices.Contains(n.table.Fields, field.Field) {
-					n.table.Fields = append(n.table.Fields, field.Field)
-				}
-			}
-		}
-	}
-	for _, field := range slices.Concat(n.table.Key, n.table.Fields) {
-		n.rows.stage.source.config.Fields[field.Slot].Used = true
-	}
 }

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/topology/internal/yamltree"
+	"github.com/weir/weir/topology/build"
+	"github.com/weir/weir/topology/yamltree"
 )
 
 // inputOf builds the nodes that n reads, and returns their rows.
@@ -31,46 +31,34 @@ func (l *loader) inputOf(n *node, from *value) rows {
 			return l.unknownRows(n)
 		}
 	}
-	return l.union(n, inputs)
+	var aligned []build.Rows
+	for _, in := range inputs {
+		own := in.Rows
+		own.Fields = nil
+		for _, field := range inputs[0].Fields {
+			own.Fields = append(own.Fields, in.Fields[in.Index(field.Name)])
+		}
+		aligned = append(aligned, own)
+	}
+	return inputs[0].then(l.Union(n.name, aligned))
 }
 
 func (l *loader) sameFields(from *value, inputs []rows, i int) bool {
 	const rule = "the nodes of a union need the same fields"
 	first, other := &inputs[0], &inputs[i]
 	firstName, otherName := from.Items[0].Text, from.Items[i].Text
-	for _, field := range first.fields {
-		if j := other.index(field.Name); j < 0 {
+	for _, field := range first.Fields {
+		if j := other.Index(field.Name); j < 0 {
 			l.Errorf(from.Items[i], "%s, but %q lacks %q of %q; select or set them in a stream first", rule, otherName, field.Name, firstName)
 			return false
-		} else if t := other.fields[j].Type; t != field.Type {
+		} else if t := other.Fields[j].Type; t != field.Type {
 			l.Errorf(from.Items[i], "%s, but %q is of type %s in %q and %s in %q; cast it in a stream first", rule, field.Name, field.Type, firstName, t, otherName)
 			return false
 		}
 	}
-	if extra := slices.DeleteFunc(other.names(), first.has); len(extra) > 0 {
+	if extra := slices.DeleteFunc(other.Names(), first.Has); len(extra) > 0 {
 		l.Errorf(from.Items[i], "%s, but only %q has %s; select or set them in a stream first", rule, otherName, strings.Join(extra, ", "))
 		return false
 	}
 	return true
-}
-
-func (l *loader) union(n *node, inputs []rows) rows {
-	union := new(plan.Union)
-	s := l.addStage(n, union)
-	r := s.enter(&inputs[0])
-	for _, in := range inputs {
-		union.From, r.depth = append(union.From, &plan.Edge{Input: in.input()}), max(r.depth, in.depth+1)
-	}
-	for _, field := range inputs[0].fields {
-		var origins []string
-		for i, in := range inputs {
-			own := in.fields[in.index(field.Name)]
-			union.From[i].Fields = append(union.From[i].Fields, plan.Carried{Field: own, To: s.Slots})
-			origins = append(origins, derived("branch", in.input().Node(), own.Canonical))
-		}
-		slices.Sort(origins)
-		field.Canonical = derived("union", origins...)
-		r.put(s.give(field))
-	}
-	return r
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir/weir/internal/expr"
 	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/topology/build"
 )
 
 // Extensions are what a Go program has added to the language of job files, by name.
@@ -35,17 +36,17 @@ func (s *streamLoader) loadUse(v *value) {
 	}
 	e, identity := &plan.Expand{Text: "use " + name, New: processor.New}, []string{name}
 	for _, wanted := range processor.Takes {
-		switch i := s.rows.index(wanted.Name); {
+		switch i := s.rows.Index(wanted.Name); {
 		case i < 0 && s.rows.excuses(wanted.Name):
 		case i < 0:
 			s.Errorf(v, "%s needs a field %q of type %s, which the rows lack; make it with set first", name, wanted.Name, wanted.Type)
-		case s.rows.fields[i].Type != wanted.Type:
-			s.Errorf(v, "%s needs %q to be of type %s, not %s; cast it with set first", name, wanted.Name, wanted.Type, s.rows.fields[i].Type)
+		case s.rows.Fields[i].Type != wanted.Type:
+			s.Errorf(v, "%s needs %q to be of type %s, not %s; cast it with set first", name, wanted.Name, wanted.Type, s.rows.Fields[i].Type)
 		default:
-			e.Args, identity = append(e.Args, s.rows.stage.ref(s.rows.fields[i])), append(identity, s.rows.fields[i].Canonical)
+			e.Args, identity = append(e.Args, expr.Ref(s.rows.Fields[i])), append(identity, s.rows.Fields[i].Canonical)
 		}
 	}
-	e.Identity = derived("use", identity...)
+	e.Identity = build.Derived("use", identity...)
 	gives := slices.Clone(processor.Gives)
 	for i := range gives {
 		named := *v

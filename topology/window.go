@@ -4,11 +4,8 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/topology/internal/yamltree"
+	"github.com/weir/weir/topology/yamltree"
 )
-
-// maxOverlap windows may hold one row. Closing a window reads each of its panes.
-const maxOverlap = 10_080 // a week, every minute
 
 // window reads a report's window. One that is faulty still counts as a window.
 func (l *loader) window(v *value) plan.Window {
@@ -58,10 +55,7 @@ func (l *loader) windowLength(v *value, what string) plan.Window {
 func (l *loader) hopping(at *value, size, every plan.Window) plan.Window {
 	whole, unit := time.Duration(size.Length)*usualLength(size.Unit), usualLength(every.Unit)
 	w := plan.Window{Unit: every.Unit, Length: int64(whole / unit), Every: every.Length, Zone: every.Zone}
-	pane := w.Length
-	for rest := w.Every; rest != 0; {
-		pane, rest = rest, pane%rest
-	}
+	pane := w.PaneLength()
 	switch {
 	case (size.Unit == plan.Months) != (every.Unit == plan.Months):
 		l.Errorf(at, "months differ in length, so size and every must both be in months, or neither")
@@ -69,9 +63,9 @@ func (l *loader) hopping(at *value, size, every plan.Window) plan.Window {
 		l.Errorf(at, "every is longer than size, so some rows would be in no window")
 	case whole%unit != 0:
 		l.Errorf(at, "size must be a whole number of the days or weeks that every counts in")
-	case w.Length/pane > maxOverlap:
+	case w.Length/pane > plan.MaxPanes:
 		l.Errorf(at, "a window may be made of at most %d panes, and this one has %d of %s; choose an every that is longer and divides size",
-			maxOverlap, w.Length/pane, plan.Window{Unit: w.Unit, Length: pane})
+			plan.MaxPanes, w.Length/pane, plan.Window{Unit: w.Unit, Length: pane})
 	case w.Every == w.Length:
 		w.Every = 0
 		return w

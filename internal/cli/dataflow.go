@@ -32,7 +32,8 @@ func RunExtended(args []string, extensions []extension.Extension) int {
 // dataflowLine is the command line of a program that is one dataflow.
 type dataflowLine struct {
 	Run struct {
-		Drain    bool `help:"Read topics to their present ends, close every open window, commit and exit."`
+		Drain    bool `help:"Read topics to their present ends, close what the clock says is over, commit and exit."`
+		Final    bool `help:"With --drain: close every open window and join, for good."`
 		SkipLost bool `help:"Go on without the records that Kafka lost before this start. A later loss still stops the job."`
 	} `cmd:"" default:"withargs" help:"Run the dataflow. This is the default."`
 	Check struct{} `cmd:"" help:"Validate the dataflow and the settings, and connect to nothing."`
@@ -65,7 +66,7 @@ func DataflowMain(args []string, g *dataflow.Graph) int {
 	err = profiled(line.CPUProfile, func() error {
 		switch parsed.Command() {
 		case "run":
-			return b.runDataflow(ctx, g, runCommand{Drain: line.Run.Drain, SkipLost: line.Run.SkipLost})
+			return b.runDataflow(ctx, g, runCommand{Drain: line.Run.Drain, Final: line.Run.Final, SkipLost: line.Run.SkipLost})
 		case "check":
 			return checkCommand{}.Run(b)
 		case "plan":
@@ -82,12 +83,12 @@ func DataflowMain(args []string, g *dataflow.Graph) int {
 }
 
 // RunDataflow runs a dataflow within a program that has other work too.
-func RunDataflow(ctx context.Context, g *dataflow.Graph, drain bool) error {
+func RunDataflow(ctx context.Context, g *dataflow.Graph, drain, final bool) error {
 	job, err := g.Job()
 	if err != nil {
 		return err
 	}
-	return (&Build{job: job, library: true}).runDataflow(ctx, g, runCommand{Drain: drain})
+	return (&Build{job: job, library: true}).runDataflow(ctx, g, runCommand{Drain: drain, Final: final})
 }
 
 func (b *Build) runDataflow(ctx context.Context, g *dataflow.Graph, onKafka runCommand) (err error) {

@@ -91,7 +91,7 @@ func (d *devSession) runUntilStopped(ctx context.Context) error {
 
 func (d *devSession) service(drain bool) task {
 	options := d.options
-	options.Drain = drain
+	options.Drain, options.Final = drain, drain
 	service := engine.NewService(d.job, options)
 	d.current.Store(service)
 	return service.Run

@@ -15,7 +15,8 @@ import (
 
 type runCommand struct {
 	jobArgument
-	Drain    bool `help:"Read to the present end of the input, close every open window, commit and exit."`
+	Drain    bool `help:"Read to the present end of the input, close what the clock says is over, commit and exit."`
+	Final    bool `help:"With --drain: close every open window and join, for good."`
 	SkipLost bool `help:"Go on without the records that Kafka lost before this start. A later loss still stops the job."`
 }
 
@@ -29,6 +30,9 @@ Examples:
 }
 
 func (c runCommand) Run(ctx context.Context, b *Build) error {
+	if c.Final && !c.Drain {
+		return usagef("--final says how a drain ends, so it needs --drain")
+	}
 	s, err := b.load(request{jobPath: c.Job, Needs: settings.Needs{Brokers: true, StateDir: true}})
 	if err != nil {
 		return err
@@ -48,7 +52,7 @@ func (c runCommand) serve(ctx context.Context, s *setup) error {
 		return err
 	}
 	options := s.engineOptions()
-	options.Drain, options.SkipLost, options.Address = c.Drain, c.SkipLost, advertised(s, listener)
+	options.Drain, options.Final, options.SkipLost, options.Address = c.Drain, c.Final, c.SkipLost, advertised(s, listener)
 	observer := observe(s, &options)
 	service := engine.NewService(s.job, options)
 	stopHTTP, err := serveHTTP(listener, s, options, observer, service.Ready, func() *engine.Service { return service })

@@ -8,6 +8,7 @@ import (
 	"github.com/weir/weir/internal/guard"
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/topology/build"
 )
 
 // Parts says what the key and the value of a T are.
@@ -57,26 +58,21 @@ func encoded[T, P any](s *step, name string, c codec.Codec[P], part func(*T) P) 
 
 // exchange sends an expression over a stream's values through the shuffle, into a slot of a keyed stage.
 func (s *step) exchange(in *Node, value *expr.Expr, to int, key ...*expr.Expr) *plan.Exchange {
-	stream := s.addStream(&plan.Stream{Input: s.finalInput(in)})
+	stream := s.graph.builder.Stream(s.name, s.finalInput(in))
 	x := &plan.Exchange{Edge: plan.Edge{Input: plan.Input{Stage: in.stage, Stream: stream}}, Key: key}
 	carry(x, value, to)
 	return x
 }
 
 func carry(x *plan.Exchange, value *expr.Expr, to int) {
-	field := expr.Field{Name: value.Text(), Type: vec.String, Slot: x.Stage.Slots, Canonical: value.Canonical()}
-	x.Stage.Slots++
+	field := expr.Field{Name: value.Text(), Type: vec.String, Slot: build.NewSlot(x.Stage), Canonical: value.Canonical()}
 	x.Stream.Steps = append(x.Stream.Steps, plan.Step{Expr: value, Name: field.Name, Slot: field.Slot})
 	x.Stream.Fields, x.Fields = append(x.Stream.Fields, field), append(x.Fields, plan.Carried{Field: field, To: to})
 }
 
 // decoded adds the stage that makes values from all the fields of one that a shard fills.
 func decoded[U any](s *step, from *plan.Stage, decode func(columns []*vec.Vector, row int32) (U, error)) *plan.Stage {
-	var args []*expr.Expr
-	for _, field := range from.Fields {
-		args = append(args, expr.Ref(field))
-	}
-	return expand(s, plan.Input{Stage: from}, args, func(out *column[U]) func([]*vec.Vector) maker {
+	return expand(s, plan.Input{Stage: from}, build.Refs(from.Fields), func(out *column[U]) func([]*vec.Vector) maker {
 		return func(columns []*vec.Vector) maker {
 			return func(row int32) error {
 				v, err := decode(columns, row)

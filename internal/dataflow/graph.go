@@ -10,26 +10,24 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/weir/weir/internal/expr"
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/registry"
 	"github.com/weir/weir/internal/vec"
-	"github.com/weir/weir/topology"
+	"github.com/weir/weir/topology/build"
 )
 
 // A Graph is a dataflow while it is built. Its faults are gathered, and come out of Job together.
 type Graph struct {
-	job      plan.Job
+	builder  *build.Builder
+	job      *plan.Job
 	sources  []*Source
 	nodes    []*Node
-	topics   []topicUse
 	faults   []error
 	needEnd  []error // faults too, unless the input is bounded
 	onReject func(record.Reject)
@@ -55,8 +53,10 @@ type step struct {
 
 // New starts a graph.
 func New(name string) *Graph {
-	g := &Graph{job: plan.Job{InGo: true, Name: name, Zone: time.UTC, Registry: new(registry.Client)}}
-	if fault := topology.TopicFault(name + plan.RejectsSuffix); fault != "" || name == "" {
+	b := build.New()
+	g := &Graph{builder: b, job: b.Job}
+	g.job.InGo, g.job.Registry = true, new(registry.Client)
+	if fault := b.SetName(name); fault != "" || name == "" {
 		g.faults = append(g.faults, fmt.Errorf("%s: New: %q cannot name a dataflow, since it starts the names of topics: use ASCII letters, digits, '.', '_' and '-'", callSite(), name))
 	}
 	return g
@@ -76,8 +76,6 @@ func callSite() string {
 	}
 }
 
-var namePattern = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]*$`)
-
 func (g *Graph) has(name string) bool {
 	return slices.ContainsFunc(g.job.Nodes, func(n plan.Node) bool { return n.Name == name })
 }
@@ -85,7 +83,7 @@ func (g *Graph) has(name string) bool {
 // named starts a step under the user's name for it.
 func (g *Graph) named(op, name string, kind plan.NodeKind) *step {
 	s := &step{graph: g, op: op, site: callSite(), name: name}
-	if !namePattern.MatchString(name) {
+	if !build.IsNodeName(name) {
 		s.failf("%q cannot name a step: use letters, digits and _, and after the first also - and .", name)
 	} else if g.has(name) {
 		s.failf("the name %q is taken", name)
@@ -139,21 +137,8 @@ func (s *step) needsEnd(remedy string) {
 	s.graph.needEnd = append(s.graph.needEnd, s.errorf("it waits for the end of the input, which is unbounded; %s", remedy))
 }
 
-// addStage gives the fields the first slots.
 func (s *step) addStage(origin plan.Origin, fields ...expr.Field) *plan.Stage {
-	job := &s.graph.job
-	for i := range fields {
-		fields[i].Slot = i
-	}
-	stage := &plan.Stage{Index: len(job.Stages), Node: s.name, Origin: origin, Fields: fields, Slots: len(fields)}
-	job.Stages = append(job.Stages, stage)
-	return stage
-}
-
-func (s *step) addStream(stream *plan.Stream) *plan.Stream {
-	job := &s.graph.job
-	stream.Index, stream.Name, job.Streams = len(job.Streams), s.name, append(job.Streams, stream)
-	return stream
+	return s.graph.builder.Stage(s.name, origin, fields...)
 }
 
 // addNode makes the step's stream.
@@ -210,6 +195,6 @@ func (g *Graph) Job() (*plan.Job, error) {
 	}
 	kinds := []plan.NodeKind{plan.SourceNode, plan.StreamNode, plan.ReportNode}
 	slices.SortStableFunc(g.job.Nodes, func(a, b plan.Node) int { return slices.Index(kinds, a.Kind) - slices.Index(kinds, b.Kind) })
-	g.job.Identify()
-	return &g.job, nil
+	g.builder.Prune()
+	return g.builder.Finish(), nil
 }

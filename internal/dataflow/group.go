@@ -9,6 +9,8 @@ import (
 	"github.com/weir/weir/internal/guard"
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/processors/user"
+	"github.com/weir/weir/topology/build"
 )
 
 // groupedSlot is where the value of a group's first exchange is read.
@@ -42,7 +44,7 @@ func group[K, U, R any](s *step, w plan.Window, keys codec.Codec[K], sides []sid
 		s.needsEnd("give it a window")
 	}
 	outputs := valueCodec[U](s)
-	op := &plan.Group{Window: w, New: func() plan.Grouper {
+	newGrouper := func() user.Grouper {
 		var scratch []byte
 		return func(encodedKey string, values []iter.Seq[string]) (_ string, err error) {
 			defer nameKey(s, keys, encodedKey, &err)
@@ -54,16 +56,16 @@ func group[K, U, R any](s *step, w plan.Window, keys codec.Codec[K], sides []sid
 			}
 			return vec.AsString(scratch), err
 		}
-	}}
+	}
 	var from []*plan.Exchange
 	for _, side := range sides {
 		from = append(from, side.exchange)
 	}
-	stage := s.keyed(op, "group "+identity(w), from, resultFields()...)
-	stage.Origin.(*plan.Keyed).Text = "groups them in window " + w.String()
+	k := keyed("group "+identity(w), from...)
+	k.Text = "groups them in window " + w.String()
+	stage := s.addOperator(build.Group(k, w, newGrouper), resultFields()...)
 	for _, side := range sides {
-		stage.Shown[stage.Slots] = side.show
-		stage.Slots++
+		stage.Shown[build.NewSlot(stage)] = side.show
 	}
 	return results(s, stage, w, keys, outputs, result)
 }

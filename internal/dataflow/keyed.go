@@ -9,15 +9,21 @@ import (
 	"github.com/weir/weir/internal/expr"
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/topology/build"
 )
 
-// keyed adds a stage that takes rows in order. meaning is what its state depends on, besides the exchanges' encodings.
-func (s *step) keyed(op plan.Operator, meaning string, from []*plan.Exchange, fields ...expr.Field) *plan.Stage {
-	k := &plan.Keyed{From: from, Operator: op, Text: meaning, Identity: meaning}
+// keyed describes an operator that takes rows in order. meaning is what its state depends on, besides the exchanges' encodings.
+func keyed(meaning string, from ...*plan.Exchange) plan.Keyed {
+	k := plan.Keyed{From: from, Text: meaning, Identity: meaning}
 	for _, exchange := range from {
 		k.Identity += ";" + exchange.Fields[0].Canonical
 	}
-	stage := s.addStage(k, fields...)
+	return k
+}
+
+// addOperator adds a stage whose fields are encoded values.
+func (s *step) addOperator(op plan.Operator, fields ...expr.Field) *plan.Stage {
+	stage := s.addStage(op, fields...)
 	stage.Shown = map[int]func(string) []byte{}
 	return stage
 }
@@ -38,7 +44,7 @@ func Distinct[T, K any](in *Node, name string, within time.Duration, key func(T)
 	}
 	values := valueCodec[T](s)
 	exchange := s.exchange(in, encoded(s, "value", values, itself), 0, encoded(s, "key", keyCodec[K](s), func(v *T) K { return key(*v) }))
-	return passed(s, s.keyed(&plan.Dedupe{Within: within}, "distinct within "+within.String(), []*plan.Exchange{exchange}, textField("value")), values, in)
+	return passed(s, s.addOperator(build.Dedupe(keyed("distinct within "+within.String(), exchange), within), textField("value")), values, in)
 }
 
 // Sort gives all the values in the order of their keys.
@@ -48,7 +54,7 @@ func Sort[T, O any](in *Node, name string, by func(T) O) *Node {
 	values := valueCodec[T](s)
 	exchange := s.exchange(in, encoded(s, "value", values, itself), 0)
 	exchange.AtEnd, exchange.Order = true, []plan.SortKey{{Expr: encoded(s, "order", keyCodec[O](s), func(v *T) O { return by(*v) })}}
-	n := passed(s, s.keyed(new(plan.Sort), "sort", []*plan.Exchange{exchange}, textField("value")), values, in)
+	n := passed(s, s.addOperator(build.Sort(keyed("sort", exchange)), textField("value")), values, in)
 	n.whole = name
 	return n
 }
@@ -66,7 +72,7 @@ func Join[TL, TR, K, L, R, U any](left, right *Node, name string, within time.Du
 		s.exchange(right, encoded(s, "right", rights, r.Value), 1, encoded(s, "key", keys, r.Key)),
 	}
 	carry(from[0], key, 2)
-	stage := s.keyed(&plan.Join{Within: within}, fmt.Sprint("join within ", within), from, textField("left"), textField("right"), textField("key"))
+	stage := s.addOperator(build.Join(keyed(fmt.Sprint("join within ", within), from...), within, [2]bool{}), textField("left"), textField("right"), textField("key"))
 	stage.Shown[0], stage.Shown[1], stage.Shown[2] = shown(lefts), shown(rights), shown(keys)
 	return s.addNode(decoded(s, stage, func(columns []*vec.Vector, row int32) (U, error) {
 		left, leftErr := lefts.Decode(columns[0].Strings[row])

@@ -9,6 +9,8 @@ import (
 	"github.com/weir/weir/internal/guard"
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/processors/user"
+	"github.com/weir/weir/topology/build"
 )
 
 // A Handler takes a key's value, or its timer if that is nil, and returns the key's new state.
@@ -16,7 +18,7 @@ type Handler[K, V, S any] func(key K, at time.Time, state S, value *V) (S, error
 
 // Effects are what a Handler does besides changing its state.
 type Effects[U any] struct {
-	*plan.Effects
+	*user.Effects
 	outputs codec.Codec[U]
 	arena   vec.Arena
 	scratch []byte
@@ -56,7 +58,7 @@ type processor[K, V, S, U any] struct {
 // stateVersion starts a stored state, which an empty string would otherwise leave empty.
 const stateVersion = 1
 
-func (p *processor[K, V, S, U]) Handle(event plan.Event, out *plan.Effects) (err error) {
+func (p *processor[K, V, S, U]) Handle(event user.Event, out *user.Effects) (err error) {
 	defer nameKey(p.step, p.keys, event.Key, &err)
 	defer guard.Recover(&err)
 	var state S
@@ -92,13 +94,13 @@ func (p *processor[K, V, S, U]) Handle(event plan.Event, out *plan.Effects) (err
 func Process[T, K, V, S, U any](in *Node, name string, parts Parts[T, K, V], newHandler func(*Effects[U]) Handler[K, V, S]) *Node {
 	s := in.graph.named("Process", name, plan.StreamNode)
 	keys, values, states, outputs := keyCodec[K](s), valueCodec[V](s), valueCodec[S](s), valueCodec[U](s)
-	op := &plan.Process{New: func() plan.Processor {
+	newProcessor := func() user.Processor {
 		p := &processor[K, V, S, U]{step: s, keys: keys, values: values, states: states, effects: Effects[U]{outputs: outputs}}
 		p.handle = newHandler(&p.effects)
 		return p
-	}}
+	}
 	exchange := s.exchange(in, encoded(s, "value", values, parts.Value), 1, encoded(s, "key", keys, parts.Key))
-	stage := s.keyed(op, "process with state "+states.Format, []*plan.Exchange{exchange}, textField("emitted"))
+	stage := s.addOperator(build.Process(keyed("process with state "+states.Format, exchange), newProcessor), textField("emitted"))
 	stage.Fields[0].Canonical += " " + codec.Shape[S]()
 	stage.Slots, stage.Shown[1] = 2, shown(values)
 	return passed(s, stage, outputs, in)

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/weir/weir/internal/aggregate"
+	"github.com/weir/weir/internal/accumulate"
 	"github.com/weir/weir/internal/codec"
 	"github.com/weir/weir/internal/expr"
 	"github.com/weir/weir/internal/plan"
@@ -17,7 +17,7 @@ import (
 const maxFoldBytes = 256 << 10
 
 // report adds the stage that folds a stream by key. what tells apart the folds whose states differ in meaning.
-func report[T, K, S any](s *step, in *Node, w plan.Window, keys codec.Codec[K], key func(*T) K, fold *aggregate.Fold[S], what string) *plan.Stage {
+func report[T, K, S any](s *step, in *Node, w plan.Window, keys codec.Codec[K], key func(*T) K, fold *accumulate.Fold[S], what string) *plan.Stage {
 	fold.MaxBytes = maxFoldBytes
 	fold.Result = func(encoded string, out *vec.Vector, row int32) error {
 		out.Strings[row] = encoded
@@ -25,9 +25,8 @@ func report[T, K, S any](s *step, in *Node, w plan.Window, keys codec.Codec[K], 
 	}
 	// In a job file an aggregate may come and go. This one is all that the step has, so it is part of what the groups are.
 	keys.Format = fmt.Sprintf("%s;%s;%s", keys.Format, what, identity(w))
-	job := &s.graph.job
 	r := &plan.Report{
-		Index: len(job.Reports), Name: s.name, Input: s.finalInput(in), Window: w, Slots: valueSlot + 1,
+		Name: s.name, Input: s.finalInput(in), Window: w, Slots: valueSlot + 1,
 		By: []plan.Column{{Name: "key", Expr: encoded(s, "key", keys, key), Slot: keySlot}},
 		Aggregates: []plan.Aggregate{{Slot: valueSlot, Aggregate: expr.Aggregate{
 			Func: s.op, Arg: in.values(), User: fold, Type: vec.String, Canonical: "go:fold",
@@ -35,7 +34,7 @@ func report[T, K, S any](s *step, in *Node, w plan.Window, keys codec.Codec[K], 
 		Columns: []plan.Column{{Name: "value", Expr: expr.Ref(expr.Field{Name: "value", Type: vec.String, Slot: valueSlot, Canonical: "value"}), Slot: valueSlot}},
 		Updates: w.Unit == plan.NoWindow, Passes: w.Unit == plan.NoWindow,
 	}
-	r.Stage, job.Reports = s.addStage(r, resultFields()...), append(job.Reports, r)
+	s.graph.builder.Report(r).Fields = resultFields()
 	return r.Stage
 }
 
@@ -43,7 +42,7 @@ func report[T, K, S any](s *step, in *Node, w plan.Window, keys codec.Codec[K], 
 func Reduce[T, K, V, R any](in *Node, op, name string, window Window, parts Parts[T, K, V], combine func(a, b V) (V, error), result Result[K, V, R]) *Node {
 	s := in.graph.named(op, name, plan.ReportNode)
 	w, keys, values, flat := s.window(window, in), keyCodec[K](s), valueCodec[V](s), codec.Flat[V]()
-	fold := &aggregate.Fold[V]{Codec: values, Combine: combine, AddSpoils: true, NewAdd: func() func(*V, bool, *vec.Vector, int32) error {
+	fold := &accumulate.Fold[V]{Codec: values, Combine: combine, AddSpoils: true, NewAdd: func() func(*V, bool, *vec.Vector, int32) error {
 		var scratch []byte
 		return func(state *V, first bool, arg *vec.Vector, row int32) (err error) {
 			switch v := parts.Value(&valuesOf[T](arg)[row]); {
@@ -83,7 +82,7 @@ func Top[T, K, V, O, R any](in *Node, op, name string, window Window, n int, par
 		s.failf("it keeps from 1 to %d values, not %d; for more, use Sort or GroupByKey", maxTop, n)
 	}
 	w, keys, values, scores, lists := s.window(window, in), keyCodec[K](s), valueCodec[V](s), keyCodec[O](s), valueCodec[[]contender](s)
-	fold := &aggregate.Fold[[]contender]{Codec: lists}
+	fold := &accumulate.Fold[[]contender]{Codec: lists}
 	fold.Combine = func(a, b []contender) ([]contender, error) {
 		both := append(a, b...)
 		slices.SortFunc(both, contender.compare)

@@ -17,10 +17,9 @@ import (
 type Split[T any] func(*T) (key, value any)
 
 func (s *step) addOutput(in *Node, sink *plan.Sink) *plan.Output {
-	job := &s.graph.job
-	out := &plan.Output{Index: len(job.Outputs), Node: s.name, Sink: sink, Updates: in.results && in.whole != ""}
-	job.Outputs = append(job.Outputs, out)
-	s.addStream(&plan.Stream{Input: s.input(in), Fields: in.stage.Fields[:1], Output: out, Final: in.results && in.whole == ""})
+	b := s.graph.builder
+	out, stream := b.Output(&plan.Output{Node: s.name, Sink: sink, Updates: in.results && in.whole != ""}), b.Stream(s.name, s.input(in))
+	stream.Fields, stream.Output, stream.Final = in.stage.Fields[:1], out, in.results && in.whole == ""
 	return out
 }
 
@@ -51,7 +50,7 @@ func ToTopic[T any](in *Node, topic string, split Split[T]) {
 	s := in.graph.unnamed("ToTopic", "to_"+stemOf(topic), plan.StreamNode)
 	out := s.addOutput(in, &plan.Sink{NewEncoder: newEncoder(s, split)})
 	out.Topic = topic
-	s.useTopic(topicUse{topic: topic, appends: !out.Updates})
+	s.useTopic(topic, "written", !out.Updates)
 }
 
 // ToWriter writes a line for each value.

@@ -3,16 +3,14 @@ package dataflow
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"reflect"
-	"strings"
 	"time"
 
 	"github.com/weir/weir/internal/codec"
 	"github.com/weir/weir/internal/format"
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/record"
-	"github.com/weir/weir/topology"
+	"github.com/weir/weir/topology/build"
 )
 
 // Input is weir.Input.
@@ -43,13 +41,6 @@ func (s *Source) isTopic() bool { return s.step.op == "FromTopic" }
 // IsEncoded reports whether the source decodes records.
 func (s *Source) IsEncoded() bool { return s.newPump == nil }
 
-// As in a job file.
-const (
-	defaultLateness = 10 * time.Second
-	defaultIdle     = 30 * time.Second
-	defaultMaxAhead = time.Hour
-)
-
 // ages is longer than any input spans, and short enough to add to its times.
 const ages = 150 * 365 * 24 * time.Hour
 
@@ -65,8 +56,8 @@ func addSource[T any](g *Graph, op, stem string, inputs []Input[T], bounded bool
 		s = g.unnamed(op, stem, plan.SourceNode)
 	}
 	source := &Source{step: s, bounded: bounded || in.Bounded, timed: in.Time != nil, Source: &plan.Source{
-		Index: len(g.sources), Name: s.name, Topic: s.name, StartLatest: in.StartLatest,
-		Lateness: max(cmp.Or(in.Lateness, defaultLateness), 0), Idle: max(cmp.Or(in.Idle, defaultIdle), 0), MaxAhead: cmp.Or(in.MaxAhead, defaultMaxAhead),
+		Name: s.name, Topic: s.name, StartLatest: in.StartLatest,
+		Lateness: max(cmp.Or(in.Lateness, plan.DefaultLateness), 0), Idle: max(cmp.Or(in.Idle, plan.DefaultIdle), 0), MaxAhead: cmp.Or(in.MaxAhead, plan.DefaultMaxAhead),
 	}}
 	isEncoded := op == "FromTopic" || op == "FromFiles"
 	switch {
@@ -98,9 +89,8 @@ func addSource[T any](g *Graph, op, stem string, inputs []Input[T], bounded bool
 		}
 		return nil
 	}
-	source.Stage = s.addStage(source.Source, objects[T]())
-	g.sources, g.job.Sources = append(g.sources, source), append(g.job.Sources, source.Source)
-	return source, s.addNode(source.Stage)
+	g.sources = append(g.sources, source)
+	return source, s.addNode(g.builder.Source(source.Source, objects[T]()))
 }
 
 func (s *Source) timeText() string {
@@ -121,7 +111,7 @@ func (s *Source) timeText() string {
 func FromTopic[T any](g *Graph, topic string, inputs []Input[T]) *Node {
 	source, n := addSource(g, "FromTopic", stemOf(topic), inputs, false)
 	source.Topic = topic
-	n.useTopic(topicUse{topic: topic})
+	n.useTopic(topic, "read", false)
 	return n
 }
 
@@ -141,34 +131,14 @@ func From[T any](g *Graph, op, stem string, read func(context.Context, func(T) e
 
 // stemOf returns a name for what reads or writes a topic.
 func stemOf(topic string) string {
-	if !namePattern.MatchString(topic) {
+	if !build.IsNodeName(topic) {
 		return "topic"
 	}
 	return topic
 }
 
-type topicUse struct {
-	*step
-	topic   string
-	appends bool // several sinks may
-}
-
-func (s *step) useTopic(use topicUse) {
-	g, same := s.graph, func(other string) bool {
-		return strings.ReplaceAll(other, ".", "_") == strings.ReplaceAll(use.topic, ".", "_")
+func (s *step) useTopic(topic, how string, sharable bool) {
+	if fault := s.graph.builder.UseTopic(build.TopicUse{Topic: topic, By: how + " by " + s.String(), Sharable: sharable}); fault != "" {
+		s.failf("it cannot use the topic %q: %s", topic, fault)
 	}
-	fault := topology.TopicFault(use.topic)
-	if name := g.job.Name; same(name+plan.RejectsSuffix) || same(name+plan.ShuffleSuffix) || same(name+plan.StateSuffix) {
-		fault = "it is one of Weir's own"
-	}
-	for _, other := range g.topics {
-		if same(other.topic) && (other.topic != use.topic || !other.appends || !use.appends) {
-			fault = fmt.Sprintf("%s uses %q", other.step, other.topic)
-		}
-	}
-	if fault != "" {
-		s.failf("it cannot use the topic %q: %s", use.topic, fault)
-	}
-	use.step = s
-	g.topics = append(g.topics, use)
 }

@@ -22,7 +22,6 @@ type Window struct {
 }
 
 const (
-	maxPanes    = 10_080 // as in a job file
 	maxLength   = 100 * 365 * 24 * time.Hour
 	maxCalendar = 1000
 )
@@ -64,8 +63,8 @@ func (w Window) plan() (plan.Window, error) {
 		return p, nil
 	}
 	p.Every = step
-	if start, end := p.Pane(0); p.Length/(end-start) > maxPanes {
-		return p, fmt.Errorf("a window is made of at most %d panes; choose an Every that is longer and divides Size", maxPanes)
+	if p.Length/p.PaneLength() > plan.MaxPanes {
+		return p, fmt.Errorf("a window is made of at most %d panes; choose an Every that is longer and divides Size", plan.MaxPanes)
 	}
 	return p, nil
 }
@@ -102,8 +101,10 @@ const (
 
 func resultFields() []expr.Field {
 	return []expr.Field{
-		{Name: plan.WindowStart, Type: vec.Time, Canonical: plan.WindowStart}, {Name: plan.WindowEnd, Type: vec.Time, Canonical: plan.WindowEnd},
-		textField("key"), textField("value"),
+		{Name: plan.WindowStart, Type: vec.Time, Slot: plan.WindowStartSlot, Canonical: plan.WindowStart},
+		{Name: plan.WindowEnd, Type: vec.Time, Slot: plan.WindowEndSlot, Canonical: plan.WindowEnd},
+		{Name: "key", Type: vec.String, Slot: keySlot, Canonical: "key"},
+		{Name: "value", Type: vec.String, Slot: valueSlot, Canonical: "value"},
 	}
 }
 

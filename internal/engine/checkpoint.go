@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 
+	"github.com/weir/weir/internal/shuffle"
 	"github.com/weir/weir/kafka"
 )
 
@@ -13,16 +14,17 @@ type Activity struct {
 	Moved int64 `json:"moved,omitempty"` // when its greatest event time last grew
 	Idle  bool  `json:"idle,omitempty"`
 	Ended int64 `json:"ended,omitempty"` // its greatest event time at the last drain
+	Until int64 `json:"until,omitempty"` // the event time that that drain could close up to; 0 if it was final
 }
 
-// noteActivity is called before the feed takes on its new greatest event time.
-func (f *feed) noteActivity(newest int64) {
-	f.activity.Heard, f.activity.Idle = f.lastRead.UnixMilli(), f.silence != 0
-	if newest > f.newest {
-		f.activity.Moved = f.activity.Heard
+// noteActivity is called before the partition takes on its new greatest event time.
+func (p *partition) noteActivity(newest int64, ended bool) {
+	p.activity.Heard, p.activity.Idle = p.lastRead.UnixMilli(), p.silence != 0
+	if newest > p.newest {
+		p.activity.Moved = p.activity.Heard
 	}
-	if f.ended() {
-		f.activity.Ended = newest
+	if ended {
+		p.activity.Ended, p.activity.Until = newest, p.drainUntil()%shuffle.Forever
 	}
 }
 

@@ -1,24 +1,15 @@
 package engine
 
-import (
-	"time"
-
-	"github.com/weir/weir/kafka"
-)
+import "time"
 
 // checkDrained asks, once this instance has nothing left to do, whether every shard has written its
 // last row. An instance that left earlier would only hand its partitions to the others.
 func (s *session) checkDrained() {
-	if !s.options.Drain || s.drain == 0 || s.awaiting || s.loading != nil || s.inFlight != nil || s.waiting > 0 {
+	if !s.options.Drain || s.awaiting || s.loading != nil || s.inFlight != nil || s.waiting.Load() > 0 || !s.sources.ended() {
 		return
 	}
-	for _, f := range s.feeds {
-		if !f.ended() {
-			return
-		}
-	}
 	s.awaiting = true
-	drain := s.drain
+	drain := s.sources.drain.id
 	s.background.Go(func() {
 		if !s.allDrained(drain) {
 			drain = 0
@@ -38,7 +29,7 @@ func (s *session) allDrained(drain uint64) bool {
 	}
 	positions := positionsIn(offsets)
 	for number := range s.topics.shuffle.Partitions {
-		if positions[kafka.Partition{Topic: s.names.shuffle, Index: number}].Drained != drain {
+		if positions[s.names.inbox(number)].Drained != drain {
 			return false
 		}
 	}

@@ -56,7 +56,7 @@ func (r *Local) Read(ctx context.Context, files []File) error {
 	take := func() (task func(*worker)) {
 		turn.Lock()
 		defer turn.Unlock()
-		if !r.full() {
+		if !r.full() && r.err() == nil {
 			task, more = next()
 		}
 		return task
@@ -67,7 +67,7 @@ func (r *Local) Read(ctx context.Context, files []File) error {
 				task(w)
 			}
 		})
-		if failure == nil && r.full() {
+		if failure == nil && (r.full() || r.err() != nil) {
 			if err := r.settle(ctx); err != nil {
 				return err
 			}
@@ -86,11 +86,14 @@ func (r *Local) foldings(ctx context.Context, files []File, yield func(func(*wor
 		}
 		startsFile := true
 		err := readBlocks(file, func(feed plan.Feed, block *format.Block) error {
-			task := r.folding(feed, &r.times[file.Source.Index], startsFile, func(w *worker, _ bool) (bool, error) {
-				block.Split(&w.records, r.tuning.BatchRows)
-				w.records.Partition = int32(partition)
-				return block.More(), nil
-			}, block.Release)
+			task := r.start(&run{
+				feed: feed, relay: &r.relays[file.Source.Index], startsFile: startsFile, release: block.Release,
+				read: func(b *buffers, _ bool, limit int) (bool, error) {
+					block.Split(&b.records, limit)
+					b.records.Partition = int32(partition)
+					return block.More(), nil
+				},
+			})
 			startsFile = false
 			if !yield(task) {
 				return errNoMoreWanted

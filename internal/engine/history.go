@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/record"
@@ -47,7 +48,7 @@ func (in *instance) readHistory(ctx context.Context, t *topics, wanted []kafka.P
 		}
 	}
 	maps.Copy(positions, l.positions)
-	_, err = in.checkJob(l.job, t)
+	_, err = in.checkJob(l, t)
 	return history{positions, l.job.Plan != in.manifest.Plan}, err
 }
 
@@ -61,7 +62,7 @@ func (in *instance) previewHistory(ctx context.Context, t *topics, positions map
 	if err != nil || l.job == nil {
 		return err
 	}
-	changes, err := in.checkJob(l.job, t)
+	changes, err := in.checkJob(l, t)
 	for _, c := range changes {
 		if c.Detail != "" {
 			in.log.Info("the job has changed", "report", c.Node, "state", c.Verdict, "detail", c.Detail)
@@ -120,8 +121,9 @@ func (in *instance) shuffleUsed(ctx context.Context) (used bool, err error) {
 }
 
 // checkJob returns what becomes of the stored job's state, unless this job may not take it over.
-func (in *instance) checkJob(stored *jobRecord, t *topics) ([]plan.Change, error) {
-	if err := in.checkStamp(stored.stamp, t); err != nil {
+func (in *instance) checkJob(l ledger, t *topics) ([]plan.Change, error) {
+	stored := l.job
+	if err := cmp.Or(in.checkStamp(stored.stamp, t), in.checkRelated(l)); err != nil {
 		return nil, err
 	}
 	var refused []error
@@ -135,4 +137,21 @@ func (in *instance) checkJob(stored *jobRecord, t *topics) ([]plan.Change, error
 		return nil, errors.Join(refused...)
 	}
 	return changes, nil
+}
+
+// checkRelated refuses a job that shares no source topic with the stored one. It is far more likely
+// another job of the same name than an edit, and taking over would delete all the other's state.
+func (in *instance) checkRelated(l ledger) error {
+	read := map[string]bool{}
+	for p, at := range l.positions {
+		if at.Plan == l.job.Plan {
+			read[p.Topic] = true
+		}
+	}
+	if len(read) == 0 || slices.ContainsFunc(in.names.sources, func(topic string) bool { return read[topic] }) {
+		return nil
+	}
+	return refuse("a job named %s already reads %s, and this one shares no topic with it, so it would delete that job's state. "+
+		"If this is another job, give it another name. If it is to replace that one, stop that and run `weir reset` first",
+		in.job.Name, strings.Join(slices.Sorted(maps.Keys(read)), ", "))
 }

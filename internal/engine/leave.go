@@ -15,10 +15,10 @@ import (
 func (s *session) stop(ctx context.Context) error {
 	s.setUnready("stopping")
 	s.log.Info("stopping")
-	if s.options.InstanceID != "" && len(s.feeds) > 0 && len(s.assignment.Instances) == 1 {
+	if s.options.InstanceID != "" && len(s.sources.partitions) > 0 && len(s.assignment.Instances) == 1 {
 		s.parked = s.id
-		for _, f := range s.feeds {
-			f.dirty = true
+		for _, p := range s.sources.partitions {
+			p.dirty = true
 		}
 	}
 	if err := s.finish(); err != nil {

@@ -20,7 +20,7 @@ import (
 // they are missing or stale, or the job has changed. All of this is a stored format, in JSON.
 const (
 	ledgerPartition = 0
-	ledgerVersion   = 1
+	ledgerVersion   = 2 // of all that a job stores in Kafka; every earlier one is read too
 )
 
 // A stamp says which job a record or an offset belongs to.
@@ -44,12 +44,13 @@ type position struct {
 	Epoch  kafka.Epoch `json:"epoch,omitempty"` // of the batch that led there, to notice a truncated log
 
 	// Of a source partition:
-	Topic   uint64 `json:"topic,omitempty"`   // its incarnation
-	Newest  int64  `json:"newest,omitempty"`  // the greatest event time read
-	Back    int64  `json:"back,omitempty"`    // how far the last record's event time is before that
-	Initial int32  `json:"initial,omitempty"` // the partitions that the topic had at the first run
-	Parked  string `json:"parked,omitempty"`  // the instance that stopped here and kept its place in the group
-	Ledger  int64  `json:"ledger,omitempty"`  // in the group's copy: the offset after that commit's records in the ledger
+	Topic   uint64   `json:"topic,omitempty"`   // its incarnation
+	Newest  int64    `json:"newest,omitempty"`  // the greatest event time read
+	Back    int64    `json:"back,omitempty"`    // how far the last record's event time is before that
+	Initial int32    `json:"initial,omitempty"` // the partitions that the topic had at the first run
+	Parked  string   `json:"parked,omitempty"`  // the instance that stopped here and kept its place in the group
+	Ledger  int64    `json:"ledger,omitempty"`  // in the group's copy: the offset after that commit's records in the ledger
+	Partial *partial `json:"partial,omitempty"` // of the record at Offset
 	Activity
 
 	// Of a shard:

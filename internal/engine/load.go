@@ -8,29 +8,28 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weir/weir/internal/dispatch"
-	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/shuffle"
 	"github.com/weir/weir/kafka"
-	"github.com/weir/weir/state"
+	"github.com/weir/weir/processors"
 )
 
 // A load makes newly assigned partitions ready, beside the work on those that the instance has already.
 type load struct {
 	partitions []kafka.Partition
+	program    *processors.Program
 	cancel     context.CancelFunc
 	done       chan struct{}
 
 	// Once done:
-	feeds   []*feed
+	sources []*partition
 	shards  []*shard
 	newPlan bool
 	err     error
 }
 
-func (s *session) startLoad(partitions []kafka.Partition) *load {
+func (s *scope) startLoad(program *processors.Program, partitions []kafka.Partition) *load {
 	ctx, cancel := context.WithCancel(s.ctx)
-	l := &load{partitions: partitions, cancel: cancel, done: make(chan struct{})}
+	l := &load{partitions: partitions, program: program, cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(l.done)
 		defer cancel()
@@ -44,7 +43,7 @@ func (l *load) stop() {
 	<-l.done
 }
 
-func (s *session) load(ctx context.Context, l *load) error {
+func (s *scope) load(ctx context.Context, l *load) error {
 	past, err := s.readHistory(ctx, s.topics, l.partitions)
 	if err != nil {
 		return err
@@ -60,11 +59,11 @@ func (s *session) load(ctx context.Context, l *load) error {
 			numbers = append(numbers, p.Index)
 			continue
 		}
-		f, err := s.loadFeed(p, past, bounds)
+		f, err := s.loadPartition(p, past, bounds)
 		if err != nil {
 			return err
 		}
-		l.feeds = append(l.feeds, f)
+		l.sources = append(l.sources, f)
 	}
 	defer s.announceRestores(numbers, bounds)()
 	l.shards = make([]*shard, len(numbers))
@@ -72,14 +71,14 @@ func (s *session) load(ctx context.Context, l *load) error {
 	restoring.SetLimit(min(s.options.Workers, maxRestores))
 	for i, number := range numbers {
 		restoring.Go(func() (err error) {
-			l.shards[i], err = s.loadShard(ctx, number, past, bounds)
+			l.shards[i], err = s.loadShard(ctx, l.program, number, past, bounds)
 			return err
 		})
 	}
 	return restoring.Wait()
 }
 
-func (s *session) loadFeed(p kafka.Partition, past history, bounds map[kafka.Partition]kafka.Bounds) (*feed, error) {
+func (s *scope) loadPartition(p kafka.Partition, past history, bounds map[kafka.Partition]kafka.Bounds) (*partition, error) {
 	index := slices.Index(s.names.sources, p.Topic)
 	source, topic := s.job.Sources[index], s.topics.sources[index]
 	b, ok := bounds[p]
@@ -113,16 +112,23 @@ func (s *session) loadFeed(p kafka.Partition, past history, bounds map[kafka.Par
 			at.Offset = b.End
 		}
 	}
-	return &feed{
-		partition: p, source: source, topic: topic, initial: at.Initial, siblings: siblings,
-		next: at.Offset, epoch: at.Epoch, sealed: at.Offset, end: b.End, newest: at.Newest, times: dispatch.NewRelay(eventTimes{at.Newest, at.Newest - at.Back}), activity: at.Activity,
-	}, nil
+	loaded := &partition{
+		Partition: p, source: source, topic: topic, initial: at.Initial, siblings: siblings, activity: at.Activity,
+		next: at.Offset, epoch: at.Epoch, sealed: at.Offset, end: b.End, newest: at.Newest, relay: newRelay(eventTimes{at.Newest, at.Newest - at.Back}),
+	}
+	if at.Partial != nil {
+		loaded.half = *at.Partial
+	}
+	if at.Idle || at.Ended != 0 || !found && p.Index >= at.Initial {
+		loaded.overtaken = time.Now()
+	}
+	return loaded, nil
 }
 
-func (s *session) loadShard(ctx context.Context, number int32, past history, bounds map[kafka.Partition]kafka.Bounds) (*shard, error) {
-	changelog := kafka.Partition{Topic: s.names.state, Index: number}
+func (s *scope) loadShard(ctx context.Context, program *processors.Program, number int32, past history, bounds map[kafka.Partition]kafka.Bounds) (*shard, error) {
+	changelog := s.names.changelog(number)
 	span := bounds[changelog]
-	inbox := kafka.Partition{Topic: s.names.shuffle, Index: number}
+	inbox := s.names.inbox(number)
 	at, known := past.positions[inbox]
 	if known {
 		if at.Changelog > span.End {
@@ -133,7 +139,7 @@ func (s *session) loadShard(ctx context.Context, number int32, past history, bou
 	if err := s.restore(ctx, changelog, span); err != nil {
 		return nil, fmt.Errorf("restoring shard %d: %w", number, err)
 	}
-	shard, err := openShard(s.program, s.store, number, s.options.cacheBytes(s.topics.shards()))
+	shard, err := openShard(program, s.store, number, s.options.cacheBytes(s.topics.shards()))
 	if err != nil {
 		return nil, &Failure{fmt.Errorf("opening shard %d: %w", number, err)}
 	}
@@ -144,59 +150,4 @@ func (s *session) loadShard(ctx context.Context, number int32, past history, bou
 	}
 	shard.epoch = at.Epoch
 	return shard, nil
-}
-
-// restore brings a shard's store to the end of the span. What is on disk is a prefix of the
-// changelog, so only the rest is read, unless it is foreign or too old.
-func (s *session) restore(ctx context.Context, changelog kafka.Partition, span kafka.Bounds) error {
-	defer s.options.Observer.Restoring(changelog.Index, 0)
-	began, topic := time.Now(), s.topics.state
-	mark, found, err := s.store.Mark(changelog.Index)
-	if err != nil {
-		return &Failure{err}
-	}
-	if found && mark.Topic == topic.ID && mark.Offset == span.End {
-		return nil
-	}
-	// Compaction removes tombstones after a while, and a store that missed one would keep its key for ever.
-	if !found || mark.Topic != topic.ID || mark.Offset > span.End || began.Sub(mark.Time) > topic.DeleteRetention/2 {
-		if found {
-			s.log.Info("the state on disk is too old or from another changelog; rebuilding it", "shard", changelog.Index)
-			if err := s.store.Drop(changelog.Index); err != nil {
-				return &Failure{err}
-			}
-		}
-		mark = state.Mark{Topic: topic.ID, Time: began}
-	}
-	if span.End == 0 {
-		return nil
-	}
-
-	restorer, records := s.store.Restore(changelog.Index), 0
-	defer restorer.Close()
-	err = s.cluster.Replay(ctx, changelog, max(mark.Offset, span.Start), span.End, func(b *record.Batch) error {
-		for i, key := range b.Keys {
-			if err := restorer.Add(key, b.Values[i]); err != nil {
-				return &Failure{err}
-			}
-			mark.Offset = b.Offsets[i] + 1
-		}
-		records += len(b.Keys)
-		s.options.Observer.Restored(int64(len(b.Keys)))
-		s.options.Observer.Restoring(changelog.Index, span.End-mark.Offset)
-		if restorer.Bytes() < s.options.CommitBytes/maxRestores {
-			return faultPoint("restoring")
-		}
-		return storeFailure(restorer.Commit(mark))
-	})
-	if err != nil {
-		return err
-	}
-	if err := restorer.Commit(state.Mark{Topic: topic.ID, Offset: span.End, Time: began}); err != nil {
-		return &Failure{err}
-	}
-	if records > 0 {
-		s.log.Info("restored", "shard", changelog.Index, "records", records, "took", time.Since(began).Round(time.Millisecond))
-	}
-	return nil
 }

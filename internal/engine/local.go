@@ -12,6 +12,7 @@ import (
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/shuffle"
 	"github.com/weir/weir/processors"
+	"github.com/weir/weir/processors/table"
 	"github.com/weir/weir/state"
 )
 
@@ -36,16 +37,16 @@ type Totals struct {
 // A Local is a run with no broker. It carries the shuffle in memory, and keeps state that outgrows memory in a temporary folder.
 type Local struct {
 	*pipeline
-	program *processors.Program
-	tables  processors.Tables
+	tables  table.Tables
 	store   *state.Store
 	dir     string
+	unwatch func() bool
 
 	job    *plan.Job
 	sink   Sink
 	totals []Totals
-	times  []newestTimes // by source
-	news   shuffle.News
+	relays []relay // by source
+	news   news
 }
 
 // RunLocal runs a job over files, and returns the totals by source. With one shard, the default,
@@ -71,23 +72,24 @@ func RunLocal(ctx context.Context, job *plan.Job, files []File, sink Sink, tunin
 
 // OpenLocal loads the job's own table files, and returns a run that waits for input. The shards are the tuning's.
 func OpenLocal(ctx context.Context, job *plan.Job, run plan.Run, sink Sink, tuning Tuning) (_ *Local, err error) {
-	tuning, run.Shards = tuning.withDefaults(), cmp.Or(tuning.Shards, 1)
-	r := &Local{job: job, sink: sink, tables: processors.NewTables(job), totals: make([]Totals, len(job.Sources)), news: shuffle.News{NewSender: true}}
+	tuning = tuning.withDefaults()
+	run.Shards, run.BatchBytes = cmp.Or(tuning.Shards, 1), tuning.BatchBytes
+	r := &Local{job: job, sink: sink, tables: table.New(job), totals: make([]Totals, len(job.Sources)), news: news{newSender: true}}
 	if r.dir, err = os.MkdirTemp("", "weir-local-"); err != nil {
 		return nil, err
 	}
 	if r.store, err = state.Open(r.dir, state.Options{Memory: tuning.pebbleBytes(), Logger: slog.New(slog.DiscardHandler)}); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(r.dir))
 	}
-	r.program = processors.NewProgram(job, run, r.tables)
-	r.pipeline = newPipeline(r.program, run.Shards, tuning, unobserved{}.Meter())
+	r.pipeline = newPipeline(processors.NewProgram(job, run, r.tables), tuning, unobserved{}.Meter())
+	r.unwatch = context.AfterFunc(ctx, r.program.Halt)
 	defer func() {
 		if err != nil {
 			_ = r.Close()
 		}
 	}()
 	for range job.Sources {
-		r.times = append(r.times, noTimes())
+		r.relays = append(r.relays, newRelay(noTimes))
 	}
 	for i := range r.shards {
 		if r.shards[i], err = openShard(r.program, r.store, int32(i), tuning.cacheBytes(run.Shards)); err != nil {
@@ -106,15 +108,20 @@ func OpenLocal(ctx context.Context, job *plan.Job, run plan.Run, sink Sink, tuni
 
 // Close stops the workers, and deletes the state.
 func (r *Local) Close() error {
+	r.unwatch()
+	r.program.Halt()
 	r.pool.Close()
 	return errors.Join(r.store.Close(), os.RemoveAll(r.dir))
 }
 
 // Finish ends the input, and writes all that is open.
 func (r *Local) Finish(ctx context.Context) error {
+	if err := r.finishRuns(ctx); err != nil {
+		return err
+	}
 	for i, source := range r.job.Sources {
-		r.news.Progress = append(r.news.Progress,
-			shuffle.Progress{Source: source.ID(), Partitions: 1, Newest: r.times[i].Value().newest, Watermark: shuffle.Never, Drain: 1})
+		r.news.progress = append(r.news.progress,
+			shuffle.Progress{Source: source.ID(), Partitions: 1, Newest: r.relays[i].Value().newest, Watermark: shuffle.Never, Drain: 1, Until: shuffle.Forever})
 	}
 	err := r.catchUp(ctx)
 	for i, source := range r.job.Sources {
@@ -133,13 +140,25 @@ func (r *Local) catchUp(ctx context.Context) error {
 	return nil
 }
 
-// settle commits, and has the shards take the messages that this gave.
+// finishRuns returns once all the records so far have been through tier 1.
+func (r *Local) finishRuns(ctx context.Context) error {
+	if r.pool.Wait(); r.full() {
+		return r.settle(ctx)
+	}
+	return nil
+}
+
+// settle commits, has the shards take the messages that this gave, and finishes the runs that have paused.
 func (r *Local) settle(ctx context.Context) error {
 	err := r.commit(ctx)
-	for err == nil && r.waiting > 0 {
-		r.runShards()
+	for err == nil && (r.waiting.Load() > 0 || r.paused) {
+		if r.waiting.Load() > 0 {
+			r.runShards()
+		} else {
+			r.resume()
+		}
 		r.pool.Wait()
-		if err = r.err(); err == nil && r.full() {
+		if r.full() || r.err() != nil {
 			err = r.commit(ctx)
 		}
 	}
@@ -148,14 +167,14 @@ func (r *Local) settle(ctx context.Context) error {
 
 func (r *Local) commit(ctx context.Context) error {
 	r.pool.Wait()
-	if err := lostBatch(r.job); err != nil {
+	if err := cmp.Or(ctx.Err(), lostBatch(r.job)); err != nil {
 		return err
 	}
 	work, err := r.seal(r.news)
 	if err != nil {
 		return err
 	}
-	r.news = shuffle.News{}
+	r.news = news{newSender: r.news.newSender && !work.sentLayout}
 	for i, messages := range work.messages {
 		for _, m := range messages {
 			r.deliver(r.shards[i], message{bytes: m})

@@ -51,20 +51,20 @@ func (w *waiver) coversTopic(topic kafka.Topic) bool {
 	return ok && id == topic.ID
 }
 
-// coversDeletion reports whether the feed's next record was gone at the start. Retention
+// coversDeletion reports whether the partition's next record was gone at the start. Retention
 // may have gone on since, while the instance loaded its state: that is the same loss.
-func (w *waiver) coversDeletion(f *feed) bool {
-	return w.coversTopic(f.topic) && f.next < w.bounds[f.partition].Start
+func (w *waiver) coversDeletion(p *partition) bool {
+	return w.coversTopic(p.topic) && p.next < w.bounds[p.Partition].Start
 }
 
-// coversTruncation reports whether the feed is still where it was at the start, and no broker has accepted that position.
-func (w *waiver) coversTruncation(f *feed) bool {
-	at, known := w.committed[f.partition]
-	return w.coversTopic(f.topic) && !w.read[f.partition] && (!known || f.next <= at.Offset)
+// coversTruncation reports whether the partition is still where it was at the start, and no broker has accepted that position.
+func (w *waiver) coversTruncation(p *partition) bool {
+	at, known := w.committed[p.Partition]
+	return w.coversTopic(p.topic) && !w.read[p.Partition] && (!known || p.next <= at.Offset)
 }
 
-// sourceFailed handles the error that ended the reading of a source partition.
-func (s *session) sourceFailed(f *feed, err error) error {
+// failed handles the error that ended the reading of a source partition.
+func (s *sources) failed(p *partition, err error) error {
 	var what string
 	var resume int64
 	var waived bool
@@ -72,23 +72,23 @@ func (s *session) sourceFailed(f *feed, err error) error {
 	outside, isOutside := errors.AsType[*kafka.OutOfRange](err)
 	switch {
 	case isTruncated:
-		what, resume, waived = truncated.Error(), truncated.End, s.waiver.coversTruncation(f)
+		what, resume, waived = truncated.Error(), truncated.End, s.waiver.coversTruncation(p)
 	case isOutside && outside.Wanted > outside.End:
 		what = fmt.Sprintf("it was read up to offset %d but now ends at %d, so the brokers have lost %d records", outside.Wanted, outside.End, outside.Wanted-outside.End)
-		resume, waived = outside.End, s.waiver.coversTruncation(f)
+		resume, waived = outside.End, s.waiver.coversTruncation(p)
 	case isOutside:
 		what = fmt.Sprintf("%d records (offsets %d to %d) were deleted before they were read, probably by retention", outside.Start-outside.Wanted, outside.Wanted, outside.Start-1)
-		resume, waived = outside.Start, s.waiver.coversDeletion(f)
+		resume, waived = outside.Start, s.waiver.coversDeletion(p)
 	default:
-		return fmt.Errorf("reading %s: %w", f.partition.Topic, err)
+		return fmt.Errorf("reading %s: %w", p.Topic, err)
 	}
 	if !waived {
-		return s.lossUnlessFenced(s.ctx, f.partition, position{Offset: f.next},
-			failure("partition %d of %s: %s. To go on without them, %s", f.partition.Index, f.partition.Topic, what, s.skipLostAdvice()))
+		return s.lossUnlessFenced(s.ctx, p.Partition, position{Offset: p.next},
+			failure("partition %d of %s: %s. To go on without them, %s", p.Index, p.Topic, what, s.skipLostAdvice()))
 	}
-	s.log.Warn("skipping lost input", "topic", f.partition.Topic, "partition", f.partition.Index, "what", what)
-	f.next, f.epoch, f.sealed, f.end = resume, 0, min(f.sealed, resume), max(f.end, resume)
-	s.follow(f)
+	s.log.Warn("skipping lost input", "topic", p.Topic, "partition", p.Index, "what", what)
+	p.next, p.epoch, p.half, p.sealed, p.end = resume, 0, partial{}, min(p.sealed, resume), max(p.end, resume)
+	s.follow(p)
 	return nil
 }
 
@@ -99,8 +99,8 @@ func (s *Service) skipLostAdvice() string {
 	return "run with --skip-lost"
 }
 
-// shuffleFailed handles the error that ended the reading of a shard's messages. No loss of those can be skipped.
-func (s *session) shuffleFailed(p kafka.Partition, err error) error {
+// failed handles the error that ended the reading of a shard's messages. No loss of those can be skipped.
+func (in *inboxes) failed(p kafka.Partition, err error) error {
 	var wanted int64
 	if truncated, ok := errors.AsType[*kafka.Truncated](err); ok {
 		wanted = truncated.Wanted
@@ -109,7 +109,7 @@ func (s *session) shuffleFailed(p kafka.Partition, err error) error {
 	} else {
 		return fmt.Errorf("reading %s: %w", p.Topic, err)
 	}
-	return s.lossUnlessFenced(s.ctx, p, position{Offset: wanted},
+	return in.lossUnlessFenced(in.ctx, p, position{Offset: wanted},
 		failure("partition %d of %s has lost messages: %v. %s", p.Index, p.Topic, err, startAfresh))
 }
 
@@ -117,7 +117,7 @@ func (s *session) shuffleFailed(p kafka.Partition, err error) error {
 //
 // An instance that was frozen may not know yet that its partition has moved. What the new owner has since consumed
 // is then rightly gone, by trimming, retention or compaction.
-func (s *session) lossUnlessFenced(ctx context.Context, p kafka.Partition, at position, loss error) error {
+func (s *scope) lossUnlessFenced(ctx context.Context, p kafka.Partition, at position, loss error) error {
 	offsets, err := s.cluster.LastCommitted(ctx, s.names.group)
 	if err != nil {
 		return err

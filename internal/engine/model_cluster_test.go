@@ -17,6 +17,8 @@ import (
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/shuffle"
 	"github.com/weir/weir/processors"
+	"github.com/weir/weir/processors/operator"
+	"github.com/weir/weir/processors/table"
 	"github.com/weir/weir/state"
 )
 
@@ -28,7 +30,7 @@ type cluster struct {
 	job    *plan.Job
 	tuning engine.Tuning
 	rng    *rand.Rand
-	tables processors.Tables
+	tables table.Tables
 	store  *state.Store
 
 	readers  []*reader
@@ -44,7 +46,7 @@ type cluster struct {
 // A member is an instance since its last start.
 type member struct {
 	program *processors.Program
-	folders []*processors.Folder
+	folders []*processors.Worker
 	known   bool // it has sent its layout
 }
 
@@ -79,9 +81,9 @@ func newCluster(t *rapid.T, g *modelGraph, tuning engine.Tuning) *cluster {
 	c.store, err = state.Open("state", state.Options{Memory: max(tuning.Memory/8, 128<<10), FS: vfs.NewMem()})
 	c.check(err)
 	t.Cleanup(func() { c.check(c.store.Close()) })
-	c.tables = processors.NewTables(c.job)
-	for i, table := range c.job.Tables {
-		c.tables[i].Add(plan.Feed{Source: table.Source, Format: table.Format}, batchOf(g.table, 0, 0), new(record.Results))
+	c.tables = table.New(c.job)
+	for i, planned := range c.job.Tables {
+		c.tables[i].Add(plan.Feed{Source: planned.Source, Format: planned.Format}, batchOf(g.table, 0, 0), new(record.Results))
 	}
 	for _, source := range c.job.Sources {
 		partitions := g.input[g.node(source.Name)]
@@ -99,9 +101,9 @@ func newCluster(t *rapid.T, g *modelGraph, tuning engine.Tuning) *cluster {
 }
 
 func (c *cluster) newMember(workers int) member {
-	m := member{program: processors.NewProgram(c.job, plan.Run{Shards: c.tuning.Shards}, c.tables)}
+	m := member{program: processors.NewProgram(c.job, plan.Run{Shards: c.tuning.Shards, BatchBytes: c.tuning.BatchBytes}, c.tables)}
 	for range workers {
-		m.folders = append(m.folders, m.program.NewFolder())
+		m.folders = append(m.folders, m.program.NewWorker())
 	}
 	return m
 }
@@ -129,9 +131,12 @@ func (c *cluster) read(r *reader) {
 	for range 1 + c.rng.IntN(4) {
 		records, folder := r.records[r.next:], pick(c.rng, r.folders...)
 		records = records[:min(len(records), 1+c.rng.IntN(cmp.Or(c.tuning.BatchRows, 2000)))]
-		newest := folder.Decode(plan.Feed{Source: r.source, Format: r.source.Format, Origin: r.source.Name},
-			batchOf(records, r.progress.Partition, r.next), time.Now(), &results)
-		folder.Fold(r.progress.Newest)
+		var newest int64
+		var cursor processors.Cursor
+		for status := operator.Again; status == operator.Again; {
+			newest, _ = folder.Decode(plan.Feed{Source: r.source, Format: r.source.Format, Origin: r.source.Name}, batchOf(records, r.progress.Partition, r.next), time.Now())
+			status = folder.Fold(r.progress.Newest, &cursor, c.tuning.BatchBytes, &results)
+		}
 		r.next, r.progress.Newest = r.next+len(records), max(r.progress.Newest, newest)
 	}
 	r.progress.Watermark, r.progress.Silence = r.program.Watermark(r.source, r.progress.Newest), 0
@@ -144,7 +149,7 @@ func (c *cluster) commit(m *member, results *record.Results, progress ...shuffle
 		flushed = append(flushed, folder.Flush())
 	}
 	for i, s := range c.shards {
-		s.inbox = append(s.inbox, m.folders[0].Pack(i, flushed, shuffle.News{NewSender: !m.known, Progress: progress})...)
+		s.inbox = append(s.inbox, m.folders[0].Pack(i, flushed, shuffle.News{NewSender: !m.known, Progress: shuffle.Summarize(progress...)})...)
 	}
 	m.known = true
 	for _, rows := range results.Rows {
@@ -172,14 +177,19 @@ func (s *simulatedShard) hasWork() bool { return s.Offset() < int64(len(s.inbox)
 func (c *cluster) work(number int) {
 	s := c.shards[number]
 	for n := pick(c.rng, 1, 3, 10, 1000); n > 0 && s.Offset() < int64(len(s.inbox)); n-- {
-		c.check(s.Consume(s.inbox[s.Offset()], s.Offset()))
+		_, err := s.Consume(s.inbox[s.Offset()], s.Offset(), pick(c.rng, 1<<20, 1<<20, 1<<20, 2000))
+		c.check(err)
 	}
 	sealed, err := s.Seal(s.folders[0], pick(c.rng, cmp.Or(c.tuning.CommitBytes, 1<<20), cmp.Or(c.tuning.CommitBytes, 1<<20), 20_000))
 	if c.check(err); c.rng.IntN(30) == 0 {
 		c.restart(number)
 		return
 	}
-	c.commit(&s.member, sealed.Results, sealed.Progress...)
+	var progress []shuffle.Progress
+	if sealed.Moved {
+		progress = s.Progress(nil)
+	}
+	c.commit(&s.member, sealed.Results, progress...)
 	for key, value := range sealed.Changes.All() {
 		if s.changelog[string(key)] = true; value == nil {
 			delete(s.changelog, string(key))
@@ -231,7 +241,7 @@ func (c *cluster) run() {
 		c.passTime()
 	default:
 		c.drains++
-		c.announce(func(r *reader) { r.progress.Drain = c.drains })
+		c.announce(func(r *reader) { r.progress.Drain, r.progress.Until = c.drains, shuffle.Forever })
 		c.awaitDrain()
 	}
 	c.settle()

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/weir/weir/internal/shuffle"
 )
 
 // Drains and idleness in the middle of the input change the results, so no model gives them. Yet no
@@ -35,7 +37,8 @@ func (c *cluster) disturb() {
 	switch c.rng.IntN(12) {
 	case 0:
 		c.drains++
-		c.announce(func(r *reader) { r.progress.Drain, r.progress.Silence = c.drains, 0 })
+		until := pick(c.rng, shuffle.Forever, pick(c.rng, c.readers...).progress.Newest)
+		c.announce(func(r *reader) { r.progress.Drain, r.progress.Until, r.progress.Silence = c.drains, until, 0 })
 		if c.rng.IntN(2) == 0 {
 			c.awaitDrain()
 		}

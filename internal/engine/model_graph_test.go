@@ -150,7 +150,7 @@ func (g *modelGraph) addSource(partitions int, sizes []int, span, users int) *fl
 	n := &modelNode{name: fmt.Sprint("source", len(g.sources))}
 	var lateness string
 	n.lateness, lateness = g.ticks(2, 0, 8)
-	n.printf("time: ts\n    lateness: %s\n    idle: never\n    fields:\n      ts: {type: time, layout: unix_ms}", lateness)
+	n.printf("time: ts\n    lateness: %s\n    idle: never\n    fields:\n      ts: {type: time, layout: unix}", lateness)
 	n.fields = []modelField{{name: "ts", kind: timeKind}}
 	for _, f := range []modelField{{name: "n", kind: intKind}, {name: "s", kind: stringKind}, {name: "user", kind: stringKind}, {name: "f", kind: floatKind}} {
 		n.printf("  %s: %s", f.name, f.kind)
@@ -186,7 +186,7 @@ func recordOf(rng *rand.Rand, row modelRow, at time.Time) modelRecord {
 			delete(row, name)
 		}
 	}
-	row["ts"] = at.UnixMilli()
+	row["ts"] = json.Number(unixSeconds(at))
 	text, _ := json.Marshal(row) // scalars cannot fail
 	row["ts"] = at
 	return modelRecord{text: string(text), row: row}

@@ -39,6 +39,8 @@ func drawInput(t *rapid.T, j *modelJob, sizes ...int) modelInput {
 	return input
 }
 
+func unixSeconds(t time.Time) string { return fmt.Sprintf("%.3f", float64(t.UnixMilli())/1000) }
+
 func pick[T any](rng *rand.Rand, choices ...T) T { return choices[rng.IntN(len(choices))] }
 
 func randomRecord(rng *rand.Rand, source *modelNode, at time.Time) modelRecord {
@@ -61,7 +63,7 @@ func randomRecord(rng *rand.Rand, source *modelNode, at time.Time) modelRecord {
 	case 3, 4:
 		r.mistyped = pick(rng, "n", "big", "f", "ok")
 	}
-	members := []string{fmt.Sprintf(`"ts":%d`, r.row["ts"].(time.Time).UnixMilli())}
+	members := []string{`"ts":` + unixSeconds(r.row["ts"].(time.Time))}
 	for _, f := range source.fields[1:] {
 		if rng.IntN(8) == 0 {
 			r.row[f.name] = nil

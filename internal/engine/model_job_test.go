@@ -129,7 +129,7 @@ func (j *modelJob) drawSource(t *rapid.T, name string) *modelNode {
 	n.printf("lateness: %ds", n.lateness/time.Second)
 	n.printf("idle: never")
 	n.printf("fields:")
-	n.printf("  ts: {type: time, layout: unix_ms}")
+	n.printf("  ts: {type: time, layout: unix}")
 	n.fields = []modelField{{"ts", timeKind, new(true)}}
 	for _, f := range []modelField{
 		{name: "n", kind: intKind}, {name: "big", kind: intKind}, {name: "s", kind: stringKind},

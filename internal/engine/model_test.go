@@ -66,6 +66,7 @@ func drawTuning(t *rapid.T) engine.Tuning {
 		BatchRows:   oneOf(t, 0, 7, 1, 64),
 		CommitBytes: oneOf(t, 0, 1, 4000),
 		Memory:      oneOf[int64](t, 64<<20, 64<<10), // the second leaves next to no cache, and fetches a few records at a time
+		BatchBytes:  oneOf(t, 0, 0, 1, 2000),
 	}
 }
 

@@ -46,18 +46,18 @@ type SourceLevels struct {
 
 func (s *session) observeLevels() {
 	levels := s.idleLevels()
-	levels.AssignedShards, levels.InboxBytes = len(s.shardTags), s.waiting
+	levels.AssignedShards, levels.InboxBytes = len(s.inboxes.tags), int(s.waiting.Load())
 	levels.Standby = s.assignment != nil && s.assignment.Standby
 	for i, source := range s.job.Sources {
 		own, slowest := &levels.Sources[i], int64(math.MaxInt64)
-		for _, f := range s.feeds {
-			if f.source != source {
+		for _, p := range s.sources.partitions {
+			if p.source != source {
 				continue
 			}
 			own.Assigned++
-			own.Lag += f.lag()
-			if f.silence == 0 {
-				slowest = min(slowest, s.program.Watermark(source, f.newest))
+			own.Lag += p.lag()
+			if p.silence == 0 {
+				slowest = min(slowest, s.program.Watermark(source, p.newest))
 			} else {
 				own.Idle++
 			}
@@ -84,10 +84,10 @@ func (s *session) idleLevels() Levels {
 }
 
 // announceRestores estimates the replay of all the shards, since most wait their turn. Call done when the load ends.
-func (s *session) announceRestores(shards []int32, bounds map[kafka.Partition]kafka.Bounds) (done func()) {
+func (s *scope) announceRestores(shards []int32, bounds map[kafka.Partition]kafka.Bounds) (done func()) {
 	onDisk := s.onDisk()
 	for _, shard := range shards {
-		span := bounds[kafka.Partition{Topic: s.names.state, Index: shard}]
+		span := bounds[s.names.changelog(shard)]
 		s.options.Observer.Restoring(shard, max(span.End-max(span.Start, onDisk[shard]), 0))
 	}
 	return func() {

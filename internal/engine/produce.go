@@ -13,24 +13,24 @@ import (
 const byKey = -1
 
 // produce hands a commit's records to the open transaction.
-func (s *session) produce(work *sealed) {
+func (w *writer) produce(work *sealed) {
 	for shard, messages := range work.messages {
 		for _, m := range messages {
-			s.committer.Produce(s.names.shuffle, int32(shard), nil, m, nil)
+			w.committer.Produce(w.names.shuffle, int32(shard), nil, m, nil)
 		}
 	}
 	for _, shard := range work.shards {
 		for key, value := range shard.Changes.All() {
-			s.committer.Produce(s.names.state, shard.number, key, value, nil)
+			w.committer.Produce(w.names.state, shard.number, key, value, nil)
 		}
 	}
 	final := []kgo.RecordHeader{{Key: "weir-final", Value: []byte("true")}}
 	for _, results := range work.results() {
 		for _, rows := range results.Rows {
-			if !s.job.Outputs[rows.Output].HasTopic() {
+			if !w.job.Outputs[rows.Output].HasTopic() {
 				continue
 			}
-			topic := s.topics.outputs[rows.Output]
+			topic := w.topics.outputs[rows.Output]
 			var headers []kgo.RecordHeader
 			if rows.Final {
 				headers = final
@@ -40,19 +40,19 @@ func (s *session) produce(work *sealed) {
 				if key == nil {
 					partition = rows.Partition % topic.Partitions // keeps the source partition's order
 				}
-				s.committer.Produce(topic.Name, partition, key, value, headers)
+				w.committer.Produce(topic.Name, partition, key, value, headers)
 			}
 		}
 		for _, reject := range results.Rejects {
-			s.produceReject(reject)
+			w.produceReject(reject)
 		}
 	}
 }
 
-func (s *session) produceReject(reject record.Reject) {
-	topic := s.topics.rejects
+func (w *writer) produceReject(reject record.Reject) {
+	topic := w.topics.rejects
 	key, value, headers := rejectRecord(reject, topic.MaxMessageBytes-batchOverhead)
-	s.committer.Produce(topic.Name, max(reject.Partition, 0)%topic.Partitions, key, value, headers)
+	w.committer.Produce(topic.Name, max(reject.Partition, 0)%topic.Partitions, key, value, headers)
 }
 
 const reasonHeader, errorHeader, truncatedHeader = "weir-reason", "weir-error", "weir-truncated"

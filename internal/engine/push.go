@@ -27,12 +27,12 @@ func (r *Local) Push(ctx context.Context, source *plan.Source, fill func(*record
 		r.tables[source.Index].Add(feed, &records, &out)
 		return r.write(ctx, &out)
 	}
-	r.fold(feed, &r.times[source.Index], func(w *worker, _ bool) (bool, error) {
-		w.records.Reset()
-		w.records.Partition = 0
-		fill(&w.records)
+	r.pool.Submit(r.start(&run{feed: feed, relay: &r.relays[source.Index], read: func(b *buffers, _ bool, _ int) (bool, error) {
+		b.records.Reset()
+		b.records.Partition = 0
+		fill(&b.records)
 		return false, nil
-	}, func() {})
+	}}))
 	if r.full() {
 		return r.settle(ctx)
 	}
@@ -41,9 +41,10 @@ func (r *Local) Push(ctx context.Context, source *plan.Source, fill func(*record
 
 // Raise moves a source's watermark on to t, as a record would.
 func (r *Local) Raise(source *plan.Source, t int64) {
-	leg := r.times[source.Index].Next()
-	seen := leg.Receive()
-	leg.Pass(eventTimes{max(seen.newest, plan.Shift(t, source.Lateness)), seen.last})
+	leg := r.relays[source.Index].Next()
+	b := leg.Receive()
+	b.newest = max(b.newest, plan.Shift(t, source.Lateness))
+	leg.Pass(b)
 }
 
 // A Stillness says that a source holds no other back.
@@ -54,15 +55,19 @@ type Stillness struct {
 
 // Advance announces the watermarks, and writes all that they close. stillness may be nil.
 func (r *Local) Advance(ctx context.Context, stillness []Stillness) error {
+	if err := r.finishRuns(ctx); err != nil {
+		return err
+	}
 	for i, source := range r.job.Sources {
-		newest := r.times[i].Value().newest
+		newest := r.relays[i].Value().newest
 		p := shuffle.Progress{Source: source.ID(), Partitions: 1, Newest: newest, Watermark: r.program.Watermark(source, newest)}
 		if stillness != nil {
-			if p.Silence = stillness[i].Silence; stillness[i].Ended {
+			p.Silence = stillness[i].Silence
+			if stillness[i].Ended {
 				p.Watermark = newest
 			}
 		}
-		r.news.Progress = append(r.news.Progress, p)
+		r.news.progress = append(r.news.progress, p)
 	}
 	return r.catchUp(ctx)
 }

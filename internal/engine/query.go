@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/kafka"
 	"github.com/weir/weir/processors"
+	"github.com/weir/weir/processors/operator"
 	"github.com/weir/weir/state"
 )
 
@@ -33,7 +34,7 @@ func (s *Service) View() *View { return s.view.Load() }
 
 func (s *session) publishView() {
 	s.view.Store(&View{
-		Shards: s.topics.shards(), Own: slices.Sorted(maps.Keys(s.shardTags)), Standby: s.assignment != nil && s.assignment.Standby,
+		Shards: s.topics.shards(), Own: slices.Sorted(maps.Keys(s.inboxes.tags)), Standby: s.assignment != nil && s.assignment.Standby,
 		program: s.program, store: s.store, cluster: s.cluster, names: s.names,
 	})
 }
@@ -47,13 +48,13 @@ func (v *View) NewQuery(report *plan.Report, wanted map[string]*string) (*proces
 }
 
 // Read runs a query on one of the instance's own shards, as its last commit left it.
-func (v *View) Read(q *processors.Query, shard int32, from []byte, limit int) (processors.Page, error) {
+func (v *View) Read(q *processors.Query, shard int32, from []byte, limit int) (operator.Page, error) {
 	if !slices.Contains(v.Own, shard) {
-		return processors.Page{}, fmt.Errorf("shard %d is not here", shard)
+		return operator.Page{}, fmt.Errorf("shard %d is not here", shard)
 	}
 	snapshot, err := v.store.Snapshot(shard)
 	if err != nil {
-		return processors.Page{}, err
+		return operator.Page{}, err
 	}
 	page, err := q.Run(snapshot, from, limit)
 	return page, errors.Join(err, snapshot.Close())

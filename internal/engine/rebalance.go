@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"math"
 	"slices"
 
 	"github.com/weir/weir/kafka"
@@ -15,27 +14,11 @@ func (s *session) reconcile() error {
 		return nil
 	}
 	before := s.assignment
-	s.assignment, s.drain = a, 0
-	if a.Drain != nil {
-		// Another version of the job, or of a topic, has its own windows to close, even at the same ends.
-		s.drain = a.Drain.ID + s.manifest.Plan
-		for _, topic := range s.topics.sources {
-			s.drain += incarnation(topic)
-		}
-		s.drain |= 1
-	}
+	s.assignment = a
+	s.sources.assign(a)
 	s.publishView()
 	if before == nil || !slices.Equal(before.Instances, a.Instances) {
 		s.background.Go(func() { s.fenceAbsent(a.Instances) })
-	}
-	for p, f := range s.feeds {
-		if f.drain != s.drain {
-			s.follow(f)
-		}
-		if a.Counts[p.Topic] > before.Counts[p.Topic] {
-			f.siblings = max(f.siblings, a.Counts[p.Topic])
-		}
-		f.dirty = f.dirty || a.Round != before.Round
 	}
 	if a.Standby && (before == nil || !before.Standby) {
 		s.log.Info("standing by: another version of the job has more instances, and does the work")
@@ -46,7 +29,7 @@ func (s *session) reconcile() error {
 	missing := slices.DeleteFunc(slices.Clone(a.Partitions), s.has)
 	if len(missing) > 0 {
 		s.setUnready("loading partitions")
-		s.loading = s.startLoad(missing)
+		s.loading = s.startLoad(s.program, missing)
 		return nil
 	}
 	s.unready.Store(nil)
@@ -62,29 +45,27 @@ func (s *session) fenceAbsent(present []string) {
 
 func (s *session) has(p kafka.Partition) bool {
 	if p.Topic == s.names.shuffle {
-		return s.shardTags[p.Index] != 0
+		return s.inboxes.tags[p.Index] != 0
 	}
-	return s.feeds[p] != nil
+	return s.sources.partitions[p] != nil
 }
 
 // activate puts a finished load to work. Its partitions are still this instance's, because a
 // revocation stops the load before the group can give them to another.
 func (s *session) activate() error {
 	l := s.loading
-	if s.loading = nil; l.err != nil {
+	s.loading = nil
+	if l.err != nil {
 		return l.err
 	}
 	for _, shard := range l.shards {
-		s.tags++
-		s.shards[shard.number], s.shardTags[shard.number] = shard, s.tags
+		s.inboxes.add(shard)
 		if shard.Behind() {
 			s.behind++
 		}
-		s.shuffle.Resume(kafka.Partition{Topic: s.names.shuffle, Index: shard.number}, s.topics.shuffle.ID, shard.Offset(), shard.epoch, math.MaxInt64, s.tags)
 	}
-	for _, f := range l.feeds {
-		s.feeds[f.partition] = f
-		s.follow(f)
+	for _, p := range l.sources {
+		s.sources.add(p)
 	}
 	s.newSender = true
 	s.newPlan = s.newPlan || l.newPlan
@@ -109,12 +90,9 @@ func (s *session) giveUp(r revocation) error {
 			continue
 		}
 		if p.Topic == s.names.shuffle {
-			s.shuffle.Remove(p)
-			s.removeShard(p.Index)
-			delete(s.shardTags, p.Index)
+			s.inboxes.remove(p.Index)
 		} else {
-			s.sources.Remove(p)
-			delete(s.feeds, p)
+			s.sources.remove(s.sources.partitions[p])
 		}
 	}
 	s.behind = s.countBehind()
@@ -124,6 +102,7 @@ func (s *session) giveUp(r revocation) error {
 }
 
 func (s *session) rebalanced() {
-	s.log.Info("working", "partitions", len(s.feeds), "shards", len(s.shardTags))
+	clear(s.announced) // others may have spoken for its shards and partitions meanwhile
+	s.log.Info("working", "partitions", len(s.sources.partitions), "shards", len(s.inboxes.tags))
 	s.observeLevels()
 }

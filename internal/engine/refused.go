@@ -13,31 +13,31 @@ import (
 
 // rejectRefused turns the rows that their topics refused into rejects, within the open transaction. So such a row
 // is rejected exactly once, and the job goes on. The job's own records cannot be left out, and their refusal is fatal.
-func (s *session) rejectRefused(ctx context.Context, c *commit) error {
+func (w *writer) rejectRefused(ctx context.Context, c *commit) error {
 	rows := map[rowIdentity][]kafka.Refusal{}
-	refused := s.committer.TakeRefused()
+	refused := w.committer.TakeRefused()
 	if len(refused) == 0 {
 		return nil
 	}
 	for _, r := range refused {
 		switch r.Topic {
-		case s.names.state, s.names.shuffle:
+		case w.names.state, w.names.shuffle:
 			return r.Fatal()
-		case s.names.rejects:
-			s.produceBareReject(r)
+		case w.names.rejects:
+			w.produceBareReject(r)
 		default:
 			id := identify(r.Topic, r.Key, r.Value)
 			rows[id] = append(rows[id], r)
 		}
 	}
-	s.rejectRows(c, rows)
-	if _, err := s.committer.Flush(ctx); err != nil {
+	w.rejectRows(c, rows)
+	if _, err := w.committer.Flush(ctx); err != nil {
 		return err
 	}
 	// A refused tombstone needs no reject: its row has one. If even a bare reject is refused, Commit fails.
-	for _, r := range s.committer.TakeRefused() {
-		if r.Topic == s.names.rejects {
-			s.produceBareReject(r)
+	for _, r := range w.committer.TakeRefused() {
+		if r.Topic == w.names.rejects {
+			w.produceBareReject(r)
 		}
 	}
 	return nil
@@ -55,12 +55,12 @@ func identify(topic string, key, value []byte) rowIdentity {
 
 // rejectRows writes a reject for each refused row, in the name of the node that made it. Where
 // that row was a key's latest update, a tombstone removes the update before, which is out of date.
-func (s *session) rejectRows(c *commit, refused map[rowIdentity][]kafka.Refusal) {
+func (w *writer) rejectRows(c *commit, refused map[rowIdentity][]kafka.Refusal) {
 	outdated := map[rowIdentity]bool{}
 	c.unwritten = map[*record.Rows]int{}
 	for _, results := range c.results() {
 		for _, rows := range results.Rows {
-			out, topic := s.job.Outputs[rows.Output], s.topics.outputs[rows.Output].Name
+			out, topic := w.job.Outputs[rows.Output], w.topics.outputs[rows.Output].Name
 			if !out.HasTopic() {
 				continue
 			}
@@ -75,7 +75,7 @@ func (s *session) rejectRows(c *commit, refused map[rowIdentity][]kafka.Refusal)
 				if r.TooLarge() {
 					reject.Reason = record.TooLarge
 				}
-				s.produceReject(reject)
+				w.produceReject(reject)
 				results.AddReject(reject)
 				c.unwritten[rows]++
 				if out.Updates && key != nil && value != nil {
@@ -85,7 +85,7 @@ func (s *session) rejectRows(c *commit, refused map[rowIdentity][]kafka.Refusal)
 		}
 	}
 	for id := range outdated {
-		s.committer.Produce(id.topic, byKey, []byte(id.key), nil, nil)
+		w.committer.Produce(id.topic, byKey, []byte(id.key), nil, nil)
 	}
 }
 
@@ -93,7 +93,7 @@ func (s *session) rejectRows(c *commit, refused map[rowIdentity][]kafka.Refusal)
 const bareErrorBytes = 100
 
 // produceBareReject replaces a reject that was itself refused with one that has only Weir's own headers.
-func (s *session) produceBareReject(r kafka.Refusal) {
+func (w *writer) produceBareReject(r kafka.Refusal) {
 	start := 0
 	for i, h := range r.Headers {
 		if h.Key == reasonHeader {
@@ -106,5 +106,5 @@ func (s *session) produceBareReject(r kafka.Refusal) {
 			headers[i].Value = bytes.ToValidUTF8(h.Value[:min(len(h.Value), bareErrorBytes)], nil)
 		}
 	}
-	s.committer.Produce(r.Topic, r.Partition, nil, []byte{}, append(headers, kgo.RecordHeader{Key: truncatedHeader, Value: []byte("true")}))
+	w.committer.Produce(r.Topic, r.Partition, nil, []byte{}, append(headers, kgo.RecordHeader{Key: truncatedHeader, Value: []byte("true")}))
 }

@@ -14,8 +14,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/shuffle"
 	"github.com/weir/weir/kafka"
-	"github.com/weir/weir/processors"
 	"github.com/weir/weir/state"
 )
 
@@ -31,6 +31,7 @@ type Options struct {
 	CommitInterval time.Duration
 	SessionTimeout time.Duration
 	Drain          bool
+	Final          bool // the drain closes all that is open, and not only what the clock says is over
 	SkipLost       bool // go on without the input that was lost before the start
 
 	Logger   *slog.Logger
@@ -111,12 +112,12 @@ type instance struct {
 	commitBytes int
 	judged      map[*plan.Source]bool // for empty fields
 
-	tables      processors.Tables
-	tableFailed chan error
+	tables   *tables
+	stepwise map[kafka.Partition]int64 // the offset from which some runs of a partition are stepwise
 }
 
 func (s *Service) run(ctx context.Context) (err error) {
-	in := &instance{Service: s, commitBytes: s.options.CommitBytes, judged: map[*plan.Source]bool{}}
+	in := &instance{Service: s, commitBytes: s.options.CommitBytes, judged: map[*plan.Source]bool{}, stepwise: map[kafka.Partition]int64{}}
 	if in.store, err = state.Open(s.stateDir(), state.Options{Memory: s.options.pebbleBytes(), Logger: s.log}); err != nil {
 		return &Failure{err}
 	}
@@ -132,11 +133,10 @@ func (s *Service) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer in.cluster.Close()
-	stopTables, err := in.loadTables(ctx)
-	if err != nil {
+	if in.tables, err = in.loadTables(ctx); err != nil {
 		return err
 	}
-	defer stopTables()
+	defer in.tables.stop()
 	defer in.leave(ctx)
 
 	for pause := time.Duration(0); ; {
@@ -144,6 +144,11 @@ func (s *Service) run(ctx context.Context) (err error) {
 		err := in.attempt(ctx)
 		if err == nil || final(err) || ctx.Err() != nil {
 			return err
+		}
+		if heavy, ok := errors.AsType[*heavyBatch](err); ok {
+			s.log.Info("reloading, to take some records one at a time", "cause", err)
+			in.stepwise[heavy.partition] = heavy.offset
+			continue
 		}
 		if errors.Is(err, errSlowCommit) {
 			in.commitBytes = max(in.commitBytes/2, min(s.options.CommitBytes, leastCommitBytes))
@@ -203,7 +208,8 @@ func (in *instance) join(ctx context.Context, topics *topics) error {
 	}
 	o := kafka.GroupOptions{
 		Name: in.names.group, Instance: in.id, Address: in.options.Address, Sources: in.names.sources, Shuffle: in.names.shuffle,
-		Plan: in.manifest.Plan, Started: in.started, SessionTimeout: in.options.SessionTimeout,
+		Plan:    in.manifest.Plan + ledgerVersion - 1, // releases that store differently must not work at once either
+		Started: in.started, SessionTimeout: in.options.SessionTimeout,
 		OnDisk: in.onDisk, Revoke: in.ownership.revoke, Assign: in.assigned,
 	}
 	if in.options.Drain {
@@ -211,7 +217,10 @@ func (in *instance) join(ctx context.Context, topics *topics) error {
 		if err != nil {
 			return fmt.Errorf("finding the end of the input: %w", err)
 		}
-		o.DrainEnds = map[kafka.Partition]int64{}
+		o.DrainEnds, o.DrainUntil = map[kafka.Partition]int64{}, time.Now().UnixNano()
+		if in.options.Final {
+			o.DrainUntil = shuffle.Forever
+		}
 		for p, b := range bounds {
 			o.DrainEnds[p] = b.End
 		}

@@ -1,82 +1,82 @@
 package engine
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/kafka"
 	"github.com/weir/weir/processors"
 )
 
-// A session is an unbroken run of commits. It holds everything that is not yet committed, so
-// recovery from any fault is the same: close it, and load a new one from what Kafka has.
+// A session is an unbroken run of commits, and its coordinator. It holds everything that is not yet committed,
+// so recovery from any fault is the same: close it, and load a new one from what Kafka has.
 type session struct {
-	*instance
+	*scope
 	*pipeline
-	topics  *topics
-	program *processors.Program
+	sources *sources
+	inboxes *inboxes
+	writer  *writer
 
-	// ctx outlives the service's, for the last commit.
-	ctx        context.Context
 	cancel     context.CancelFunc
 	background sync.WaitGroup
 
 	watcher    *watcher
 	assignment *kafka.Assignment
 	loading    *load
-	feeds      map[kafka.Partition]*feed
-	shardTags  map[int32]uint64
-	tags       uint64
-	drain      uint64 // the group's, or 0
-	drained    chan uint64
-	awaiting   bool // the other instances' end of the drain
 
-	sources, shuffle *kafka.Reader
-	messages         record.Batch
-	unpacker         kafka.Unpacker
-
-	committer *kafka.Committer
 	inFlight  chan error // nil while no commit is
 	lastSeal  time.Time
-	newSender bool
-	newPlan   bool
-	trimmer   trimmer
+	newSender bool // the shards have yet to get its layout
+	newPlan   bool // the ledger has yet to get this version of the job
+
+	drained  chan uint64
+	awaiting bool // the other instances' end of the drain
+}
+
+// A scope is what the parts of a session share.
+type scope struct {
+	*instance
+	topics *topics
+	ctx    context.Context // outlives the service's, for the last commit
 }
 
 var errLost = errors.New("the group has given this instance's partitions to others, as it had not heard from it")
 
 func (in *instance) newSession(ctx context.Context, t *topics) (_ *session, err error) {
-	program := processors.NewProgram(in.job, plan.Run{Shards: t.shards(), RowBytes: t.rowBytes(), AvroHeaders: t.avroHeaders}, in.tables)
 	tuning := in.options.Tuning
 	tuning.CommitBytes = in.commitBytes
-	s := &session{
-		instance: in, pipeline: newPipeline(program, t.shards(), tuning, in.options.Observer.Meter()), topics: t, program: program,
-		feeds: map[kafka.Partition]*feed{}, shardTags: map[int32]uint64{}, drained: make(chan uint64, 1),
-	}
+	run := plan.Run{Shards: t.shards(), BatchBytes: tuning.BatchBytes, RowBytes: t.rowBytes(), AvroHeaders: t.avroHeaders}
+	shared, program := &scope{instance: in, topics: t}, processors.NewProgram(in.job, run, in.tables.Tables)
+	s := &session{scope: shared, pipeline: newPipeline(program, tuning, in.options.Observer.Meter()), drained: make(chan uint64, 1)}
+	s.positioned = true
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	s.sources = &sources{scope: shared, pipeline: s.pipeline, partitions: map[kafka.Partition]*partition{}}
+	s.inboxes = &inboxes{scope: shared, pipeline: s.pipeline, tags: map[int32]uint64{}, consumed: map[kafka.Partition]int64{}}
+	s.writer = &writer{scope: shared, inboxes: s.inboxes}
 	defer func() {
 		if err != nil {
 			s.close()
 		}
 	}()
-	if s.committer, err = in.group.NewCommitter(ctx, t.written(), transactionTimeout); err != nil {
+	if s.writer.committer, err = in.group.NewCommitter(ctx, t.written(), transactionTimeout); err != nil {
 		return nil, err
 	}
 	// A few fetches for each commit keep the delay low, and the batches large enough to be cheap.
-	reading := kafka.ReaderOptions{FetchBytes: in.options.fetchBytes(), Pace: min(in.options.CommitInterval/4, 100*time.Millisecond)}
-	reading.MaxRecordBytes = maxSourceRecordBytes
-	if s.sources, err = in.cluster.NewReader(reading); err != nil {
+	reading := kafka.ReaderOptions{FetchBytes: in.options.fetchBytes(), Pace: min(in.options.CommitInterval/4, 100*time.Millisecond), MaxRecordBytes: maxSourceRecordBytes}
+	if s.sources.reader, err = in.cluster.NewReader(reading); err != nil {
 		return nil, err
 	}
 	reading.FetchBytes, reading.MaxRecordBytes = min(reading.FetchBytes, inboxBytes/2), 0
-	if s.shuffle, err = in.cluster.NewReader(reading); err != nil {
+	if s.inboxes.reader, err = in.cluster.NewReader(reading); err != nil {
 		return nil, err
 	}
+	s.sources.chunks = in.tables.gate(s.ctx, &s.background, s.sources.reader.Chunks(), func(sender *plan.Stage) bool { return sender.Source() != nil })
+	s.inboxes.chunks = in.tables.gate(s.ctx, &s.background, s.inboxes.reader.Chunks(), func(sender *plan.Stage) bool { return sender.Operator() != nil })
 	s.watcher = in.ownership.watch()
 	return s, nil
 }
@@ -84,6 +84,7 @@ func (in *instance) newSession(ctx context.Context, t *topics) (_ *session, err 
 func (s *session) close() {
 	s.view.Store(nil)
 	s.cancel()
+	s.program.Halt()
 	if s.loading != nil {
 		s.loading.stop()
 	}
@@ -91,47 +92,42 @@ func (s *session) close() {
 	s.pool.Close()
 	s.background.Wait()
 	s.options.Observer.Measured(s.idleLevels())
-	for _, reader := range []*kafka.Reader{s.sources, s.shuffle} {
+	for _, reader := range []*kafka.Reader{s.sources.reader, s.inboxes.reader} {
 		if reader != nil {
 			reader.Close()
 		}
 	}
-	if s.committer != nil {
-		s.committer.Close()
+	if s.writer.committer != nil {
+		s.writer.committer.Close()
 	}
 	if s.watcher != nil {
 		close(s.watcher.closed)
 	}
 }
 
-// run is the coordinator.
+// run is the coordinator's loop. Each turn it starts what work it can, and then waits for one event.
 func (s *session) run(ctx context.Context) error {
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopTimeout, s.cancel) })()
-	chores, saves, alarm := time.NewTicker(time.Second), time.NewTicker(saveInterval), time.NewTimer(0)
+	defer context.AfterFunc(ctx, func() {
+		time.AfterFunc(haltTimeout, s.program.Halt)
+		time.AfterFunc(stopTimeout, s.cancel)
+	})()
+	chores, trims, saves, alarm := time.NewTicker(time.Second), time.NewTicker(trimInterval), time.NewTicker(saveInterval), time.NewTimer(0)
 	err := s.reconcile()
 	for err == nil {
 		s.runShards()
-		if err := s.err(); err != nil {
+		if err := cmp.Or(s.err(), s.commitIfDue(alarm)); err != nil {
 			return err
-		}
-		if wait, wanted := s.untilSeal(); wanted && s.inFlight == nil {
-			if wait <= 0 {
-				if err := s.startCommit(); err != nil {
-					return err
-				}
-			} else {
-				alarm.Reset(wait)
-			}
 		}
 		s.checkDrained()
 
 		var sources, shuffled <-chan *kafka.Chunk
-		if s.waiting < inboxBytes {
-			shuffled = s.shuffle.Chunks()
+		if s.waiting.Load() < inboxBytes {
+			shuffled = s.inboxes.chunks
 		}
-		// A backlog waits for shards that are behind, since what it sent would only be stored and read back.
-		if s.waiting < inboxPauseSize && !s.full() && (s.behind == 0 || s.lag() <= backlogRecords) {
-			sources = s.sources.Chunks()
+		if s.hasRoom() && s.paused {
+			s.resume()
+		} else if s.hasRoom() {
+			sources = s.sources.chunks
 		}
 		var loaded chan struct{}
 		if s.loading != nil {
@@ -139,18 +135,19 @@ func (s *session) run(ctx context.Context) error {
 		}
 		select {
 		case c := <-sources:
-			err = s.takeSource(c)
+			err = s.sources.take(c)
 		case c := <-shuffled:
-			err = s.takeShuffle(c)
+			err = s.inboxes.take(c)
 		case <-s.wake:
 		case <-alarm.C:
 		case err = <-s.inFlight:
 			s.inFlight = nil
 		case <-chores.C:
 			s.observeLevels()
-			s.noteStalls()
-			s.trimSometimes()
-			s.warnOfEmptyFields(telltaleRecords)
+			s.sources.noteStalls()
+			s.sources.warnOfEmptyFields(telltaleRecords)
+		case <-trims.C:
+			s.background.Go(s.inboxes.trim)
 		case <-saves.C:
 			s.background.Go(func() { _ = s.store.Flush() }) // a failure comes through store.Failed
 		case <-s.watcher.assigned:
@@ -159,14 +156,15 @@ func (s *session) run(ctx context.Context) error {
 			err = s.activate()
 		case r := <-s.watcher.revocations:
 			err = s.giveUp(r)
-		case drain := <-s.drained:
-			if s.awaiting = false; drain != 0 && drain == s.drain {
-				s.warnOfEmptyFields(1)
+		case id := <-s.drained:
+			s.awaiting = false
+			if d := s.sources.drain; d != nil && id == d.id {
+				s.sources.warnOfEmptyFields(1)
 				s.log.Info("drained")
 				return s.finish()
 			}
 		case err = <-s.group.Failed():
-		case err = <-s.tableFailed:
+		case err = <-s.tables.failed:
 		case err = <-s.store.Failed():
 			err = storeFailure(err)
 		case <-ctx.Done():
@@ -176,60 +174,89 @@ func (s *session) run(ctx context.Context) error {
 	return err
 }
 
+// hasRoom reports whether tier 1 may go on. A backlog waits for shards that are behind, since what it
+// sent would only be stored and read back.
+func (s *session) hasRoom() bool {
+	return s.waiting.Load() < inboxPauseSize && !s.full() && (s.behind == 0 || s.sources.lag() <= backlogRecords)
+}
+
+// commitIfDue starts a commit, or sets the alarm for when there will have been time to gather more.
+func (s *session) commitIfDue(alarm *time.Timer) error {
+	if s.inFlight != nil {
+		return nil
+	}
+	if s.behind > 0 || s.full() {
+		return s.startCommit()
+	}
+	if !s.sources.any(func(p *partition) bool { return p.dirty }) && !slices.ContainsFunc(s.shards, func(s *shard) bool { return s != nil && s.used }) {
+		return nil
+	}
+	interval := s.options.CommitInterval
+	if s.sources.ended() {
+		interval = min(interval, drainInterval)
+	} else if s.sources.lag() > backlogRecords {
+		interval = max(interval, backlogInterval)
+	}
+	if wait := interval - time.Since(s.lastSeal); wait > 0 {
+		alarm.Reset(wait)
+		return nil
+	}
+	return s.startCommit()
+}
+
+// startCommit seals the work so far, and writes it in the background. No other commit may be in flight.
+func (s *session) startCommit() error {
+	s.pool.Wait()
+	if err := cmp.Or(s.err(), lostBatch(s.job)); err != nil {
+		return err
+	}
+	c := &commit{stamp: s.stamp(s.topics), newPlan: s.newPlan}
+	var n news
+	c.positions, n = s.sources.seal(c.stamp)
+	n.newSender = s.newSender
+	var err error
+	if c.sealed, err = s.seal(n); err != nil {
+		return err
+	}
+	s.lastSeal = time.Now()
+	s.sources.align()
+	// Without an offset in it, the group could not fence the transaction.
+	if len(c.positions)+len(c.shards) == 0 {
+		return nil
+	}
+	s.newPlan, s.newSender = false, s.newSender && !c.sentLayout
+	done := make(chan error, 1)
+	s.inFlight = done
+	go func() { done <- s.writer.write(c) }()
+	s.signal() // the shards have room again
+	return nil
+}
+
+func (s *session) awaitCommit() error {
+	if s.inFlight == nil {
+		return nil
+	}
+	err := <-s.inFlight
+	s.inFlight = nil
+	return err
+}
+
+// commitNow leaves no work uncommitted.
+func (s *session) commitNow() error {
+	if err := s.awaitCommit(); err != nil {
+		return err
+	}
+	if err := s.startCommit(); err != nil {
+		return err
+	}
+	return s.awaitCommit()
+}
+
 // finish commits what has been done.
 func (s *session) finish() error {
 	if err := s.commitNow(); err != nil {
 		return err
 	}
-	s.trim()
+	s.inboxes.trim()
 	return nil
-}
-
-// untilSeal says whether there is anything to commit, and how long it should wait for more.
-func (s *session) untilSeal() (wait time.Duration, wanted bool) {
-	if s.behind > 0 || s.full() {
-		return 0, true
-	}
-	ended := s.drain != 0
-	for _, f := range s.feeds {
-		wanted, ended = wanted || f.dirty, ended && f.ended()
-	}
-	for _, shard := range s.shards {
-		wanted = wanted || shard != nil && shard.used
-	}
-	interval := s.options.CommitInterval
-	if ended {
-		interval = min(interval, drainInterval)
-	} else if s.lag() > backlogRecords {
-		interval = max(interval, backlogInterval)
-	}
-	return interval - time.Since(s.lastSeal), wanted
-}
-
-func (s *session) lag() (records int64) {
-	for _, f := range s.feeds {
-		records += f.lag()
-	}
-	return records
-}
-
-func (s *session) takeShuffle(c *kafka.Chunk) error {
-	if s.shardTags[c.Partition.Index] != c.Tag {
-		return nil
-	}
-	if c.Err != nil {
-		return s.shuffleFailed(c.Partition, c.Err)
-	}
-	if c.Empty() {
-		return nil
-	}
-	s.shards[c.Partition.Index].epoch = c.Epoch
-	for s.unpacker.Start(c); ; {
-		if filled, err := s.unpacker.Next(&s.messages, s.tuning.BatchRows); err != nil || !filled {
-			return err
-		}
-		for i, value := range s.messages.Values {
-			s.deliver(s.shards[c.Partition.Index], message{bytes.Clone(value), s.messages.Offsets[i]})
-		}
-	}
 }

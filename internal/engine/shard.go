@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir/weir/kafka"
 	"github.com/weir/weir/processors"
+	"github.com/weir/weir/processors/operator"
 	"github.com/weir/weir/state"
 )
 
@@ -13,10 +14,12 @@ import (
 type shard struct {
 	*processors.Shard
 	number int32
-	epoch  kafka.Epoch // of the last batch of messages that it was given
 	inbox  []message
-	busy   atomic.Bool // a worker has it
-	used   bool        // it has taken a message since the last seal
+	epoch  kafka.Epoch // of the last batch of messages that it was given
+	used   bool        // it has had a turn since the last seal
+
+	busy  atomic.Bool // a worker has it
+	taken int         // of the inbox's messages, by its last turn
 }
 
 type message struct {
@@ -41,51 +44,52 @@ const turnBytes = 32 << 10
 
 func (p *pipeline) deliver(s *shard, m message) {
 	s.inbox = append(s.inbox, m)
-	p.waiting += len(m.bytes)
+	p.waiting.Add(int64(len(m.bytes)))
 }
 
 // runShards gives a turn to each shard that has messages and no worker, while the commit has room.
 // It starts behind the shard that it served last, so that full commits starve none.
 func (p *pipeline) runShards() {
 	for range p.shards {
-		if p.waiting == 0 || p.full() {
+		if p.waiting.Load() == 0 || p.full() {
 			return
 		}
 		p.turn = (p.turn + 1) % len(p.shards)
-		if s := p.shards[p.turn]; s != nil && len(s.inbox) > 0 && !s.busy.Load() {
+		if s := p.shards[p.turn]; s != nil && !s.busy.Load() && len(s.inbox) > s.taken {
 			p.runShard(s)
 		}
 	}
 }
 
 func (p *pipeline) runShard(s *shard) {
-	count, size := 0, 0
-	for ; count < len(s.inbox) && size < turnBytes; count++ {
-		size += len(s.inbox[count].bytes)
-	}
-	messages := s.inbox[:count:count]
-	s.inbox, s.used, p.waiting = s.inbox[count:], true, p.waiting-size
+	s.inbox, s.taken, s.used = s.inbox[s.taken:], 0, true
+	messages := s.inbox
 	s.busy.Store(true)
 	p.pool.Submit(func(*worker) {
-		before := s.Bytes()
-		for _, m := range messages {
-			if err := s.Consume(m.bytes, m.offset); err != nil {
+		before, size, room := s.Bytes(), 0, max(p.tuning.CommitBytes/p.tuning.Workers/2, 1)
+		for ; s.taken < len(messages) && size < turnBytes; s.taken++ {
+			m := messages[s.taken]
+			status, err := s.Consume(m.bytes, m.offset, room-(s.Bytes()-before))
+			if err != nil {
 				p.fail(&Failure{fmt.Errorf("shard %d, at offset %d of the shuffle: %w", s.number, m.offset, err)})
+			}
+			if err != nil || status == operator.Again {
 				break
 			}
+			size += len(m.bytes)
 		}
-		clear(messages)
+		p.waiting.Add(-int64(size))
 		p.bytes.Add(int64(s.Bytes() - before))
 		s.busy.Store(false)
 		p.signal()
 	})
 }
 
+// removeShard needs idle workers.
 func (p *pipeline) removeShard(number int32) {
-	if s := p.shards[number]; s != nil {
-		for _, m := range s.inbox {
-			p.waiting -= len(m.bytes)
-		}
+	s := p.shards[number]
+	for _, m := range s.inbox[s.taken:] {
+		p.waiting.Add(-int64(len(m.bytes)))
 	}
 	p.shards[number] = nil
 }

@@ -98,8 +98,8 @@ var errSuperseded = errors.New("the shard has changed since")
 
 func isLedgerKey(key []byte) bool { return len(key) > 0 && key[0] == state.LedgerPrefix }
 
-// sameTopics reports whether two stamps speak of the same changelog and shuffle, in the same format.
+// sameTopics reports whether two stamps speak of the same changelog and shuffle, in a format that other can read.
 func (s stamp) sameTopics(other stamp) bool {
-	s.Plan = other.Plan
+	s.Plan, s.Version = other.Plan, max(s.Version, other.Version)
 	return s == other
 }

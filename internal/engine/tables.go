@@ -2,109 +2,151 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"io"
+	"maps"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/weir/weir/internal/format"
-	"github.com/weir/weir/internal/input"
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/kafka"
-	"github.com/weir/weir/processors"
+	"github.com/weir/weir/processors/table"
 )
 
-// tableScanInterval is how often a table's topic is looked at for new partitions.
-const tableScanInterval = 10 * time.Second
-
-// tableFiles returns the files that the job itself names.
-func tableFiles(ctx context.Context, job *plan.Job) (files []File, _ error) {
-	for _, table := range job.Tables {
-		if table.File == "" {
-			continue
-		}
-		found, err := input.Find(table.File)
-		if err != nil {
-			return nil, refuse("table %s: %v", table.Name, err)
-		}
-		for _, f := range found {
-			files = append(files, File{table.Source, f.Name(), func() (io.ReadCloser, error) { return f.Open(ctx) }})
-		}
-	}
-	return files, nil
+// tables are the job's lookup tables, and the goroutines that follow their topics.
+type tables struct {
+	table.Tables
+	job      *plan.Job
+	requests []chan chan<- struct{} // to each follower: close this once all that the topic holds now is in the table
+	failed   chan error
+	stop     func()
 }
 
-// loadTable reads a file into its table, and fails if no record of it is good.
-func loadTable(tables processors.Tables, file File, reject func(record.Reject) error) error {
-	var records record.Batch
-	var read, rejected int64
-	var first string
-	err := readBlocks(file, func(feed plan.Feed, block *format.Block) error {
-		defer block.Release()
-		for block.Split(&records, defaultBatchRows) {
-			var out record.Results
-			tables[file.Source.Index].Add(feed, &records, &out)
-			read, rejected = read+out.Read-out.Skipped, rejected+int64(len(out.Rejects))
-			for _, r := range out.Rejects {
-				if first == "" {
-					first = fmt.Sprintf("line %d: %s", r.Offset, r.Error)
-				}
-				if err := reject(r); err != nil {
-					return err
-				}
-			}
-		}
-		return nil
-	})
-	if err == nil && rejected > 0 && rejected == read {
-		return fmt.Errorf("table %s can read no record of %s; %s", file.Source.Name, file.Name, first)
-	}
-	return err
-}
-
-// loadTables returns once every table has all that was in its file or topic. Topics are then followed until stop is called.
-func (in *instance) loadTables(ctx context.Context) (stop func(), err error) {
-	in.tables, in.tableFailed = processors.NewTables(in.job), make(chan error, len(in.job.Tables))
+// loadTables returns once every table has all that was in its file or topic.
+func (in *instance) loadTables(ctx context.Context) (*tables, error) {
+	t := &tables{Tables: table.New(in.job), job: in.job, failed: make(chan error, len(in.job.Tables))}
 	files, err := tableFiles(ctx, in.job)
 	if err != nil {
 		return nil, err
 	}
 	for _, file := range files {
 		in.setUnready("loading table " + file.Source.Name)
-		if err := loadTable(in.tables, file, in.logTableReject); err != nil {
+		if err := loadTable(t.Tables, file, in.logTableReject); err != nil {
 			return nil, &Failure{err}
 		}
 	}
 	following, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var followers sync.WaitGroup
-	stop = func() {
+	t.stop = func() {
 		cancel()
 		followers.Wait()
 	}
-	for _, table := range in.job.Tables {
-		if table.File != "" {
+	loading, failed := context.WithCancelCause(ctx)
+	defer failed(nil)
+	for _, planned := range in.job.Tables {
+		if planned.File != "" {
 			continue
 		}
-		in.setUnready("loading table " + table.Name)
-		loaded := make(chan struct{})
+		requests := make(chan chan<- struct{})
+		t.requests = append(t.requests, requests)
 		followers.Go(func() {
-			if err := in.followTable(following, table, sync.OnceFunc(func() { close(loaded) })); following.Err() == nil {
-				in.tableFailed <- failure("table %s: %w", table.Name, err)
+			if err := in.followTable(following, planned, t.Tables[planned.Index], requests); following.Err() == nil {
+				err = failure("table %s: %w", planned.Name, err)
+				t.failed <- err
+				failed(err)
 			}
 		})
-		select {
-		case <-loaded:
-			continue
-		case err = <-in.tableFailed:
-		case <-ctx.Done():
-			err = ctx.Err()
+		in.setUnready("loading table " + planned.Name)
+		if !t.catchUp(loading) {
+			t.stop()
+			return nil, context.Cause(loading)
 		}
-		stop()
-		return nil, err
 	}
-	return stop, nil
+	return t, nil
+}
+
+// catchUp returns once the tables have every record that their topics had acknowledged when it was called.
+func (t *tables) catchUp(ctx context.Context) (done bool) {
+	var replies []chan struct{}
+	for _, requests := range t.requests {
+		reply := make(chan struct{})
+		select {
+		case requests <- reply:
+			replies = append(replies, reply)
+		case <-ctx.Done():
+			return false
+		}
+	}
+	for _, reply := range replies {
+		select {
+		case <-reply:
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
+}
+
+// gatedChunks wait for the tables together.
+const gatedChunks = 64
+
+// gate holds chunks back until the tables have caught up, so that a lookup sees every row that was acknowledged
+// before its event was written. That costs a round trip, but one covers all that a partition held by then.
+// feeds says which senders the chunks are for; if no lookup reads them, they pass at once.
+func (t *tables) gate(ctx context.Context, background *sync.WaitGroup, chunks <-chan *kafka.Chunk, feeds func(sender *plan.Stage) bool) <-chan *kafka.Chunk {
+	if !slices.ContainsFunc(t.job.Streams, func(s *plan.Stream) bool {
+		stage := s.Input.Stage
+		return slices.ContainsFunc(s.Steps, func(step plan.Step) bool { return step.Lookup != nil && step.Lookup.Table.File == "" }) &&
+			(feeds(stage) || !stage.IsSender() && slices.ContainsFunc(stage.Senders(), feeds))
+	}) {
+		return chunks
+	}
+	passed := make(chan *kafka.Chunk)
+	background.Go(func() {
+		covered := map[kafka.Partition]kafka.Chunk{} // its Tag and End
+		uncovered := func(c *kafka.Chunk) bool {
+			return !c.Empty() && (c.Tag != covered[c.Partition].Tag || c.Next > covered[c.Partition].End)
+		}
+		for ctx.Err() == nil {
+			held := receive(ctx, chunks, uncovered)
+			if slices.ContainsFunc(held, uncovered) && t.catchUp(ctx) {
+				for _, c := range held {
+					covered[c.Partition] = kafka.Chunk{Tag: c.Tag, End: c.End}
+				}
+			}
+			for i := 0; i < len(held) && ctx.Err() == nil; i++ {
+				select {
+				case passed <- held[i]:
+				case <-ctx.Done():
+				}
+			}
+		}
+	})
+	return passed
+}
+
+// receive returns the next chunk. If that has to wait anyway, it adds those that follow at once.
+func receive(ctx context.Context, chunks <-chan *kafka.Chunk, waits func(*kafka.Chunk) bool) (held []*kafka.Chunk) {
+	var gathered <-chan time.Time
+	for len(held) < gatedChunks {
+		select {
+		case c := <-chunks:
+			held = append(held, c)
+		case <-gathered:
+			return held
+		case <-ctx.Done():
+			return nil
+		}
+		if len(held) == 1 && !waits(held[0]) {
+			break
+		} else if len(held) == 1 {
+			gathered = time.After(time.Millisecond)
+		}
+	}
+	return held
 }
 
 // Every instance reads every table, so a table's rejects would be in the rejects topic once for each.
@@ -117,62 +159,75 @@ func (in *instance) logTableReject(r record.Reject) error {
 	return nil
 }
 
-func (in *instance) followTable(ctx context.Context, table *plan.Table, loaded func()) error {
-	feed := plan.Feed{Source: table.Source, Format: table.Format, Origin: in.options.Prefix + table.Topic}
+// tombstoneInterval is the least time for which a table remembers a tombstone.
+const tombstoneInterval = time.Hour
+
+func (in *instance) followTable(ctx context.Context, planned *plan.Table, into *table.Table, requests <-chan chan<- struct{}) error {
+	feed := plan.Feed{Source: planned.Source, Format: planned.Format, Origin: in.options.Prefix + planned.Topic}
 	topic, err := in.cluster.AwaitTopic(ctx, feed.Origin)
 	if err != nil {
 		return err
 	}
-	reader, err := in.cluster.NewReader(kafka.ReaderOptions{FetchBytes: in.options.fetchBytes(), Pace: in.options.CommitInterval / 4})
+	reader, err := in.cluster.NewReader(kafka.ReaderOptions{FetchBytes: in.options.fetchBytes(), Pace: in.options.CommitInterval / 16})
 	if err != nil {
 		return err
 	}
 	defer reader.Close()
-	known, awaited := map[kafka.Partition]bool{}, map[kafka.Partition]int64{}
-	var unpacker kafka.Unpacker
-	var records record.Batch
-	for scan := time.After(0); ; {
+	next := map[kafka.Partition]int64{}
+	// The end is the high watermark: a committed row may lie behind another producer's open transaction.
+	awaited := map[chan<- struct{}]map[kafka.Partition]kafka.Bounds{}
+	var b buffers
+	for forget := time.Tick(tombstoneInterval); ; {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-scan:
-			bounds, err := in.cluster.Bounds(ctx, topic.Name)
-			if err != nil && len(known) == 0 {
+		case <-forget:
+			if len(awaited) == 0 {
+				into.ForgetTombstones()
+			}
+		case reply := <-requests:
+			if awaited[reply], err = in.cluster.Bounds(ctx, topic.Name); err != nil {
 				return err
 			}
-			for p, b := range bounds {
-				if !known[p] {
-					if known[p] = true; b.End > b.Start {
-						awaited[p] = b.End
-					}
-					reader.Add(p, topic.ID, b.Start, math.MaxInt64, 0)
+			for p, bounds := range awaited[reply] {
+				if _, known := next[p]; !known {
+					next[p] = bounds.Start
+					reader.Add(p, topic.ID, bounds.Start, math.MaxInt64, 0)
 				}
 			}
-			scan = time.After(tableScanInterval)
 		case c := <-reader.Chunks():
 			if c.Err != nil {
 				return fmt.Errorf("reading %s: %w. Start again to load it afresh", c.Partition, c.Err)
 			}
-			for unpacker.Start(c); unpacker.More(); {
-				var out record.Results
-				filled, err := unpacker.Next(&records, defaultBatchRows)
-				if reject, ok := rejectUnreadable(err, feed, c.Partition.Index); ok {
-					out.AddReject(reject)
-				} else if err != nil {
-					return err
-				} else if filled {
-					in.tables[table.Index].Add(feed, &records, &out)
-				}
-				for _, r := range out.Rejects {
-					_ = in.logTableReject(r) // it cannot fail
-				}
+			if err := in.addChunk(into, feed, &b, c); err != nil {
+				return err
 			}
-			if c.Next >= awaited[c.Partition] {
-				delete(awaited, c.Partition)
-			}
+			next[c.Partition] = c.Next
 		}
-		if len(awaited) == 0 {
-			loaded()
+		for reply, ends := range awaited {
+			maps.DeleteFunc(ends, func(p kafka.Partition, bounds kafka.Bounds) bool { return next[p] >= bounds.End })
+			if len(ends) == 0 {
+				close(reply)
+				delete(awaited, reply)
+			}
 		}
 	}
+}
+
+func (in *instance) addChunk(into *table.Table, feed plan.Feed, b *buffers, c *kafka.Chunk) error {
+	for b.unpacker.Start(c); b.unpacker.More(); {
+		var out record.Results
+		filled, err := b.unpacker.Next(&b.records, defaultBatchRows)
+		if unreadable, ok := errors.AsType[*kafka.Unreadable](err); ok {
+			out.AddReject(rejectUnreadable(unreadable, feed, c.Partition.Index))
+		} else if err != nil {
+			return err
+		} else if filled {
+			into.Add(feed, &b.records, &out)
+		}
+		for _, r := range out.Rejects {
+			_ = in.logTableReject(r) // it cannot fail
+		}
+	}
+	return nil
 }

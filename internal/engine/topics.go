@@ -31,6 +31,14 @@ func namesOf(job *plan.Job, prefix string) names {
 	return n
 }
 
+func (n names) inbox(shard int32) kafka.Partition {
+	return kafka.Partition{Topic: n.shuffle, Index: shard}
+}
+
+func (n names) changelog(shard int32) kafka.Partition {
+	return kafka.Partition{Topic: n.state, Index: shard}
+}
+
 // topics are a job's topics as the cluster has them.
 type topics struct {
 	sources, outputs        []kafka.Topic // by index

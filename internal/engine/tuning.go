@@ -13,6 +13,7 @@ type Tuning struct {
 	Shards      int // 0 takes the job's own, or the default
 	BatchRows   int // 0 is the default
 	CommitBytes int // 0 derives it from Memory
+	BatchBytes  int // that one batch may make before it yields; 0 derives it from CommitBytes
 }
 
 const (
@@ -47,6 +48,9 @@ const (
 	// next owner has little of the ledger to read: see dropStale.
 	positionInterval = 10 * time.Second
 
+	// A partition is read stepwise for this many records after one that filled a commit: see run.
+	stepwiseRecords = 16 * defaultBatchRows
+
 	// maxRestores shards are restored at once, and share the memory of a commit.
 	maxRestores = 4
 
@@ -68,7 +72,8 @@ const (
 	saveInterval = 15 * time.Minute
 
 	transactionTimeout = 30 * time.Second
-	stopTimeout        = 6 * time.Second // with the next, within the ten seconds that containers get
+	haltTimeout        = 500 * time.Millisecond // then a batch that is still at work is given up
+	stopTimeout        = 6 * time.Second        // with the next, within the ten seconds that containers get
 	leaveTimeout       = 2 * time.Second
 	abortTimeout       = time.Second
 	trimInterval       = 10 * time.Second
@@ -79,6 +84,7 @@ func (t Tuning) withDefaults() Tuning {
 	t.Memory = cmp.Or(t.Memory, defaultMemory)
 	t.BatchRows = cmp.Or(t.BatchRows, defaultBatchRows)
 	t.CommitBytes = cmp.Or(t.CommitBytes, int(min(t.Memory/commitShare, maxCommitBytes)))
+	t.BatchBytes = cmp.Or(t.BatchBytes, max(t.CommitBytes, leastCommitBytes))
 	return t
 }
 

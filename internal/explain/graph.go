@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/expr"
-	"github.com/weir/weir/internal/format"
 	"github.com/weir/weir/internal/plan"
 )
 
@@ -36,10 +35,11 @@ func Graph(job *plan.Job, prefix string) []*Node {
 	}
 	for _, table := range job.Tables {
 		n := g.named[table.Name]
-		if g.source(n, table.Source); table.File != "" {
+		n.Reads, n.Work = prefix+table.Topic, table.Describe()
+		if table.File != "" {
 			n.Reads, n.IsFile = table.File, true
 		}
-		n.does("keeps the latest row by " + names(table.Key, func(f expr.Field) string { return f.Name }, "") + ", on every instance")
+		n.does("keeps the latest row by " + plan.Names(table.Key) + ", on every instance")
 	}
 	for _, stage := range job.Stages {
 		g.stage(stage)
@@ -83,49 +83,10 @@ func (g graph) stage(stage *plan.Stage) {
 	for _, in := range stage.Origin.Inputs() {
 		g.connect(n, in.Node(), stage.IsSender())
 	}
-	switch origin := stage.Origin.(type) {
-	case *plan.Source:
-		if g.source(n, origin); origin.NewDecoder != nil {
-			return
-		}
-		eventTime := "the record's timestamp"
-		if f := origin.Format; f != nil && f.TimeField >= 0 {
-			eventTime = f.Fields[f.TimeField].Name
-		}
-		n.does(fmt.Sprintf("event time: %s, lateness %s", eventTime, plan.DurationText(origin.Lateness)))
-	case *plan.Union:
-		n.does("unites " + names(origin.Inputs(), plan.Input.Node, ""))
-	case *plan.Expand:
-		n.does(origin.Text)
-	case *plan.Report:
-		n.report(origin)
-	case *plan.Keyed:
-		first, by := origin.From[0], "one group"
-		if by = names(first.Key, (*expr.Expr).Text, by); first.ByWindow {
-			by = strings.TrimSuffix("window, "+names(first.Key[:first.Spread], (*expr.Expr).Text, ""), ", ")
-		}
-		shuffle := "shuffles rows by " + by
-		for i, exchange := range origin.From {
-			if carried := names(exchange.Fields, func(f plan.Carried) string { return f.Name }, "no fields"); i == 0 {
-				shuffle += ", with " + carried
-			} else if exchange.Aggregate == nil {
-				shuffle += "; and of " + exchange.Node() + " " + carried
-			}
-		}
-		n.does(shuffle)
-		n.does(origin.Text)
+	if source := stage.Source(); source != nil && !source.NoTopic {
+		n.Reads = g.prefix + source.Topic
 	}
-}
-
-func (g graph) source(n *Node, s *plan.Source) {
-	if !s.NoTopic {
-		n.Reads = g.prefix + s.Topic
-	}
-	if n.Work = append(n.Work, s.Described...); s.NewDecoder != nil {
-		return
-	}
-	used := slices.DeleteFunc(slices.Clone(s.Format.Fields), func(f format.Field) bool { return !f.Used })
-	n.does(fmt.Sprintf("decodes %s: %s", s.Format.Kind, names(used, func(f format.Field) string { return f.Name }, "no fields")))
+	n.Work = append(n.Work, stage.Origin.Describe()...)
 }
 
 func (g graph) stream(s *plan.Stream) {
@@ -135,7 +96,7 @@ func (g graph) stream(s *plan.Stream) {
 		switch {
 		case step.Lookup != nil:
 			g.connect(n, step.Lookup.Table.Name, false)
-			n.does("lookup in " + step.Lookup.Table.Name + " by " + names(step.Lookup.By, (*expr.Expr).Text, ""))
+			n.does("lookup in " + step.Lookup.Table.Name + " by " + plan.List(step.Lookup.By, (*expr.Expr).Text, ""))
 		case step.Name == "":
 			n.does("filter " + step.Expr.Text())
 		default:
@@ -145,37 +106,6 @@ func (g graph) stream(s *plan.Stream) {
 	if s.Key != nil {
 		n.does("key " + s.Key.Text())
 	}
-}
-
-func (n *Node) report(r *plan.Report) {
-	if r.Where != nil {
-		n.does("where " + r.Where.Text())
-	}
-	n.does("folds " + names(r.Aggregates, plan.Aggregate.Text, "no aggregates"))
-	var keys []string
-	if r.Window.Session {
-		keys = append(keys, r.Window.String())
-	} else if r.Window.Fixed() {
-		keys = append(keys, "window "+r.Window.String())
-	}
-	for _, by := range r.By {
-		keys = append(keys, by.Name)
-	}
-	shuffle := "shuffles partials by " + names(keys, strings.Clone, "one group")
-	switch {
-	case r.Expire != 0:
-		shuffle += ", into running totals that expire after " + plan.DurationText(r.Expire)
-	case r.Window.Unit == plan.NoWindow:
-		shuffle += ", into running totals"
-	case r.Updates:
-		shuffle += ", into updates and final rows"
-	default:
-		shuffle += ", into final rows"
-	}
-	if r.Having != nil {
-		shuffle += " having " + r.Having.Text()
-	}
-	n.does(shuffle)
 }
 
 // shared lists the filters and groupings that are worked out once for several of a stage's reports.
@@ -210,15 +140,4 @@ func shared(job *plan.Job, stage *plan.Stage) (lines []string) {
 		}
 	}
 	return lines
-}
-
-func names[T any](items []T, name func(T) string, none string) string {
-	if len(items) == 0 {
-		return none
-	}
-	all := make([]string, len(items))
-	for i, item := range items {
-		all[i] = name(item)
-	}
-	return strings.Join(all, ", ")
 }

@@ -16,6 +16,7 @@ type Evaluator struct {
 	batch    *vec.Batch
 	failures vec.Failures
 	arena    vec.Arena
+	room     *int // the bytes that EvalWithin may still build; else nil
 	scratch  []byte
 	shared   map[*term]**vec.Vector // where each shared term's value will be; used while building
 }
@@ -47,6 +48,31 @@ func (v *Evaluator) Eval(b *vec.Batch, rows vec.Selection, failures *vec.Failure
 		}
 	}
 	return result
+}
+
+// outOfRoom unwinds the kernels, whose loops then need no test for it.
+type outOfRoom struct{}
+
+// EvalWithin is Eval that takes the size of the texts and lists that it builds from room. If that is
+// used up, it stops at once and returns nil, and the caller should try fewer rows.
+func (v *Evaluator) EvalWithin(room *int, b *vec.Batch, rows vec.Selection, failures *vec.Failures) *vec.Vector {
+	v.room = room
+	defer func() {
+		v.room = nil
+		if cause := recover(); cause != nil && cause != (outOfRoom{}) {
+			panic(cause)
+		}
+	}()
+	return v.Eval(b, rows, failures)
+}
+
+func (v *Evaluator) charge(bytes int) {
+	if v.room == nil {
+		return
+	}
+	if *v.room -= bytes; *v.room < 0 {
+		panic(outOfRoom{})
+	}
 }
 
 func (v *Evaluator) steps(terms []*term) []step {
@@ -140,6 +166,7 @@ func (f *frame) setString(row int32, text []byte) {
 		return
 	}
 	f.scratch = text
+	f.charge(len(text))
 	f.out.Strings[row] = f.arena.Keep(text)
 }
 

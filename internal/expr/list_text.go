@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/weir/weir/internal/vec"
 )
@@ -23,6 +24,7 @@ func (l stringList) add(item string) bool {
 }
 
 func (f *frame) endList(row int32, l stringList) {
+	f.charge((l.items.Len() - l.start) * int(unsafe.Sizeof("")))
 	if f.out.Spans[row] = (vec.Span{Start: int32(l.start), End: int32(l.items.Len())}); l.items.Len()-l.start > maxListItems {
 		f.fail(row, errListTooLong)
 	}

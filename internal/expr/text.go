@@ -39,6 +39,7 @@ func changeCase(change func(rune) rune) operation {
 				}
 			}
 			// Not setString: the result is about as long as the argument, so this cannot fail.
+			f.charge(len(changed))
 			f.scratch, f.out.Strings[row] = changed, f.arena.Keep(changed)
 		}
 	}}

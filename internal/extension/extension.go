@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/weir/weir/internal/aggregate"
+	"github.com/weir/weir/internal/accumulate"
 	"github.com/weir/weir/internal/codec"
 	"github.com/weir/weir/internal/expr"
 	"github.com/weir/weir/internal/vec"
@@ -101,7 +101,7 @@ func Aggregate[A, S, R any](name string, add func(S, A) (S, error), merge func(a
 	if argument.typ.IsList() || result.typ.IsList() {
 		resultErr = errors.New("an aggregate neither takes nor gives a list")
 	}
-	fold := &aggregate.Fold[S]{Codec: states, Combine: merge, MaxBytes: maxStateBytes}
+	fold := &accumulate.Fold[S]{Codec: states, Combine: merge, MaxBytes: maxStateBytes}
 	fold.NewAdd = func() func(*S, bool, *vec.Vector, int32) error {
 		return func(state *S, _ bool, arg *vec.Vector, row int32) error {
 			var a A

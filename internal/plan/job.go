@@ -3,6 +3,8 @@
 package plan
 
 import (
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/internal/expr"
@@ -76,6 +78,39 @@ type Source struct {
 	Listen string // the TCP address on which it takes lines, if any
 }
 
+// A source's defaults.
+const (
+	DefaultLateness = 10 * time.Second
+	DefaultIdle     = 30 * time.Second
+	DefaultMaxAhead = time.Hour
+)
+
+// Inputs implements Origin.
+func (*Source) Inputs() []Input { return nil }
+
+// Describe implements Origin.
+func (s *Source) Describe() []string {
+	if s.NewDecoder != nil {
+		return s.Described
+	}
+	used := slices.DeleteFunc(slices.Clone(s.Format.Fields), func(f format.Field) bool { return !f.Used })
+	lines := []string{fmt.Sprintf("decodes %s: %s", s.Format.Kind, List(used, func(f format.Field) string { return f.Name }, "no fields"))}
+	if s.Stage == nil {
+		return lines
+	}
+	eventTime := "the record's timestamp"
+	if s.Format.TimeField >= 0 {
+		eventTime = s.Format.Fields[s.Format.TimeField].Name
+	}
+	return append(lines, fmt.Sprintf("event time: %s, lateness %s", eventTime, DurationText(s.Lateness)))
+}
+
+// Lineage implements Origin.
+func (s *Source) Lineage(*Stage) []string { return []string{s.Topic} }
+
+// Prune implements Origin. A source's format is compiled from the usage afterwards.
+func (*Source) Prune(*Stage, Usage) {}
+
 // A Table holds the latest row of each key, from a file or else from its Source's topic.
 type Table struct {
 	*Source // its Index is in Job.Tables
@@ -144,6 +179,8 @@ type Run struct {
 	Shards int
 	// Bounded is for files: nothing is late, and only final rows and each running total's last row are written.
 	Bounded bool
+	// BatchBytes is how much output one batch may make before it has to yield to a commit. 0 is no limit.
+	BatchBytes int
 	// RowBytes is the most that a row's key and value may take, by Output.Index. Nil is no limit.
 	RowBytes []int
 	// AvroHeaders start the values of Avro outputs, by Output.Index. An output without one is written as JSON.

@@ -1,26 +1,27 @@
 package plan
 
 import (
-	"time"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/weir/weir/internal/expr"
 )
 
-// A Keyed brings rows to the shards of their keys, where an operator takes them in order.
+// Keyed is what all operators that take whole rows have in common. They embed it, and override what differs.
 type Keyed struct {
-	From     []*Exchange
-	Operator Operator
-	Text     string // what it does, for people; it differs if the behaviour does
+	From []*Exchange
+	Text string // what it does, for people; it differs if the behaviour does
 
 	// Identity says what its state means, besides its inputs and keys.
 	Identity string
 	Revision int
-	// Report is set where the stage finishes that report's rows or watches them. Its state then
+	// Report is set where the operator finishes that report's rows or watches them. Its state then
 	// stands and falls with the report's.
 	Report *Report
 }
 
-// An Exchange is an edge through the shuffle.
+// An Exchange is an edge through the shuffle, which brings each row to the shard of its key.
 type Exchange struct {
 	Edge
 	Key []*expr.Expr
@@ -29,10 +30,22 @@ type Exchange struct {
 	ByWindow bool
 	Spread   int
 
+	Nulls NullKeys
+
 	Order     []SortKey  // instead of the order of reading, among rows of one time
 	AtEnd     bool       // every row takes the time EndOfInput, and those of equal Order keep the order of reading
 	Aggregate *Aggregate // its state for the row is sent instead of the fields
 }
+
+// NullKeys says what becomes of a row that has a null in its key.
+type NullKeys uint8
+
+// The ways to treat a null key.
+const (
+	NullsMatch   NullKeys = iota // null is a key like any other
+	NullsDropped                 // the row can have no effect
+	NullsApart                   // the row gets a key of its own
+)
 
 // A SortKey puts nulls last in either direction.
 type SortKey struct {
@@ -40,80 +53,90 @@ type SortKey struct {
 	Descending bool
 }
 
-// An Operator is a *Dedupe, *Join, *Over, *Lag, *Rank, *Alert, *Process, *Group or *Sort.
-type Operator interface{ operator() }
+// Base returns the Keyed that an operator embeds.
+func (k *Keyed) Base() *Keyed { return k }
 
-// A Dedupe keeps a key's earliest row, and drops those less than Within after it.
-type Dedupe struct{ Within time.Duration }
-
-// A Join pairs the rows of its two exchanges.
-type Join struct {
-	Within time.Duration
-	Lone   [2]bool // by exchange: a row without a partner is kept
+// Inputs implements Origin.
+func (k *Keyed) Inputs() (inputs []Input) {
+	for _, exchange := range k.From {
+		inputs = append(inputs, exchange.Input)
+	}
+	return inputs
 }
 
-// An Over gives the rows of its first exchange the totals of the aggregates that the others send.
-type Over struct{}
-
-// A Lag gives a report's rows values from their groups' earlier windows.
-type Lag struct{ Calls []LagCall }
-
-// A LagCall is one such value.
-type LagCall struct {
-	expr.Lag
-	Slot int
+// Describe implements Origin.
+func (k *Keyed) Describe() []string {
+	first := k.From[0]
+	by := List(first.Key, (*expr.Expr).Text, "one group")
+	if first.ByWindow {
+		by = strings.TrimSuffix("window, "+List(first.Key[:first.Spread], (*expr.Expr).Text, ""), ", ")
+	}
+	shuffle := "shuffles rows by " + by
+	for i, exchange := range k.From {
+		carried := List(exchange.Fields, func(f Carried) string { return f.Name }, "no fields")
+		if i == 0 {
+			shuffle += ", with " + carried
+		} else if exchange.Aggregate == nil {
+			shuffle += "; and of " + exchange.Node() + " " + carried
+		}
+	}
+	return []string{shuffle, k.Text}
 }
 
-// A Rank numbers a report's rows in the order of its exchange, whose first keys are Per.
-type Rank struct {
-	Per   []expr.Field
-	Limit int // 0 is none
-	Slot  int
-	// Updates is the stream whose output also gets the ranks as they change; nil if only final rows are written.
-	Updates *Stream
+// Lineage implements Origin.
+func (k *Keyed) Lineage(s *Stage) []string { return []string{fmt.Sprint(s.ID)} }
+
+// Prune implements Origin.
+func (k *Keyed) Prune(s *Stage, used Usage) {
+	for _, exchange := range k.From {
+		used.Carry(s, &exchange.Edge)
+		used.Exprs(exchange.Stage, exchange.Key...)
+		for _, key := range exchange.Order {
+			used.Exprs(exchange.Stage, key.Expr)
+		}
+		if call := exchange.Aggregate; call != nil {
+			used.Exprs(exchange.Stage, call.Arg, call.By, call.Filter)
+		}
+	}
 }
 
-// An Alert watches a report's groups. Its batches have the report's slots.
-type Alert struct {
-	When     *expr.Expr
-	For      int
-	Remember time.Duration
-	Slot     int // of alert_state
+// Fingerprint implements Operator.
+func (k *Keyed) Fingerprint(j *Job, s *Stage) uint64 {
+	parts := []string{k.Identity}
+	if k.Report != nil {
+		parts = append(parts, fmt.Sprint(k.Report.Stage.ID))
+	} else {
+		parts = append(parts, j.Zone.String(), fmt.Sprint(withEventTime(0, s)))
+		for _, exchange := range k.From {
+			parts = append(parts, fmt.Sprint(Fingerprint(exchange.Lineage()...)))
+			for _, key := range exchange.Key {
+				parts = append(parts, key.Canonical())
+			}
+		}
+	}
+	return Fingerprint(s.Node, fmt.Sprint(k.Revision, Fingerprint(parts...)))
 }
 
-// A Process runs a Go program's own code, with state and timers for each key. Each of its exchanges
-// carries one string field, and so do its key and its rows.
-type Process struct {
-	New func() Processor // called once for each shard
+// Declare implements Operator.
+func (k *Keyed) Declare(_ *Job, s *Stage, m *Manifest) {
+	m.behaviour[s] = []string{k.Text}
+	if k.Report != nil {
+		return
+	}
+	i := slices.IndexFunc(m.Streams, func(other StreamManifest) bool { return other.Name == s.Node })
+	if i < 0 {
+		i, m.Streams = len(m.Streams), append(m.Streams, StreamManifest{Name: s.Node, Revision: k.Revision})
+	}
+	m.Streams[i].Stages = append(m.Streams[i].Stages, s.ID)
 }
 
-// A Processor handles one event of a key. If it fails, its effects are discarded and the event is rejected.
-type Processor interface {
-	Handle(event Event, effects *Effects) error
-}
+// Reach implements Operator.
+func (*Keyed) Reach(t int64) int64 { return t }
 
-// An Event is a row or a timer, with its key's state. Its bytes are valid during the call.
-type Event struct {
-	Time  int64
-	Key   string
-	State []byte
-	Timer bool
-	Side  int // the exchange that a row came through
-	Value string
+// Timing implements Operator.
+func (k *Keyed) Timing() Timing {
+	if k.Report == nil {
+		return Timing{}
+	}
+	return Timing{Window: k.Report.Window, Timeless: !k.Report.Window.Fixed()}
 }
-
-// Effects start empty.
-type Effects struct {
-	State    []byte // what is kept for the key if SetState; empty deletes it
-	SetState bool
-	Timers   []int64 // a key's timer fires once however often it was set
-	Rows     []string
-}
-
-func (*Dedupe) operator()  {}
-func (*Join) operator()    {}
-func (*Over) operator()    {}
-func (*Lag) operator()     {}
-func (*Rank) operator()    {}
-func (*Alert) operator()   {}
-func (*Process) operator() {}

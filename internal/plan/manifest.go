@@ -11,6 +11,8 @@ type Manifest struct {
 	Reports []ReportManifest `json:"reports"`
 	Streams []StreamManifest `json:"streams,omitempty"` // those that hold rows
 	InGo    bool             `json:"go,omitempty"`
+
+	behaviour map[*Stage][]string // what the operators add to Plan
 }
 
 // A ReportManifest fingerprints a report, and all that is upstream of it.
@@ -45,23 +47,17 @@ func (r ReportManifest) ID() uint64 {
 
 // Manifest fingerprints the job.
 func (j *Job) Manifest() *Manifest {
-	m := &Manifest{Plan: Fingerprint(j.behaviour()...), InGo: j.InGo}
-	for _, r := range j.Reports {
-		m.Reports = append(m.Reports, j.reportManifest(r))
-	}
+	m := &Manifest{InGo: j.InGo, behaviour: map[*Stage][]string{}}
 	for _, s := range j.Stages {
-		if k, ok := s.Origin.(*Keyed); ok && k.Report == nil {
-			i := slices.IndexFunc(m.Streams, func(other StreamManifest) bool { return other.Name == s.Node })
-			if i < 0 {
-				i, m.Streams = len(m.Streams), append(m.Streams, StreamManifest{Name: s.Node, Revision: k.Revision})
-			}
-			m.Streams[i].Stages = append(m.Streams[i].Stages, s.ID)
+		if op := s.Operator(); op != nil {
+			op.Declare(j, s, m)
 		}
 	}
+	m.Plan, m.behaviour = Fingerprint(j.behaviour(m)...), nil
 	return m
 }
 
-func (j *Job) behaviour() (parts []string) {
+func (j *Job) behaviour(m *Manifest) (parts []string) {
 	add := func(more ...string) { parts = append(parts, more...) }
 	sources := slices.Clone(j.Sources)
 	for _, t := range j.Tables {
@@ -77,24 +73,22 @@ func (j *Job) behaviour() (parts []string) {
 	}
 	for _, s := range j.Stages {
 		add(s.Node, fmt.Sprint(s.ID, s.Fields))
-		if k, ok := s.Origin.(*Keyed); ok {
-			add(k.Text)
-		}
+		add(m.behaviour[s]...)
 	}
 	for _, s := range j.Streams {
-		add(s.Name, canonical(s.Key))
-		add(Input{s.Input.Stage, s}.lineage()...)
+		add(s.Name, Canonical(s.Key))
+		add(Input{s.Input.Stage, s}.Lineage()...)
 		for _, f := range s.Fields {
 			add(f.Name, f.Canonical)
 		}
 	}
 	for _, r := range j.Reports {
-		add(fmt.Sprint(r.Updates), canonical(r.Having))
+		add(fmt.Sprint(r.Updates), Canonical(r.Having))
 		for _, a := range r.Aggregates {
 			add(a.Canonical)
 		}
 		for _, c := range r.Columns {
-			add(c.Name, canonical(c.Expr))
+			add(c.Name, Canonical(c.Expr))
 		}
 	}
 	for _, o := range j.Outputs {
@@ -103,16 +97,17 @@ func (j *Job) behaviour() (parts []string) {
 	return parts
 }
 
-func (j *Job) reportManifest(r *Report) ReportManifest {
+// Manifest fingerprints the report.
+func (r *Report) Manifest(j *Job) ReportManifest {
 	var by []string
 	for _, c := range r.By {
-		by = append(by, c.Name, canonical(c.Expr)) // the names are in the output's keys
+		by = append(by, c.Name, Canonical(c.Expr)) // the names are in the output's keys
 	}
 	w := r.Window
 	m := ReportManifest{
 		Name: r.Name, Revision: r.Revision,
-		Input:  Fingerprint(append(r.Input.lineage(), j.Zone.String())...),
-		Where:  Fingerprint(canonical(r.Where)),
+		Input:  Fingerprint(append(r.Input.Lineage(), j.Zone.String())...),
+		Where:  Fingerprint(Canonical(r.Where)),
 		By:     Fingerprint(by...),
 		Window: Fingerprint(fmt.Sprint(uint8(w.Unit), w.Length)),
 	}

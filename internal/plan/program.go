@@ -2,7 +2,6 @@ package plan
 
 import (
 	"context"
-	"iter"
 	"math"
 
 	"github.com/weir/weir/internal/format"
@@ -34,29 +33,3 @@ func (o *Output) HasTopic() bool { return o.Sink == nil || o.Sink.Deliver == nil
 
 // EndOfInput is the event time of what is made from a bounded input as a whole.
 const EndOfInput = math.MaxInt64 - 1
-
-// A Sort gives all the rows of a bounded input in the order of its exchange, which is AtEnd.
-type Sort struct{}
-
-// A Group shows a Go program all the rows of a key in each window. Each of its exchanges carries one
-// string field, and so does its key. Its stage's fields are the window's bounds, the key and the result.
-type Group struct {
-	Window Window
-	New    func() Grouper // called once for each shard
-}
-
-// A Grouper makes one result from a key's values, by exchange. They come in the order of their event
-// times, may be read any number of times, and are each valid for one turn of the loop.
-type Grouper func(key string, values []iter.Seq[string]) (result string, err error)
-
-// Due returns when the last window that holds a row of time t ends.
-func (g *Group) Due(t int64) int64 {
-	if g.Window.Session {
-		return Shift(t, g.Window.Length)
-	}
-	_, end := g.Window.Last(t)
-	return end
-}
-
-func (*Sort) operator()  {}
-func (*Group) operator() {}

@@ -1,14 +1,16 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/weir/weir/internal/expr"
 	"github.com/weir/weir/internal/vec"
 )
 
-// A Report groups and aggregates rows.
+// A Report is the operator that groups and aggregates rows.
 //
 // Where, By and Aggregates read the input's batches. Columns and Having read batches of result
 // rows, which have slots of their own. The stages that finish those rows, with over, lag and ranks,
@@ -38,7 +40,7 @@ type Report struct {
 	Ranking   string   // the canonical form of order and per, if it has them
 	RankedBy  []string // the names of per's fields and of the rank, if it has an order
 	Passes    bool     // its updates go on to the streams that read it
-	LiveRanks bool     // its updates go on to its ranks
+	LiveRanks *Stage   // that ranks its updates; else nil
 	Output    *Output  // nil unless it writes its rows itself
 }
 
@@ -92,4 +94,83 @@ func (r *Report) Fields(columns []Column) (fields []expr.Field) {
 		fields = append(fields, expr.Field{Name: c.Name, Type: c.Expr.Type(), Slot: c.Slot})
 	}
 	return fields
+}
+
+// AggregateFields returns the aggregates' values, named as their calls are written.
+func (r *Report) AggregateFields() (fields []expr.Field) {
+	for _, a := range r.Aggregates {
+		fields = append(fields, expr.Field{Name: a.Text(), Type: a.Type, Slot: a.Slot, Canonical: a.Canonical})
+	}
+	return fields
+}
+
+// Inputs implements Origin.
+func (r *Report) Inputs() []Input { return []Input{r.Input} }
+
+// Describe implements Origin.
+func (r *Report) Describe() (lines []string) {
+	if r.Where != nil {
+		lines = append(lines, "where "+r.Where.Text())
+	}
+	var keys []string
+	if r.Window.Session {
+		keys = append(keys, r.Window.String())
+	} else if r.Window.Fixed() {
+		keys = append(keys, "window "+r.Window.String())
+	}
+	for _, by := range r.By {
+		keys = append(keys, by.Name)
+	}
+	shuffle := "shuffles partials by " + List(keys, strings.Clone, "one group")
+	switch {
+	case r.Expire != 0:
+		shuffle += ", into running totals that expire after " + DurationText(r.Expire)
+	case r.Window.Unit == NoWindow:
+		shuffle += ", into running totals"
+	case r.Updates:
+		shuffle += ", into updates and final rows"
+	default:
+		shuffle += ", into final rows"
+	}
+	if r.Having != nil {
+		shuffle += " having " + r.Having.Text()
+	}
+	return append(lines, "folds "+List(r.Aggregates, Aggregate.Text, "no aggregates"), shuffle)
+}
+
+// Lineage implements Origin.
+func (r *Report) Lineage(s *Stage) []string { return []string{fmt.Sprint(s.ID), Canonical(r.Having)} }
+
+// Prune implements Origin.
+func (r *Report) Prune(_ *Stage, used Usage) {
+	used.Exprs(r.Input.Stage, r.Where)
+	for _, by := range r.By {
+		used.Exprs(r.Input.Stage, by.Expr)
+	}
+	for _, call := range r.Aggregates {
+		used.Exprs(r.Input.Stage, call.Arg, call.By, call.Filter)
+	}
+}
+
+// Fingerprint implements Operator.
+func (r *Report) Fingerprint(j *Job, _ *Stage) uint64 { return r.Manifest(j).ID() }
+
+// Declare implements Operator.
+func (r *Report) Declare(j *Job, _ *Stage, m *Manifest) { m.Reports = append(m.Reports, r.Manifest(j)) }
+
+// Reach implements Operator.
+func (r *Report) Reach(t int64) int64 {
+	if r.Window.Unit == NoWindow {
+		return t
+	}
+	return r.Window.Due(t) - 1
+}
+
+// Timing implements Operator.
+func (r *Report) Timing() Timing {
+	t := Timing{Window: r.Window, Timeless: r.Window.Unit == NoWindow && r.Expire == 0}
+	if r.Window.Session {
+		t.Grace = r.Gap() - 1
+	}
+	return t
 }

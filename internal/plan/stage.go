@@ -1,16 +1,18 @@
 package plan
 
 import (
+	"math"
 	"slices"
+	"time"
 
 	"github.com/weir/weir/internal/expr"
-	"github.com/weir/weir/internal/vec"
 )
 
-// A Stage is a place where batches begin. Its streams only narrow them and add columns.
+// A Stage is a place where batches begin: a source, a union, an expansion or an operator. The streams
+// below it only narrow its batches and add columns to them.
 type Stage struct {
-	Index  int // in Job.Stages
-	Node   string
+	Index  int    // in Job.Stages
+	Node   string // the name of the user's node that it is a part of
 	Origin Origin
 	Fields []expr.Field // that the origin fills
 	Slots  int          // the columns of a batch: those, and every field set below
@@ -21,14 +23,47 @@ type Stage struct {
 	// Shown turns the values that a Go program has encoded in some slots into JSON, for rejects.
 	Shown map[int]func(encoded string) []byte
 
-	ancestry []string // its lineage, once known; a graph of diamonds would otherwise take exponential time
+	lineage []string // cached, since a graph of diamonds would otherwise take exponential time
 }
 
-// An Origin makes a stage's batches.
-//
-// A *Source, a *Report and a *Keyed are senders: each announces its own event time in the shuffle.
-// A *Union and an *Expand pass rows on within one worker.
-type Origin interface{ Inputs() []Input }
+// An Origin makes a stage's batches. It answers for itself, so nothing has to ask which kind it is.
+type Origin interface {
+	Inputs() []Input
+	// Describe says what it does, for people, a line for each thing.
+	Describe() []string
+	// Lineage lists what decides which rows the stage has. Fingerprints are made from it.
+	Lineage(s *Stage) []string
+	// Prune is called once all readers of the stage have marked what they use. It stops carrying
+	// the rest, and marks the columns of its inputs that it needs.
+	Prune(s *Stage, used Usage)
+}
+
+// An Operator is an origin with state on the shards. Its rows reach it through the shuffle.
+type Operator interface {
+	Origin
+	// Fingerprint is the same for two operators only if one can take over the other's state.
+	Fingerprint(j *Job, s *Stage) uint64
+	// Declare adds its state to the job's manifest, which decides what an edit keeps.
+	Declare(j *Job, s *Stage, m *Manifest)
+	// Reach returns the latest event time of a row that it makes from a row of time t.
+	Reach(t int64) int64
+	Timing() Timing
+}
+
+// Timing says when event time makes an operator's results due.
+type Timing struct {
+	Window   Window // if it is fixed, results are due only at its ends; else at any moment
+	Timeless bool   // no result waits for event time
+
+	// Timers says that results may be due however long the input has been silent.
+	Timers bool
+	// SeesEmptyWindows says that a window without rows has a result too.
+	SeesEmptyWindows bool
+
+	// Grace is how far behind the operator's frontier a row may be, and still belong to no result that
+	// has been written. Such a row, a straggler, comes from a partition that was taken for idle.
+	Grace time.Duration
+}
 
 // An Input is a stage's rows, or those that a stream has kept of them.
 type Input struct {
@@ -56,73 +91,31 @@ type Carried struct {
 	To int
 }
 
-// A Union takes the rows of several inputs.
-type Union struct{ From []*Edge }
-
-// An Expand makes any number of rows from each row. They keep its event time and the edge's fields.
-type Expand struct {
-	From  *Edge
-	Text  string       // as a job file has it
-	Args  []*expr.Expr // over the input
-	Gives []expr.Field
-	New   func() Transform // called once for each worker
-
-	Identity string // differs if the number of rows may; empty if the state below is to outlive any change to it
+// Source returns the stage's source, or nil if it has another origin.
+func (s *Stage) Source() *Source {
+	source, _ := s.Origin.(*Source)
+	return source
 }
 
-// A Transform is one worker's code for an Expand.
-type Transform interface {
-	// Apply takes at least the first of the rows, and returns how many it took. It should stop once
-	// it has made ExpandRows. Its strings must stay valid until its next call.
-	Apply(args []*vec.Vector, times []int64, rows vec.Selection, out *Expansion) (taken int)
+// Operator returns the stage's operator, or nil if it has another origin.
+func (s *Stage) Operator() Operator {
+	op, _ := s.Origin.(Operator)
+	return op
 }
 
-// ExpandRows is the size that a Transform's batches aim at.
-const ExpandRows = 2048
-
-// An Expansion is what a Transform has made.
-type Expansion struct {
-	Columns  []*vec.Vector // by Expand.Gives; the Transform resets and fills them
-	Parents  []int32       // the input row of each row made, in ascending order
-	Failures vec.Failures  // input rows that are rejected, and so made none
-}
-
-func (*Source) Inputs() []Input   { return nil }
-func (r *Report) Inputs() []Input { return []Input{r.Input} }
-func (e *Expand) Inputs() []Input { return []Input{e.From.Input} }
-
-func (u *Union) Inputs() (inputs []Input) {
-	for _, edge := range u.From {
-		inputs = append(inputs, edge.Input)
-	}
-	return inputs
-}
-
-func (k *Keyed) Inputs() (inputs []Input) {
-	for _, exchange := range k.From {
-		inputs = append(inputs, exchange.Input)
-	}
-	return inputs
-}
-
-// IsSender reports whether the stage has an event time of its own.
-func (s *Stage) IsSender() bool {
-	switch s.Origin.(type) {
-	case *Union, *Expand:
-		return false
-	}
-	return true
-}
+// IsSender reports whether the stage announces an event time of its own, as sources and operators do.
+func (s *Stage) IsSender() bool { return s.Source() != nil || s.Operator() != nil }
 
 // Senders returns the nearest senders upstream, whose watermarks are the stage's.
 func (s *Stage) Senders() []*Stage {
-	return slices.DeleteFunc(s.upstream(func(up *Stage) bool { return !up.IsSender() }), func(up *Stage) bool { return !up.IsSender() })
+	passesOn := func(up *Stage) bool { return !up.IsSender() }
+	return slices.DeleteFunc(s.upstream(passesOn), passesOn)
 }
 
 // Sources returns every source upstream.
 func (s *Stage) Sources() (sources []*Source) {
 	for _, up := range s.upstream(func(*Stage) bool { return true }) {
-		if source, ok := up.Origin.(*Source); ok {
+		if source := up.Source(); source != nil {
 			sources = append(sources, source)
 		}
 	}
@@ -145,4 +138,35 @@ func (s *Stage) upstream(through func(*Stage) bool) (found []*Stage) {
 	}
 	visit(s)
 	return found
+}
+
+// IsRead reports whether any stream or stage reads a stage.
+func (j *Job) IsRead(s *Stage) bool {
+	reads := func(in Input) bool { return in.Stage == s }
+	return slices.ContainsFunc(j.Streams, func(stream *Stream) bool { return reads(stream.Input) }) ||
+		slices.ContainsFunc(j.Stages, func(other *Stage) bool { return slices.ContainsFunc(other.Origin.Inputs(), reads) })
+}
+
+// Reach returns, by stage, the latest event time of a row that is made from the sources' records so
+// far. newest gives a source's greatest event time. math.MinInt64 stands for no row.
+func (j *Job) Reach(newest func(*Source) int64) []int64 {
+	reach := make([]int64, len(j.Stages))
+	for i, s := range j.Stages {
+		reach[i] = s.InputReach(reach)
+		if source := s.Source(); source != nil {
+			reach[i] = newest(source)
+		} else if op := s.Operator(); op != nil && reach[i] != math.MinInt64 {
+			reach[i] = op.Reach(reach[i])
+		}
+	}
+	return reach
+}
+
+// InputReach is the reach of the rows that come into the stage.
+func (s *Stage) InputReach(reach []int64) int64 {
+	t := int64(math.MinInt64)
+	for _, in := range s.Origin.Inputs() {
+		t = max(t, reach[in.Stage.Index])
+	}
+	return t
 }

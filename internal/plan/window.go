@@ -32,6 +32,9 @@ type Window struct {
 	Zone    *time.Location
 }
 
+// MaxPanes may make up a window: a week, every minute. A row can be in as many windows.
+const MaxPanes = 10_080
+
 // Fixed reports whether the windows are the same for all groups.
 func (w Window) Fixed() bool { return w.Unit != NoWindow && !w.Session }
 
@@ -47,11 +50,16 @@ func (w Window) Hops() bool { return w.Every != 0 }
 
 // Pane returns the longest span around t that no window starts or ends within.
 func (w Window) Pane(t int64) (start, end int64) {
+	return w.around(t, w.PaneLength())
+}
+
+// PaneLength is the longest length that divides both Length and Every.
+func (w Window) PaneLength() int64 {
 	length := w.Length
 	for rest := w.Every; rest != 0; {
 		length, rest = rest, length%rest
 	}
-	return w.around(t, length)
+	return length
 }
 
 // Last returns the last window that holds t.
@@ -70,6 +78,15 @@ func (w Window) First(t int64) (start, end int64) {
 	}
 	_, start = w.around(w.add(t, -w.Length), w.Every)
 	return start, w.add(start, w.Length)
+}
+
+// Due returns when the last window that holds a row of time t ends, unless a later row extends it.
+func (w Window) Due(t int64) int64 {
+	if w.Session {
+		return Shift(t, w.Length)
+	}
+	_, end := w.Last(t)
+	return end
 }
 
 // Closed returns the end of the last window that has ended by t.

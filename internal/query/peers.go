@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/engine"
-	"github.com/weir/weir/processors"
+	"github.com/weir/weir/processors/operator"
 )
 
 // PeerPath is where instances ask each other.
@@ -55,7 +55,7 @@ func (o *owners) get(ctx context.Context, view *engine.View, afresh bool) (_ map
 
 // askOthers asks for the shards that are not here where they last were, and then where Kafka says they are.
 func (s *Server) askOthers(ctx context.Context, view *engine.View, r request) answer {
-	all := answer{Pages: map[int32]processors.Page{}}
+	all := answer{Pages: map[int32]operator.Page{}}
 	for _, afresh := range []bool{false, true} {
 		missing := slices.DeleteFunc(slices.Clone(r.Shards), func(shard int32) bool {
 			_, found := all.Pages[shard]

@@ -19,6 +19,7 @@ import (
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/suggest"
 	"github.com/weir/weir/processors"
+	"github.com/weir/weir/processors/operator"
 )
 
 const (
@@ -76,8 +77,8 @@ type request struct {
 
 // An answer lacks the shards that could not be read.
 type answer struct {
-	Fields []string                  `json:"fields"`
-	Pages  map[int32]processors.Page `json:"pages"`
+	Fields []string                `json:"fields"`
+	Pages  map[int32]operator.Page `json:"pages"`
 }
 
 // A refusal is an error with its HTTP status.
@@ -115,7 +116,7 @@ func (s *Server) prepare(r request) (*engine.View, *processors.Query, error) {
 
 // readOwn reads those of the shards that are here.
 func (s *Server) readOwn(ctx context.Context, view *engine.View, q *processors.Query, r request) answer {
-	a := answer{Fields: q.Fields(), Pages: map[int32]processors.Page{}}
+	a := answer{Fields: q.Fields(), Pages: map[int32]operator.Page{}}
 	for _, shard := range view.Own {
 		if !slices.Contains(r.Shards, shard) {
 			continue
@@ -144,7 +145,7 @@ func (s *Server) note(err error) {
 // A result is one page of all the shards' rows.
 type result struct {
 	fields      []string
-	rows        []processors.Found
+	rows        []operator.Found
 	next        []byte
 	unavailable []int32
 }
@@ -200,7 +201,7 @@ func merge(a answer, r request) result {
 			out.next = page.Next
 		}
 	}
-	slices.SortFunc(out.rows, func(a, b processors.Found) int { return bytes.Compare(a.Position, b.Position) })
+	slices.SortFunc(out.rows, func(a, b operator.Found) int { return bytes.Compare(a.Position, b.Position) })
 	for i, row := range out.rows {
 		if out.next != nil && bytes.Compare(row.Position, out.next) >= 0 {
 			out.rows = out.rows[:i]

@@ -26,7 +26,7 @@ func (s *said) read(message []byte) error {
 		case KindLatest:
 			s.latest, err = ReadLatest(body)
 		case KindProgress:
-			s.progress, err = ReadProgress(body)
+			s.progress, err = ReadProgress(kind, body)
 		case KindPartials:
 			r := wire.NewReader(body)
 			for r.Uvarint(); r.More(); {

@@ -1,7 +1,7 @@
 // Package shuffle encodes the messages that workers send to the shards. This is a stored format.
 //
 // A message is a version byte, then sections: a kind, a length and a body. The messages of one
-// commit to one shard hold, in order, Layout (if the sender is new), Partials, and Progress, so
+// commit to one shard hold, in order, Layout (if the sender is new), Partials, and Summaries, so
 // a watermark never overtakes the data that it covers.
 package shuffle
 
@@ -22,12 +22,14 @@ const messageBytes = 64 << 10
 // A Kind says what a section holds.
 type Kind byte
 
+// The kinds of section.
 const (
 	KindLayout   Kind = 1
 	KindSpans    Kind = 2
 	KindPartials Kind = 3
 	KindLatest   Kind = 4
-	KindProgress Kind = 5
+	KindProgress Kind = 5 // of single partitions; only read
+	KindSummary  Kind = 6
 )
 
 // ShardOf returns the shard that owns a group of a report, whatever its window. This never changes.
@@ -79,7 +81,7 @@ func Sections(message []byte, visit func(kind Kind, body []byte) error) error {
 		if r.Err() != nil {
 			break
 		}
-		if kind < KindLayout || kind > KindProgress {
+		if kind < KindLayout || kind > KindSummary {
 			return fmt.Errorf("a message has a section of kind %d: a newer Weir wrote it", kind)
 		}
 		if err := visit(kind, body); err != nil {
@@ -111,5 +113,5 @@ type FlushedNode struct {
 type News struct {
 	NewSender bool // it has not yet sent its layout
 	Spans     []Span
-	Progress  []Progress
+	Progress  []Summary
 }

@@ -6,6 +6,9 @@ import (
 
 	"github.com/weir/weir/internal/explain"
 	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/processors/aggregate"
+	"github.com/weir/weir/processors/alert"
+	"github.com/weir/weir/processors/rank"
 )
 
 // A Node is one of the job's nodes. Here and below, moments are Unix milliseconds, and durations milliseconds.
@@ -67,24 +70,22 @@ func graphOf(job *plan.Job, prefix string) []Node {
 }
 
 func (n *Node) learn(stage *plan.Stage) {
-	switch origin := stage.Origin.(type) {
-	case *plan.Report:
-		if n.learnReport(origin); n.Window != "" {
-			n.waits = stage.Sources()
+	if op := stage.Operator(); op != nil && !op.Timing().Timeless && n.Kind != plan.AlertNode {
+		n.waits = stage.Sources()
+	}
+	switch op := stage.Origin.(type) {
+	case aggregate.Operator:
+		n.learnReport(op.Report)
+		if n.Window == "" {
+			n.waits = nil
 		}
-	case *plan.Keyed:
-		switch op := origin.Operator.(type) {
-		case *plan.Alert:
-			n.learnReport(origin.Report)
-			n.When = op.When.Text()
-		case *plan.Rank:
-			n.Ranked = true
-			for _, field := range op.Per {
-				n.per = append(n.per, field.Name)
-			}
-		}
-		if origin.Report == nil {
-			n.waits = stage.Sources()
+	case *alert.Operator:
+		n.learnReport(op.Report)
+		n.When = op.When.Text()
+	case *rank.Operator:
+		n.Ranked = true
+		for _, field := range op.Per {
+			n.per = append(n.per, field.Name)
 		}
 	}
 }

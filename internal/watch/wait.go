@@ -61,6 +61,13 @@ func waitOf(window plan.Window, partitions []Partition, now time.Time, patience 
 	for _, p := range partitions {
 		newest, drained = max(newest, p.checkpoint.Newest), max(drained, cmp.Or(p.checkpoint.Ended, shuffle.Never))
 	}
+	for _, p := range partitions { // a drain that was not final has left open what the clock had not passed
+		if until := p.checkpoint.Until; until != 0 && drained != shuffle.Never && window.Fixed() && window.Due(drained) > until {
+			drained = window.Closed(until) - 1
+		} else if until != 0 && drained >= until {
+			drained = until - 1
+		}
+	}
 	active := slices.DeleteFunc(slices.Clone(partitions), func(p Partition) bool { return p.Condition == Idle })
 	slices.SortStableFunc(active, byWatermark)
 	if len(active) == 0 || !active[0].troubled() {

@@ -4,6 +4,7 @@ package wire
 import (
 	"encoding/binary"
 	"errors"
+	"math/bits"
 	"slices"
 )
 
@@ -23,6 +24,9 @@ func Reserve(b []byte, n int) []byte {
 func AppendBytes(dst, b []byte) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(b))), b...)
 }
+
+// BytesSize is how much AppendBytes appends.
+func BytesSize(b []byte) int { return (bits.Len(uint(len(b))|1)+6)/7 + len(b) }
 
 // BeginBytes starts a field whose length is not yet known. Append its content, then call EndBytes.
 func BeginBytes(dst []byte) (out []byte, start int) { return append(dst, 0), len(dst) + 1 }

@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/shuffle"
+	"github.com/weir/weir/kafka"
+)
+
+// A reject of a late partial quotes the offsets that its commit read. With more than fewSpans of them,
+// only those are sent whose partitions may be behind a closed window. That is so for recentlyOvertaken after
+// a partition wakes: by then the instance's own shards know what is closed, and its workers reject by that.
+const (
+	fewSpans          = 16
+	recentlyOvertaken = 10 * time.Second
+)
+
+// keptRejections of a half-done record fit the metadata of a group's offset.
+const keptRejections = 16
+
+// seal returns the positions of the partitions that have news, and that news. The workers must be idle.
+func (s *sources) seal(stamp stamp) (positions map[kafka.Partition]position, n news) {
+	positions = map[kafka.Partition]position{}
+	moved, hasShards := map[*plan.Source]bool{}, slices.ContainsFunc(s.pipeline.shards, func(s *shard) bool { return s != nil })
+	var doubtful []shuffle.Span
+	for _, p := range s.partitions {
+		if !p.dirty && time.Since(p.sealedAt) <= positionInterval {
+			continue
+		}
+		from, before := p.sealed, p.progress
+		at := s.sealPartition(p)
+		at.stamp = stamp
+		positions[p.Partition], moved[p.source] = at, moved[p.source] || p.progress != before
+		if at.Offset == from && at.Partial == nil {
+			continue
+		}
+		span := shuffle.Span{Source: p.progress.Source, Partition: p.Index, First: from, Last: max(at.Offset-1, from)}
+		n.spans = append(n.spans, span)
+		if !hasShards || time.Since(p.overtaken) < recentlyOvertaken {
+			doubtful = append(doubtful, span)
+		}
+	}
+	if len(n.spans) > fewSpans {
+		n.spans = doubtful
+	}
+	for _, p := range s.partitions {
+		if moved[p.source] {
+			n.progress = append(n.progress, p.progress)
+		}
+	}
+	return positions, n
+}
+
+// sealPartition sets a partition's progress, and returns its position.
+func (s *sources) sealPartition(p *partition) position {
+	b := p.relay.Value()
+	at, done := cut{p.next, b.eventTimes, p.half}, b.paused == nil
+	epoch := p.epoch
+	if !done {
+		at, epoch = b.paused.cut(s.pipeline.program.Plan), 0 // that of a later batch says nothing about this offset
+		if b.paused.stepwise {
+			s.stepwise[p.Partition] = at.offset
+		}
+	}
+	p.noteActivity(at.times.newest, done && p.ended())
+	if p.newest != shuffle.Never && at.offset > p.sealed {
+		p.stride = time.Unix(0, at.times.newest).Sub(time.Unix(0, p.newest))
+	}
+	p.newest, p.sealed, p.sealedAt, p.dirty = at.times.newest, at.offset, time.Now(), !done
+	p.progress = shuffle.Progress{
+		Source: p.source.ID(), Incarnation: incarnation(p.topic), Partitions: p.siblings, Partition: p.Index, Round: uint64(s.round),
+		Newest: p.newest, Watermark: s.pipeline.program.Watermark(p.source, p.newest),
+	}
+	if done {
+		p.progress.Silence = p.silence
+	}
+	if done && p.ended() {
+		p.progress.Drain, p.progress.Until = p.drain.id, p.drainUntil()
+	}
+	out := position{
+		Offset: at.offset, Epoch: epoch, Topic: p.progress.Incarnation, Newest: p.newest, Back: p.newest - at.times.last,
+		Initial: p.initial, Parked: s.parked, Activity: p.activity,
+	}
+	if at.begun() {
+		at.Rejected = at.Rejected[max(len(at.Rejected)-keptRejections, 0):]
+		out.Partial = &at.partial
+	}
+	return out
+}
+
+// drainUntil is the event time up to which the partition's drain may close: what the clock said at its
+// start, less the time by which the source's records may be late.
+func (p *partition) drainUntil() int64 {
+	if p.drain.Until == shuffle.Forever {
+		return shuffle.Forever
+	}
+	return plan.Shift(p.drain.Until, -p.source.Lateness)
+}

@@ -1,0 +1,166 @@
+package aggregate
+
+import (
+	"strconv"
+
+	"github.com/weir/weir/internal/expr"
+	"github.com/weir/weir/internal/intern"
+	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/processors/flow"
+	"github.com/weir/weir/processors/keyspace"
+)
+
+// A grouping gives each row the number of its group, from 0 and until the end of the commit.
+//
+// Each field is numbered by itself, so a string is hashed once however many reports group by it.
+// Several fields are then numbered as pairs of numbers, and no key is built for any row.
+type grouping interface {
+	flow.Buffer
+	numbers() []uint32 // by row
+	groups() int
+	appendKey(dst []byte, group uint32) []byte
+	textBytes(group uint32) int // in its key
+}
+
+type numbered struct{ byRow []uint32 }
+
+func (*numbered) textBytes(uint32) int { return 0 }
+
+func (n *numbered) numbers() []uint32 { return n.byRow }
+
+// groupBy returns a grouping by the expressions, and its name.
+func groupBy(f *flow.Flow, at *flow.Selection, by []*expr.Expr) (grouping, string) {
+	if len(by) == 0 {
+		return flow.Shared(f, f.Root, "", func() grouping {
+			all := new(oneGroup)
+			f.Effect(func() { all.byRow = vec.Resize(all.byRow, f.Batch.Rows) })
+			return all
+		}), ""
+	}
+	last, name := groupByField(f, at, by[len(by)-1])
+	if len(by) == 1 {
+		return last, name
+	}
+	first, firstName := groupBy(f, at, by[:len(by)-1])
+	name = firstName + name
+	return flow.Shared(f, at, name, func() grouping {
+		p := &pairGroups{Words: intern.NewWords(), first: first, second: last}
+		f.Effect(func() { p.number(at.Rows, f.Batch.Rows) })
+		return p
+	}), name
+}
+
+func groupByField(f *flow.Flow, at *flow.Selection, e *expr.Expr) (grouping, string) {
+	v, name := f.Value(at, e), strconv.Quote(e.Canonical())
+	return flow.Shared(f, at, name, func() grouping {
+		if e.Type() == vec.String {
+			t := &textGroups{Strings: intern.NewStrings()}
+			f.Effect(func() { t.number(v.Vector, at.Rows, f.Batch.Rows) })
+			return t
+		}
+		w := &wordGroups{Words: intern.NewWords()}
+		f.Effect(func() { w.number(v.Vector, at.Rows, f.Batch.Rows) })
+		return w
+	}), name
+}
+
+// oneGroup never writes its numbers, which stay 0.
+type oneGroup struct{ numbered }
+
+func (*oneGroup) groups() int                           { return 1 }
+func (*oneGroup) appendKey(dst []byte, _ uint32) []byte { return dst }
+func (*oneGroup) Bytes() int                            { return 0 }
+func (*oneGroup) Reset()                                {}
+
+// nullGroup comes before the values of a field.
+const nullGroup = 0
+
+type textGroups struct {
+	numbered
+	*intern.Strings
+}
+
+func (t *textGroups) number(v *vec.Vector, rows vec.Selection, size int) {
+	t.byRow = vec.Resize(t.byRow, size)
+	for _, row := range rows {
+		if v.IsNull(row) {
+			t.byRow[row] = nullGroup
+			continue
+		}
+		t.byRow[row] = 1 + t.Number(v.Strings[row])
+	}
+}
+
+func (t *textGroups) groups() int { return 1 + t.Len() }
+
+func (t *textGroups) textBytes(group uint32) int {
+	if group == nullGroup {
+		return 0
+	}
+	return len(t.At(group - 1))
+}
+
+func (t *textGroups) appendKey(dst []byte, group uint32) []byte {
+	if group == nullGroup {
+		return keyspace.AppendNull(dst)
+	}
+	return keyspace.AppendText(dst, t.At(group-1))
+}
+
+type wordGroups struct {
+	numbered
+	*intern.Words
+}
+
+func (w *wordGroups) number(v *vec.Vector, rows vec.Selection, size int) {
+	w.byRow = vec.Resize(w.byRow, size)
+	for _, row := range rows {
+		if v.IsNull(row) {
+			w.byRow[row] = nullGroup
+			continue
+		}
+		w.byRow[row] = 1 + w.Number(v.Word(row))
+	}
+}
+
+func (w *wordGroups) groups() int { return 1 + w.Len() }
+
+func (w *wordGroups) appendKey(dst []byte, group uint32) []byte {
+	if group == nullGroup {
+		return keyspace.AppendNull(dst)
+	}
+	return keyspace.AppendWord(dst, w.At(group-1))
+}
+
+type pairGroups struct {
+	numbered
+	*intern.Words
+	first, second grouping
+}
+
+func pair(first, second uint32) uint64 { return uint64(first)<<32 | uint64(second) }
+
+func (p *pairGroups) number(rows vec.Selection, size int) {
+	p.byRow = vec.Resize(p.byRow, size)
+	first, second := p.first.numbers(), p.second.numbers()
+	for _, row := range rows {
+		p.byRow[row] = p.Number(pair(first[row], second[row]))
+	}
+}
+
+func (p *pairGroups) groups() int { return p.Len() }
+
+func (p *pairGroups) split(group uint32) (first, second uint32) {
+	w := p.At(group)
+	return uint32(w >> 32), uint32(w)
+}
+
+func (p *pairGroups) textBytes(group uint32) int {
+	first, second := p.split(group)
+	return p.first.textBytes(first) + p.second.textBytes(second)
+}
+
+func (p *pairGroups) appendKey(dst []byte, group uint32) []byte {
+	first, second := p.split(group)
+	return p.second.appendKey(p.first.appendKey(dst, first), second)
+}

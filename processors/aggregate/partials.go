@@ -1,0 +1,130 @@
+package aggregate
+
+import (
+	"sync"
+
+	"github.com/weir/weir/internal/accumulate"
+	"github.com/weir/weir/internal/intern"
+	"github.com/weir/weir/internal/shuffle"
+	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/processors/batch"
+	"github.com/weir/weir/processors/keyspace"
+)
+
+func (f *folder) Flush() shuffle.FlushedNode {
+	header, hasSets := f.report.headerBytes(), f.report.hasSets()
+	out := shuffle.FlushedNode{ByShard: make([][]byte, f.Shards), Last: shuffle.Never}
+	var p shuffle.Partial
+	counts := f.counter.Counts()
+	for i, records := range counts {
+		if records == 0 {
+			continue
+		}
+		group := uint32(i)
+		var last int64
+		p.Key, last = f.appendKey(p.Key[:0], group)
+		p.Records, p.States, out.Last = records, p.States[:0], max(out.Last, last)
+		for _, accumulator := range f.states {
+			states, start := wire.BeginBytes(p.States)
+			p.States = wire.EndBytes(accumulator.AppendState(states, group), start)
+		}
+		to := &out.ByShard[shuffle.ShardOf(f.env.Stage.ID, p.Key[header:], f.Shards)]
+		if *to == nil {
+			*to = make([]byte, 0, batch.RoomFor((len(counts)-i)/f.Shards+1, len(p.Key)+len(p.States)+4))
+		}
+		*to = p.Append(*to)
+		if hasSets {
+			*to = f.appendRest(*to, p.Key, group)
+		}
+	}
+	return out
+}
+
+// appendKey also returns how far the shards have to close for the group's rows to be written.
+func (f *folder) appendKey(dst []byte, group uint32) (key []byte, last int64) {
+	if f.panes == nil {
+		return f.groups.appendKey(dst, group), shuffle.Never
+	}
+	pane, fields := f.inPanes.split(group)
+	if f.report.Gap() == 0 {
+		return f.groups.appendKey(dst, group), f.panes.panes[pane].lastEnd
+	}
+	e := f.extents[group]
+	key = f.inPanes.second.appendKey(keyspace.AppendTime(keyspace.AppendTime(dst, e.first), e.last), fields)
+	if f.report.Window.Session {
+		return key, f.report.Window.Due(e.last)
+	}
+	return key, e.last + 1
+}
+
+// appendRest appends the distinct values that did not fit a group's partial, as partials of no rows.
+func (f *folder) appendRest(dst, key []byte, group uint32) []byte {
+	for i, accumulator := range f.states {
+		for values, ok := accumulator.(*accumulate.Values); ok && values.More(group); {
+			p := shuffle.Partial{Key: key}
+			for j, function := range f.functions {
+				states, start := wire.BeginBytes(p.States)
+				if j == i {
+					states = values.AppendState(states, group)
+				} else {
+					states = accumulate.AppendEmpty(states, function)
+				}
+				p.States = wire.EndBytes(states, start)
+			}
+			dst = p.Append(dst)
+		}
+	}
+	return dst
+}
+
+// A combiner merges the partials that several workers have for one group.
+type combiner struct {
+	keys     *intern.Strings
+	partials []shuffle.Partial
+	arena    vec.Arena
+	states   []byte
+}
+
+// combiners are shared by the reports, since a worker combines for one at a time.
+var combiners = sync.Pool{New: func() any { return &combiner{keys: intern.NewStrings()} }}
+
+func (f *folder) Combine(entries [][]byte) [][]byte {
+	if f.report.hasSets() || f.report.Gap() != 0 {
+		return entries
+	}
+	c := combiners.Get().(*combiner)
+	defer combiners.Put(c)
+	size := 0
+	for _, partials := range entries {
+		size += len(partials)
+		for in := wire.NewReader(partials); in.More(); {
+			p := shuffle.ReadPartial(&in)
+			if n := int(c.keys.Number(vec.AsString(p.Key))); n < len(c.partials) {
+				c.merge(f.functions, &c.partials[n], p)
+			} else {
+				c.partials = append(c.partials, p)
+			}
+		}
+	}
+	out := make([]byte, 0, size)
+	for _, p := range c.partials {
+		out = p.Append(out)
+	}
+	clear(c.partials)
+	c.partials = c.partials[:0]
+	c.keys.Reset()
+	c.arena.Reset()
+	return [][]byte{out}
+}
+
+func (c *combiner) merge(functions []accumulate.Function, into *shuffle.Partial, p shuffle.Partial) {
+	a, b := wire.NewReader(into.States), wire.NewReader(p.States)
+	c.states = c.states[:0]
+	for _, function := range functions {
+		states, start := wire.BeginBytes(c.states)
+		c.states = wire.EndBytes(function.Merge(states, a.Bytes(), b.Bytes()), start)
+	}
+	into.Records += p.Records
+	into.States = vec.AsBytes(c.arena.Keep(c.states))
+}

@@ -1,0 +1,140 @@
+package aggregate
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/weir/weir/internal/expr"
+	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/shuffle"
+	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/processors/keyspace"
+	"github.com/weir/weir/processors/operator"
+)
+
+// Searches implements operator.Searchable.
+func (o Operator) Searches() (*plan.Report, []expr.Field) {
+	if o.LiveRanks != nil {
+		return nil, nil
+	}
+	return o.Report, o.Fields(o.Columns)
+}
+
+// ShardOf implements operator.Searchable.
+func (o Operator) ShardOf(group []byte, shards int) (int, bool) {
+	return shuffle.ShardOf(o.Stage.ID, group, shards), true
+}
+
+// Search implements operator.Searchable. A position is a window's start, if there are fixed windows, and a group's fields.
+func (o Operator) Search(c *operator.Context, query *operator.Search) {
+	s := &search{Search: query, groups: newGroups(o, c)}
+	for _, value := range query.Filter {
+		if value == nil {
+			break
+		}
+		s.prefix = append(s.prefix, value...)
+	}
+	o.open(s.groups).search(s)
+	s.evaluate()
+}
+
+type search struct {
+	*operator.Search
+	groups *groups
+	prefix []byte // the first fields, as far as they are all given
+
+	positions [][]byte // of the batch of results
+	field     vec.Vector
+}
+
+func (s *search) admits(position []byte) bool {
+	if len(s.Rows)+len(s.positions) >= s.Limit || len(s.positions) == resultRows {
+		s.evaluate()
+	}
+	return s.Admits(position)
+}
+
+// consider adds a group to the batch, if it matches.
+func (s *search) consider(position []byte, found group) {
+	fields := wire.NewReader(found.fields)
+	for i, by := range s.groups.report.By {
+		before := fields.Rest()
+		s.field.Reset(by.Expr.Type(), 1)
+		keyspace.ReadField(&fields, &s.field, 0)
+		if s.Filter[i] != nil && !bytes.Equal(before[:len(before)-len(fields.Rest())], s.Filter[i]) {
+			return
+		}
+	}
+	r := s.groups.out()
+	s.positions, r.batched = append(s.positions, bytes.Clone(position)), append(r.batched, r.copyOf(found))
+}
+
+func (s *search) evaluate() {
+	if len(s.positions) == 0 {
+		return
+	}
+	r := s.groups.out()
+	r.compute()
+	for _, row := range r.rows {
+		s.Rows = append(s.Rows, operator.Found{Position: s.positions[row], Row: bytes.Clone(r.valueWriter.JSON(row))})
+	}
+	r.clear()
+	s.positions = s.positions[:0]
+}
+
+// bounds returns the fields to look at in the window whose positions start with head.
+func (s *search) bounds(head []byte) (from, to []byte) {
+	from, to = s.prefix, keyspace.AfterFields(s.prefix)
+	if rest, ok := bytes.CutPrefix(s.From, head); ok && bytes.Compare(rest, from) > 0 {
+		from = rest
+	}
+	return from, to
+}
+
+// stored looks at the groups whose keys start with head, and go on with their fields.
+func (s *search) stored(head []byte) {
+	from, to := s.bounds(head)
+	s.groups.State.Scan(slices.Concat(head, from), slices.Concat(head, to), func(key, value []byte) bool {
+		if s.admits(key) {
+			s.consider(key, s.groups.read(key, value))
+		}
+		return s.Next == nil
+	})
+}
+
+func (*sessions) search(s *search) { s.stored(nil) }
+
+func (w *wholeWindows) search(s *search) {
+	if !w.report.Window.Fixed() {
+		s.stored(nil)
+		return
+	}
+	for from := s.From[:min(len(s.From), keyspace.TimeBytes)]; s.Next == nil; {
+		key := w.State.First(from, nil)
+		if key == nil {
+			return
+		}
+		s.stored(key[:keyspace.TimeBytes])
+		from = keyspace.AfterFields(key[:keyspace.TimeBytes])
+	}
+}
+
+func (p *panes) search(s *search) {
+	for start := max(p.firstOpen(), keyspace.Time(s.From)); s.Next == nil; {
+		window, found := p.windowFrom(start)
+		head := keyspace.AppendTime(nil, window.Start)
+		from, to := s.bounds(head)
+		if !found || !s.admits(slices.Concat(head, from)) {
+			return
+		}
+		for more := !missed(p.Begun, window.Start); more && s.Next == nil; more = from != nil {
+			from = p.visitSlice(window, from, to, func(g group) {
+				if position := slices.Concat(head, g.fields); s.admits(position) {
+					s.consider(position, g)
+				}
+			})
+		}
+		start = p.report.Window.Next(window.Start)
+	}
+}

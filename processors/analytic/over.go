@@ -1,0 +1,91 @@
+// Package analytic gives a report's rows values from other rows: totals across a window, and a group's past.
+package analytic
+
+import (
+	"fmt"
+
+	"github.com/weir/weir/internal/accumulate"
+	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/processors/exchange"
+	"github.com/weir/weir/processors/keyspace"
+	"github.com/weir/weir/processors/operator"
+	"github.com/weir/weir/processors/ordered"
+)
+
+// An Over gives the rows of its first exchange the totals of the aggregates that the others send.
+type Over struct{ exchange.Keyed }
+
+// Lineage implements plan.Origin. It gives the rows that it takes.
+func (o *Over) Lineage(*plan.Stage) []string { return o.From[0].Lineage() }
+
+// Prune implements plan.Origin.
+func (o *Over) Prune(s *plan.Stage, used plan.Usage) {
+	for _, total := range o.From[1:] {
+		used.Slots(s, total.Aggregate.Slot)
+	}
+	o.Keyed.Prune(s, used)
+}
+
+// Open implements operator.Operator.
+func (o *Over) Open(c *operator.Context) operator.Instance {
+	instance := new(over)
+	for _, from := range o.From[1:] {
+		function := accumulate.For(from.Aggregate.Aggregate)
+		instance.totals = append(instance.totals, total{from.Aggregate, function, accumulate.AppendEmpty(nil, function)})
+	}
+	instance.Sequencer = ordered.NewSequencer(&o.Keyed, c, instance)
+	return instance
+}
+
+// stateKind starts the keys of both operators. This is a stored format.
+const stateKind = 'h'
+
+// over gets the rows' states in a phase before the rows themselves. A timer drops the totals in the phase after.
+type over struct {
+	*ordered.Sequencer
+	totals []total // by side, from 1
+	merged []byte
+}
+
+type total struct {
+	call     *plan.Aggregate
+	function accumulate.Function
+	empty    []byte
+}
+
+func (o *over) totalKey(key []byte, side int) []byte {
+	return keyspace.AppendOrdinal(o.State.Key(stateKind, key), uint64(side))
+}
+
+func (o *over) Row(it exchange.Item) operator.Status {
+	if it.Side > 0 {
+		o.add(it)
+		return operator.Done
+	}
+	row := o.Pass(it)
+	for i, t := range o.totals {
+		state := o.State.Get(o.totalKey(it.Key, i+1))
+		if state == nil {
+			state = t.empty
+		}
+		if err := t.function.Finish(o.Out.Keep(state), o.Out.Columns[t.call.Slot], row); err != nil {
+			o.Out.Drop()
+			o.RejectItem(it, fmt.Errorf("%s over the window: %w", t.call.Text(), err))
+			break
+		}
+	}
+	return operator.Done
+}
+
+func (o *over) add(it exchange.Item) {
+	key, state := o.totalKey(it.Key, it.Side), it.Row
+	if have := o.State.Get(key); have != nil {
+		o.merged = o.totals[it.Side-1].function.Merge(o.merged[:0], have, it.Row)
+		state = o.merged
+	} else {
+		o.SetTimer(it.Time(), it.Side, it.Key)
+	}
+	o.State.Put(key, state)
+}
+
+func (o *over) Timer(it exchange.Item) { o.State.Delete(o.totalKey(it.Key, it.Side)) }

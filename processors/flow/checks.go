@@ -1,0 +1,104 @@
+package flow
+
+import (
+	"fmt"
+
+	"github.com/weir/weir/internal/expr"
+	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/processors/batch"
+)
+
+// Checks finds the rows that one node has to reject. Nodes share values, but each rejects for itself,
+// and under its own names for them.
+type Checks struct {
+	Failures vec.Failures
+
+	flow     *Flow
+	node     string
+	fallible []namedValue
+	rows     vec.Selection
+}
+
+type namedValue struct {
+	*Value
+	name string
+}
+
+// NewChecks starts a node's checks.
+func (f *Flow) NewChecks(node string) *Checks { return &Checks{flow: f, node: node} }
+
+// Need returns a value whose failures reject the row.
+func (c *Checks) Need(at *Selection, e *expr.Expr, name string) *Value {
+	v := c.flow.Value(at, e)
+	if e.Fallible() {
+		c.fallible = append(c.fallible, namedValue{v, name})
+	}
+	return v
+}
+
+// Arguments returns an aggregate's arguments, and the rows that pass its filter and have them all.
+func (c *Checks) Arguments(at *Selection, call plan.Aggregate) (_ *Selection, args []*Value) {
+	if call.Filter != nil {
+		at = c.flow.Narrow(at, c.Need(at, call.Filter, call.Text()), KeepTrue)
+	}
+	for _, e := range []*expr.Expr{call.Arg, call.By} {
+		if e != nil {
+			args = append(args, c.Need(at, e, call.Text()))
+		}
+	}
+	for _, arg := range args {
+		at = c.flow.Narrow(at, arg, KeepNotNull)
+	}
+	return at, args
+}
+
+// FindFailed adds the rows at which a needed value has failed.
+func (c *Checks) FindFailed() {
+	for _, v := range c.fallible {
+		for _, f := range v.Failures {
+			c.Failures.Add(f.Row, fmt.Errorf("%s: %w", v.name, f.Err))
+		}
+	}
+}
+
+// FindLate adds the rows that are older than their partition's watermark, or than lateBefore.
+func (c *Checks) FindLate(rows vec.Selection, lateBefore int64) {
+	f := c.flow
+	safe := max(lateBefore, f.From.HighestWatermark())
+	for _, row := range rows {
+		t := f.Times[row]
+		if t >= safe {
+			continue
+		}
+		var why string
+		if watermark := f.From.WatermarkAt(row); t < watermark {
+			why = "it is older than the partition's watermark, " + f.TimeText(watermark)
+		} else if t < lateBefore {
+			why = "during a drain or while the partition was idle, results were written for all before " + f.TimeText(lateBefore)
+		} else {
+			continue
+		}
+		c.Failures.Add(row, batch.Refuse(record.Late, "%s: %s is late: %s", f.From.TimeName(), f.TimeText(t), why))
+	}
+}
+
+// Passed returns the rows that have not failed so far. The result is valid until the next call.
+func (c *Checks) Passed(rows vec.Selection) vec.Selection {
+	if len(c.Failures) == 0 {
+		return rows
+	}
+	c.Failures.Settle()
+	c.rows = rows.Without(c.Failures, c.rows)
+	return c.rows
+}
+
+// Reject rejects each failed row once, and forgets it.
+func (c *Checks) Reject() {
+	c.Failures.Settle()
+	for _, f := range c.Failures {
+		c.flow.From.Reject(f.Row, batch.Reject(c.node, record.Eval, f.Err))
+	}
+	c.Failures = c.Failures[:0]
+}

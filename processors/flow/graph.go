@@ -1,0 +1,157 @@
+// Package flow is tier 1: it runs batches through a job's stateless steps, on any worker.
+//
+// Each stage has a Flow, a list of steps over the stage's batch. Steps are of three kinds, and run in this order:
+//
+//   - Computing steps evaluate expressions and narrow selections. They change nothing else, so if their
+//     results outgrow sliceBytes they are simply run again on fewer rows.
+//   - Effects write rows, fold them into partial aggregates, or reject them.
+//   - Readers take the rows on to the flows of unions and expansions.
+//
+// One record can make any amount of output, so a batch may yield between two slices. All that it leaves
+// behind is a count of the rows whose effects are done. To go on, the same batch is run again, and that
+// many rows are passed over. Slices depend on nothing but the rows, so this also works after a crash.
+package flow
+
+import (
+	"math"
+	"sync/atomic"
+
+	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/processors/batch"
+	"github.com/weir/weir/processors/table"
+)
+
+// sliceBytes is the most text that the rows of a slice may gain, unless it has only one.
+// A batch that has yielded depends on it, so it is a stored format.
+const sliceBytes = 4 << 20
+
+// A Graph is one worker's flows.
+type Graph struct {
+	*batch.Env
+	Results *record.Results // where rows and rejects go
+
+	flows   []*Flow // by stage
+	buffers []Buffer
+	halted  *atomic.Bool
+
+	// Of the batch that is running:
+	passed, skip int64 // rows, summed over the flows
+	resumed      bool  // it has come past skip
+	limit        int   // of Bytes
+}
+
+// A Buffer is memory that grows until the commit is sealed.
+type Buffer interface {
+	Bytes() int
+	Reset()
+}
+
+// NewGraph builds the job's stateless steps. Once halted is set, every batch yields at its next slice.
+func NewGraph(env *batch.Env, tables table.Tables, halted *atomic.Bool) *Graph {
+	g := &Graph{Env: env, halted: halted}
+	for _, stage := range env.Job.Stages {
+		f := &Flow{Graph: g, Stage: stage, Root: newSelection(nil)}
+		f.Batch.Columns, f.streams = batch.NewColumns(stage.Slots), map[*plan.Stream]*Selection{nil: f.Root}
+		g.flows = append(g.flows, f)
+	}
+	for _, stream := range env.Job.Streams {
+		g.Flow(stream.Input.Stage).addStream(stream, tables)
+	}
+	for _, f := range g.flows {
+		switch origin := f.Stage.Origin.(type) {
+		case *plan.Union:
+			for number, edge := range origin.From {
+				g.Flow(edge.Stage).addBranch(f, edge, number)
+			}
+		case *plan.Expand:
+			g.Flow(origin.From.Stage).addExpand(f, origin)
+		}
+	}
+	return g
+}
+
+// Flow returns a stage's flow.
+func (g *Graph) Flow(stage *plan.Stage) *Flow { return g.flows[stage.Index] }
+
+// At returns an input's flow, and its rows in that.
+func (g *Graph) At(in plan.Input) (*Flow, *Selection) {
+	f := g.Flow(in.Stage)
+	return f, f.streams[in.Stream]
+}
+
+// Track counts a buffer in Bytes, and resets it with the others.
+func (g *Graph) Track(b Buffer) { g.buffers = append(g.buffers, b) }
+
+// Bytes is the memory of the buffers.
+func (g *Graph) Bytes() (n int) {
+	for _, b := range g.buffers {
+		n += b.Bytes()
+	}
+	return n
+}
+
+// Reset empties the buffers.
+func (g *Graph) Reset() {
+	for _, b := range g.buffers {
+		b.Reset()
+	}
+}
+
+// Run takes some rows of the batch through the flow and those below it, but for the effects of the first
+// skip. It yields once it has made about room bytes, and then returns the skip with which to go on.
+func (f *Flow) Run(rows vec.Selection, skip int64, room int) (passed int64, done bool) {
+	g := f.Graph
+	g.passed, g.skip, g.resumed, g.limit = 0, skip, false, math.MaxInt
+	if room > 0 {
+		g.limit = g.Results.Bytes + g.Bytes() + room
+	}
+	done = f.run(rows)
+	return max(g.passed, skip), done
+}
+
+func (f *Flow) run(rows vec.Selection) (done bool) {
+	g := f.Graph
+	if len(f.readers) == 0 && g.passed < g.skip {
+		n := min(int64(len(rows)), g.skip-g.passed)
+		rows, g.passed = rows[n:], g.passed+n
+	}
+	for size := len(rows); len(rows) > 0; {
+		if g.halted.Load() || g.resumed && g.Results.Bytes+g.Bytes() >= g.limit {
+			return false
+		}
+		slice := rows[:min(size, len(rows))]
+		if !f.compute(slice) {
+			size = max(len(slice)/4, 1)
+			continue
+		}
+		if g.passed >= g.skip {
+			g.resumed = true
+			for _, effect := range f.effects {
+				effect()
+			}
+		}
+		g.passed += int64(len(slice))
+		for _, reader := range f.readers {
+			if !reader() {
+				return false
+			}
+		}
+		rows = rows[len(slice):]
+	}
+	return true
+}
+
+func (f *Flow) compute(slice vec.Selection) (fits bool) {
+	f.Root.Rows, f.room = slice, sliceBytes
+	if len(slice) == 1 {
+		f.room = math.MaxInt
+	}
+	for _, step := range f.computing {
+		if step(); f.room < 0 {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,194 @@
+package processors
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/internal/format"
+	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/shuffle"
+	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/processors/batch"
+	"github.com/weir/weir/processors/flow"
+	"github.com/weir/weir/processors/keyspace"
+	"github.com/weir/weir/processors/operator"
+)
+
+// An input decodes a source's records into its flow, and is their provenance.
+type input struct {
+	*flow.Flow
+	source   *plan.Source
+	presence *presence
+	spec     *format.Spec
+	decoder  plan.Decoder
+
+	origin         string
+	records        *record.Batch
+	rows           vec.Selection // that are good
+	failures       vec.Failures
+	skipped        int
+	before, newest int64   // the partition's greatest event time before the batch, and the batch's
+	newestBefore   []int64 // by row; filled on demand
+	rejected       map[Rejection]bool
+}
+
+// A Rejection is a node's reject of a batch's record. The record may reach the node as several rows, and is still rejected only once.
+type Rejection struct {
+	Node string `json:"node"`
+	Row  int32  `json:"row"`
+}
+
+// A Cursor says how much of a batch is done. The zero value is its start.
+type Cursor struct {
+	Passed   int64       `json:"passed,omitempty"` // see flow.Flow.Run
+	Rejected []Rejection `json:"rejected,omitempty"`
+}
+
+func newInput(f *flow.Flow, source *plan.Source, seen *presence) *input {
+	in := &input{Flow: f, source: source, presence: seen, rejected: map[Rejection]bool{}}
+	f.From = in
+	if source.NewDecoder != nil {
+		in.decoder = source.NewDecoder()
+	}
+	return in
+}
+
+// Decode reads a batch into columns. It has no effect yet, and the records are borrowed until Fold.
+// It returns the greatest event time of the good records and that of the last, or record.NoTime.
+func (w *Worker) Decode(feed plan.Feed, records *record.Batch, now time.Time) (newest, last int64) {
+	in := w.inputs[feed.Source.Index]
+	if in.spec != feed.Format && in.source.NewDecoder == nil {
+		in.spec, in.decoder = feed.Format, feed.Format.Decoder()
+	}
+	w.current, in.origin, in.records = in, feed.Origin, records
+	decoded := in.decoder.Decode(records, in.Batch.Columns)
+	in.Batch.Rows, in.Times, in.newestBefore = len(records.Values), decoded.Times, in.newestBefore[:0]
+	in.failures, in.skipped = append(in.failures[:0], decoded.Failures...), decoded.Skipped
+	decoded.ResolveRepeated(records, func(row int32) bool { return !in.isAhead(row, records.WrittenBy(row, now.UnixMilli())) })
+	in.keepTimely(decoded.Rows, now)
+	in.presence.note(in.source, in.Batch.Columns, decoded.Rows)
+	if len(in.rows) == 0 {
+		return in.newest, record.NoTime
+	}
+	return in.newest, in.Times[in.rows[len(in.rows)-1]]
+}
+
+// Fold runs the decoded batch through the streams and into the operators' senders. before is the greatest
+// event time of the partition's earlier records. It yields once it has made about room bytes, unless that is 0.
+// To go on, decode the same records again and call it with the same cursor.
+func (w *Worker) Fold(before int64, cursor *Cursor, room int, out *record.Results) operator.Status {
+	in := w.current
+	in.before, in.Results = before, out
+	clear(in.rejected)
+	for _, r := range cursor.Rejected {
+		in.rejected[r] = true
+	}
+	if cursor.Passed == 0 {
+		in.failures.Settle()
+		for _, f := range in.failures {
+			in.Reject(f.Row, batch.Reject(in.source.Name, record.Decode, f.Err))
+		}
+		out.Read, out.Skipped, out.Undecoded = out.Read+int64(in.Batch.Rows), out.Skipped+int64(in.skipped), out.Undecoded+int64(len(in.failures))
+	}
+	passed, done := in.Run(in.rows, cursor.Passed, room)
+	*cursor, in.records, in.Results = Cursor{}, nil, nil
+	if !done {
+		// The rows that are under way are the last, so a caller with little room can keep the end of this list.
+		*cursor = Cursor{passed, slices.SortedFunc(maps.Keys(in.rejected), func(a, b Rejection) int { return cmp.Compare(a.Row, b.Row) })}
+	}
+	return operator.Status(done)
+}
+
+// Refuse rejects all of the decoded batch, in place of Fold.
+func (w *Worker) Refuse(err error, out *record.Results) {
+	in := w.current
+	in.Results = out
+	clear(in.rejected)
+	for row := range int32(in.Batch.Rows) {
+		in.Reject(row, batch.Reject(in.source.Name, record.Decode, err))
+	}
+}
+
+// keepTimely selects the rows that are not too far ahead, and finds the newest.
+func (in *input) keepTimely(rows vec.Selection, now time.Time) {
+	kept, newest := in.rows[:0], int64(shuffle.Never)
+	clock, times, records := now.UnixMilli(), in.Times, in.records
+	for _, row := range rows {
+		if t, written := times[row], records.WrittenBy(row, clock); in.isAhead(row, written) {
+			in.failures.Add(row, in.futureError(t, written*int64(time.Millisecond), written < clock))
+		} else {
+			kept, newest = append(kept, row), max(newest, t)
+		}
+	}
+	in.rows, in.newest = kept, newest
+}
+
+// isAhead reports whether a row's event time is more than max_ahead after a time in milliseconds.
+func (in *input) isAhead(row int32, milliseconds int64) bool {
+	t, reference := in.Times[row], milliseconds*int64(time.Millisecond)
+	return t > reference && t-reference > int64(in.source.MaxAhead)
+}
+
+func (in *input) futureError(t, reference int64, ofRecord bool) error {
+	what := "the clock"
+	if ofRecord && !in.Bounded {
+		what = "its Kafka timestamp"
+	}
+	return batch.Refuse(record.Future, "%s: %s is more than max_ahead (%s) ahead of %s, %s", in.TimeName(), in.TimeText(t), in.source.MaxAhead, what, in.TimeText(reference))
+}
+
+func (in *input) TimeName() string {
+	if in.source.NewDecoder != nil {
+		return "the event time"
+	}
+	if in.spec.TimeField < 0 {
+		return "$timestamp"
+	}
+	return in.spec.Fields[in.spec.TimeField].Name
+}
+
+func (in *input) WatermarkAt(row int32) int64 {
+	if len(in.newestBefore) == 0 {
+		in.newestBefore = vec.Resize(in.newestBefore, in.Batch.Rows)
+		newest := in.before
+		for _, row := range in.rows {
+			in.newestBefore[row], newest = newest, max(newest, in.Times[row])
+		}
+	}
+	return in.Watermark(in.source, in.newestBefore[row])
+}
+
+func (in *input) HighestWatermark() int64 { return in.Watermark(in.source, max(in.before, in.newest)) }
+
+func (in *input) Partition() int32 { return in.records.Partition }
+
+func (in *input) AppendOrder(dst []byte, row int32) []byte {
+	dst = binary.BigEndian.AppendUint16(dst, uint16(in.source.Index))
+	dst = keyspace.AppendOrdinal(keyspace.AppendOrdinal(dst, uint64(in.records.Partition)), uint64(in.records.Offsets[row]))
+	if part := in.records.Part(row); part > 0 {
+		return keyspace.AppendOrdinal(dst, uint64(part))
+	}
+	return dst
+}
+
+func (in *input) Reject(row int32, r record.Reject) {
+	if in.rejected[Rejection{r.Node, row}] {
+		return
+	}
+	in.rejected[Rejection{r.Node, row}] = true
+	records := in.records
+	r.Error += records.Place(row)
+	r.Origin, r.Partition, r.Offset, r.Value = in.origin, records.Partition, records.Offsets[row], bytes.Clone(records.Values[row])
+	if records.Objects != nil {
+		r.Value = records.Objects.Text(row)
+	}
+	if len(records.Keys) > 0 {
+		r.Key, r.Headers = bytes.Clone(records.Keys[row]), slices.Clone(records.Headers[row])
+	}
+	in.Results.AddReject(r)
+}

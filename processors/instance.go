@@ -1,0 +1,124 @@
+package processors
+
+import (
+	"time"
+
+	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/shuffle"
+	"github.com/weir/weir/processors/operator"
+	"github.com/weir/weir/processors/progress"
+)
+
+// An instance is an operator on a shard, and its host there. It turns what the senders announce into calls
+// of the operator, and the operator's state into what the shard announces in turn.
+type instance struct {
+	operator.Instance
+	*entry
+	op      *prepared
+	place   int // among the program's operators
+	shard   *Shard
+	context *operator.Context
+
+	announced shuffle.Progress
+}
+
+func (in *instance) Number() int32             { return in.shard.number }
+func (in *instance) Now() progress.Reading     { return in.shard.clocks.Read(in.op.inputs) }
+func (in *instance) Sources() progress.Reading { return in.shard.clocks.Sources(in.op.sources...) }
+func (in *instance) Results() *record.Results  { return in.shard.results }
+
+func (in *instance) Spans() []shuffle.Span {
+	spans, err := shuffle.ReadSpans(in.shard.spans)
+	in.shard.store.Fail(err)
+	return spans
+}
+
+// eventTime is Now, as far as the operator may follow it.
+//
+// In a drain, the senders' watermarks pass the end of the input before they say that it has ended. An operator
+// that sees empty windows would take those in between for empty, so until then it goes no further than its sources.
+func (in *instance) eventTime() progress.Reading {
+	now := in.Now()
+	if in.op.timing.SeesEmptyWindows && (now.Drain == 0 || now.Drain == in.drain) {
+		sources := in.Sources()
+		now.Watermark = min(now.Watermark, max(sources.Newest, sources.Running))
+	}
+	return now
+}
+
+// advance follows the senders. Watermarks close whatever they pass. A silence and a drain close only as
+// far as the operator holds rows, so that they make as few later records late as they can.
+func (in *instance) advance() {
+	now, c := in.eventTime(), in.context
+	c.Floor = max(c.Floor, now.Floor)
+	in.CloseBefore(now.Watermark)
+	in.CloseBefore(min(now.Running, in.Horizon()))
+	if now.Drain != 0 && now.Drain != in.drain {
+		in.drain, in.until = now.Drain, now.Until
+		in.CloseBefore(min(now.Until, in.Horizon()))
+		in.End(now.Until)
+		if now.Until == shuffle.Forever {
+			c.Floor = max(c.Floor, c.Frontier)
+		} else { // what the clock has long passed gets no stragglers either
+			c.Floor = max(c.Floor, min(c.Frontier, plan.Shift(now.Until, -in.op.timing.Grace)))
+		}
+	}
+	in.publishLateBefore()
+}
+
+func (in *instance) publishLateBefore() {
+	known, own := &in.op.env.KnownLateBefore, in.context.LateBefore()
+	for old := known.Load(); old < own && own != shuffle.Forever; old = known.Load() {
+		known.CompareAndSwap(old, own)
+	}
+}
+
+func (in *instance) pending() (t int64, behind bool) {
+	t, behind = in.Pending()
+	if !behind {
+		t = shuffle.Forever
+	}
+	if parked, waiting := in.context.Parked(); waiting {
+		return min(t, parked), true
+	}
+	return t, behind
+}
+
+func (in *instance) behind() bool {
+	_, behind := in.pending()
+	return behind
+}
+
+func (in *instance) work() {
+	out := in.context.Out
+	out.Resume()
+	if _, waiting := in.context.Parked(); !waiting {
+		in.Work()
+		out.Flush()
+	}
+}
+
+// announce works out what the operators below may rely on, and reports whether that is news.
+func (in *instance) announce() (moved bool) {
+	in.publishLateBefore()
+	if !in.op.awaited {
+		return false
+	}
+	c := in.context
+	p := shuffle.Progress{Source: in.ID, Partitions: int32(c.Shards), Partition: in.shard.number, OfOperator: true, Newest: shuffle.Never}
+	if pending, behind := in.pending(); behind {
+		p.Watermark = min(pending, c.Frontier)
+	} else {
+		now := in.eventTime()
+		p.Watermark, p.Drain, p.Until = max(c.Frontier, now.Watermark), in.drain, in.until
+		if now.Idle && c.Frontier >= in.Horizon() {
+			p.Silence = 1 + time.Duration(max(now.Running, p.Watermark)-p.Watermark)
+		}
+	}
+	if in.op.timing.Grace > 0 { // a straggler's rows are as far behind as it is
+		p.SetFloor(c.LateBefore())
+	}
+	moved, in.announced = p != in.announced, p
+	return moved
+}

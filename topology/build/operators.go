@@ -1,0 +1,68 @@
+package build
+
+import (
+	"time"
+
+	"github.com/weir/weir/internal/expr"
+	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/processors/aggregate"
+	"github.com/weir/weir/processors/alert"
+	"github.com/weir/weir/processors/analytic"
+	"github.com/weir/weir/processors/dedupe"
+	"github.com/weir/weir/processors/exchange"
+	"github.com/weir/weir/processors/join"
+	"github.com/weir/weir/processors/rank"
+	"github.com/weir/weir/processors/user"
+)
+
+// This file is the one place that names the operators' packages.
+
+func keyed(k plan.Keyed) exchange.Keyed { return exchange.Keyed{Keyed: k} }
+
+// Report adds a report, and the stage of its result rows.
+func (b *Builder) Report(r *plan.Report) *plan.Stage {
+	r.Index, r.Stage, b.Job.Reports = len(b.Job.Reports), b.Stage(r.Name, aggregate.Operator{Report: r}), append(b.Job.Reports, r)
+	r.Stage.Slots = r.Slots
+	return r.Stage
+}
+
+// Dedupe keeps a key's earliest row.
+func Dedupe(k plan.Keyed, within time.Duration) plan.Operator {
+	return &dedupe.Operator{Keyed: keyed(k), Within: within}
+}
+
+// Join pairs the rows of two exchanges. A row of an outer side that has no partner is given alone.
+func Join(k plan.Keyed, within time.Duration, outer [2]bool) plan.Operator {
+	return join.New(k, within, outer)
+}
+
+// Over gives a window's rows totals across them.
+func Over(k plan.Keyed) plan.Operator { return &analytic.Over{Keyed: keyed(k)} }
+
+// Lag gives a report's rows values from earlier windows.
+func Lag(k plan.Keyed, calls []analytic.LagCall) plan.Operator {
+	return &analytic.Lag{Keyed: keyed(k), Calls: calls}
+}
+
+// Rank numbers a report's rows into a slot.
+func Rank(k plan.Keyed, per []expr.Field, limit, slot int) *rank.Operator {
+	return &rank.Operator{Keyed: keyed(k), Per: per, Limit: limit, Slot: slot}
+}
+
+// Alert watches a report's groups.
+func Alert(k plan.Keyed, when *expr.Expr, windows int, remember time.Duration) *alert.Operator {
+	return &alert.Operator{Keyed: keyed(k), When: when, For: windows, Remember: remember}
+}
+
+// Process runs a Go program's code for each key.
+func Process(k plan.Keyed, newProcessor func() user.Processor) plan.Operator {
+	return &user.Process{Keyed: keyed(k), New: newProcessor}
+}
+
+// Group shows a Go program the rows of each key and window.
+func Group(k plan.Keyed, window plan.Window, newGrouper func() user.Grouper) plan.Operator {
+	return &user.Group{Keyed: keyed(k), Window: window, New: newGrouper}
+}
+
+// Sort orders a bounded input.
+func Sort(k plan.Keyed) plan.Operator { return &user.Sort{Keyed: keyed(k)} }
