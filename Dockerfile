@@ -7,7 +7,7 @@ COPY . .
 ARG TARGETOS TARGETARCH VERSION
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
     CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -o /out/weir \
-    -ldflags "-s -w -X github.com/weir/weir/internal/cli.release=$VERSION" ./cmd/weir \
+    -ldflags "-s -w -X github.com/weir/weir/internal/service/cli.release=$VERSION" ./cmd/weir \
     && mkdir /out/state
 
 # It has the CA certificates, /tmp and the user 65532, and no shell.

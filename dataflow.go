@@ -4,9 +4,9 @@ import (
 	"context"
 	"os"
 
-	"github.com/weir/weir/internal/cli"
-	"github.com/weir/weir/internal/dataflow"
-	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/goapi/dataflow"
+	"github.com/weir/weir/internal/service/cli"
 )
 
 // A Dataflow is a job described in Go. One goroutine builds it, and then runs it.

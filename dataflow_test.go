@@ -14,7 +14,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/engine"
-	"github.com/weir/weir/internal/kafkatest"
+	"github.com/weir/weir/internal/testkit/kafkatest"
 	"github.com/weir/weir/weirtest"
 )
 

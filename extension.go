@@ -1,6 +1,6 @@
 package weir
 
-import "github.com/weir/weir/internal/extension"
+import "github.com/weir/weir/internal/goapi/extension"
 
 // An Extension adds a name to the language of job files. Give it to [Main].
 //

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/extension"
+	"github.com/weir/weir/internal/goapi/extension"
 	"github.com/weir/weir/weirtest"
 )
 

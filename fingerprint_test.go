@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/dataflow"
+	"github.com/weir/weir/internal/goapi/dataflow"
 )
 
 // stateIDs returns what each kind of named step is stored under.

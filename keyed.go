@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/weir/weir/internal/dataflow"
+	"github.com/weir/weir/internal/goapi/dataflow"
 )
 
 // Forever makes [Distinct] and [Join] forget nothing. On unbounded input, their state then grows without end.

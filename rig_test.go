@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/dataflow"
+	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/engine"
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/goapi/dataflow"
+	"github.com/weir/weir/internal/lang/plan"
 )
 
 var noon = time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)

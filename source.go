@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/weir/weir/internal/dataflow"
-	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/goapi/dataflow"
 )
 
 // Input says how a source is read. A source takes one, or none for the defaults.

@@ -3,7 +3,7 @@ package weir
 import (
 	"io"
 
-	"github.com/weir/weir/internal/dataflow"
+	"github.com/weir/weir/internal/goapi/dataflow"
 )
 
 // A Stream is values of one type, each with an event time. Any number of steps and sinks may read it.

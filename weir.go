@@ -29,8 +29,8 @@ package weir
 import (
 	"os"
 
-	"github.com/weir/weir/internal/cli"
-	"github.com/weir/weir/internal/extension"
+	"github.com/weir/weir/internal/goapi/extension"
+	"github.com/weir/weir/internal/service/cli"
 )
 
 // Main runs the weir command with the process's arguments and environment, and exits.

@@ -4,7 +4,7 @@ import (
 	"iter"
 	"time"
 
-	"github.com/weir/weir/internal/dataflow"
+	"github.com/weir/weir/internal/goapi/dataflow"
 )
 
 // A Window says which values of a key belong together, by their event times. It has one of Size,

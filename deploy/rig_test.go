@@ -20,8 +20,8 @@ import (
 	"time"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/kafkatest"
-	"github.com/weir/weir/internal/settings"
+	"github.com/weir/weir/internal/service/settings"
+	"github.com/weir/weir/internal/testkit/kafkatest"
 )
 
 // patience bounds a wait. A test that passes never waits this long.

@@ -20,7 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/integration/internal/proxy"
-	"github.com/weir/weir/internal/s3test"
+	"github.com/weir/weir/internal/testkit/s3test"
 )
 
 // withArchives gives a stream and a report with updates of a workload an archive in the site's folder.

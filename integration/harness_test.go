@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/integration/internal/proxy"
-	"github.com/weir/weir/internal/kafkatest"
+	"github.com/weir/weir/internal/testkit/kafkatest"
 )
 
 var (

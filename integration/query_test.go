@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/certtest"
+	"github.com/weir/weir/internal/testkit/certtest"
 )
 
 type reportPage struct {

@@ -16,7 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
-	"github.com/weir/weir/internal/kafkatest"
+	"github.com/weir/weir/internal/testkit/kafkatest"
 	"github.com/weir/weir/kafka"
 )
 

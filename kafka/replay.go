@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/data/record"
 )
 
 // replayFetchBytes is modest because many partitions may be replayed at once.

@@ -14,8 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weir/weir/internal/kafkatest"
-	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/testkit/kafkatest"
 	"github.com/weir/weir/kafka"
 )
 

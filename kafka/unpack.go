@@ -3,7 +3,7 @@ package kafka
 import (
 	"encoding/binary"
 
-	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/data/record"
 )
 
 const (

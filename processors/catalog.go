@@ -3,8 +3,8 @@ package processors
 import (
 	"slices"
 
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/shuffle"
+	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/operator"
 	"github.com/weir/weir/processors/progress"
 )

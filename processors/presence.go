@@ -4,8 +4,8 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/lang/plan"
 )
 
 // A presence notes which of a source's fields have ever had a value. One that never has is often misspelt.

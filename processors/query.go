@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/expr"
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/lang/expr"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/batch"
 	"github.com/weir/weir/processors/keyspace"
 	"github.com/weir/weir/processors/operator"

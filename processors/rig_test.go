@@ -10,9 +10,9 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/record"
-	"github.com/weir/weir/internal/shuffle"
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors"
 	"github.com/weir/weir/state"
 	"github.com/weir/weir/topology"

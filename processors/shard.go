@@ -4,9 +4,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/weir/weir/internal/record"
-	"github.com/weir/weir/internal/shuffle"
-	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/data/wire"
+	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/processors/keyspace"
 	"github.com/weir/weir/processors/operator"
 	"github.com/weir/weir/state"

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/shuffle"
+	"github.com/weir/weir/internal/engine/shuffle"
 )
 
 // A drain closes the ranks' windows over several commits, and their watermark runs past the end of the input meanwhile.

@@ -6,8 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/weir/weir/internal/shuffle"
-	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/data/wire"
+	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/processors/keyspace"
 	"github.com/weir/weir/processors/operator"
 	"github.com/weir/weir/processors/progress"

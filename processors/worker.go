@@ -1,7 +1,7 @@
 package processors
 
 import (
-	"github.com/weir/weir/internal/shuffle"
+	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/processors/flow"
 	"github.com/weir/weir/processors/operator"
 )

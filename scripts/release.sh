@@ -36,7 +36,7 @@ for target in "${targets[@]}"; do
 	name=weir_${version}_${target/\//_}
 	mkdir -p "$work/$name"
 	CGO_ENABLED=0 GOOS=${target%/*} GOARCH=${target#*/} go build -trimpath -o "$work/$name/weir" \
-		-ldflags "-s -w -X $(go list -m)/internal/cli.release=$version" ./cmd/weir
+		-ldflags "-s -w -X $(go list -m)/internal/service/cli.release=$version" ./cmd/weir
 	# Only tracked files, so that nothing private that lies in these folders is shipped.
 	git ls-files -z README.md 'LICENSE*' docs examples ':!*_test.go' | tar -cf - --null -T - | tar -xf - -C "$work/$name"
 	COPYFILE_DISABLE=1 tar -czf "$out/$name.tar.gz" --owner=0 --group=0 -C "$work" "$name"

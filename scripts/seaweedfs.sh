@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs SeaweedFS on loopback, as an S3 server for the archive's tests. It is installed from conda-forge with micromamba.
 #
-#   WEIR_TEST_S3=$(scripts/seaweedfs.sh start) go test ./internal/archive ./integration
+#   WEIR_TEST_S3=$(scripts/seaweedfs.sh start) go test ./internal/connect/archive ./integration
 #   scripts/seaweedfs.sh stop
 #
 # SEAWEED_DIR holds its data. It takes SEAWEED_PORT and the seven ports after it.

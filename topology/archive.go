@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/internal/expr"
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/lang/expr"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/topology/yamltree"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/lang/plan"
 )
 
 const (

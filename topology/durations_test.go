@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/topology"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/expr"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/lang/expr"
 )
 
 // wordsPattern matches what reads as a label rather than a calculation: web, not found, n/a, eu-west-1.

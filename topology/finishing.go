@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/expr"
-	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/lang/expr"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/analytic"
 	"github.com/weir/weir/topology/build"
 )

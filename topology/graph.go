@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/rank"
 	"github.com/weir/weir/topology/build"
 	"github.com/weir/weir/topology/yamltree"

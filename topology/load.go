@@ -14,7 +14,7 @@ import (
 	"time"
 	_ "time/tzdata" // a job means the same on a machine without a zone database
 
-	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/topology/build"
 	"github.com/weir/weir/topology/yamltree"
 )

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/topology"
 )
 

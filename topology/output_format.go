@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/weir/weir/internal/format"
-	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/lang/plan"
 )
 
 // loadOutputFormat says how a node's rows are written to its topic.

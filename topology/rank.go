@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/expr"
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/lang/expr"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/topology/build"
 	"github.com/weir/weir/topology/yamltree"
 )

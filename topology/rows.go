@@ -4,9 +4,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/weir/weir/internal/expr"
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/suggest"
+	"github.com/weir/weir/internal/lang/expr"
+	"github.com/weir/weir/internal/lang/plan"
+	"github.com/weir/weir/internal/lang/suggest"
 	"github.com/weir/weir/topology/build"
 )
 

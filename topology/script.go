@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/weir/weir/internal/expr"
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/script"
-	"github.com/weir/weir/internal/script/lua"
+	"github.com/weir/weir/internal/lang/expr"
+	"github.com/weir/weir/internal/lang/plan"
+	"github.com/weir/weir/internal/lang/script"
+	"github.com/weir/weir/internal/lang/script/lua"
 	"github.com/weir/weir/topology/build"
 	"github.com/weir/weir/topology/yamltree"
 )

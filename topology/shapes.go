@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/weir/weir/internal/suggest"
+	"github.com/weir/weir/internal/lang/suggest"
 	"github.com/weir/weir/topology/yamltree"
 )
 

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/internal/expr"
+	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/format"
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/registry"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/format/registry"
+	"github.com/weir/weir/internal/lang/expr"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/topology/yamltree"
 )
 

@@ -4,9 +4,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/weir/weir/internal/expr"
 	"github.com/weir/weir/internal/format"
-	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/lang/expr"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/topology/build"
 )
 

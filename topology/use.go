@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/weir/weir/internal/expr"
-	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/lang/expr"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/topology/build"
 )
 

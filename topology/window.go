@@ -3,7 +3,7 @@ package topology
 import (
 	"time"
 
-	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/topology/yamltree"
 )
 

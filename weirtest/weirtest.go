@@ -15,11 +15,11 @@ import (
 	"time"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/dataflow"
+	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/engine"
-	"github.com/weir/weir/internal/extension"
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/goapi/dataflow"
+	"github.com/weir/weir/internal/goapi/extension"
+	"github.com/weir/weir/internal/lang/plan"
 )
 
 // A Tester is one run, which lasts until its test ends. Each source has one partition.

@@ -19,7 +19,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/weir/weir/internal/kafkatest"
+	"github.com/weir/weir/internal/testkit/kafkatest"
 )
 
 var update = flag.Bool("update", false, "rewrite the files that scripts compare output with")

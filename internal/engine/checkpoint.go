@@ -3,7 +3,7 @@ package engine
 import (
 	"context"
 
-	"github.com/weir/weir/internal/shuffle"
+	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/kafka"
 )
 

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/kafka"
 	"github.com/weir/weir/state"
 )

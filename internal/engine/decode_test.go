@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/engine"
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/lang/plan"
 )
 
 // textSink keeps rows as they are, and rejects as "!LINE VALUE: ERROR".

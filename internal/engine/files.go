@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/weir/weir/internal/format"
-	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/lang/plan"
 )
 
 // A File is one input of a source or table.

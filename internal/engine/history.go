@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/kafka"
 )
 

@@ -6,8 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/kafka"
 	"github.com/weir/weir/state"
 )

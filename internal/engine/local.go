@@ -8,9 +8,9 @@ import (
 	"os"
 	"slices"
 
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/record"
-	"github.com/weir/weir/internal/shuffle"
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors"
 	"github.com/weir/weir/processors/table"
 	"github.com/weir/weir/state"

@@ -12,10 +12,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"pgregory.net/rapid"
 
+	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/engine"
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/record"
-	"github.com/weir/weir/internal/shuffle"
+	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors"
 	"github.com/weir/weir/processors/operator"
 	"github.com/weir/weir/processors/table"

@@ -8,7 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/weir/weir/internal/shuffle"
+	"github.com/weir/weir/internal/engine/shuffle"
 )
 
 // Drains and idleness in the middle of the input change the results, so no model gives them. Yet no

@@ -15,7 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/weir/weir/internal/engine"
-	"github.com/weir/weir/internal/kafkatest"
+	"github.com/weir/weir/internal/testkit/kafkatest"
 )
 
 // Random graphs of all the operators give what a naive model gives, over files.

@@ -12,9 +12,9 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/engine"
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/topology"
 )
 

@@ -4,9 +4,9 @@ import (
 	"math"
 	"time"
 
-	"github.com/weir/weir/internal/dispatch"
-	"github.com/weir/weir/internal/record"
-	"github.com/weir/weir/internal/shuffle"
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/engine/dispatch"
+	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/kafka"
 )
 

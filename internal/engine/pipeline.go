@@ -8,7 +8,7 @@ package engine
 import (
 	"sync/atomic"
 
-	"github.com/weir/weir/internal/dispatch"
+	"github.com/weir/weir/internal/engine/dispatch"
 	"github.com/weir/weir/processors"
 )
 

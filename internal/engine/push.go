@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/record"
-	"github.com/weir/weir/internal/shuffle"
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/lang/plan"
 )
 
 // This file is how a Go program feeds a local run, and takes rows from any run. Each source has one watermark.

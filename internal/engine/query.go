@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/kafka"
 	"github.com/weir/weir/processors"
 	"github.com/weir/weir/processors/operator"

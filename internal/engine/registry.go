@@ -3,8 +3,8 @@ package engine
 import (
 	"errors"
 
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/registry"
+	"github.com/weir/weir/internal/format/registry"
+	"github.com/weir/weir/internal/lang/plan"
 )
 
 // lostBatch fails once a worker has stopped waiting for a schema. Its batch then looks rejected, and must not be committed.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"os"
 
-	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/kafka"
 )
 

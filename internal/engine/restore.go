@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/kafka"
 	"github.com/weir/weir/state"
 )

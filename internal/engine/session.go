@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/kafka"
 	"github.com/weir/weir/processors"
 )

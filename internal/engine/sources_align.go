@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/shuffle"
+	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/lang/plan"
 )
 
 // leastLead is the event time by which a partition may always be ahead of another.

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/kafka"
 	"github.com/weir/weir/state"
 )

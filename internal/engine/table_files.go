@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/weir/weir/internal/connect/input"
+	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/format"
-	"github.com/weir/weir/internal/input"
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/table"
 )
 

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/kafka"
 	"github.com/weir/weir/processors/table"
 )

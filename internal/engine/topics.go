@@ -8,7 +8,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/kafka"
 )
 

@@ -3,7 +3,7 @@ package format
 import (
 	"strings"
 
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/vec"
 )
 
 const (

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/format/avro"
 	"github.com/weir/weir/internal/format/jsontext"
-	"github.com/weir/weir/internal/vec"
 )
 
 // An avroParser reads the records of one schema. The schema and the used fields are compiled into a list

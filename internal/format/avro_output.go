@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/internal/calendar"
+	"github.com/weir/weir/internal/data/calendar"
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/format/avro"
-	"github.com/weir/weir/internal/record"
-	"github.com/weir/weir/internal/vec"
 )
 
 var notInAvroNames = regexp.MustCompile(`^[0-9]|[^A-Za-z0-9_]`)

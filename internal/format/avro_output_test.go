@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/registry"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/format/registry"
 )
 
 func TestAvroOutputIsWhatConfluentWrites(t *testing.T) {

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/format/avro"
 	"github.com/weir/weir/internal/format/proto"
-	"github.com/weir/weir/internal/record"
-	"github.com/weir/weir/internal/registry"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/format/registry"
 )
 
 // A value of a binary format means what its JSON would. The common pairs of its type and a field's have

@@ -18,7 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/weir/weir/internal/registry"
+	"github.com/weir/weir/internal/format/registry"
 )
 
 // confluent is what Python's confluent-kafka registered and wrote; see testdata/regenerate.py.

@@ -3,7 +3,7 @@ package format
 import (
 	"sync"
 
-	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/data/record"
 )
 
 // A Block is a run of a file's records. It can be handed to any goroutine.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/weir/weir/internal/suggest"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/lang/suggest"
 )
 
 // maxHeaderRow is how far down a file its header may be, below titles and blank lines.

@@ -3,7 +3,7 @@ package format
 import (
 	"strings"
 
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/vec"
 )
 
 // A dialect is how rows are cut into cells: by RFC 4180, except that a quote inside an unquoted cell

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/weir/weir/internal/record"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/data/vec"
 )
 
 // Shippers put many rows into one message. A decoder first takes each message for one row, and asks its cutter

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/record"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/data/vec"
 )
 
 func TestTimes(t *testing.T) {

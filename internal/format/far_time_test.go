@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/vec"
 )
 
 func TestFarTimesAsText(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/vec"
 )
 
 // blockBytes is small enough for a block to stay in a core's cache from reading to decoding.

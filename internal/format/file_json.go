@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/vec"
 )
 
 // findJSONLayout sees whether the file holds a record a line, which is the quickest to cut and the safest from

@@ -12,7 +12,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
-	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/data/record"
 )
 
 // readWhole returns "LINE:OUTCOME" for each record and then any error, and the outcomes of the same records on a topic.

@@ -16,9 +16,9 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/dynamicpb"
 
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/data/vec"
 	ownavro "github.com/weir/weir/internal/format/avro"
-	"github.com/weir/weir/internal/record"
-	"github.com/weir/weir/internal/vec"
 )
 
 // A fuzzedRow is what a library and Weir must agree on, in each binary format.

@@ -11,11 +11,11 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/format/avro"
 	"github.com/weir/weir/internal/format/jsontext"
 	"github.com/weir/weir/internal/format/parquet"
-	"github.com/weir/weir/internal/record"
-	"github.com/weir/weir/internal/vec"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/vec"
 )
 
 // This file words what a guess does with values that do not fit it.

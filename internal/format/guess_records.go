@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/data/record"
 )
 
 // A columnSet finds columns by their paths, and adds them in the order in which they first appear.

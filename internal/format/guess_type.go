@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/internal/calendar"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/calendar"
+	"github.com/weir/weir/internal/data/vec"
 )
 
 var (

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/record"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/data/vec"
 )
 
 // declare reads fields written as "name:type" or "name:type:from". A name that starts with "_" is unused.

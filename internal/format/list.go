@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/format/jsontext"
-	"github.com/weir/weir/internal/vec"
 )
 
 // setList stores the items of a JSON array, which is how every text format writes a list.

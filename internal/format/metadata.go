@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/internal/calendar"
-	"github.com/weir/weir/internal/record"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/calendar"
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/data/vec"
 )
 
 // metadata is a part of a Kafka record other than its value.

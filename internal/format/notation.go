@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/text/width"
 
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/vec"
 )
 
 // A notation is how a text format writes numbers, where that is not as in JSON.

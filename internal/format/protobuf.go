@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/format/proto"
-	"github.com/weir/weir/internal/vec"
 )
 
 // A protoFileParser reads records that first say which of a file's messages they are.

@@ -6,7 +6,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/weir/weir/internal/calendar"
+	"github.com/weir/weir/internal/data/calendar"
 	"github.com/weir/weir/internal/format/proto"
 )
 

@@ -3,9 +3,9 @@ package format
 import (
 	"time"
 
-	"github.com/weir/weir/internal/calendar"
-	"github.com/weir/weir/internal/record"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/calendar"
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/data/vec"
 )
 
 // A repeatedTime is a local time that the clocks showed twice, because they went back. Its column holds

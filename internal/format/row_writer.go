@@ -4,9 +4,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/weir/weir/internal/calendar"
+	"github.com/weir/weir/internal/data/calendar"
+	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/format/jsontext"
-	"github.com/weir/weir/internal/vec"
 )
 
 // A RowWriter writes rows as JSON objects. Each worker has its own.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/vec"
 )
 
 // Topics are compacted by these bytes, so this text must never be changed to make the test pass.

@@ -12,10 +12,10 @@ import (
 
 	"golang.org/x/text/encoding"
 
+	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/format/match"
-	"github.com/weir/weir/internal/registry"
-	"github.com/weir/weir/internal/suggest"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/format/registry"
+	"github.com/weir/weir/internal/lang/suggest"
 )
 
 // A Kind is a format's name in a job file.

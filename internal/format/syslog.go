@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/vec"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/internal/calendar"
-	"github.com/weir/weir/internal/suggest"
+	"github.com/weir/weir/internal/data/calendar"
+	"github.com/weir/weir/internal/lang/suggest"
 )
 
 // A timeLayout is how a time is written: as a count since the epoch, by a pattern, or else in ISO 8601.

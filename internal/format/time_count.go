@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/internal/calendar"
+	"github.com/weir/weir/internal/data/calendar"
 )
 
 // This file has what is particular to times that are written as numbers.

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/internal/calendar"
+	"github.com/weir/weir/internal/data/calendar"
 )
 
 type knownLayout struct {

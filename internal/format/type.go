@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/weir/weir/internal/suggest"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/lang/suggest"
 )
 
 // ParseType reads a field's type as a job file writes it.

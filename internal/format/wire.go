@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/weir/weir/internal/registry"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/format/registry"
 )
 
 // A wireWriter rewrites a file's records for the source's topic, where no header or byte order mark explains them.

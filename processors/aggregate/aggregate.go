@@ -8,10 +8,10 @@ package aggregate
 import (
 	"slices"
 
-	"github.com/weir/weir/internal/accumulate"
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/shuffle"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/lang/accumulate"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/keyspace"
 	"github.com/weir/weir/processors/operator"
 )

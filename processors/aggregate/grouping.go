@@ -3,9 +3,9 @@ package aggregate
 import (
 	"strconv"
 
-	"github.com/weir/weir/internal/expr"
-	"github.com/weir/weir/internal/intern"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/intern"
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/processors/flow"
 	"github.com/weir/weir/processors/keyspace"
 )

@@ -5,10 +5,10 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"github.com/weir/weir/internal/accumulate"
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/shuffle"
-	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/data/wire"
+	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/lang/accumulate"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/keyspace"
 	"github.com/weir/weir/processors/operator"
 )

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/record"
-	"github.com/weir/weir/internal/shuffle"
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/batch"
 	"github.com/weir/weir/processors/operator"
 )

@@ -5,11 +5,11 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/weir/weir/internal/accumulate"
-	"github.com/weir/weir/internal/intern"
-	"github.com/weir/weir/internal/shuffle"
-	"github.com/weir/weir/internal/vec"
-	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/data/intern"
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/data/wire"
+	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/lang/accumulate"
 	"github.com/weir/weir/processors/keyspace"
 	"github.com/weir/weir/processors/operator"
 )

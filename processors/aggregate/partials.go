@@ -3,11 +3,11 @@ package aggregate
 import (
 	"sync"
 
-	"github.com/weir/weir/internal/accumulate"
-	"github.com/weir/weir/internal/intern"
-	"github.com/weir/weir/internal/shuffle"
-	"github.com/weir/weir/internal/vec"
-	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/data/intern"
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/data/wire"
+	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/lang/accumulate"
 	"github.com/weir/weir/processors/batch"
 	"github.com/weir/weir/processors/keyspace"
 )

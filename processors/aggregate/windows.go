@@ -1,9 +1,9 @@
 package aggregate
 
 import (
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/shuffle"
-	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/data/wire"
+	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/keyspace"
 	"github.com/weir/weir/processors/operator"
 )

@@ -3,11 +3,11 @@ package alert
 import (
 	"slices"
 
-	"github.com/weir/weir/internal/accumulate"
-	"github.com/weir/weir/internal/expr"
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/vec"
-	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/data/wire"
+	"github.com/weir/weir/internal/lang/accumulate"
+	"github.com/weir/weir/internal/lang/expr"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/batch"
 	"github.com/weir/weir/processors/exchange"
 	"github.com/weir/weir/processors/keyspace"

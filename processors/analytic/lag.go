@@ -3,8 +3,8 @@ package analytic
 import (
 	"time"
 
-	"github.com/weir/weir/internal/expr"
-	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/lang/expr"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/batch"
 	"github.com/weir/weir/processors/exchange"
 	"github.com/weir/weir/processors/keyspace"

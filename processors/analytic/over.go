@@ -4,8 +4,8 @@ package analytic
 import (
 	"fmt"
 
-	"github.com/weir/weir/internal/accumulate"
-	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/lang/accumulate"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/exchange"
 	"github.com/weir/weir/processors/keyspace"
 	"github.com/weir/weir/processors/operator"

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/format"
-	"github.com/weir/weir/internal/record"
 )
 
 // reasoned is a failure whose reason is not the usual one of the step where it came up.

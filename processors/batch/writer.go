@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weir/weir/internal/expr"
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/internal/format"
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/record"
-	"github.com/weir/weir/internal/shuffle"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/lang/expr"
+	"github.com/weir/weir/internal/lang/plan"
 )
 
 // An Env is a job and how it is being run. All workers and shards of a run share one.

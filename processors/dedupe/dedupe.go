@@ -5,8 +5,8 @@ import (
 	"encoding/binary"
 	"time"
 
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/shuffle"
+	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/exchange"
 	"github.com/weir/weir/processors/operator"
 	"github.com/weir/weir/processors/ordered"

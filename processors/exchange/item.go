@@ -3,7 +3,7 @@ package exchange
 import (
 	"encoding/binary"
 
-	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/data/wire"
 	"github.com/weir/weir/processors/keyspace"
 )
 

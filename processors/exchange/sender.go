@@ -1,11 +1,11 @@
 package exchange
 
 import (
-	"github.com/weir/weir/internal/accumulate"
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/record"
-	"github.com/weir/weir/internal/shuffle"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/lang/accumulate"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/batch"
 	"github.com/weir/weir/processors/flow"
 	"github.com/weir/weir/processors/keyspace"

@@ -3,10 +3,10 @@ package flow
 import (
 	"fmt"
 
-	"github.com/weir/weir/internal/expr"
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/record"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/lang/expr"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/batch"
 )
 

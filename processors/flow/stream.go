@@ -1,10 +1,10 @@
 package flow
 
 import (
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/format"
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/record"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/batch"
 	"github.com/weir/weir/processors/table"
 )

@@ -1,7 +1,7 @@
 package join
 
 import (
-	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/exchange"
 )
 

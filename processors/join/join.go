@@ -13,9 +13,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/shuffle"
-	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/data/wire"
+	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/exchange"
 	"github.com/weir/weir/processors/keyspace"
 	"github.com/weir/weir/processors/operator"

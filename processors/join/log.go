@@ -7,8 +7,8 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/weir/weir/internal/shuffle"
-	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/data/wire"
+	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/processors/exchange"
 	"github.com/weir/weir/processors/keyspace"
 	"github.com/weir/weir/processors/operator"

@@ -3,8 +3,8 @@ package join
 import (
 	"encoding/binary"
 
-	"github.com/weir/weir/internal/shuffle"
-	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/data/wire"
+	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/processors/exchange"
 	"github.com/weir/weir/processors/operator"
 )

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/vec"
-	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/data/wire"
 )
 
 // Keys sort as their values do, with nulls last. This is a stored format.

@@ -10,9 +10,9 @@ package operator
 import (
 	"sync/atomic"
 
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/shuffle"
-	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/data/wire"
+	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/batch"
 	"github.com/weir/weir/processors/flow"
 )

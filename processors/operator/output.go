@@ -3,10 +3,10 @@ package operator
 import (
 	"encoding/binary"
 
-	"github.com/weir/weir/internal/expr"
-	"github.com/weir/weir/internal/record"
-	"github.com/weir/weir/internal/shuffle"
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/processors/batch"
 	"github.com/weir/weir/processors/flow"
 )

@@ -7,11 +7,11 @@ import (
 	"math"
 	"slices"
 
-	"github.com/weir/weir/internal/expr"
-	"github.com/weir/weir/internal/record"
-	"github.com/weir/weir/internal/shuffle"
-	"github.com/weir/weir/internal/vec"
-	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/data/wire"
+	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/processors/batch"
 	"github.com/weir/weir/processors/keyspace"
 )

@@ -3,8 +3,8 @@ package operator
 import (
 	"bytes"
 
-	"github.com/weir/weir/internal/expr"
-	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/lang/expr"
+	"github.com/weir/weir/internal/lang/plan"
 )
 
 // A Searchable is an Operator whose state holds a report's current rows.

@@ -7,7 +7,7 @@ package ordered
 import (
 	"bytes"
 
-	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/data/wire"
 	"github.com/weir/weir/processors/exchange"
 	"github.com/weir/weir/processors/operator"
 )

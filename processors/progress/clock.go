@@ -19,8 +19,8 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/shuffle"
+	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/lang/plan"
 )
 
 // A Reading is the event time of one sender, or of several together.

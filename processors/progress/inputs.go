@@ -3,8 +3,8 @@ package progress
 import (
 	"slices"
 
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/shuffle"
+	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/lang/plan"
 )
 
 // Inputs are an operator's senders, grouped by the sources that they follow.

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/weir/weir/internal/expr"
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/data/wire"
 	"github.com/weir/weir/internal/format"
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/record"
-	"github.com/weir/weir/internal/vec"
-	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/lang/expr"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/batch"
 	"github.com/weir/weir/processors/keyspace"
 )

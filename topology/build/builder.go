@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/internal/expr"
-	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/lang/expr"
+	"github.com/weir/weir/internal/lang/plan"
 )
 
 // A Builder makes one job.

@@ -3,8 +3,8 @@ package build
 import (
 	"time"
 
-	"github.com/weir/weir/internal/expr"
-	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/lang/expr"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/aggregate"
 	"github.com/weir/weir/processors/alert"
 	"github.com/weir/weir/processors/analytic"

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/lang/plan"
 )
 
 const maxTopicLength = 249 // Kafka's

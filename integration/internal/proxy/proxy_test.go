@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weir/weir/internal/kafkatest"
+	"github.com/weir/weir/internal/testkit/kafkatest"
 )
 
 // A fault that a client never feels would make the harness pass for nothing.

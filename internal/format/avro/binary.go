@@ -5,8 +5,8 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/format/jsontext"
-	"github.com/weir/weir/internal/vec"
 )
 
 // The functions here take a place in a record, and return the place after what they passed over, or Malformed.

@@ -6,7 +6,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/vec"
 )
 
 // AppendFloat writes the shortest digits that read back as the same float of 32 or 64 bits, as JavaScript does.

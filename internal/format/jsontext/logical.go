@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/vec"
 )
 
 // These are the types that binary formats have and JSON lacks. They are written so that a field of the matching type reads them.

@@ -5,7 +5,7 @@ import (
 	"regexp/syntax"
 	"strings"
 
-	"github.com/weir/weir/internal/vec"
+	"github.com/weir/weir/internal/data/vec"
 )
 
 // A Matcher runs a Pattern. Each worker has its own.

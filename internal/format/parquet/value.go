@@ -11,8 +11,8 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/format/jsontext"
-	"github.com/weir/weir/internal/vec"
 )
 
 // A valueWriter appends a value that is not null as JSON.

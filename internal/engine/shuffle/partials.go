@@ -1,0 +1,95 @@
+package shuffle
+
+import (
+	"encoding/binary"
+
+	"github.com/weir/weir/internal/data/wire"
+)
+
+// A Partial is what one commit's records add to one group in one window.
+//
+// A row for a keyed stage travels in the same shape: Key is its place in the order, Records the
+// exchange that it came through, and States its key and fields.
+type Partial struct {
+	Key     []byte // the window's start, if there is a window, then the group
+	Records uint64
+	States  []byte // each aggregate's state, behind its length
+}
+
+// Append encodes the partial.
+func (p Partial) Append(dst []byte) []byte {
+	return wire.AppendBytes(binary.AppendUvarint(wire.AppendBytes(dst, p.Key), p.Records), p.States)
+}
+
+// ReadPartial reads what Partial.Append wrote.
+func ReadPartial(r *wire.Reader) Partial { return Partial{r.Bytes(), r.Uvarint(), r.Bytes()} }
+
+// Partials writes encoded partials of the node at that place in the layout.
+func (w *Writer) Partials(node int, partials []byte) {
+	for len(partials) > 0 {
+		if len(w.open) >= messageBytes {
+			w.messages, w.open, w.hasSpans = append(w.messages, w.open), nil, false
+		}
+		if !w.hasSpans {
+			w.section(KindSpans, w.spans)
+			w.hasSpans = true
+		}
+		size := len(partials)
+		if room := messageBytes - len(w.open); size > room {
+			r := wire.NewReader(partials)
+			for ReadPartial(&r); size-len(r.Rest()) < room; {
+				ReadPartial(&r)
+			}
+			size -= len(r.Rest())
+		}
+		w.section(KindPartials, binary.AppendUvarint(nil, uint64(node)), partials[:size])
+		partials = partials[size:]
+	}
+}
+
+// A Span is the offsets that a commit read from one partition. A reject of partials quotes them.
+type Span struct {
+	Source      uint64
+	Partition   int32
+	First, Last int64
+}
+
+func appendSpans(dst []byte, spans []Span) []byte {
+	for _, s := range spans {
+		dst = binary.AppendUvarint(binary.BigEndian.AppendUint64(dst, s.Source), uint64(s.Partition))
+		dst = binary.AppendVarint(binary.AppendVarint(dst, s.First), s.Last-s.First)
+	}
+	return dst
+}
+
+// ReadSpans reads a KindSpans section, which speaks for the partials in its own message.
+func ReadSpans(body []byte) ([]Span, error) {
+	return readAll(body, func(r *wire.Reader) Span {
+		s := Span{Source: r.Uint64(), Partition: int32(r.Uvarint()), First: r.Varint()}
+		s.Last = s.First + r.Varint()
+		return s
+	})
+}
+
+// Latest tells every shard how far a node's rows reach on any of them, so that they all close
+// equally far when the input ends or falls silent.
+type Latest struct {
+	Node int   // its place in the layout
+	End  int64 // of its last window, or just after its last row
+}
+
+// Latest writes how far the commit's rows reach.
+func (w *Writer) Latest(latest []Latest) {
+	var body []byte
+	for _, l := range latest {
+		body = binary.AppendVarint(binary.AppendUvarint(body, uint64(l.Node)), l.End)
+	}
+	if body != nil {
+		w.section(KindLatest, body)
+	}
+}
+
+// ReadLatest reads a KindLatest section.
+func ReadLatest(body []byte) ([]Latest, error) {
+	return readAll(body, func(r *wire.Reader) Latest { return Latest{int(uint32(r.Uvarint())), r.Varint()} })
+}

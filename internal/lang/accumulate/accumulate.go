@@ -1,0 +1,80 @@
+// Package accumulate has the aggregate functions.
+//
+// Rows are folded into typed arrays, one element for each group. From there on a group's state is
+// bytes, the same in the shuffle and in the store, and is merged and finished as bytes.
+// A state is never empty. Its encoding is a stored format.
+package accumulate
+
+import (
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/lang/expr"
+)
+
+// A Function is one aggregate for one type of argument.
+type Function interface {
+	NewAccumulator() Accumulator
+	// Merge appends the state of the rows of both a and b, which do not lie in dst's spare capacity.
+	// The state of a group without rows changes nothing.
+	Merge(dst, a, b []byte) []byte
+	// Finish writes a state's value to a row. A string borrows the state's bytes.
+	Finish(state []byte, out *vec.Vector, row int32) error
+}
+
+// An Accumulator folds rows into the states of numbered groups.
+type Accumulator interface {
+	// Grow makes room for that many groups.
+	Grow(groups int)
+	// Update folds each of the rows into groups[row]. args is empty for count(*), and otherwise holds
+	// Arg and any By. None of the rows is null in any of them.
+	Update(groups []uint32, rows vec.Selection, args []*vec.Vector)
+	AppendState(dst []byte, group uint32) []byte
+	Bytes() int
+	Reset()
+}
+
+// A Fallible is an Accumulator that may refuse a row, as a user's own code can.
+type Fallible interface {
+	// Try adds to failures the rows that a new group would refuse, and changes no group.
+	Try(rows vec.Selection, args []*vec.Vector, failures *vec.Failures)
+	// Refused returns the rows that the last Update left out.
+	Refused() vec.Failures
+}
+
+// For returns the function that a checked call names.
+func For(call expr.Aggregate) Function {
+	if call.User != nil {
+		return call.User.(Function)
+	}
+	if call.Distinct {
+		return distinct{}
+	}
+	if call.Func == "count" {
+		return count{}
+	}
+	argument := call.Arg.Type()
+	scale := 0
+	if argument.IsDecimal() {
+		scale = argument.Scale()
+	}
+	switch call.Func {
+	case "sum", "avg":
+		if argument == vec.Float {
+			return floatSum{mean: call.Func == "avg"}
+		}
+		return intSum{mean: call.Func == "avg", scale: scale}
+	case "stddev":
+		if argument == vec.Float {
+			return floatDeviation{}
+		}
+		return intDeviation{scale: scale}
+	case "min", "max":
+		return extreme{of: argument, greatest: call.Func == "max"}
+	case "arg_min", "arg_max":
+		return pick{of: argument, by: call.By.Type(), greatest: call.Func == "arg_max"}
+	case "approx_count_distinct":
+		return hyperLogLog{}
+	case "approx_quantile":
+		return newQuantile(argument, call.Quantile)
+	}
+	panic("aggregate: the type checker let through " + call.Func)
+}

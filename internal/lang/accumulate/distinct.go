@@ -1,0 +1,123 @@
+package accumulate
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+
+	"github.com/weir/weir/internal/data/intern"
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/data/wire"
+)
+
+// distinct is count(distinct x). Its state is listed and then the values, or spilled and then a set.
+//
+// A value is its length in a byte, then a varint of its word, or its text. A text longer than a digest
+// is replaced by its SHA-256, with a length that no text has.
+type distinct struct{}
+
+const (
+	listed  = 0
+	spilled = 1
+
+	digestLength = sha256.Size + 1
+
+	// chunkBytes of a group's values go in one partial.
+	chunkBytes = 16 << 10
+)
+
+func (distinct) NewAccumulator() Accumulator { return &Values{table: intern.NewStrings()} }
+
+// Merge is for listed states. Those that may grow large take AddToSet.
+func (distinct) Merge(dst, a, b []byte) []byte {
+	start := len(dst) + 1
+	dst = append(dst, a...)
+	for value := range valuesIn(b[1:]) {
+		if !contains(dst[start:], value) {
+			dst = append(dst, value...)
+		}
+	}
+	return dst
+}
+
+func (distinct) Finish(state []byte, out *vec.Vector, row int32) error {
+	if out.Ints[row] = 0; state[0] == spilled {
+		out.Ints[row] = int64(readSet(state).size)
+		return nil
+	}
+	for range valuesIn(state[1:]) {
+		out.Ints[row]++
+	}
+	return nil
+}
+
+func readSet(state []byte) set {
+	r := wire.NewReader(state[1:])
+	return set{r.Uvarint(), r.Uvarint(), uint32(r.Uvarint())}
+}
+
+// Values is the Accumulator of count(distinct x). A group may have more than one state can take.
+type Values struct {
+	table    *intern.Strings // a group's number, then a value
+	previous []uint32        // by entry: the group's one before, plus one
+	last     states[uint32]  // by group
+	scratch  []byte
+}
+
+// Grow implements Accumulator.
+func (v *Values) Grow(groups int) { v.last.Grow(groups) }
+
+// Update implements Accumulator.
+func (v *Values) Update(groups []uint32, rows vec.Selection, args []*vec.Vector) {
+	for _, row := range rows {
+		group := groups[row]
+		v.scratch = appendDistinct(binary.LittleEndian.AppendUint32(v.scratch[:0], group), args[0], row)
+		if entry := v.table.Number(vec.AsString(v.scratch)); int(entry) == len(v.previous) {
+			v.previous, v.last.of[group] = append(v.previous, v.last.of[group]), entry+1
+		}
+	}
+}
+
+func appendDistinct(dst []byte, v *vec.Vector, row int32) []byte {
+	if v.Type != vec.String {
+		start := len(dst)
+		dst = binary.AppendVarint(append(dst, 0), vec.WordInt(v.Word(row)))
+		dst[start] = byte(len(dst) - start - 1)
+		return dst
+	}
+	text := v.Strings[row]
+	if len(text) <= sha256.Size {
+		return append(append(dst, byte(len(text))), text...)
+	}
+	digest := sha256.Sum256(vec.AsBytes(text))
+	return append(append(append(dst, digestLength), digest[:]...), 0)
+}
+
+// AppendState appends some of a group's values, and forgets them.
+func (v *Values) AppendState(dst []byte, group uint32) []byte {
+	dst = append(dst, listed)
+	last := &v.last.of[group]
+	for end := len(dst) + chunkBytes; *last != 0 && len(dst) < end; *last = v.previous[*last-1] {
+		dst = append(dst, v.table.At(*last - 1)[4:]...)
+	}
+	return dst
+}
+
+// More reports whether AppendState has left any of a group's values.
+func (v *Values) More(group uint32) bool { return v.last.of[group] != 0 }
+
+// Bytes implements Accumulator.
+func (v *Values) Bytes() int { return v.table.Bytes() + 24*len(v.previous) + 4*len(v.last.of) }
+
+// Reset implements Accumulator.
+func (v *Values) Reset() {
+	v.table.Reset()
+	v.last.Reset()
+	v.previous = intern.Emptied(v.previous)
+}
+
+// AppendEmpty appends a function's state of no rows.
+func AppendEmpty(dst []byte, f Function) []byte {
+	a := f.NewAccumulator()
+	a.Grow(1)
+	return a.AppendState(dst, 0)
+}

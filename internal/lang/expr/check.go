@@ -1,0 +1,220 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/lang/suggest"
+)
+
+// A checker turns nodes into terms. A nil term means that its error has been reported: what stands
+// on it says nothing more, but its neighbours are still checked.
+type checker struct {
+	source     string
+	scope      Scope
+	functions  map[string]function
+	aggregates map[string]aggregateFunction
+	errors     []Error
+
+	inAggregate, inOver bool
+}
+
+var errTooManyTerms = fmt.Errorf("an expression may have at most %d operators and operands", maxTerms)
+
+var quantileNames = regexp.MustCompile(`^(median|p\d+|(approx_)?percentile(_\w+)?|quantile(_\w+)?)$`)
+
+func didYouMean(word string, known []string) string {
+	if meant, ok := suggest.Closest(word, known); ok {
+		return fmt.Sprintf("; did you mean %q?", meant)
+	}
+	return ""
+}
+
+func (c *checker) fail(offset int, format string, args ...any) *term {
+	c.errors = append(c.errors, Error{Offset: offset, Message: fmt.Sprintf(format, args...)})
+	return nil
+}
+
+func (c *checker) textOf(n *node) string { return c.source[n.start:n.end] }
+
+// check returns the term for a node that must have a value.
+func (c *checker) check(n *node) *term {
+	t := c.checkOperand(n)
+	if t != nil && t.interval != nil {
+		return c.fail(n.start, "%s", errStrayInterval)
+	}
+	return t
+}
+
+// checkOperand also allows an interval.
+func (c *checker) checkOperand(n *node) *term {
+	var t *term
+	switch n.kind {
+	case nameNode, quotedNameNode:
+		t = c.field(n)
+	case operatorNode:
+		t = c.bind(n, n.value, operator(n.value))
+	case callNode:
+		t = c.function(n)
+	case starNode:
+		return c.fail(n.start, "* stands for every row only in count(*)")
+	default:
+		var err error
+		if t, err = literal(n); err != nil {
+			return c.fail(n.start, "%s", err)
+		}
+	}
+	if t != nil {
+		t.offset, t.text = n.start, c.textOf(n)
+	}
+	return t
+}
+
+func literal(n *node) (t *term, err error) {
+	switch {
+	case n.kind == numberNode:
+		return numberLiteral(n.value)
+	case n.kind == intervalNode:
+		span, err := parseInterval(n.value)
+		return &term{interval: &span, canonical: fmt.Sprintf("interval(%d,%d,%d)", span.months, span.days, span.nanos)}, err
+	case n.kind == stringNode:
+		t = constantTerm(vec.String, n.value)
+		t.literal, t.canonical = true, boundCanonical("'"+strings.ReplaceAll(n.value, "'", "''")+"'")
+		return t, nil
+	case n.value == "null":
+		t = nullTerm(vec.Null)
+	default:
+		t = constantTerm(vec.Bool, bit(n.value == "true"))
+	}
+	t.canonical = n.value
+	return t, nil
+}
+
+func numberLiteral(text string) (*term, error) {
+	digits, ok := plainNumber(text)
+	if ok && !strings.ContainsAny(digits, ".eE") {
+		n, err := strconv.ParseInt(digits, 10, 64)
+		if err != nil {
+			return nil, fmt.Errorf("%s is too large for an int; add .0 to make it a float", shorten(text))
+		}
+		t := constantTerm(vec.Int, n)
+		t.canonical = strconv.FormatInt(n, 10)
+		return t, nil
+	}
+	x, err := strconv.ParseFloat(digits, 64)
+	if errors.Is(err, strconv.ErrRange) {
+		return nil, fmt.Errorf("%s is too large for a float", shorten(text))
+	}
+	if !ok || err != nil {
+		return nil, fmt.Errorf("%s is not a number", shorten(text))
+	}
+	t := constantTerm(vec.Float, x)
+	t.digits, t.canonical = digits, strconv.FormatFloat(x, 'e', -1, 64)
+	return t, nil
+}
+
+func findField(fields []Field, name string) (Field, bool) {
+	i := slices.IndexFunc(fields, func(f Field) bool { return f.Name == name })
+	if i < 0 {
+		return Field{}, false
+	}
+	return fields[i], true
+}
+
+func (c *checker) field(n *node) *term {
+	visible, hidden := c.scope.Fields, c.scope.Input
+	if c.inAggregate {
+		visible, hidden = hidden, visible
+	}
+	if f, ok := findField(visible, n.value); ok {
+		return fieldTerm(f)
+	}
+	names := make([]string, len(visible))
+	for i, f := range visible {
+		names[i] = f.Name
+	}
+	name := shorten(n.value)
+	_, isHidden := findField(hidden, n.value)
+	message, suggestion := fmt.Sprintf("unknown field %q", name), didYouMean(n.value, names)
+	switch {
+	case isHidden && c.inAggregate:
+		message = fmt.Sprintf("%q is a column of the report, but inside an aggregate a name is an input field", name)
+	case isHidden && c.inOver:
+		message = fmt.Sprintf("%q is an input field, but with over a name is a by field or an earlier column", name)
+	case isHidden:
+		message = fmt.Sprintf("%q is an input field: use it inside an aggregate, such as max(%s), or add it to by",
+			name, shorten(c.textOf(n)))
+	case suggestion != "":
+		message += suggestion
+	case n.kind == quotedNameNode:
+		message += fmt.Sprintf("; double quotes make a name, and text is written '%s'", strings.ReplaceAll(name, "'", "''"))
+	case len(names) > 0:
+		message += "; the fields here are " + shorten(strings.Join(names, ", "))
+	}
+	c.errors = append(c.errors, Error{Offset: n.start, Message: message, Name: n.value})
+	return nil
+}
+
+func (c *checker) knows(name string) bool {
+	return c.functions[name].bind != nil || c.aggregates[name].bind != nil || name == "lag"
+}
+
+func (c *checker) function(n *node) *term {
+	name := standardName(n.value)
+	if fn, isAggregate := c.aggregates[name]; isAggregate {
+		return c.aggregate(n, name, fn)
+	}
+	switch fn := c.functions[name]; {
+	case !c.knows(name) && quantileNames.MatchString(name):
+		return c.fail(n.start, "unknown function %q; use approx_quantile(x, 0.5) for the median, or 0.95 for p95", shorten(n.value))
+	case !c.knows(name):
+		names := slices.Concat(slices.Sorted(maps.Keys(c.functions)), slices.Sorted(maps.Keys(c.aggregates)))
+		return c.fail(n.start, "unknown function %q%s", shorten(n.value), didYouMean(name, append(names, "lag")))
+	case n.filter != nil:
+		return c.fail(n.filter.start, "filter (where …) goes with an aggregate, and %s is not one", name)
+	case n.distinct:
+		return c.fail(n.start, "%s cannot take distinct; only count can", name)
+	case n.over != nil && name == "lag":
+		return c.fail(n.over.start, "lag takes no over: it looks at the same group, as in lag(calls, interval '1 day')")
+	case n.over != nil:
+		return c.fail(n.over.start, "over goes with an aggregate, and %s is not one", name)
+	case name == "lag":
+		return c.lag(n)
+	case !takes(fn.parameters, len(n.args)):
+		return c.fail(n.start, "wrong number of arguments: write %s(%s)", name, fn.parameters)
+	default:
+		return c.bind(n, name, fn.bind)
+	}
+}
+
+// bind checks a node's arguments, and has bind make the term from them.
+func (c *checker) bind(n *node, name string, bind binder) *term {
+	call := &call{checker: c, node: n, name: name}
+	checkArg := c.check
+	if name == "+" || name == "-" {
+		checkArg = c.checkOperand
+	}
+	forms, ok := call.checkArguments(checkArg)
+	if !ok {
+		return nil
+	}
+	bound := bind(call)
+	if bound == nil {
+		return nil
+	}
+	if bound.below > maxTerms {
+		return c.fail(n.start, "%s", errTooManyTerms)
+	}
+	if call.usesZone {
+		call.name += "@" + c.scope.Zone.String()
+	}
+	t := *bound // which may be one of the arguments
+	t.literal, t.digits, t.canonical = false, "", canonicalCall(call.name, append(forms, call.exactForms...)...)
+	return &t
+}

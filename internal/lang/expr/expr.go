@@ -1,0 +1,134 @@
+// Package expr compiles SQL expressions into loops over columns.
+//
+// Text is cut into tokens and parsed into nodes. The checker binds each node to a typed term, and
+// folds those whose operands are all constant. Terms are shared and read-only; an Evaluator turns
+// them into steps that own their buffers.
+package expr
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/data/vec"
+)
+
+// The limits are far above what people write. They bound the stack, and the vectors a worker holds.
+const (
+	maxTextBytes   = 256 << 10 // leaves room for long lists after "in"
+	maxNesting     = 200
+	maxTerms       = 5000
+	maxStringBytes = 16 << 20  // of a result: as much as a record may have
+	maxListItems   = 1_000_000 // so that a batch's elements can be numbered in 31 bits
+)
+
+// A Field is a name that an expression may use.
+type Field struct {
+	Name      string
+	Type      vec.Type
+	Slot      int
+	Canonical string // what the field's value is made from
+}
+
+// An Aggregate is one call of an aggregate function.
+type Aggregate struct {
+	Func        string
+	Arg, Filter *Expr // over Scope.Input; either may be nil
+	By          *Expr // the second argument of arg_min and arg_max
+	Distinct    bool  // only for count
+	Quantile    float64
+	User        Implementation // nil for a built-in
+	Type        vec.Type
+	Canonical   string
+}
+
+// An Over aggregates a column across one window's groups. Its expressions read Scope.Fields.
+type Over struct {
+	Aggregate
+	Partition []Field
+	Canonical string
+}
+
+// A Lag is a column's value in an earlier window of the same group.
+type Lag struct {
+	Field     Field
+	Earlier   func(t int64) int64 // the time that much before t, or the least int64 if there is none
+	Longest   time.Duration       // that it can reach back
+	Canonical string
+}
+
+// A Scope is what an expression can refer to.
+type Scope struct {
+	Fields []Field
+	Zone   *time.Location // UTC if nil
+
+	Input     []Field             // what names mean inside an aggregate
+	Aggregate func(Aggregate) int // gives the call its result slot; nil where aggregates are not allowed
+	Over      func(Over) int      // likewise
+	Lag       func(Lag) int
+
+	// What a Go user has added, under names that CheckUserName allows.
+	Functions  map[string]UserFunction
+	Aggregates map[string]UserAggregate
+}
+
+// An Error is one fault in an expression's text.
+type Error struct {
+	Offset  int // in bytes
+	Message string
+	Name    string // the unknown field, if that is the fault
+}
+
+func (e Error) Error() string { return e.Message }
+
+// An Expr is a compiled expression. It is safe for concurrent use.
+type Expr struct {
+	text string
+	root *term
+}
+
+// Compile parses and checks text. It returns the first syntax error, or else every other error.
+func Compile(text string, scope Scope) (*Expr, []Error) {
+	if len(text) > maxTextBytes {
+		return nil, []Error{{Message: fmt.Sprintf("an expression may have at most %d KiB", maxTextBytes>>10)}}
+	}
+	tree, err := parse(text)
+	if err != nil {
+		return nil, []Error{*err}
+	}
+	scope.Zone = cmp.Or(scope.Zone, time.UTC)
+	c := checker{source: text, scope: scope, functions: functions(), aggregates: aggregateFunctions()}
+	c.addUsers()
+	root := c.check(tree)
+	if root == nil {
+		slices.SortStableFunc(c.errors, func(a, b Error) int { return cmp.Compare(a.Offset, b.Offset) })
+		return nil, c.errors
+	}
+	return &Expr{text: strings.TrimSpace(text), root: root}, nil
+}
+
+// Ref returns the expression that is just f.
+func Ref(f Field) *Expr { return &Expr{text: f.Name, root: fieldTerm(f)} }
+
+// Type returns the type of the result.
+func (e *Expr) Type() vec.Type { return e.root.typ }
+
+// Text returns the expression as it was written.
+func (e *Expr) Text() string { return e.text }
+
+// Fallible reports whether the expression can fail a row.
+func (e *Expr) Fallible() bool { return e.root.fallible }
+
+// Canonical returns a normal form of bounded size, in which each field is replaced by its own
+// Canonical. Spacing, letter case, synonyms and slots make no difference to it; the time zone does,
+// where it matters. Fingerprints of stored state are made from it, so it must never change.
+func (e *Expr) Canonical() string { return e.root.canonical }
+
+// Slots returns the columns that Eval reads, in ascending order.
+func (e *Expr) Slots() []int {
+	slots := e.root.appendSlots(nil)
+	slices.Sort(slots)
+	return slices.Compact(slots)
+}

@@ -1,0 +1,195 @@
+// Package plan is a job after it has been checked: a typed graph, with every name resolved.
+// It is read-only once built, and shared by all workers.
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/format"
+	"github.com/weir/weir/internal/format/registry"
+	"github.com/weir/weir/internal/lang/expr"
+)
+
+// A Job is the whole graph.
+//
+// Users see nodes. The engine sees stages, where batches begin, and the streams and reports that
+// work on them. One node may be several of those, which all bear its name.
+type Job struct {
+	Registry *registry.Client // shared by all its formats
+
+	InGo bool // it is a Go program's dataflow, and has no job file
+
+	Name    string
+	Zone    *time.Location
+	Nodes   []Node
+	Sources []*Source
+	Tables  []*Table
+	Stages  []*Stage  // each after those that it reads
+	Streams []*Stream // likewise
+	Reports []*Report
+	Outputs []*Output // the written nodes, in the order of Nodes
+}
+
+// A Node is something that the user has named.
+type Node struct {
+	Name string
+	Kind NodeKind
+}
+
+// A NodeKind is what a job file calls a node.
+type NodeKind string
+
+const (
+	SourceNode NodeKind = "source"
+	TableNode  NodeKind = "table"
+	StreamNode NodeKind = "stream"
+	ReportNode NodeKind = "report"
+	AlertNode  NodeKind = "alert"
+)
+
+// Weir's own topics are the job's name with these endings.
+const (
+	RejectsSuffix = ".rejects"
+	ShuffleSuffix = ".shuffle"
+	StateSuffix   = ".state"
+)
+
+// A Source reads one topic. Its fields take the first slots of its batches, in their declared order.
+type Source struct {
+	Index  int // in Job.Sources
+	Name   string
+	Topic  string // without WEIR_PREFIX
+	Format *format.Spec
+	Stage  *Stage // nil for a table's
+
+	NewDecoder func() Decoder // a Go program's own; Format then only cuts files into records
+	Described  []string       // what it does then, for people
+	NoTopic    bool           // the program feeds it
+
+	Lateness    time.Duration
+	Idle        time.Duration // 0 is never
+	MaxAhead    time.Duration
+	StartLatest bool
+
+	Ingest bool   // it takes records over HTTP
+	Listen string // the TCP address on which it takes lines, if any
+}
+
+// A source's defaults.
+const (
+	DefaultLateness = 10 * time.Second
+	DefaultIdle     = 30 * time.Second
+	DefaultMaxAhead = time.Hour
+)
+
+// Inputs implements Origin.
+func (*Source) Inputs() []Input { return nil }
+
+// Describe implements Origin.
+func (s *Source) Describe() []string {
+	if s.NewDecoder != nil {
+		return s.Described
+	}
+	used := slices.DeleteFunc(slices.Clone(s.Format.Fields), func(f format.Field) bool { return !f.Used })
+	lines := []string{fmt.Sprintf("decodes %s: %s", s.Format.Kind, List(used, func(f format.Field) string { return f.Name }, "no fields"))}
+	if s.Stage == nil {
+		return lines
+	}
+	eventTime := "the record's timestamp"
+	if s.Format.TimeField >= 0 {
+		eventTime = s.Format.Fields[s.Format.TimeField].Name
+	}
+	return append(lines, fmt.Sprintf("event time: %s, lateness %s", eventTime, DurationText(s.Lateness)))
+}
+
+// Lineage implements Origin.
+func (s *Source) Lineage(*Stage) []string { return []string{s.Topic} }
+
+// Prune implements Origin. A source's format is compiled from the usage afterwards.
+func (*Source) Prune(*Stage, Usage) {}
+
+// A Table holds the latest row of each key, from a file or else from its Source's topic.
+type Table struct {
+	*Source // its Index is in Job.Tables
+	File    string
+	Key     []expr.Field
+	Fields  []expr.Field // the others that a lookup uses
+}
+
+// Feedable lists what is read from topics, and so can be given files instead: the sources, then tables.
+func (j *Job) Feedable() []*Source {
+	all := j.Sources[:len(j.Sources):len(j.Sources)]
+	for _, t := range j.Tables {
+		if t.File == "" {
+			all = append(all, t.Source)
+		}
+	}
+	return all
+}
+
+// A Stream filters a stage's rows and adds fields to them.
+type Stream struct {
+	Index  int // in Job.Streams
+	Name   string
+	Input  Input
+	Steps  []Step       // select needs none: it only changes Fields
+	Fields []expr.Field // of the rows that come out
+	Output *Output      // nil unless written
+
+	Key       *expr.Expr   // nil for records without a key
+	Final     bool         // its rows are a report's or an alert's
+	KeyFields []expr.Field // of those
+}
+
+// A Step is a filter, the computing of one field, or a lookup.
+type Step struct {
+	Expr   *expr.Expr
+	Name   string // of the field set; empty for a filter
+	Slot   int    // of the field set: always a new one, even where its name replaces another field's
+	Lookup *Lookup
+}
+
+// A Lookup adds a table's fields.
+type Lookup struct {
+	Table  *Table
+	By     []*expr.Expr
+	Fields []Carried
+}
+
+// An Output is a written node.
+type Output struct {
+	Index   int // in Job.Outputs
+	Node    string
+	Topic   string        // without WEIR_PREFIX
+	Fields  []string      // the keys of a row, in order
+	Types   []vec.Type    // beside Fields
+	Updates bool          // a later row replaces an earlier one with its key
+	Window  time.Duration // the longest that a window of those updates lasts; 0 for running totals
+
+	AvroSchema string   // of its values on Kafka; empty for JSON
+	Sink       *Sink    // nil unless a Go program writes the rows
+	Archive    *Archive // nil without one
+}
+
+// A Run is how a job is being run.
+type Run struct {
+	Shards int
+	// Bounded is for files: nothing is late, and only final rows and each running total's last row are written.
+	Bounded bool
+	// BatchBytes is how much output one batch may make before it has to yield to a commit. 0 is no limit.
+	BatchBytes int
+	// RowBytes is the most that a row's key and value may take, by Output.Index. Nil is no limit.
+	RowBytes []int
+	// AvroHeaders start the values of Avro outputs, by Output.Index. An output without one is written as JSON.
+	AvroHeaders map[int][]byte
+}
+
+// A Feed is one topic or file of a source.
+type Feed struct {
+	Source *Source
+	Format *format.Spec // the source's, or one with a file's own column order
+	Origin string       // the name that rejects give it
+}

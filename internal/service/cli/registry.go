@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/sr/srfake"
+
+	"github.com/weir/weir/internal/format"
+	"github.com/weir/weir/internal/format/registry"
+)
+
+// useRegistry gives the job its Schema Registry, if one is set. Waiting for it ends with ctx.
+func (s *setup) useRegistry(ctx context.Context) error {
+	return s.job.Registry.Use(ctx, s.Registry(s.log))
+}
+
+// checkForKafka refuses a job whose topics could not be read or written.
+func (s *setup) checkForKafka() error {
+	var faults []error
+	for _, source := range s.job.Feedable() {
+		if source.Format.Kind == format.Parquet {
+			faults = append(faults, fmt.Errorf(`source %s: parquet is for files, in "weir local" and "weir dev"; `+
+				`with format: json, "weir feed" puts their rows on a topic`, source.Name))
+		}
+	}
+	if user := s.job.Registry.NeededBy; user != "" && !s.job.Registry.IsSet() {
+		faults = append(faults, fmt.Errorf("%s needs a Schema Registry: %w", user, registry.ErrNotSet))
+	}
+	if err := errors.Join(faults...); err != nil {
+		return usageError{err}
+	}
+	return nil
+}
+
+// embedRegistry starts a registry in memory for a job that needs one and has none. Else its URL is empty.
+func (s *setup) embedRegistry(ctx context.Context) (url string, stop func(), err error) {
+	if s.job.Registry.NeededBy == "" || s.job.Registry.IsSet() {
+		return "", func() {}, nil
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", nil, err
+	}
+	server := &http.Server{Handler: srfake.NewRegistry().Handler(), ReadHeaderTimeout: 10 * time.Second}
+	go func() { _ = server.Serve(listener) }() // it ends with stop
+	url = "http://" + listener.Addr().String()
+	return url, func() { _ = server.Close() }, s.job.Registry.Use(ctx, registry.Options{URLs: []string{url}, Logger: s.log})
+}

@@ -1,0 +1,215 @@
+// Package query answers for a report's current rows, from all the instances of a job.
+package query
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/lang/plan"
+	"github.com/weir/weir/internal/lang/suggest"
+	"github.com/weir/weir/processors"
+	"github.com/weir/weir/processors/operator"
+)
+
+const (
+	// maxReads of shards run at once, so that queries cannot crowd out the job.
+	maxReads = 4
+	// timeout is how long a shard has to answer before it counts as unavailable.
+	timeout = 3 * time.Second
+)
+
+// Options say how an instance and the job's others reach each other.
+type Options struct {
+	Token   string
+	Address string // that this instance advertises
+	TLS     bool   // the instances serve HTTPS
+	Logger  *slog.Logger
+}
+
+// A Server has the routes.
+type Server struct {
+	Options
+	current func() (*plan.Job, *engine.View)
+	secret  func() ([]byte, error)
+	logged  rate.Sometimes
+	reads   chan struct{}
+	client  *http.Client
+	owners  owners
+}
+
+// NewServer takes a function that returns the running job and its view, which is nil while there is none.
+func NewServer(current func() (*plan.Job, *engine.View), o Options) *Server {
+	return &Server{
+		Options: o, current: current, logged: rate.Sometimes{Interval: time.Minute}, reads: make(chan struct{}, maxReads),
+		secret: sync.OnceValues(func() ([]byte, error) { return stretch(o.Token) }),
+		client: &http.Client{ // without a proxy or redirects
+			Transport: &http.Transport{
+				MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute,
+				// Certificates rarely name an instance's own address. The sealed messages prove who answers.
+				TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
+			},
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+	}
+}
+
+// A request is what a user wants, and what one instance asks another.
+type request struct {
+	Report string             `json:"report"`
+	Wanted map[string]*string `json:"wanted"`
+	From   []byte             `json:"from"`
+	Limit  int                `json:"limit"`
+	Shards []int32            `json:"shards"`
+
+	partial bool // the user would rather have some shards' rows than none
+}
+
+// An answer lacks the shards that could not be read.
+type answer struct {
+	Fields []string                `json:"fields"`
+	Pages  map[int32]operator.Page `json:"pages"`
+}
+
+// A refusal is an error with its HTTP status.
+type refusal struct {
+	status int
+	error
+}
+
+func (s *Server) prepare(r request) (*engine.View, *processors.Query, error) {
+	job, view := s.current()
+	var names []string
+	for _, report := range job.Reports {
+		if names = append(names, report.Name); report.Name != r.Report {
+			continue
+		}
+		if view == nil {
+			return nil, nil, refusal{http.StatusServiceUnavailable, errors.New("this instance is starting or recovering")}
+		}
+		q, err := view.NewQuery(report, r.Wanted)
+		if err != nil {
+			return nil, nil, refusal{http.StatusBadRequest, err}
+		}
+		return view, q, nil
+	}
+	for _, out := range job.Outputs {
+		if out.Node == r.Report {
+			return nil, nil, refusal{http.StatusNotFound, fmt.Errorf("%q is not a report, and its rows are only in its topic, %s; the reports are %q", out.Node, out.Topic, names)}
+		}
+	}
+	if meant, ok := suggest.Closest(r.Report, names); ok {
+		return nil, nil, refusal{http.StatusNotFound, fmt.Errorf("the job has no report %q; did you mean %q?", r.Report, meant)}
+	}
+	return nil, nil, refusal{http.StatusNotFound, fmt.Errorf("the job has no report %.100q; it has %q", r.Report, names)}
+}
+
+// readOwn reads those of the shards that are here.
+func (s *Server) readOwn(ctx context.Context, view *engine.View, q *processors.Query, r request) answer {
+	a := answer{Fields: q.Fields(), Pages: map[int32]operator.Page{}}
+	for _, shard := range view.Own {
+		if !slices.Contains(r.Shards, shard) {
+			continue
+		}
+		select {
+		case s.reads <- struct{}{}:
+		case <-ctx.Done():
+			return a
+		}
+		page, err := view.Read(q, shard, r.From, r.Limit)
+		if <-s.reads; err != nil {
+			s.note(err)
+		} else {
+			a.Pages[shard] = page
+		}
+	}
+	return a
+}
+
+func (s *Server) note(err error) {
+	s.logged.Do(func() {
+		s.Logger.Warn("a query could not read a shard; this is logged at most once a minute", "error", err)
+	})
+}
+
+// A result is one page of all the shards' rows.
+type result struct {
+	fields      []string
+	rows        []operator.Found
+	next        []byte
+	unavailable []int32
+}
+
+func (s *Server) gather(ctx context.Context, r request) (result, error) {
+	view, q, err := s.prepare(r)
+	if err != nil {
+		return result{}, err
+	}
+	if shard, only := q.Shard(); only && !view.Standby {
+		r.Shards = []int32{shard}
+	} else {
+		for shard := range int32(view.Shards) {
+			r.Shards = append(r.Shards, shard)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var others answer
+	var asking sync.WaitGroup
+	asking.Go(func() { others = s.askOthers(ctx, view, r) })
+	all := s.readOwn(ctx, view, q, r)
+	asking.Wait()
+	if all.add(others); view.Standby && others.Fields != nil {
+		all.Fields = others.Fields
+	}
+	out := merge(all, r)
+	if missing := len(out.unavailable); missing == len(r.Shards) || missing > 0 && !r.partial {
+		return out, unavailable(out.unavailable)
+	}
+	return out, nil
+}
+
+func unavailable(shards []int32) error {
+	return refusal{http.StatusServiceUnavailable, fmt.Errorf("shards %v are unavailable: they are moving or being restored, or their instance cannot be reached", shards)}
+}
+
+func (a *answer) add(other answer) {
+	for shard, page := range other.Pages {
+		a.Pages[shard] = page
+	}
+}
+
+// merge takes the first rows of all, as far as every shard has looked.
+func merge(a answer, r request) result {
+	out := result{fields: a.Fields, unavailable: []int32{}}
+	for _, shard := range r.Shards {
+		page, ok := a.Pages[shard]
+		if out.rows = append(out.rows, page.Rows...); !ok {
+			out.unavailable = append(out.unavailable, shard)
+		}
+		if page.Next != nil && (out.next == nil || bytes.Compare(page.Next, out.next) < 0) {
+			out.next = page.Next
+		}
+	}
+	slices.SortFunc(out.rows, func(a, b operator.Found) int { return bytes.Compare(a.Position, b.Position) })
+	for i, row := range out.rows {
+		if out.next != nil && bytes.Compare(row.Position, out.next) >= 0 {
+			out.rows = out.rows[:i]
+			break
+		} else if i == r.Limit {
+			out.rows, out.next = out.rows[:i], row.Position
+			break
+		}
+	}
+	return out
+}

@@ -1,0 +1,197 @@
+package watch
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/lang/plan"
+	"github.com/weir/weir/kafka"
+)
+
+// A Status is the whole job but for its rows.
+type Status struct {
+	Job   string `json:"job"`
+	Zone  string `json:"zone"`
+	Nodes []Node `json:"nodes"`
+	Now   int64  `json:"now"`
+	Error string `json:"error,omitempty"` // Kafka could not be asked, and the rest is missing
+
+	Epoch       int64      `json:"epoch,omitempty"` // counts are comparable while this stays the same
+	Rebalancing bool       `json:"rebalancing,omitempty"`
+	Instances   []Instance `json:"instances,omitempty"`
+	Sources     []Source   `json:"sources,omitempty"`
+	Shards      []Shard    `json:"shards,omitempty"`
+	Alerts      []Alert    `json:"alerts,omitempty"`
+	Rejects     *Rejects   `json:"rejects,omitempty"`
+	Rejected    int64      `json:"rejected"` // a count, like a node's
+}
+
+// An Instance is a member of the job's group.
+type Instance struct {
+	Name string `json:"name"`
+	Host string `json:"host"`
+}
+
+// A Source has no partitions while its topic does not exist.
+type Source struct {
+	Name       string      `json:"name"`
+	Topic      string      `json:"topic"`
+	Lateness   int64       `json:"lateness"`
+	Idle       int64       `json:"idle"` // 0 is never
+	Partitions []Partition `json:"partitions,omitempty"`
+}
+
+// A Partition is one of a source's.
+type Partition struct {
+	Index     int32     `json:"index"`
+	Owner     string    `json:"owner,omitempty"`
+	Condition Condition `json:"condition"`
+	Lag       int64     `json:"lag"`
+	EventTime *int64    `json:"eventTime,omitempty"` // the greatest
+	Heard     int64     `json:"heard,omitempty"`
+	Moved     int64     `json:"moved,omitempty"`
+
+	source     *plan.Source
+	checkpoint engine.Checkpoint
+}
+
+// A Condition is why a partition's event time is where it is.
+type Condition string
+
+const (
+	Live       Condition = "live"
+	Unassigned Condition = "unassigned"
+	Leaderless Condition = "leaderless"
+	Behind     Condition = "behind"  // it has records that wait to be read
+	Blocked    Condition = "blocked" // by a producer's open transaction
+	Idle       Condition = "idle"
+	Empty      Condition = "empty"  // it has given no event time
+	Silent     Condition = "silent" // it is read to its end, and not yet idle
+	Stale      Condition = "stale"  // it is heard, but its event time does not move
+)
+
+// A Shard is a partition of the shuffle.
+type Shard struct {
+	Owner  string `json:"owner,omitempty"`
+	Lag    int64  `json:"lag"`
+	Behind bool   `json:"behind,omitempty"`
+}
+
+// Lags under these are never news on their own. A shard commits no offset for a commit marker.
+const (
+	smallSourceLag  = 100
+	smallShuffleLag = 20
+)
+
+// Status looks at the job.
+func (w *Watcher) Status() Status {
+	status := Status{Job: w.group, Zone: w.job.Zone.String(), Nodes: slices.Clone(w.graph), Now: time.Now().UnixMilli()}
+	if err := w.ask(func(ctx context.Context, l *link) { w.fill(ctx, l, &status) }); err != nil {
+		status.Error = err.Error()
+	}
+	return status
+}
+
+func (w *Watcher) fill(ctx context.Context, l *link, status *Status) {
+	s := l.survey
+	status.Now, status.Epoch, status.Instances = s.at.UnixMilli(), l.opened.UnixMilli(), s.instances
+	status.Rebalancing = len(s.instances) > 0 && s.group != "Stable"
+	for i := range w.sources {
+		status.Sources = append(status.Sources, w.source(l, &w.sources[i]))
+	}
+	for i := range s.topics[w.group+plan.ShuffleSuffix] {
+		p := kafka.Partition{Topic: w.group + plan.ShuffleSuffix, Index: int32(i)}
+		overdue, _ := l.overdue(p)
+		status.Shards = append(status.Shards, Shard{Owner: s.owners[p], Lag: s.lag(p), Behind: overdue && s.lag(p) > smallShuffleLag})
+	}
+	for i := range status.Nodes {
+		n := &status.Nodes[i]
+		if n.Kind == plan.SourceNode {
+			n.Count = s.offsetsRead(n.Reads)
+		} else if n.Writes != "" {
+			n.Count = new(l.counts[n.Writes])
+		}
+		var partitions []Partition
+		for _, source := range n.waits {
+			partitions = append(partitions, status.Sources[source.Index].Partitions...)
+		}
+		if n.waits != nil {
+			n.Wait = new(waitOf(n.window, partitions, s.at, w.patience))
+		}
+		if n.Kind == plan.AlertNode && n.output != nil {
+			status.Alerts = append(status.Alerts, digestOf(l.alerts, n.Name).get(ctx, l, n.Writes, alertDepth, decoding(n, n.alert)))
+		}
+	}
+	status.Rejects, status.Rejected = new(l.rejects.get(ctx, l, w.rejectsTopic(), rejectDepth, rejectsIn)), l.counts[w.rejectsTopic()]
+}
+
+func digestOf[T any](digests map[string]*digest[T], node string) *digest[T] {
+	if digests[node] == nil {
+		digests[node] = new(digest[T])
+	}
+	return digests[node]
+}
+
+// offsetsRead is nil until every partition has a position, since a first one would look like a burst.
+func (s *survey) offsetsRead(topic string) *int64 {
+	var sum int64
+	for i := range s.topics[topic] {
+		checkpoint, found := s.checkpoints[kafka.Partition{Topic: topic, Index: int32(i)}]
+		if !found {
+			return nil
+		}
+		sum += checkpoint.Offset
+	}
+	return &sum
+}
+
+func (w *Watcher) source(l *link, source *plan.Source) Source {
+	s := l.survey
+	out := Source{Name: source.Name, Topic: w.options.Prefix + source.Topic, Lateness: source.Lateness.Milliseconds(), Idle: source.Idle.Milliseconds()}
+	for i := range s.topics[out.Topic] {
+		id := kafka.Partition{Topic: out.Topic, Index: int32(i)}
+		checkpoint, found := s.checkpoints[id]
+		if !found {
+			checkpoint.Newest = shuffle.Never
+		}
+		p := Partition{Index: id.Index, Owner: s.owners[id], Lag: s.lag(id), Heard: checkpoint.Heard, Moved: checkpoint.Moved, source: source, checkpoint: checkpoint}
+		if checkpoint.Newest != shuffle.Never {
+			p.EventTime = new(millis(checkpoint.Newest))
+		}
+		longAgo := s.at.Add(-w.patience)
+		overdue, known := l.overdue(id)
+		if !known {
+			overdue = p.Lag > smallSourceLag && checkpoint.Newest < longAgo.UnixNano()
+		}
+		p.Condition = p.condition(s.extent(id), overdue, longAgo.UnixMilli())
+		out.Partitions = append(out.Partitions, p)
+	}
+	return out
+}
+
+func (p Partition) condition(e extent, overdue bool, longAgo int64) Condition {
+	switch {
+	case p.Owner == "":
+		return Unassigned
+	case p.checkpoint.Idle:
+		return Idle
+	case !e.known:
+		return Leaderless
+	case overdue:
+		return Behind
+	case p.Lag == 0 && e.end > e.stable && p.Heard < longAgo:
+		return Blocked
+	case p.EventTime == nil:
+		return Empty
+	case p.Heard < longAgo:
+		return Silent
+	case p.Moved < longAgo:
+		return Stale
+	}
+	return Live
+}
+
+func millis(nanos int64) int64 { return time.Unix(0, nanos).UnixMilli() }
