@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/internal/lang/plan"
+	"github.com/weir/weir/processors/join"
 	"github.com/weir/weir/topology/build"
 	"github.com/weir/weir/topology/yamltree"
 )
@@ -123,7 +124,7 @@ func (s *streamLoader) loadJoin(v *value) {
 		From: from, Revision: s.revision,
 		Text:     fmt.Sprintf("%s join with %s by %s within %s", kind, with.Text, plan.Names(leftKey), plan.DurationText(within)),
 		Identity: fmt.Sprint("join ", kind, " ", int64(within)),
-	}, within, outer))
+	}, join.Spec{Reach: [2]time.Duration{within, within}, Outer: outer}))
 	r := left.then(build.Rows{Stage: stage, Depth: max(left.Depth, right.Depth) + 1})
 	r.partial = r.partial || len(right.broken) > 0
 	bring := func(side int, field expr.Field, name, how string) {

@@ -26,18 +26,18 @@ import (
 type Operator struct {
 	exchange.Keyed
 	Within time.Duration
-	Outer  [2]bool // by side: a row without a partner is given alone
+	Spec
 }
 
 // New returns a join. A null key matches nothing.
-func New(keyed plan.Keyed, within time.Duration, outer [2]bool) *Operator {
+func New(keyed plan.Keyed, spec Spec) *Operator {
 	for side, from := range keyed.From {
 		from.Nulls = plan.NullsDropped
-		if outer[side] {
+		if spec.Outer[side] {
 			from.Nulls = plan.NullsApart
 		}
 	}
-	return &Operator{exchange.Keyed{Keyed: keyed}, within, outer}
+	return &Operator{exchange.Keyed{Keyed: keyed}, spec.Reach[0], spec}
 }
 
 // Reach implements plan.Operator.

@@ -8,6 +8,7 @@ import (
 	"github.com/weir/weir/processors/aggregate"
 	"github.com/weir/weir/processors/alert"
 	"github.com/weir/weir/processors/analytic"
+	"github.com/weir/weir/processors/asof"
 	"github.com/weir/weir/processors/dedupe"
 	"github.com/weir/weir/processors/exchange"
 	"github.com/weir/weir/processors/join"
@@ -31,10 +32,11 @@ func Dedupe(k plan.Keyed, within time.Duration) plan.Operator {
 	return &dedupe.Operator{Keyed: keyed(k), Within: within}
 }
 
-// Join pairs the rows of two exchanges. A row of an outer side that has no partner is given alone.
-func Join(k plan.Keyed, within time.Duration, outer [2]bool) plan.Operator {
-	return join.New(k, within, outer)
-}
+// Join pairs the rows of two exchanges. k.Identity has to tell specs apart.
+func Join(k plan.Keyed, spec join.Spec) plan.Operator { return join.New(k, spec) }
+
+// AsOf gives each row of the first exchange with the latest row of the second.
+func AsOf(k plan.Keyed, spec asof.Spec) plan.Operator { return asof.New(k, spec) }
 
 // Over gives a window's rows totals across them.
 func Over(k plan.Keyed) plan.Operator { return &analytic.Over{Keyed: keyed(k)} }

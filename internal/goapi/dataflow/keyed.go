@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/internal/format/codec"
 	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/internal/lang/plan"
+	"github.com/weir/weir/processors/join"
 	"github.com/weir/weir/topology/build"
 )
 
@@ -72,7 +73,7 @@ func Join[TL, TR, K, L, R, U any](left, right *Node, name string, within time.Du
 		s.exchange(right, encoded(s, "right", rights, r.Value), 1, encoded(s, "key", keys, r.Key)),
 	}
 	carry(from[0], key, 2)
-	stage := s.addOperator(build.Join(keyed(fmt.Sprint("join within ", within), from...), within, [2]bool{}), textField("left"), textField("right"), textField("key"))
+	stage := s.addOperator(build.Join(keyed(fmt.Sprint("join within ", within), from...), join.Spec{Reach: [2]time.Duration{within, within}}), textField("left"), textField("right"), textField("key"))
 	stage.Shown[0], stage.Shown[1], stage.Shown[2] = shown(lefts), shown(rights), shown(keys)
 	return s.addNode(decoded(s, stage, func(columns []*vec.Vector, row int32) (U, error) {
 		left, leftErr := lefts.Decode(columns[0].Strings[row])
