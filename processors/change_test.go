@@ -2,7 +2,6 @@ package processors_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 )
 
@@ -62,19 +61,4 @@ func TestARevisionResetsOneReport(t *testing.T) {
 	r.read(0, "2,a,1")
 	r.drain(1)
 	r.expect("r final 00:00 k:a rows:2", "total k:a rows:1")
-}
-
-func TestASourceThatComesBackSkipsTheWindowsItHadBegun(t *testing.T) {
-	r := newRig(t, minutely)
-	r.read(0, "1,a,1")
-	r.expect()
-	r.source = strings.Replace(source, "format:", "topic: other\n    format:", 1)
-	r.restart(minutely)
-	r.read(1)
-	r.expect()
-	r.source = source
-	r.restart(minutely)
-	r.read(0, "2,a,1", "60,a,1")
-	r.drain(1)
-	r.expect("r final 01:00 k:a rows:1")
 }

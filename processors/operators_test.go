@@ -7,12 +7,6 @@ import (
 	"time"
 )
 
-// both moves both partitions on to a time, with rows that the jobs here leave out.
-func (r *rig) both(second int) {
-	r.read(0, fmt.Sprint(second, ",,"))
-	r.read(1, fmt.Sprint(second, ",,"))
-}
-
 // withStreams returns the job text for some reports, or none, and some streams.
 func withStreams(reports, streams string) string {
 	return "  none: {from: in, where: 'false', columns: {rows: count(*)}, to: none}\n" + reports + "\nstreams:\n" + streams
@@ -22,19 +16,6 @@ const signed = `
   asks: {from: in, steps: [{filter: n > 0}, {select: [k, n]}]}
   bids: {from: in, steps: [{filter: n < 0}, {select: [k, n]}]}
 `
-
-func TestDedupeTakesRowsInTheOrderOfTime(t *testing.T) {
-	r := newRig(t, withStreams("", `  first: {from: in, steps: [{filter: n > 0}, {dedupe: {by: [k], within: 10s}}, {select: [k, n]}]}`))
-	r.read(0, "3,a,3", "12,a,12", "11,a,11")
-	r.expect()
-	r.read(1, "2,a,2", "20,b,20", "14,b,14")
-	r.expect("first late 14,b,14", "first k:a n:2")
-	r.both(100)
-	r.expect("first k:a n:12", "first k:b n:20")
-	if r.groups() != 0 {
-		t.Errorf("%d keys are left after their time", r.groups())
-	}
-}
 
 func TestALoneRowIsWrittenInASilenceAndReachesItsWindow(t *testing.T) {
 	r := newRig(t, withStreams(`  lone: {from: pairs, window: 1m, columns: {unmatched: count(*) filter (where bids_n is null)}}`,

@@ -3,6 +3,7 @@ package processors_test
 import (
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +15,8 @@ import (
 	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors"
+	"github.com/weir/weir/processors/operator"
+	"github.com/weir/weir/processors/table"
 	"github.com/weir/weir/state"
 	"github.com/weir/weir/topology"
 )
@@ -27,41 +30,78 @@ sources:
     fields: {ts: {type: time, layout: unix}, k: string, n: int}
     time: ts
     lateness: 5s
-reports:
 `
 
-// A rig is both tiers by hand: two partitions and one shard, with the shuffle held between them.
+// ample is a budget that no test fills.
+const ample = 1 << 30
+
+// A setup is a way to run a job that must not change its rows.
+type setup struct {
+	name   string
+	shards int
+	// tiny makes everything yield as early as it can, and restarts the job after every commit.
+	tiny bool
+}
+
+// A rig is both tiers by hand: two partitions of each source and some shards, with the shuffle held between them.
 type rig struct {
 	testing.TB
-	store  *state.Store
-	source string
-	cache  int64 // bytes, from the next restart on
-	job    *plan.Job
+	setup
+	store *state.Store
+	cache int64 // bytes, from the next restart on
+	job   *plan.Job
 
-	senders   *processors.Program // apart from the shard's, as on another instance
-	folder    *processors.Worker
+	tables    table.Tables
+	senders   *processors.Program // apart from the shards', as on another instance
+	sender    *processors.Worker
 	newSender bool
-	reading   int // the source
-	newest    [2]int64
+	reading   int                 // the source
+	newest    map[[2]uint64]int64 // by source and partition
 	offset    int64
 	round     uint64
 	folded    int // the last partials' size
 
-	shuffle     [][]byte
-	shard       *processors.Shard
-	shardFolder *processors.Worker
-	changelog   map[string][]byte
-	written     []string
+	*rigShard // the first
+	all       []*rigShard
+	worker    *processors.Worker // of the shards
+	announced []shuffle.Progress // by them, last
+
+	written []string          // since they were last checked
+	net     map[string]int    // how often each row was appended, and the records that each node has rejected for a reason
+	latest  map[string]string // the updates by key
+}
+
+type rigShard struct {
+	shuffle   [][]byte
+	shard     *processors.Shard
+	changelog map[string][]byte
 }
 
 func newRig(t testing.TB, reports string) *rig {
-	r := &rig{TB: t, source: source, cache: 1 << 20, newest: [2]int64{shuffle.Never, shuffle.Never}, changelog: map[string][]byte{}}
+	return openRig(t, setup{shards: 1}, parse(t, source+"reports:\n"+reports))
+}
+
+func openRig(t testing.TB, how setup, job *plan.Job) *rig {
+	r := &rig{TB: t, setup: how, cache: 1 << 20, newest: map[[2]uint64]int64{}, net: map[string]int{}, latest: map[string]string{}}
+	for range how.shards {
+		r.all = append(r.all, &rigShard{changelog: map[string][]byte{}})
+	}
+	r.rigShard = r.all[0]
 	var err error
 	r.store, err = state.Open("state", state.Options{Memory: 4 << 20, FS: vfs.NewMem(), Logger: slog.New(slog.DiscardHandler)})
 	r.check(err)
 	t.Cleanup(func() { r.check(r.store.Close()) })
-	r.restart(reports)
+	r.restartAs(job)
 	return r
+}
+
+func parse(t testing.TB, text string) *plan.Job {
+	t.Helper()
+	job, err := topology.Parse("job.yaml", []byte(text), func(string) (string, bool) { return "", false })
+	if err != nil {
+		t.Fatal(err)
+	}
+	return job
 }
 
 func (r *rig) check(err error) {
@@ -71,20 +111,36 @@ func (r *rig) check(err error) {
 	}
 }
 
-// restart keeps only what was stored, and the messages not yet consumed.
-func (r *rig) restart(reports string) {
+func (r *rig) restart(reports string) { r.restartAs(parse(r, source+"reports:\n"+reports)) }
+
+// restartAs keeps only what was stored, and the messages not yet consumed. An edited job starts with empty tables.
+func (r *rig) restartAs(job *plan.Job) {
 	r.Helper()
-	var err error
-	r.job, err = topology.Parse("job.yaml", []byte(r.source+reports), func(string) (string, bool) { return "", false })
-	r.check(err)
-	r.senders = processors.NewProgram(r.job, plan.Run{Shards: 1}, nil)
-	r.folder, r.newSender = r.senders.NewWorker(), true
-	stored, err := r.store.Shard(0, r.cache)
-	r.check(err)
-	own := processors.NewProgram(r.job, plan.Run{Shards: 1}, nil)
-	r.shardFolder = own.NewWorker()
-	r.shard, err = own.OpenShard(stored, 0)
-	r.check(err)
+	if job != r.job {
+		r.job, r.tables = job, table.New(job)
+	}
+	r.senders = r.newProgram()
+	r.sender, r.newSender = r.senders.NewWorker(), true
+	r.reopenShards()
+}
+
+func (r *rig) newProgram() *processors.Program {
+	run := plan.Run{Shards: r.shards}
+	if r.tiny {
+		run.BatchBytes = 1
+	}
+	return processors.NewProgram(r.job, run, r.tables)
+}
+
+func (r *rig) reopenShards() {
+	program := r.newProgram()
+	r.worker = program.NewWorker()
+	for number, s := range r.all {
+		stored, err := r.store.Shard(int32(number), r.cache)
+		r.check(err)
+		s.shard, err = program.OpenShard(stored, int32(number))
+		r.check(err)
+	}
 }
 
 // read commits some rows of a partition to the shuffle.
@@ -92,99 +148,188 @@ func (r *rig) read(partition int32, rows ...string) {
 	r.send(partition, shuffle.Progress{}, rows...)
 }
 
+// both moves both partitions on to a time, with rows that have no other value.
+func (r *rig) both(second int) {
+	r.read(0, fmt.Sprint(second, ",,"))
+	r.read(1, fmt.Sprint(second, ",,"))
+}
+
 func (r *rig) idle(partition int32, silence time.Duration) {
 	r.send(partition, shuffle.Progress{Silence: silence})
 }
 
-func (r *rig) drain(id uint64) {
-	r.send(0, shuffle.Progress{Drain: id, Until: shuffle.Forever})
-	r.send(1, shuffle.Progress{Drain: id, Until: shuffle.Forever})
+func (r *rig) drain(id uint64) { r.drainUntil(id, shuffle.Forever) }
+
+// drainUntil ends every partition of every source.
+func (r *rig) drainUntil(id uint64, until int64) {
+	defer func(source int) { r.reading = source }(r.reading)
+	for r.reading = range r.job.Sources {
+		r.send(0, shuffle.Progress{Drain: id, Until: until})
+		r.send(1, shuffle.Progress{Drain: id, Until: until})
+	}
+}
+
+func (r *rig) batch(partition int32, rows []string) *record.Batch {
+	b := &record.Batch{Partition: partition}
+	for _, row := range rows {
+		b.Values, b.Offsets, b.Timestamps = append(b.Values, []byte(row)), append(b.Offsets, r.offset), append(b.Timestamps, -1)
+		r.offset++
+	}
+	return b
 }
 
 func (r *rig) send(partition int32, p shuffle.Progress, rows ...string) {
-	in, batch, first := r.job.Sources[r.reading], record.Batch{Partition: partition}, r.offset
-	for _, row := range rows {
-		batch.Values, batch.Offsets, batch.Timestamps = append(batch.Values, []byte(row)), append(batch.Offsets, r.offset), append(batch.Timestamps, -1)
-		r.offset++
+	in, first := r.job.Sources[r.reading], r.offset
+	batch, place := r.batch(partition, rows), [2]uint64{in.ID(), uint64(partition)}
+	before, known := r.newest[place]
+	if !known {
+		before = shuffle.Never
 	}
-	var results record.Results
-	newest, _ := r.folder.Decode(plan.Feed{Source: in, Format: in.Format}, &batch, time.Unix(1e9, 0))
-	r.folder.Fold(r.newest[partition], new(processors.Cursor), 0, &results)
-	r.newest[partition] = max(r.newest[partition], newest)
-	r.note(&results)
-	r.folded = r.folder.Bytes()
-
-	p.Source, p.Partitions, p.Partition, p.Round = in.ID(), 2, partition, r.round
-	p.Newest, p.Watermark = r.newest[partition], r.senders.Watermark(in, r.newest[partition])
-	news := shuffle.News{NewSender: r.newSender, Progress: shuffle.Summarize(p),
-		Spans: []shuffle.Span{{Source: in.ID(), Partition: partition, First: first, Last: r.offset - 1}}}
-	r.shuffle, r.newSender = append(r.shuffle, r.folder.Pack(0, []shuffle.Flushed{r.folder.Flush()}, news)...), false
-}
-
-// commit has the shard consume the shuffle, and seals it once.
-func (r *rig) commit(budget int) {
-	r.Helper()
-	for _, message := range r.shuffle {
-		_, err := r.shard.Consume(message, r.shard.Offset(), 1<<30)
-		r.check(err)
-	}
-	r.shuffle = nil
-	sealed, err := r.shard.Seal(r.shardFolder, budget)
-	r.check(err)
-	changes := sealed.Changes
-	if changes == nil {
-		return
-	}
-	r.note(sealed.Results)
-	var news shuffle.News
-	if sealed.Moved {
-		news.Progress = shuffle.Summarize(r.shard.Progress(nil)...)
-	}
-	r.shuffle = r.shardFolder.Pack(0, []shuffle.Flushed{r.shardFolder.Flush()}, news)
-	for key, value := range changes.All() {
-		if r.changelog[string(key)] = value; value == nil {
-			delete(r.changelog, string(key))
+	var cursor processors.Cursor
+	for status := operator.Again; status == operator.Again; {
+		var results record.Results
+		newest, _ := r.sender.Decode(plan.Feed{Source: in, Format: in.Format}, batch, time.Unix(1e9, 0))
+		status = r.sender.Fold(before, &cursor, r.senders.BatchBytes, &results)
+		r.note(&results)
+		r.folded = r.sender.Bytes()
+		news := shuffle.News{NewSender: r.newSender, Spans: []shuffle.Span{{Source: in.ID(), Partition: partition, First: first, Last: r.offset - 1}}}
+		if status == operator.Done {
+			r.newest[place] = max(before, newest)
+			p.Source, p.Partitions, p.Partition, p.Round = in.ID(), 2, partition, r.round
+			p.Newest, p.Watermark = r.newest[place], r.senders.Watermark(in, r.newest[place])
+			news.Progress = shuffle.Summarize(p)
+		}
+		r.pack(r.sender, news)
+		if r.newSender = false; r.tiny {
+			r.sender = r.senders.NewWorker()
 		}
 	}
-	r.check(changes.Apply(state.Mark{}))
 }
 
-// note writes rows tersely: without quotes, braces, the date or the window's end.
-func (r *rig) note(results *record.Results) {
-	terse := func(row []byte) string {
-		fields := strings.Split(strings.NewReplacer(`"`, "", "{", "", "}", "", "window_start", "", "1970-01-01T00", "", "Z", "").Replace(string(row)), ",")
-		fields = slices.DeleteFunc(fields, func(f string) bool { return strings.HasPrefix(f, "window_end") })
-		return strings.TrimLeft(strings.Join(fields, " "), ":")
+func (r *rig) pack(w *processors.Worker, news shuffle.News) {
+	flushed := []shuffle.Flushed{w.Flush()}
+	for number, s := range r.all {
+		s.shuffle = append(s.shuffle, w.Pack(number, flushed, news)...)
 	}
+}
+
+// commit has the shards consume the shuffle, and seals them once.
+func (r *rig) commit(budget int) {
+	r.Helper()
+	room := ample
+	if r.tiny {
+		budget, room = 1, 1
+	}
+	var progress []shuffle.Progress
+	moved := false
+	for _, s := range r.all {
+		for len(s.shuffle) > 0 {
+			status, err := s.shard.Consume(s.shuffle[0], s.shard.Offset(), room)
+			if r.check(err); status == operator.Again {
+				break
+			}
+			s.shuffle = s.shuffle[1:]
+		}
+		sealed, err := s.shard.Seal(r.worker, budget)
+		r.check(err)
+		progress, moved = s.shard.Progress(progress), moved || sealed.Moved
+		if sealed.Changes == nil {
+			continue
+		}
+		r.note(sealed.Results)
+		for key, value := range sealed.Changes.All() {
+			if s.changelog[string(key)] = value; value == nil {
+				delete(s.changelog, string(key))
+			}
+		}
+		r.check(sealed.Changes.Apply(state.Mark{}))
+	}
+	// A shard that was reopened says everything again, which would keep the shuffle busy for ever.
+	if !moved || slices.Equal(progress, r.announced) {
+		progress = nil
+	} else {
+		r.announced = progress
+	}
+	r.pack(r.worker, shuffle.News{Progress: shuffle.Summarize(progress...)})
+	if r.tiny {
+		r.reopenShards()
+	}
+}
+
+func (r *rig) busy() bool {
+	return slices.ContainsFunc(r.all, func(s *rigShard) bool { return len(s.shuffle) > 0 || s.shard.Behind() })
+}
+
+// settle commits until nothing is left to do.
+func (r *rig) settle(budget int) {
+	r.Helper()
+	for commits := 0; commits == 0 || r.busy(); commits++ {
+		if commits == 100_000 {
+			r.Fatal("the job never comes to rest")
+		}
+		r.commit(budget)
+	}
+}
+
+var punctuation = strings.NewReplacer(`"`, "", "{", "", "}", "", "window_start", "", "1970-01-01T00", "", "Z", "")
+
+// terse writes a row without quotes, braces, the date or the window's end.
+func terse(row []byte) string {
+	fields := slices.DeleteFunc(strings.Split(punctuation.Replace(string(row)), ","), func(f string) bool { return strings.HasPrefix(f, "window_end") })
+	return strings.TrimLeft(strings.Join(fields, " "), ":")
+}
+
+func (r *rig) note(results *record.Results) {
 	for _, rows := range results.Rows {
+		output := r.job.Outputs[rows.Output]
 		for key, value := range rows.All() {
-			node := r.job.Outputs[rows.Output].Node
-			switch {
+			line := fmt.Sprint(output.Node, " ", terse(value))
+			if value == nil {
+				line = fmt.Sprint(output.Node, " delete ", terse(key))
+			} else if rows.Final {
+				line = fmt.Sprint(output.Node, " final ", terse(value))
+			}
+			r.written = append(r.written, line)
+			switch id := fmt.Sprint(output.Node, " ", string(key)); {
+			case !output.Updates:
+				r.net[line]++
 			case value == nil:
-				r.written = append(r.written, fmt.Sprint(node, " delete ", terse(key)))
-			case rows.Final:
-				r.written = append(r.written, fmt.Sprint(node, " final ", terse(value)))
+				delete(r.latest, id)
 			default:
-				r.written = append(r.written, fmt.Sprint(node, " ", terse(value)))
+				r.latest[id] = line
 			}
 		}
 	}
 	for _, reject := range results.Rejects {
 		r.written = append(r.written, fmt.Sprintf("%s %s %.200s", reject.Node, reject.Reason, reject.Value))
+		r.net[fmt.Sprint(reject.Node, " ", reject.Reason)] += int(reject.Records)
 	}
 }
 
-// expect commits, and checks all that was written since it was last called.
+// outcome is what a reader of the topics ends up with, in no particular order.
+func (r *rig) outcome() []string {
+	lines := slices.Collect(maps.Values(r.latest))
+	for line, times := range r.net {
+		lines = append(lines, fmt.Sprintf("%s (%d)", line, times))
+	}
+	slices.Sort(lines)
+	return lines
+}
+
+// expect settles, and checks all that was written since it was last called.
 func (r *rig) expect(want ...string) {
 	r.Helper()
-	for r.commit(1 << 30); len(r.shuffle) > 0; {
-		r.commit(1 << 30)
-	}
+	r.settle(ample)
 	if !slices.Equal(r.written, want) {
 		r.Fatalf("written:\n%s\nwant:\n%s", strings.Join(r.written, "\n"), strings.Join(want, "\n"))
 	}
 	r.written = nil
 }
 
-// groups counts the changelog's live records, less the shard's own two.
-func (r *rig) groups() int { return len(r.changelog) - 2 }
+// groups counts the changelogs' live records, less each shard's own two.
+func (r *rig) groups() (n int) {
+	for _, s := range r.all {
+		n += max(len(s.changelog)-2, 0)
+	}
+	return n
+}

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/weir/weir/internal/engine/shuffle"
 )
 
 // A drain closes the ranks' windows over several commits, and their watermark runs past the end of the input meanwhile.
@@ -97,25 +95,4 @@ alerts:
 	r.expect()
 	r.idle(0, 25*time.Second)
 	r.expect("pairs k:a alert_state:firing")
-}
-
-// Only the source that is furthest ahead announces its silence for long enough, however far a stage below another has closed.
-func TestSilenceRunsOnFromTheSourceThatIsFurthestAhead(t *testing.T) {
-	r := newRig(t, minutely)
-	r.source = strings.Replace(source, "reports:", "  other: {format: csv, fields: {ts: {type: time, layout: unix}}, time: ts, lateness: 5m}\nreports:", 1)
-	r.restart(`  r: {from: in, window: 1m, columns: {rows: count(*)}, to: none}
-  all: {from: [closed, others], window: 1m, columns: {rows: count(*)}}
-streams:
-  closed: {from: r, steps: [{set: {ts: window_end}}, {select: [ts]}]}
-  others: {from: other}`)
-	r.read(0, "1,a,1")
-	r.idle(1, time.Second)
-	r.idle(0, 2*time.Minute)
-	r.expect()
-
-	r.reading, r.newest[0] = 1, shuffle.Never
-	r.read(0, "310")
-	r.idle(1, time.Second)
-	r.idle(0, 6*time.Minute)
-	r.expect("all final 00:00 rows:1", "all final 05:00 rows:1")
 }
