@@ -171,7 +171,7 @@ func (x *encoder) setSortKey(row int32, t int64) (rankingBytes int) {
 	key := AppendMoment(x.item.SortKey[:0], t, phase)
 	rankingBytes = len(key)
 	for i, v := range x.order {
-		key = keyspace.AppendSortField(key, v.Vector, row, x.Order[i].Descending)
+		key = keyspace.AppendSortField(key, v.Vector, row, x.Order[i].Descending, x.Order[i].NullsFirst)
 		if x.sender.first != nil && i < x.sender.first.per {
 			rankingBytes = len(key)
 		}
@@ -179,7 +179,10 @@ func (x *encoder) setSortKey(row int32, t int64) (rankingBytes int) {
 	if x.AtEnd {
 		key = keyspace.AppendTime(key, x.Times[row])
 	}
-	if x.order == nil || x.AtEnd {
+	if x.Stable {
+		key = keyspace.AppendNull(key) // what follows a text must start as a field does
+	}
+	if x.order == nil || x.AtEnd || x.Stable {
 		key = append(x.From.AppendOrder(key, row), byte(x.side))
 	}
 	x.item.SortKey = key

@@ -67,12 +67,15 @@ func AppendField(dst []byte, v *vec.Vector, row int32) []byte {
 	return AppendWord(dst, v.Word(row))
 }
 
-// AppendSortField inverts a descending value's bytes, except the first, so that nulls stay last.
-func AppendSortField(dst []byte, v *vec.Vector, row int32, descending bool) []byte {
+// AppendSortField inverts a descending value's bytes, except the first, which alone puts nulls last or first.
+func AppendSortField(dst []byte, v *vec.Vector, row int32, descending, nullsFirst bool) []byte {
 	start := len(dst)
 	dst = AppendField(dst, v, row)
 	for i := start + 1; descending && i < len(dst); i++ {
 		dst[i] = ^dst[i]
+	}
+	if nullsFirst {
+		dst[start] = keyValue + keyNull - dst[start]
 	}
 	return dst
 }

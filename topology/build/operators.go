@@ -13,7 +13,9 @@ import (
 	"github.com/weir/weir/processors/exchange"
 	"github.com/weir/weir/processors/join"
 	"github.com/weir/weir/processors/rank"
+	"github.com/weir/weir/processors/session"
 	"github.com/weir/weir/processors/user"
+	"github.com/weir/weir/processors/window"
 )
 
 // This file is the one place that names the operators' packages.
@@ -68,3 +70,13 @@ func Group(k plan.Keyed, window plan.Window, newGrouper func() user.Grouper) pla
 
 // Sort orders a bounded input.
 func Sort(k plan.Keyed) plan.Operator { return &user.Sort{Keyed: keyed(k)} }
+
+// Window gives rows the results of SQL's window functions. The key of its one exchange is the partition.
+func Window(k plan.Keyed, spec window.Spec) plan.Operator {
+	return &window.Operator{Keyed: keyed(k), Spec: spec}
+}
+
+// Sessions gives rows the bounds of their key's session in two slots, once it has ended.
+func Sessions(k plan.Keyed, gap time.Duration, startSlot, endSlot int) plan.Operator {
+	return &session.Operator{Keyed: keyed(k), Gap: gap, StartSlot: startSlot, EndSlot: endSlot}
+}

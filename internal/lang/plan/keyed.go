@@ -33,6 +33,7 @@ type Exchange struct {
 	Nulls NullKeys
 
 	Order     []SortKey  // instead of the order of reading, among rows of one time
+	Stable    bool       // rows of equal Order keep the order of reading
 	AtEnd     bool       // every row takes the time EndOfInput, and those of equal Order keep the order of reading
 	Aggregate *Aggregate // its state for the row is sent instead of the fields
 }
@@ -47,10 +48,11 @@ const (
 	NullsApart                   // the row gets a key of its own
 )
 
-// A SortKey puts nulls last in either direction.
+// A SortKey puts nulls last in either direction, unless it says otherwise.
 type SortKey struct {
 	Expr       *expr.Expr
 	Descending bool
+	NullsFirst bool
 }
 
 // Base returns the Keyed that an operator embeds.
