@@ -58,10 +58,8 @@ func (r *reportLoader) overSlot(written *value, over expr.Over) int {
 	}
 	r.needsFinalRows(written, "over")
 	var slots []int
-	for _, e := range []*expr.Expr{over.Arg, over.By, over.Filter} {
-		if e != nil {
-			slots = append(slots, e.Slots()...)
-		}
+	for _, e := range over.Inputs() {
+		slots = append(slots, e.Slots()...)
 	}
 	for _, field := range over.Partition {
 		r.canBeKey(written, field.Type, "partition by")

@@ -6,7 +6,6 @@ import (
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/lang/expr"
-	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/batch"
 )
 
@@ -36,22 +35,6 @@ func (c *Checks) Need(at *Selection, e *expr.Expr, name string) *Value {
 		c.fallible = append(c.fallible, namedValue{v, name})
 	}
 	return v
-}
-
-// Arguments returns an aggregate's arguments, and the rows that pass its filter and have them all.
-func (c *Checks) Arguments(at *Selection, call plan.Aggregate) (_ *Selection, args []*Value) {
-	if call.Filter != nil {
-		at = c.flow.Narrow(at, c.Need(at, call.Filter, call.Text()), KeepTrue)
-	}
-	for _, e := range []*expr.Expr{call.Arg, call.By} {
-		if e != nil {
-			args = append(args, c.Need(at, e, call.Text()))
-		}
-	}
-	for _, arg := range args {
-		at = c.flow.Narrow(at, arg, KeepNotNull)
-	}
-	return at, args
 }
 
 // FindFailed adds the rows at which a needed value has failed.

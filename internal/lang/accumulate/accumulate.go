@@ -25,7 +25,8 @@ type Accumulator interface {
 	// Grow makes room for that many groups.
 	Grow(groups int)
 	// Update folds each of the rows into groups[row]. args is empty for count(*), and otherwise holds
-	// Arg and any By. None of the rows is null in any of them.
+	// Arg, any By, and for an Ordered call last a column of strings that sort as the rows do. None of the
+	// rows is null in any of them, unless the call KeepsNulls. flow.Checks.Arguments prepares all that.
 	Update(groups []uint32, rows vec.Selection, args []*vec.Vector)
 	AppendState(dst []byte, group uint32) []byte
 	Bytes() int

@@ -42,6 +42,26 @@ type Aggregate struct {
 	User        Implementation // nil for a built-in
 	Type        vec.Type
 	Canonical   string
+
+	// Ordered says that the result depends on the rows' order: by Order, then by event time, then as they were read.
+	Ordered    bool
+	Order      []SortKey
+	KeepsNulls bool // rows count even if their Arg is null
+}
+
+// A SortKey is one item of the order by inside an aggregate.
+type SortKey struct {
+	Expr                   *Expr
+	Descending, NullsFirst bool
+}
+
+// Inputs lists all that the call reads: Arg, By, the keys of Order and Filter, as far as it has them.
+func (a Aggregate) Inputs() []*Expr {
+	inputs := []*Expr{a.Arg, a.By}
+	for _, key := range a.Order {
+		inputs = append(inputs, key.Expr)
+	}
+	return slices.DeleteFunc(append(inputs, a.Filter), func(e *Expr) bool { return e == nil })
 }
 
 // An Over aggregates a column across one window's groups. Its expressions read Scope.Fields.

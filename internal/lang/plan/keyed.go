@@ -97,7 +97,7 @@ func (k *Keyed) Prune(s *Stage, used Usage) {
 			used.Exprs(exchange.Stage, key.Expr)
 		}
 		if call := exchange.Aggregate; call != nil {
-			used.Exprs(exchange.Stage, call.Arg, call.By, call.Filter)
+			used.Exprs(exchange.Stage, call.Inputs()...)
 		}
 	}
 }

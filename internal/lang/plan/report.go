@@ -148,7 +148,7 @@ func (r *Report) Prune(_ *Stage, used Usage) {
 		used.Exprs(r.Input.Stage, by.Expr)
 	}
 	for _, call := range r.Aggregates {
-		used.Exprs(r.Input.Stage, call.Arg, call.By, call.Filter)
+		used.Exprs(r.Input.Stage, call.Inputs()...)
 	}
 }
 
