@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/lang/syntax"
 )
 
 // An aggregateFunction has its parameters as the manual has them. bind checks the arguments' types,
@@ -50,14 +51,14 @@ func (a Aggregate) Text() string {
 }
 
 // aggregate hands a call over to the scope, and returns a reference to its result.
-func (c *checker) aggregate(n *node, name string, fn aggregateFunction) *term {
+func (c *checker) aggregate(n *syntax.Node, name string, fn aggregateFunction) *term {
 	switch {
-	case n.over != nil:
+	case n.Over != nil:
 		return c.over(n, name, fn)
 	case c.inAggregate:
-		return c.fail(n.start, "%s cannot be used inside another aggregate", name)
+		return c.fail(n.Start, "%s cannot be used inside another aggregate", name)
 	case c.scope.Aggregate == nil:
-		return c.fail(n.start, "%s is an aggregate, which only a report's columns and having can use", name)
+		return c.fail(n.Start, "%s is an aggregate, which only a report's columns and having can use", name)
 	}
 	c.inAggregate = true
 	agg, ok := c.aggregateCall(n, name, fn)
@@ -68,20 +69,22 @@ func (c *checker) aggregate(n *node, name string, fn aggregateFunction) *term {
 	return fieldTerm(Field{Type: agg.Type, Slot: c.scope.Aggregate(agg), Canonical: agg.Canonical})
 }
 
-func (c *checker) aggregateCall(n *node, name string, fn aggregateFunction) (agg Aggregate, ok bool) {
+func (c *checker) aggregateCall(n *syntax.Node, name string, fn aggregateFunction) (agg Aggregate, ok bool) {
 	errorsBefore := len(c.errors)
-	agg = Aggregate{Func: name, Distinct: n.distinct, Type: vec.Int}
+	agg = Aggregate{Func: name, Distinct: n.Distinct, Type: vec.Int}
 	switch {
-	case n.distinct && name != "count":
-		c.fail(n.start, "%s cannot take distinct; only count can", name)
-	case name == "count" && !n.distinct && (len(n.args) == 0 || n.args[0].kind == starNode):
+	case n.Order != nil || n.IgnoreNulls:
+		c.fail(n.Start, "%s takes no order by, and no ignore nulls", name)
+	case n.Distinct && name != "count":
+		c.fail(n.Start, "%s cannot take distinct; only count can", name)
+	case name == "count" && !n.Distinct && (len(n.Args) == 0 || n.Args[0].Kind == syntax.Star):
 		agg.Canonical = canonicalCall(name, "*")
-	case !takes(fn.parameters, len(n.args)):
-		c.fail(n.start, "wrong number of arguments: write %s(%s)", name, fn.parameters)
+	case !takes(fn.parameters, len(n.Args)):
+		c.fail(n.Start, "wrong number of arguments: write %s(%s)", name, fn.parameters)
 	default:
 		c.aggregateArguments(n, fn, &agg)
 	}
-	if n.filter != nil {
+	if n.Filter != nil {
 		if agg.Filter = c.aggregateFilter(n); agg.Filter != nil {
 			agg.Canonical = canonicalCall("filter", agg.Canonical, agg.Filter.Canonical())
 		}
@@ -89,7 +92,7 @@ func (c *checker) aggregateCall(n *node, name string, fn aggregateFunction) (agg
 	return agg, len(c.errors) == errorsBefore
 }
 
-func (c *checker) aggregateArguments(n *node, fn aggregateFunction, agg *Aggregate) {
+func (c *checker) aggregateArguments(n *syntax.Node, fn aggregateFunction, agg *Aggregate) {
 	call := &call{checker: c, node: n, name: agg.Func}
 	forms, ok := call.checkArguments(c.check)
 	if !ok {
@@ -111,8 +114,8 @@ func (c *checker) aggregateArguments(n *node, fn aggregateFunction, agg *Aggrega
 	agg.Canonical = canonicalCall(call.name, append(forms, call.exactForms...)...)
 }
 
-func (c *checker) aggregateFilter(n *node) *Expr {
-	filter := c.check(n.filter)
+func (c *checker) aggregateFilter(n *syntax.Node) *Expr {
+	filter := c.check(n.Filter)
 	call := call{checker: c, node: n, name: "filter", args: []*term{filter}}
 	if filter == nil || !call.want(vec.Bool) {
 		return nil

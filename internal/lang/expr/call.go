@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/lang/syntax"
 )
 
 // A binder checks the types of a call's arguments and makes its term. It returns nil after
@@ -15,7 +16,7 @@ type binder func(*call) *term
 // A call is an operator or function with checked arguments, on its way to being a term.
 type call struct {
 	*checker
-	node     *node
+	node     *syntax.Node
 	name     string
 	args     []*term
 	usesZone bool
@@ -24,8 +25,8 @@ type call struct {
 }
 
 // checkArguments fills args, and returns their normal forms.
-func (c *call) checkArguments(check func(*node) *term) (forms []string, ok bool) {
-	for _, arg := range c.node.args {
+func (c *call) checkArguments(check func(*syntax.Node) *term) (forms []string, ok bool) {
+	for _, arg := range c.node.Args {
 		c.args = append(c.args, check(arg))
 	}
 	if slices.Contains(c.args, nil) {
@@ -45,7 +46,7 @@ func (c *call) zone() *time.Location {
 
 // newTerm makes a term of this call. The caller sets build, and then folds it.
 func (c *call) newTerm(typ vec.Type, args ...*term) *term {
-	t := &term{typ: typ, args: slices.Clone(args), offset: c.node.start, text: c.textOf(c.node)}
+	t := &term{typ: typ, args: slices.Clone(args), offset: c.node.Start, text: c.textOf(c.node)}
 	for _, arg := range args {
 		t.fallible = t.fallible || arg.fallible
 		t.below += 1 + arg.below

@@ -26,15 +26,15 @@ func castable(from, to vec.Type) bool {
 
 func bindCast(c *call) *term {
 	x := c.args[0]
-	to, precision, err := c.node.target.resolve()
+	to, precision, err := resolveType(c.node.Target)
 	if err != nil {
-		return c.fail(c.node.start, "%s", err)
+		return c.fail(c.node.Start, "%s", err)
 	}
-	if c.node.target.lists > 0 {
+	if c.node.Target.Lists > 0 {
 		to = vec.List(to)
 	}
 	if !castable(x.typ, to) {
-		return c.fail(c.node.start, "%s is %s, which cannot be cast to %s%s", shorten(x.text), article(x.typ), to, castHint(x, to))
+		return c.fail(c.node.Start, "%s is %s, which cannot be cast to %s%s", shorten(x.text), article(x.typ), to, castHint(x, to))
 	}
 	lenient := c.name == "try_cast"
 	if c.name += " as " + to.String(); precision != maxPrecision {
@@ -255,3 +255,5 @@ func parseBool(text string) (int64, error) {
 	}
 	return 0, errNotBool
 }
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }

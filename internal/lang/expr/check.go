@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/lang/suggest"
+	"github.com/weir/weir/internal/lang/syntax"
 )
 
 // A checker turns nodes into terms. A nil term means that its error has been reported: what stands
@@ -24,8 +25,6 @@ type checker struct {
 
 	inAggregate, inOver bool
 }
-
-var errTooManyTerms = fmt.Errorf("an expression may have at most %d operators and operands", maxTerms)
 
 var quantileNames = regexp.MustCompile(`^(median|p\d+|(approx_)?percentile(_\w+)?|quantile(_\w+)?)$`)
 
@@ -41,58 +40,65 @@ func (c *checker) fail(offset int, format string, args ...any) *term {
 	return nil
 }
 
-func (c *checker) textOf(n *node) string { return c.source[n.start:n.end] }
+func (c *checker) textOf(n *syntax.Node) string { return c.source[n.Start:n.End] }
 
 // check returns the term for a node that must have a value.
-func (c *checker) check(n *node) *term {
+func (c *checker) check(n *syntax.Node) *term {
 	t := c.checkOperand(n)
 	if t != nil && t.interval != nil {
-		return c.fail(n.start, "%s", errStrayInterval)
+		return c.fail(n.Start, "%s", errStrayInterval)
 	}
 	return t
 }
 
 // checkOperand also allows an interval.
-func (c *checker) checkOperand(n *node) *term {
+func (c *checker) checkOperand(n *syntax.Node) *term {
 	var t *term
-	switch n.kind {
-	case nameNode, quotedNameNode:
+	switch n.Kind {
+	case syntax.Name, syntax.QuotedName:
 		t = c.field(n)
-	case operatorNode:
-		t = c.bind(n, n.value, operator(n.value))
-	case callNode:
+	case syntax.Bound:
+		bound := *c.scope.Bound(n).root
+		bound.literal, bound.digits = false, ""
+		t = &bound
+	case syntax.Operator:
+		if n.Value == "row" {
+			return c.fail(n.Start, "several values in parentheses can only be compared with a subquery's")
+		}
+		t = c.bind(n, n.Value, operator(n.Value))
+	case syntax.Call:
 		t = c.function(n)
-	case starNode:
-		return c.fail(n.start, "* stands for every row only in count(*)")
+	case syntax.Star:
+		return c.fail(n.Start, "* stands for every row only in count(*)")
 	default:
 		var err error
 		if t, err = literal(n); err != nil {
-			return c.fail(n.start, "%s", err)
+			return c.fail(n.Start, "%s", err)
 		}
 	}
 	if t != nil {
-		t.offset, t.text = n.start, c.textOf(n)
+		t.offset, t.text = n.Start, c.textOf(n)
 	}
 	return t
 }
 
-func literal(n *node) (t *term, err error) {
+func literal(n *syntax.Node) (t *term, err error) {
 	switch {
-	case n.kind == numberNode:
-		return numberLiteral(n.value)
-	case n.kind == intervalNode:
-		span, err := parseInterval(n.value)
+	case n.Kind == syntax.Number:
+		return numberLiteral(n.Value)
+	case n.Kind == syntax.Interval:
+		span, err := parseInterval(n.Value)
 		return &term{interval: &span, canonical: fmt.Sprintf("interval(%d,%d,%d)", span.months, span.days, span.nanos)}, err
-	case n.kind == stringNode:
-		t = constantTerm(vec.String, n.value)
-		t.literal, t.canonical = true, boundCanonical("'"+strings.ReplaceAll(n.value, "'", "''")+"'")
+	case n.Kind == syntax.String:
+		t = constantTerm(vec.String, n.Value)
+		t.literal, t.canonical = true, boundCanonical("'"+strings.ReplaceAll(n.Value, "'", "''")+"'")
 		return t, nil
-	case n.value == "null":
+	case n.Value == "null":
 		t = nullTerm(vec.Null)
 	default:
-		t = constantTerm(vec.Bool, bit(n.value == "true"))
+		t = constantTerm(vec.Bool, bit(n.Value == "true"))
 	}
-	t.canonical = n.value
+	t.canonical = n.Value
 	return t, nil
 }
 
@@ -127,21 +133,21 @@ func findField(fields []Field, name string) (Field, bool) {
 	return fields[i], true
 }
 
-func (c *checker) field(n *node) *term {
+func (c *checker) field(n *syntax.Node) *term {
 	visible, hidden := c.scope.Fields, c.scope.Input
 	if c.inAggregate {
 		visible, hidden = hidden, visible
 	}
-	if f, ok := findField(visible, n.value); ok {
+	if f, ok := findField(visible, n.Value); ok {
 		return fieldTerm(f)
 	}
 	names := make([]string, len(visible))
 	for i, f := range visible {
 		names[i] = f.Name
 	}
-	name := shorten(n.value)
-	_, isHidden := findField(hidden, n.value)
-	message, suggestion := fmt.Sprintf("unknown field %q", name), didYouMean(n.value, names)
+	name := shorten(n.Value)
+	_, isHidden := findField(hidden, n.Value)
+	message, suggestion := fmt.Sprintf("unknown field %q", name), didYouMean(n.Value, names)
 	switch {
 	case isHidden && c.inAggregate:
 		message = fmt.Sprintf("%q is a column of the report, but inside an aggregate a name is an input field", name)
@@ -152,12 +158,12 @@ func (c *checker) field(n *node) *term {
 			name, shorten(c.textOf(n)))
 	case suggestion != "":
 		message += suggestion
-	case n.kind == quotedNameNode:
+	case n.Kind == syntax.QuotedName:
 		message += fmt.Sprintf("; double quotes make a name, and text is written '%s'", strings.ReplaceAll(name, "'", "''"))
 	case len(names) > 0:
 		message += "; the fields here are " + shorten(strings.Join(names, ", "))
 	}
-	c.errors = append(c.errors, Error{Offset: n.start, Message: message, Name: n.value})
+	c.errors = append(c.errors, Error{Offset: n.Start, Message: message, Name: n.Value})
 	return nil
 }
 
@@ -165,36 +171,38 @@ func (c *checker) knows(name string) bool {
 	return c.functions[name].bind != nil || c.aggregates[name].bind != nil || name == "lag"
 }
 
-func (c *checker) function(n *node) *term {
-	name := standardName(n.value)
+func (c *checker) function(n *syntax.Node) *term {
+	name := standardName(n.Value)
 	if fn, isAggregate := c.aggregates[name]; isAggregate {
 		return c.aggregate(n, name, fn)
 	}
 	switch fn := c.functions[name]; {
 	case !c.knows(name) && quantileNames.MatchString(name):
-		return c.fail(n.start, "unknown function %q; use approx_quantile(x, 0.5) for the median, or 0.95 for p95", shorten(n.value))
+		return c.fail(n.Start, "unknown function %q; use approx_quantile(x, 0.5) for the median, or 0.95 for p95", shorten(n.Value))
 	case !c.knows(name):
 		names := slices.Concat(slices.Sorted(maps.Keys(c.functions)), slices.Sorted(maps.Keys(c.aggregates)))
-		return c.fail(n.start, "unknown function %q%s", shorten(n.value), didYouMean(name, append(names, "lag")))
-	case n.filter != nil:
-		return c.fail(n.filter.start, "filter (where …) goes with an aggregate, and %s is not one", name)
-	case n.distinct:
-		return c.fail(n.start, "%s cannot take distinct; only count can", name)
-	case n.over != nil && name == "lag":
-		return c.fail(n.over.start, "lag takes no over: it looks at the same group, as in lag(calls, interval '1 day')")
-	case n.over != nil:
-		return c.fail(n.over.start, "over goes with an aggregate, and %s is not one", name)
+		return c.fail(n.Start, "unknown function %q%s", shorten(n.Value), didYouMean(name, append(names, "lag")))
+	case n.Order != nil || n.IgnoreNulls:
+		return c.fail(n.Start, "%s takes no order by, and no ignore nulls", name)
+	case n.Filter != nil:
+		return c.fail(n.Filter.Start, "filter (where …) goes with an aggregate, and %s is not one", name)
+	case n.Distinct:
+		return c.fail(n.Start, "%s cannot take distinct; only count can", name)
+	case n.Over != nil && name == "lag":
+		return c.fail(n.Over.Start, "lag takes no over: it looks at the same group, as in lag(calls, interval '1 day')")
+	case n.Over != nil:
+		return c.fail(n.Over.Start, "over goes with an aggregate, and %s is not one", name)
 	case name == "lag":
 		return c.lag(n)
-	case !takes(fn.parameters, len(n.args)):
-		return c.fail(n.start, "wrong number of arguments: write %s(%s)", name, fn.parameters)
+	case !takes(fn.parameters, len(n.Args)):
+		return c.fail(n.Start, "wrong number of arguments: write %s(%s)", name, fn.parameters)
 	default:
 		return c.bind(n, name, fn.bind)
 	}
 }
 
 // bind checks a node's arguments, and has bind make the term from them.
-func (c *checker) bind(n *node, name string, bind binder) *term {
+func (c *checker) bind(n *syntax.Node, name string, bind binder) *term {
 	call := &call{checker: c, node: n, name: name}
 	checkArg := c.check
 	if name == "+" || name == "-" {
@@ -208,8 +216,8 @@ func (c *checker) bind(n *node, name string, bind binder) *term {
 	if bound == nil {
 		return nil
 	}
-	if bound.below > maxTerms {
-		return c.fail(n.start, "%s", errTooManyTerms)
+	if bound.below > syntax.MaxTerms {
+		return c.fail(n.Start, "%s", syntax.ErrTooManyTerms)
 	}
 	if call.usesZone {
 		call.name += "@" + c.scope.Zone.String()

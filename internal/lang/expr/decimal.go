@@ -58,7 +58,7 @@ func bindDecimalArithmetic(c *call) *term {
 		a, b := c.args[0], c.args[1]
 		scale := scaleOf(a.typ) + scaleOf(b.typ)
 		if scale > vec.MaxScale {
-			return c.fail(c.node.start, "the product of %s and %s has %d fraction digits, and a decimal at most %d; round one of them, or cast it to a float",
+			return c.fail(c.node.Start, "the product of %s and %s has %d fraction digits, and a decimal at most %d; round one of them, or cast it to a float",
 				article(a.typ), article(b.typ), scale, vec.MaxScale)
 		}
 		return c.apply(operation{result: vec.Decimal(scale), kernel: intArithmetic(c.name), fallible: true}, a, b)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/lang/syntax"
 )
 
 // An Evaluator computes one expression for one worker. It owns its results' vectors and strings.
@@ -184,11 +185,4 @@ func describe(v *vec.Vector, row int32) string {
 	return shorten(string(appendText(nil, v, row, time.UTC)))
 }
 
-// shorten cuts text to what a message can show.
-func shorten(text string) string {
-	const longest = 100
-	if len(text) <= longest {
-		return text
-	}
-	return strings.ToValidUTF8(text[:longest], "") + "…"
-}
+func shorten(text string) string { return syntax.Shorten(text) }

@@ -1,25 +1,22 @@
 // Package expr compiles SQL expressions into loops over columns.
 //
-// Text is cut into tokens and parsed into nodes. The checker binds each node to a typed term, and
+// Package syntax parses text into nodes. The checker binds each node to a typed term, and
 // folds those whose operands are all constant. Terms are shared and read-only; an Evaluator turns
 // them into steps that own their buffers.
 package expr
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/lang/syntax"
 )
 
 // The limits are far above what people write. They bound the stack, and the vectors a worker holds.
 const (
-	maxTextBytes   = 256 << 10 // leaves room for long lists after "in"
-	maxNesting     = 200
-	maxTerms       = 5000
 	maxStringBytes = 16 << 20  // of a result: as much as a record may have
 	maxListItems   = 1_000_000 // so that a batch's elements can be numbered in 31 bits
 )
@@ -89,19 +86,16 @@ type Scope struct {
 	Over      func(Over) int      // likewise
 	Lag       func(Lag) int
 
+	// Bound returns what a node of kind syntax.Bound stands for. A query's planner resolves names itself.
+	Bound func(*syntax.Node) *Expr
+
 	// What a Go user has added, under names that CheckUserName allows.
 	Functions  map[string]UserFunction
 	Aggregates map[string]UserAggregate
 }
 
 // An Error is one fault in an expression's text.
-type Error struct {
-	Offset  int // in bytes
-	Message string
-	Name    string // the unknown field, if that is the fault
-}
-
-func (e Error) Error() string { return e.Message }
+type Error = syntax.Error
 
 // An Expr is a compiled expression. It is safe for concurrent use.
 type Expr struct {
@@ -111,26 +105,48 @@ type Expr struct {
 
 // Compile parses and checks text. It returns the first syntax error, or else every other error.
 func Compile(text string, scope Scope) (*Expr, []Error) {
-	if len(text) > maxTextBytes {
-		return nil, []Error{{Message: fmt.Sprintf("an expression may have at most %d KiB", maxTextBytes>>10)}}
-	}
-	tree, err := parse(text)
+	tree, err := syntax.ParseExpression(text)
 	if err != nil {
 		return nil, []Error{*err}
 	}
+	e, faults := CompileNode(text, tree, scope)
+	if e != nil {
+		e.text = strings.TrimSpace(text)
+	}
+	return e, faults
+}
+
+// CompileNode checks a tree that was parsed from a part of source.
+func CompileNode(source string, tree *syntax.Node, scope Scope) (*Expr, []Error) {
 	scope.Zone = cmp.Or(scope.Zone, time.UTC)
-	c := checker{source: text, scope: scope, functions: functions(), aggregates: aggregateFunctions()}
+	c := checker{source: source, scope: scope, functions: functions(), aggregates: aggregateFunctions()}
 	c.addUsers()
 	root := c.check(tree)
 	if root == nil {
 		slices.SortStableFunc(c.errors, func(a, b Error) int { return cmp.Compare(a.Offset, b.Offset) })
 		return nil, c.errors
 	}
-	return &Expr{text: strings.TrimSpace(text), root: root}, nil
+	return &Expr{text: root.text, root: root}, nil
 }
 
 // Ref returns the expression that is just f.
 func Ref(f Field) *Expr { return &Expr{text: f.Name, root: fieldTerm(f)} }
+
+// IsAggregate reports whether a function's name in lower case is an aggregate's.
+func (s Scope) IsAggregate(name string) bool {
+	c := checker{scope: s, functions: map[string]function{}, aggregates: aggregateFunctions()}
+	c.addUsers()
+	return c.aggregates[standardName(name)].bind != nil
+}
+
+// Constant returns the value, as a vector of one row, if it is the same for all rows. Else it is nil.
+func (e *Expr) Constant() *vec.Vector { return e.root.constant }
+
+// ParseInterval returns the parts of an interval's text, such as "1 day 2 hours".
+func ParseInterval(text string) (months, days int64, clock time.Duration, err error) {
+	iv, err := parseInterval(text)
+	return iv.months, iv.days, time.Duration(iv.nanos), err
+}
 
 // Type returns the type of the result.
 func (e *Expr) Type() vec.Type { return e.root.typ }

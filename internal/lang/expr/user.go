@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/lang/syntax"
 )
 
 // A UserFunction is a scalar function written in Go. Its name is its key in Scope.Functions.
@@ -38,17 +39,16 @@ type Implementation interface {
 // CheckUserName says why a user's function or aggregate cannot have that name, if so.
 // Names ignore letter case.
 func CheckUserName(name string) error {
-	tokens, err := tokenize(name)
-	if err != nil || tokens[0].kind != wordToken || tokens[0].end-tokens[0].start != len(name) {
+	if !syntax.IsWord(name) {
 		return fmt.Errorf("%q cannot name a function: use letters, digits and _, and start with no digit", name)
 	}
-	word := standardName(tokens[0].value)
+	word := standardName(strings.ToLower(name))
 	_, isFunction := functions()[word]
 	_, isAggregate := aggregateFunctions()[word]
 	switch {
 	case isFunction || isAggregate || word == "lag":
 		return fmt.Errorf("%q is the name of a built-in function", name)
-	case IsKeyword(word):
+	case syntax.IsKeyword(word):
 		return fmt.Errorf("%q is a keyword of expressions", name)
 	}
 	return nil

@@ -5,26 +5,27 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/data/calendar"
+	"github.com/weir/weir/internal/lang/syntax"
 )
 
 // over hands an aggregate across a window's groups to the scope, and returns a reference to its result.
-func (c *checker) over(n *node, name string, fn aggregateFunction) *term {
+func (c *checker) over(n *syntax.Node, name string, fn aggregateFunction) *term {
 	switch {
 	case c.inAggregate:
-		return c.fail(n.over.start, "over cannot be used inside an aggregate")
+		return c.fail(n.Over.Start, "over cannot be used inside an aggregate")
 	case c.inOver:
-		return c.fail(n.over.start, "over cannot be used inside another over; give the inner one a column of its own")
+		return c.fail(n.Over.Start, "over cannot be used inside another over; give the inner one a column of its own")
 	case c.scope.Over == nil:
-		return c.fail(n.over.start, "over is only for the columns and having of a report with a window and emit: final")
-	case n.distinct:
-		return c.fail(n.start, "distinct cannot be used with over")
+		return c.fail(n.Over.Start, "over is only for the columns and having of a report with a window and emit: final")
+	case n.Distinct:
+		return c.fail(n.Start, "distinct cannot be used with over")
 	}
 	c.inOver = true
 	agg, ok := c.aggregateCall(n, name, fn)
 	c.inOver = false
 
 	over, forms := Over{Aggregate: agg}, []string{agg.Canonical}
-	for _, key := range n.over.args {
+	for _, key := range n.Over.Partition {
 		field, found := c.column(key, "partition by")
 		over.Partition, forms, ok = append(over.Partition, field), append(forms, field.Canonical), ok && found
 	}
@@ -36,30 +37,30 @@ func (c *checker) over(n *node, name string, fn aggregateFunction) *term {
 }
 
 // column returns the field that n must name.
-func (c *checker) column(n *node, user string) (Field, bool) {
-	if n.kind != nameNode && n.kind != quotedNameNode {
-		c.fail(n.start, "%s needs the name of a by field or an earlier column; give %s a column of its own", user, shorten(c.textOf(n)))
+func (c *checker) column(n *syntax.Node, user string) (Field, bool) {
+	if n.Kind != syntax.Name && n.Kind != syntax.QuotedName {
+		c.fail(n.Start, "%s needs the name of a by field or an earlier column; give %s a column of its own", user, shorten(c.textOf(n)))
 		return Field{}, false
 	}
 	call := call{checker: c, node: n, name: user}
 	if t := c.check(n); t == nil || !call.wantScalars(t) {
 		return Field{}, false
 	}
-	return findField(c.scope.Fields, n.value)
+	return findField(c.scope.Fields, n.Value)
 }
 
 // lag hands a look at an earlier window to the scope, and returns a reference to its result.
-func (c *checker) lag(n *node) *term {
+func (c *checker) lag(n *syntax.Node) *term {
 	switch {
 	case c.inAggregate || c.inOver:
-		return c.fail(n.start, "lag cannot be used inside an aggregate")
+		return c.fail(n.Start, "lag cannot be used inside an aggregate")
 	case c.scope.Lag == nil:
-		return c.fail(n.start, "lag is only for the columns and having of a report with a window and emit: final")
-	case len(n.args) != 2 || n.args[1].kind != intervalNode:
-		return c.fail(n.start, "lag takes a column and an interval: write lag(calls, interval '1 day')")
+		return c.fail(n.Start, "lag is only for the columns and having of a report with a window and emit: final")
+	case len(n.Args) != 2 || n.Args[1].Kind != syntax.Interval:
+		return c.fail(n.Start, "lag takes a column and an interval: write lag(calls, interval '1 day')")
 	}
-	field, found := c.column(n.args[0], "lag")
-	span := c.checkOperand(n.args[1])
+	field, found := c.column(n.Args[0], "lag")
+	span := c.checkOperand(n.Args[1])
 	if !found || span == nil {
 		return nil
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/weir/weir/internal/lang/expr"
+	"github.com/weir/weir/internal/lang/syntax"
 )
 
 const maxNameRunes = 50
@@ -25,7 +25,7 @@ func identifier(text string) string {
 		return "field"
 	case unicode.IsDigit(name[0]):
 		return "n" + string(name)
-	case expr.IsKeyword(string(name)):
+	case syntax.IsQueryKeyword(string(name)):
 		return string(name) + "_"
 	}
 	return string(name)

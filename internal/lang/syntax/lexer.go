@@ -1,4 +1,4 @@
-package expr
+package syntax
 
 import (
 	"fmt"
@@ -25,9 +25,9 @@ type token struct {
 }
 
 // tokenize cuts text into tokens, the last of which is an endToken.
-func tokenize(text string) ([]token, *Error) {
+func tokenize(text string, isQuery bool) ([]token, *Error) {
 	if !utf8.ValidString(text) {
-		return nil, &Error{Message: "the expression is not valid UTF-8"}
+		return nil, &Error{Message: "the text is not valid UTF-8"}
 	}
 	var tokens []token
 	for at := 0; ; {
@@ -37,6 +37,9 @@ func tokenize(text string) ([]token, *Error) {
 			return append(tokens, token{kind: endToken, start: at, end: at}), nil
 		}
 		kind, value, size, err := scanToken(rest)
+		if isQuery && err != nil && strings.ContainsRune(".;", rune(rest[0])) {
+			kind, value, size, err = symbolToken, rest[:1], 1, nil
+		}
 		if err != nil {
 			return nil, &Error{Offset: at, Message: err.Error()}
 		}

@@ -1,35 +1,10 @@
-package expr
+package syntax
 
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
-
-type nodeKind uint8
-
-const (
-	operatorNode nodeKind = iota
-	callNode
-	nameNode
-	quotedNameNode
-	numberNode
-	stringNode
-	keywordNode // null, true or false
-	intervalNode
-	starNode
-)
-
-// A node is a piece of syntax. Each construct has one form: "a not in (b)" is not(in(a, b)).
-type node struct {
-	kind       nodeKind
-	value      string // the operator, function, name or literal
-	args       []*node
-	filter     *node // of a call
-	over       *node // likewise; its args are the partition's keys
-	distinct   bool
-	target     writtenType // of a cast
-	start, end int
-}
 
 // A parser descends through PostgreSQL's levels of precedence. At its first error it skips to the
 // end of the text, which unwinds it without a check at every call.
@@ -37,28 +12,15 @@ type parser struct {
 	source    string
 	tokens    []token // those left
 	taken     int     // where the last token taken ended
+	isQuery   bool
 	depth     int
 	operators int
 	err       *Error
 }
 
-func parse(text string) (*node, *Error) {
-	tokens, err := tokenize(text)
-	if err != nil {
-		return nil, err
-	}
-	if len(tokens) == 1 {
-		return nil, &Error{Message: "the expression is empty"}
-	}
-	p := parser{source: text, tokens: tokens}
-	tree := p.expression()
-	if p.next().kind != endToken {
-		p.expected("an operator or the end of the expression")
-	}
-	return tree, p.err
-}
-
 func (p *parser) next() token { return p.tokens[0] }
+
+func (p *parser) peek(ahead int) token { return p.tokens[min(ahead, len(p.tokens)-1)] }
 
 func (p *parser) take() token {
 	t := p.next()
@@ -71,7 +33,7 @@ func (p *parser) take() token {
 // at reports whether these keywords or symbols come next.
 func (p *parser) at(values ...string) bool {
 	for i, value := range values {
-		if t := p.tokens[i]; t.value != value || t.kind != wordToken && t.kind != symbolToken {
+		if t := p.peek(i); t.value != value || t.kind != wordToken && t.kind != symbolToken {
 			return false
 		}
 	}
@@ -100,9 +62,9 @@ func (p *parser) expect(value string) {
 
 func (p *parser) expected(what string) {
 	if t := p.next(); t.kind == endToken {
-		p.fail(t.start, "expected %s, but the expression ends", what)
+		p.fail(t.start, "expected %s, but the %s ends", what, p.subject())
 	} else {
-		p.fail(t.start, "expected %s, found %s", what, shorten(p.source[t.start:t.end]))
+		p.fail(t.start, "expected %s, found %s", what, Shorten(p.source[t.start:t.end]))
 	}
 }
 
@@ -114,16 +76,33 @@ func (p *parser) fail(offset int, format string, args ...any) {
 }
 
 // operator makes a node that ends with the last token taken.
-func (p *parser) operator(start int, name string, args ...*node) *node {
-	if p.operators++; p.operators > maxTerms {
-		p.fail(start, "%s", errTooManyTerms)
-	}
-	return &node{kind: operatorNode, value: name, args: args, start: start, end: p.taken}
+func (p *parser) operator(start int, name string, args ...*Node) *Node {
+	p.count(start)
+	return &Node{Kind: Operator, Value: name, Args: args, Start: start, End: p.taken}
 }
 
-func (p *parser) nested(rule func() *node) *node {
-	if p.depth++; p.depth > maxNesting {
-		p.fail(p.next().start, "an expression may nest at most %d levels deep", maxNesting)
+func (p *parser) subject() string {
+	if p.isQuery {
+		return "query"
+	}
+	return "expression"
+}
+
+// count refuses a text of too many parts.
+func (p *parser) count(at int) {
+	p.operators++
+	if p.isQuery && p.operators > maxQueryTerms {
+		p.fail(at, "a query may have at most %d operators, joins and unions", maxQueryTerms)
+	} else if !p.isQuery && p.operators > MaxTerms {
+		p.fail(at, "%s", ErrTooManyTerms)
+	}
+}
+
+func nested[T any](p *parser, rule func() *T) *T {
+	p.depth++
+	if p.depth > maxNesting {
+		p.fail(p.next().start, "%s may nest at most %d levels deep", map[bool]string{true: "a query", false: "an expression"}[p.isQuery], maxNesting)
+		return new(T)
 	}
 	n := rule()
 	p.depth--
@@ -131,7 +110,7 @@ func (p *parser) nested(rule func() *node) *node {
 }
 
 // chain parses operands joined by operators of one precedence, from the left.
-func (p *parser) chain(operand func() *node, operators ...string) *node {
+func (p *parser) chain(operand func() *Node, operators ...string) *Node {
 	start := p.next().start
 	left := operand()
 	for p.atAny(operators...) {
@@ -140,28 +119,28 @@ func (p *parser) chain(operand func() *node, operators ...string) *node {
 	return left
 }
 
-func (p *parser) expression() *node    { return p.nested(p.disjunction) }
-func (p *parser) disjunction() *node   { return p.chain(p.conjunction, "or") }
-func (p *parser) conjunction() *node   { return p.chain(p.negation, "and") }
-func (p *parser) concatenation() *node { return p.chain(p.sum, "||") }
-func (p *parser) sum() *node           { return p.chain(p.product, "+", "-") }
-func (p *parser) product() *node       { return p.chain(p.signed, "*", "/", "//", "%") }
+func (p *parser) expression() *Node    { return nested(p, p.disjunction) }
+func (p *parser) disjunction() *Node   { return p.chain(p.conjunction, "or") }
+func (p *parser) conjunction() *Node   { return p.chain(p.negation, "and") }
+func (p *parser) concatenation() *Node { return p.chain(p.sum, "||") }
+func (p *parser) sum() *Node           { return p.chain(p.product, "+", "-") }
+func (p *parser) product() *Node       { return p.chain(p.signed, "*", "/", "//", "%") }
 
-func (p *parser) negation() *node {
+func (p *parser) negation() *Node {
 	if p.at("not") {
-		return p.operator(p.take().start, "not", p.nested(p.negation))
+		return p.operator(p.take().start, "not", nested(p, p.negation))
 	}
 	return p.test()
 }
 
-func (p *parser) negatedIf(negated bool, n *node) *node {
+func (p *parser) negatedIf(negated bool, n *Node) *Node {
 	if negated {
-		return p.operator(n.start, "not", n)
+		return p.operator(n.Start, "not", n)
 	}
 	return n
 }
 
-func (p *parser) test() *node {
+func (p *parser) test() *Node {
 	start := p.next().start
 	n := p.comparison()
 	for p.accept("is") {
@@ -183,7 +162,7 @@ func (p *parser) test() *node {
 
 func (p *parser) atComparison() bool { return p.atAny("=", "==", "<>", "!=", "<", "<=", ">", ">=") }
 
-func (p *parser) comparison() *node {
+func (p *parser) comparison() *Node {
 	start := p.next().start
 	left := p.membership()
 	if !p.atComparison() {
@@ -196,19 +175,27 @@ func (p *parser) comparison() *node {
 	case "!=":
 		name = "<>"
 	}
-	n := p.operator(start, name, left, p.membership())
+	var n *Node
+	if p.isQuery && (p.at("any", "(") || p.at("some", "(") || p.at("all", "(")) {
+		n = p.subquery(start, name+" "+strings.Replace(p.take().value, "some", "any", 1), left)
+	} else {
+		n = p.operator(start, name, left, p.membership())
+	}
 	if p.atComparison() {
 		p.fail(p.next().start, "comparisons cannot be chained: join them with and, or use between")
 	}
 	return n
 }
 
-func (p *parser) membership() *node {
+func (p *parser) membership() *Node {
 	start := p.next().start
-	args := []*node{p.concatenation()}
+	args := []*Node{p.concatenation()}
 	negated := p.accept("not")
 	name := p.next().value
 	switch {
+	case p.at("in") && p.atSubquery(1):
+		p.take()
+		return p.negatedIf(negated, p.subquery(start, "= any", args[0]))
 	case p.accept("in"):
 		p.expect("(")
 		args = append(args, p.list()...)
@@ -230,30 +217,30 @@ func (p *parser) membership() *node {
 	return p.negatedIf(negated, p.operator(start, name, args...))
 }
 
-func (p *parser) list() []*node {
-	items := []*node{p.expression()}
+func (p *parser) list() []*Node {
+	items := []*Node{p.expression()}
 	for p.accept(",") {
 		items = append(items, p.expression())
 	}
 	return items
 }
 
-func (p *parser) signed() *node {
+func (p *parser) signed() *Node {
 	if !p.atAny("-", "+") {
 		return p.postfix()
 	}
 	sign := p.take()
-	operand := p.nested(p.signed)
-	if sign.value == "-" && operand.kind == numberNode && isUnsigned(operand.value) {
+	operand := nested(p, p.signed)
+	if sign.value == "-" && operand.Kind == Number && isUnsigned(operand.Value) {
 		// The least int can only be read along with its sign.
-		return &node{kind: numberNode, value: "-" + operand.value, start: sign.start, end: p.taken}
+		return &Node{Kind: Number, Value: "-" + operand.Value, Start: sign.start, End: p.taken}
 	}
 	return p.operator(sign.start, sign.value, operand)
 }
 
 func isUnsigned(number string) bool { return number[0] != '-' }
 
-func (p *parser) postfix() *node {
+func (p *parser) postfix() *Node {
 	start := p.next().start
 	n := p.primary()
 	for {
