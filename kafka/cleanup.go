@@ -10,37 +10,37 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-)
 
-func transactionalID(group, instance string) string { return group + "/" + instance }
+	"github.com/weir/weir/kafka/internal/conn"
+)
 
 // FenceAbsent aborts the open transactions of a group's instances that are not present. Left alone,
 // they would hold up every reader until they timed out. An instance that is fenced by mistake loses one commit.
 func (c *Cluster) FenceAbsent(ctx context.Context, group string, present []string) error {
-	if !c.offers(kmsg.ListTransactions, 0) {
+	if !c.Conn.Offers(kmsg.ListTransactions, 0) {
 		return nil // before Kafka 3.0, they can only time out
 	}
 	// If a broker is down, what the others have listed is still worth fencing.
 	open, listErr := c.admin.ListTransactions(ctx, nil, []string{"Ongoing"})
 	for id := range open {
-		instance, ours := strings.CutPrefix(id, transactionalID(group, ""))
+		instance, ours := strings.CutPrefix(id, conn.TransactionalID(group, ""))
 		if !ours || slices.Contains(present, instance) {
 			continue
 		}
 		if err := c.fence(ctx, id); err != nil {
 			return err
 		}
-		c.log.Info("aborted the open transaction of an instance that is gone", "instance", instance)
+		c.Conn.Log.Info("aborted the open transaction of an instance that is gone", "instance", instance)
 	}
-	return failure("listing open transactions", listErr)
+	return conn.Wrap("listing open transactions", listErr)
 }
 
 func (c *Cluster) fence(ctx context.Context, id string) error {
-	return c.persist(ctx, "aborting the transaction of "+id, func() error {
+	return c.Conn.Retry(ctx, "aborting the transaction of "+id, func() error {
 		req := kmsg.NewPtrInitProducerIDRequest()
 		req.TransactionalID = &id
 		req.TransactionTimeoutMillis = 10_000 // required, though no transaction follows
-		resp, err := req.RequestWith(ctx, c.client)
+		resp, err := req.RequestWith(ctx, c.Conn.Client)
 		if err != nil {
 			return err
 		}
@@ -57,7 +57,7 @@ func (c *Cluster) DeleteJob(ctx context.Context, group string, topics ...string)
 	if err := c.FenceAbsent(ctx, group, nil); err != nil {
 		return err
 	}
-	err := c.persist(ctx, "deleting group "+group, func() error {
+	err := c.Conn.Retry(ctx, "deleting group "+group, func() error {
 		deleted, err := c.admin.DeleteGroups(ctx, group)
 		switch err := cmp.Or(err, deleted.Error()); {
 		case errors.Is(err, kerr.NonEmptyGroup):
@@ -80,7 +80,7 @@ func (c *Cluster) DeleteJob(ctx context.Context, group string, topics ...string)
 }
 
 func (c *Cluster) refuseMembers(ctx context.Context, group string) error {
-	return c.persist(ctx, "looking up group "+group, func() error {
+	return c.Conn.Retry(ctx, "looking up group "+group, func() error {
 		described, err := c.admin.DescribeGroups(ctx, group)
 		if len(described[group].Members) > 0 {
 			return stillRunning(group)
@@ -100,11 +100,11 @@ func stillRunning(group string) error {
 }
 
 func (c *Cluster) deleteTopic(ctx context.Context, name string) error {
-	return c.persist(ctx, "deleting topic "+name, func() error {
+	return c.Conn.Retry(ctx, "deleting topic "+name, func() error {
 		if _, err := c.admin.DeleteTopic(ctx, name); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
 			return err
 		}
-		_, found, err := c.locate(ctx, name)
+		_, found, err := c.Locate(ctx, name)
 		if found {
 			return errors.New("the brokers still list it")
 		}

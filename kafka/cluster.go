@@ -1,18 +1,22 @@
-// Package kafka is all that Weir asks of a Kafka cluster: topics, reading, group membership and transactions.
+// Package kafka looks up, creates and deletes a cluster's topics, and reads their offsets.
+//
+// The packages below it do the rest: fetch reads records, group shares partitions among instances, txn writes
+// transactions, and embedded is a broker for development and tests.
 package kafka
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"github.com/twmb/franz-go/pkg/kversion"
+
+	"github.com/weir/weir/kafka/internal/conn"
 )
 
 // A Partition is one partition of a topic.
@@ -24,118 +28,61 @@ type Partition struct {
 // String names the partition as Kafka's own tools do.
 func (p Partition) String() string { return fmt.Sprintf("%s-%d", p.Topic, p.Index) }
 
-func comparePartitions(a, b Partition) int {
-	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Index, b.Index))
+// Compare orders partitions by topic, and then by index.
+func (p Partition) Compare(other Partition) int {
+	return cmp.Or(cmp.Compare(p.Topic, other.Topic), cmp.Compare(p.Index, other.Index))
 }
 
 // A Cluster is a connection to Kafka. Its methods may be called concurrently.
 type Cluster struct {
-	conn   []kgo.Opt // clipped, so appending to it copies
-	client *kgo.Client
-	admin  *kadm.Client
-	log    *slog.Logger
-
-	versions *kversion.Versions // of the requests that the first broker took
+	Conn  *conn.Conn // for the packages below this one
+	admin *kadm.Client
 }
+
+// A Fatal is an error that retrying cannot mend.
+type Fatal = conn.Fatal
+
+// ErrTopicRecreated says that the topic which was being read or written is gone, whether or not another has taken its name.
+var ErrTopicRecreated = errors.New("the topic was deleted or recreated")
 
 // Connect returns once a broker has answered. It waits for brokers that cannot be reached,
 // and returns a *Fatal if they refuse the credentials.
-func Connect(ctx context.Context, conn []kgo.Opt, log *slog.Logger) (*Cluster, error) {
-	c := &Cluster{conn: slices.Clip(conn), log: log}
-	client, err := c.newClient(upTo(kmsg.OffsetFetch, 9)) // the last to address topics by name
+func Connect(ctx context.Context, options []kgo.Opt, log *slog.Logger) (*Cluster, error) {
+	opened, err := conn.Open(ctx, options, log)
 	if err != nil {
 		return nil, err
 	}
-	c.client, c.admin = client, kadm.NewClient(client)
-	if err = c.awaitBrokers(ctx); err == nil {
-		err = c.learnVersions(ctx)
-	}
-	if err != nil {
-		client.Close()
-		return nil, err
-	}
-	return c, nil
-}
-
-// upTo caps the version of a request that this package builds by hand.
-func upTo(key kmsg.Key, version int16) kgo.Opt {
-	versions := kversion.Stable()
-	versions.SetMaxKeyVersion(key.Int16(), version)
-	return kgo.MaxVersions(versions)
+	return &Cluster{Conn: opened, admin: kadm.NewClient(opened.Client)}, nil
 }
 
 // Close ends the connection. Readers, groups and committers are closed separately.
-func (c *Cluster) Close() { c.client.Close() }
+func (c *Cluster) Close() { c.Conn.Client.Close() }
 
-// newClient opens a client that follows moved leaders and coordinators faster than franz-go does by default.
-func (c *Cluster) newClient(opts ...kgo.Opt) (*kgo.Client, error) {
-	brisk := []kgo.Opt{
-		kgo.MetadataMinAge(100 * time.Millisecond),
-		kgo.RetryBackoffFn(backoff),
-		kgo.DisableClientMetrics(),
+// CheckExactlyOnce refuses brokers that cannot fence a transaction by its member of the group (KIP-447, Kafka 2.5).
+// franz-go would leave those fields out of its requests without a word, and a rebalance could then count records twice.
+func (c *Cluster) CheckExactlyOnce() error {
+	const remedy = "use Kafka 2.8 or later"
+	if !c.Conn.Offers(kmsg.TxnOffsetCommit, 3) || !c.Conn.Offers(kmsg.OffsetFetch, 7) {
+		return &Fatal{Problem: "the brokers are too old, or lack the transactions that exactly-once results need", Remedy: remedy}
 	}
-	client, err := kgo.NewClient(slices.Concat(brisk, c.conn, opts)...)
-	if err != nil {
-		return nil, &Fatal{Problem: "the Kafka client's settings are invalid", Err: err}
+	if !c.Conn.Offers(kmsg.Metadata, 10) {
+		c.Conn.Log.Warn("the brokers give topics no IDs, so Weir cannot tell that one was deleted and created again; " + remedy)
 	}
-	return client, nil
+	return nil
 }
 
-func (c *Cluster) awaitBrokers(ctx context.Context) error {
-	var logged time.Time
-	for attempt := 0; ; attempt++ {
-		err := c.client.Ping(ctx)
-		if err == nil {
-			return nil
-		}
-		if refused := fatal("connecting to Kafka", err); refused != nil {
-			return refused
-		}
-		if ctx.Err() == nil && time.Since(logged) > remindEvery {
-			c.log.Warn("waiting for Kafka: no broker answers", "brokers", c.client.OptValue(kgo.SeedBrokers), "error", err,
-				"check", "WEIR_BROKERS, and that Weir and that port agree on TLS")
-			logged = time.Now()
-		}
-		if stopped := pause(ctx, backoff(attempt)); stopped != nil {
-			return fmt.Errorf("connecting to Kafka: %w (last error: %v)", stopped, err)
-		}
+// CheckReadable returns a *Fatal if the brokers would refuse to let a topic be read. It is for a changelog,
+// where that would otherwise show only on the day that state has to be restored.
+func (c *Cluster) CheckReadable(ctx context.Context, topic Topic) error {
+	req := kmsg.NewPtrFetchRequest()
+	req.MaxBytes = 1
+	req.Topics = []kmsg.FetchRequestTopic{{Topic: topic.Name, TopicID: topic.ID, Partitions: []kmsg.FetchRequestTopicPartition{kmsg.NewFetchRequestTopicPartition()}}}
+	resp, err := req.RequestWith(ctx, c.Conn.Client) // any broker will do: rights are checked before leadership
+	if err != nil || len(resp.Topics) == 0 || len(resp.Topics[0].Partitions) == 0 {
+		return nil // other trouble shows, with its cause, where the topic is used
 	}
-}
-
-// persist calls try until it succeeds, fails in a way that waiting cannot mend, or the context ends.
-func (c *Cluster) persist(ctx context.Context, doing string, try func() error) error {
-	remindAt := time.Now().Add(5 * time.Second)
-	for attempt := 0; ; attempt++ {
-		err := try()
-		if err == nil || !transient(err) {
-			return failure(doing, err)
-		}
-		if time.Now().After(remindAt) {
-			c.log.Warn("still "+doing, "error", err)
-			remindAt = time.Now().Add(remindEvery)
-		}
-		if stopped := pause(ctx, min(backoff(attempt), 250*time.Millisecond)); stopped != nil {
-			return fmt.Errorf("%s: %w (last error: %v)", doing, stopped, err)
-		}
+	if code := resp.Topics[0].Partitions[0].ErrorCode; code == kerr.TopicAuthorizationFailed.Code {
+		return conn.Wrap("reading topic "+topic.Name, kerr.ErrorForCode(code))
 	}
-}
-
-// remindEvery is how often a long wait is logged again.
-const remindEvery = 30 * time.Second
-
-// backoff doubles from 10 ms to a second.
-func backoff(attempt int) time.Duration {
-	return min(10*time.Millisecond<<min(attempt, 7), time.Second)
-}
-
-// pause waits for d, unless the context ends first.
-func pause(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-timer.C:
-		return nil
-	}
+	return nil
 }

@@ -19,9 +19,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/group"
+	"github.com/weir/weir/kafka/txn"
 )
 
-func (r *jobRig) soleMember() (*instance, []kafka.Partition, *kafka.Committer) {
+func (r *jobRig) soleMember() (*instance, []kafka.Partition, *txn.Committer) {
 	r.Helper()
 	a := r.join("a")
 	return a, a.awaitShare(4).Partitions, a.committer()
@@ -38,7 +40,7 @@ func (r *jobRig) expectOffsets(want map[kafka.Partition]kafka.Offset, of ...kafk
 
 func (r *jobRig) expectFenced(err error) {
 	r.Helper()
-	if !errors.Is(err, kafka.ErrFenced) {
+	if !errors.Is(err, group.ErrFenced) {
 		r.Fatalf("got %v, want the commit fenced", err)
 	}
 }
@@ -111,12 +113,12 @@ func TestResultsMayBeSixteenMebibytes(t *testing.T) {
 func TestAFailedRecordFailsItsTransaction(t *testing.T) {
 	r := newJobRig(t)
 	a, owned, _ := r.soleMember()
-	for name, spoil := range map[string]func(*kafka.Committer){
-		"too large": func(c *kafka.Committer) {
+	for name, spoil := range map[string]func(*txn.Committer){
+		"too large": func(c *txn.Committer) {
 			c.Produce(r.shuffle.Name, 0, nil, make([]byte, r.shuffle.MaxMessageBytes), nil)
 		},
-		"no partition": func(c *kafka.Committer) { c.Produce(r.shuffle.Name, 9, nil, nil, nil) },
-		"no topic":     func(c *kafka.Committer) { c.Produce("", 0, nil, nil, nil) },
+		"no partition": func(c *txn.Committer) { c.Produce(r.shuffle.Name, 9, nil, nil, nil) },
+		"no topic":     func(c *txn.Committer) { c.Produce("", 0, nil, nil, nil) },
 	} {
 		c := a.committer()
 		r.begin(c, name)
@@ -230,7 +232,7 @@ func TestCommitsGoOnThroughRebalances(t *testing.T) {
 	owned, c := a.awaitShare(2).Partitions, a.committer()
 	var want []string
 	for round := range 3 {
-		visitor := r.join("visitor", withPlan(2), func(o *kafka.GroupOptions) { o.Instance += strconv.Itoa(round) })
+		visitor := r.join("visitor", withPlan(2), func(o *group.Options) { o.Instance += strconv.Itoa(round) })
 		for history, _ := visitor.told(); len(history) == 0; history, _ = visitor.told() {
 			want = append(want, strconv.Itoa(len(want)))
 			r.begin(c, want[len(want)-1])
@@ -343,7 +345,7 @@ func TestFenceAbsentAbortsOnlyWhatTheAbsentLeftOpen(t *testing.T) {
 	r := newJobRig(t)
 	_, owned, c := r.soleMember()
 	r.begin(c, "present")
-	gone := r.join("gone", withPlan(2), func(o *kafka.GroupOptions) { o.Started = time.Time{} })
+	gone := r.join("gone", withPlan(2), func(o *group.Options) { o.Started = time.Time{} })
 	r.begin(gone.committer(), "absent")
 	r.check(r.cluster.FenceAbsent(r.ctx, r.group[:len(r.group)-1], nil))
 	r.check(r.cluster.FenceAbsent(r.ctx, r.group, []string{"a"}))

@@ -11,14 +11,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/group"
+	"github.com/weir/weir/kafka/txn"
 )
 
-func withPlan(plan uint64) func(*kafka.GroupOptions) {
-	return func(o *kafka.GroupOptions) { o.Plan = plan }
+func withPlan(plan uint64) func(*group.Options) {
+	return func(o *group.Options) { o.Plan = plan }
 }
 
-func (r *jobRig) drainingTo(first, second int64) func(*kafka.GroupOptions) {
-	return func(o *kafka.GroupOptions) {
+func (r *jobRig) drainingTo(first, second int64) func(*group.Options) {
+	return func(o *group.Options) {
 		o.DrainEnds = map[kafka.Partition]int64{{Topic: r.in.Name, Index: 0}: first, {Topic: r.in.Name, Index: 1}: second}
 	}
 }
@@ -36,7 +38,7 @@ func TestMembersComeAndGo(t *testing.T) {
 	r := newJobRig(t)
 	a := r.join("a")
 	a.awaitShare(4)
-	b := r.join("b", func(o *kafka.GroupOptions) { o.OnDisk = func() map[int32]int64 { return map[int32]int64{1: 9} } })
+	b := r.join("b", func(o *group.Options) { o.OnDisk = func() map[int32]int64 { return map[int32]int64{1: 9} } })
 	got := b.awaitShare(2)
 	if got.Partitions[0].Topic != r.in.Name || got.Partitions[1] != (kafka.Partition{Topic: r.shuffle.Name, Index: 1}) {
 		t.Errorf("b has %v, want a source partition and the shard on its disk", got.Partitions)
@@ -104,7 +106,7 @@ func TestARestartIgnoresAnAssignmentThatDoesNotFit(t *testing.T) {
 
 	c.Close(r.ctx)
 	c = r.join("c", withPlan(2))
-	c.await("it stands by", func(a kafka.Assignment) bool { return a.Standby })
+	c.await("it stands by", func(a group.Assignment) bool { return a.Standby })
 	b.awaitShare(2)
 	if history, _ := c.told(); len(history[0].Partitions) > 0 {
 		t.Errorf("the new plan worked on %v beside the old one", history[0].Partitions)
@@ -149,7 +151,7 @@ func TestADuplicateInstanceIDStopsTheOlderMember(t *testing.T) {
 	if _, losses := older.told(); losses != 1 {
 		t.Errorf("it was told of %d losses", losses)
 	}
-	_, err := older.NewCommitter(r.ctx, nil, time.Minute)
+	_, err := txn.NewCommitter(r.ctx, r.cluster, older.Member, nil, time.Minute)
 	expectFatal(t, err)
 	older.Leave(r.ctx)
 
@@ -161,7 +163,7 @@ func TestADuplicateInstanceIDStopsTheOlderMember(t *testing.T) {
 
 func TestJoiningFailsForGoodWhenRefused(t *testing.T) {
 	r, fake := newFaultyJobRig(t)
-	hasty := r.join("a", func(o *kafka.GroupOptions) { o.SessionTimeout = time.Second })
+	hasty := r.join("a", func(o *group.Options) { o.SessionTimeout = time.Second })
 	expectFatal(t, r.awaitFailure(hasty), "session timeout of 1s", "group.min.session.timeout.ms")
 
 	fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.JoinGroup}, Err: kerr.GroupAuthorizationFailed, Count: -1})

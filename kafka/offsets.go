@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/kafka/internal/conn"
 )
 
 // Bounds are the offsets that a partition holds.
@@ -35,10 +37,10 @@ func (c *Cluster) Bounds(ctx context.Context, topics ...string) (map[Partition]B
 	}
 	doing := "listing the offsets of " + strings.Join(topics, ", ")
 	var missing error
-	err := c.persist(ctx, doing, func() error {
+	err := c.Conn.Retry(ctx, doing, func() error {
 		var partitions []Partition
 		for _, name := range topics {
-			topic, found, err := c.locate(ctx, name)
+			topic, found, err := c.Locate(ctx, name)
 			if !found {
 				if err == nil {
 					missing = fmt.Errorf("%s: topic %s does not exist", doing, name)
@@ -87,7 +89,7 @@ func (c *Cluster) Trim(ctx context.Context, before map[Partition]int64) error {
 	}
 	deleted, err := c.admin.DeleteRecords(ctx, offsets)
 	topics := slices.Sorted(maps.Keys(offsets))
-	return failure("deleting consumed records from "+strings.Join(topics, ", "), cmp.Or(err, deleted.Error()))
+	return conn.Wrap("deleting consumed records from "+strings.Join(topics, ", "), cmp.Or(err, deleted.Error()))
 }
 
 // Committed returns a group's offsets, waiting out transactions that are about to change them.
@@ -96,7 +98,7 @@ func (c *Cluster) Trim(ctx context.Context, before map[Partition]int64) error {
 // and Kafka does not reveal a transaction that is about to give a partition its first.
 func (c *Cluster) Committed(ctx context.Context, group string, partitions ...Partition) (map[Partition]Offset, error) {
 	offsets := map[Partition]Offset{}
-	err := c.persist(ctx, "reading the offsets of group "+group, func() error {
+	err := c.Conn.Retry(ctx, "reading the offsets of group "+group, func() error {
 		unsettled, err := c.fetchOffsets(ctx, group, partitions, true, offsets)
 		if len(unsettled) > 0 {
 			// Busy members may never all be between transactions at once, so ask only for the rest.
@@ -114,7 +116,7 @@ func (c *Cluster) Committed(ctx context.Context, group string, partitions ...Par
 // LastCommitted returns a group's offsets as they are now, though an open transaction may be about to change them.
 func (c *Cluster) LastCommitted(ctx context.Context, group string) (map[Partition]Offset, error) {
 	offsets := map[Partition]Offset{}
-	return offsets, c.persist(ctx, "reading the offsets of group "+group, func() error {
+	return offsets, c.Conn.Retry(ctx, "reading the offsets of group "+group, func() error {
 		_, err := c.fetchOffsets(ctx, group, nil, false, offsets)
 		return err
 	})
@@ -122,7 +124,7 @@ func (c *Cluster) LastCommitted(ctx context.Context, group string) (map[Partitio
 
 // Stable returns a partition's last stable offset, up to which it can be read without waiting for a transaction.
 func (c *Cluster) Stable(ctx context.Context, p Partition) (offset int64, err error) {
-	err = c.persist(ctx, "listing the offsets of "+p.Topic, func() error {
+	err = c.Conn.Retry(ctx, "listing the offsets of "+p.Topic, func() error {
 		listed, err := c.admin.ListCommittedOffsets(ctx, p.Topic)
 		if err != nil {
 			return err
@@ -140,13 +142,13 @@ func (c *Cluster) Stable(ctx context.Context, p Partition) (offset int64, err er
 func (c *Cluster) fetchOffsets(ctx context.Context, group string, partitions []Partition, stable bool, into map[Partition]Offset) (unsettled []Partition, err error) {
 	wanted := kmsg.NewOffsetFetchRequestGroup()
 	wanted.Group = group
-	for topic, indexes := range byTopic(partitions) {
+	for topic, indexes := range ByTopic(partitions) {
 		wanted.Topics = append(wanted.Topics, kmsg.OffsetFetchRequestGroupTopic{Topic: topic, Partitions: indexes})
 	}
 	req := kmsg.NewPtrOffsetFetchRequest()
 	req.RequireStable = stable
 	req.Groups = append(req.Groups, wanted)
-	resp, err := req.RequestWith(ctx, c.client)
+	resp, err := req.RequestWith(ctx, c.Conn.Client)
 	if err != nil {
 		return nil, err
 	}
@@ -161,7 +163,7 @@ func (c *Cluster) fetchOffsets(ctx context.Context, group string, partitions []P
 				case errors.Is(err, kerr.UnstableOffsetCommit):
 					unsettled = append(unsettled, p)
 				case err != nil:
-					return nil, failure("reading the group's offset in "+p.String(), err)
+					return nil, conn.Wrap("reading the group's offset in "+p.String(), err)
 				case answer.Offset >= 0 && answer.Metadata != nil:
 					into[p] = Offset{At: answer.Offset, Metadata: *answer.Metadata}
 				case answer.Offset >= 0:
@@ -173,9 +175,9 @@ func (c *Cluster) fetchOffsets(ctx context.Context, group string, partitions []P
 	return unsettled, nil
 }
 
-// byTopic yields topics and their partitions in order.
-func byTopic(partitions []Partition) iter.Seq2[string, []int32] {
-	sorted := slices.SortedFunc(slices.Values(partitions), comparePartitions)
+// ByTopic yields topics and their partitions in order.
+func ByTopic(partitions []Partition) iter.Seq2[string, []int32] {
+	sorted := slices.SortedFunc(slices.Values(partitions), Partition.Compare)
 	return func(yield func(string, []int32) bool) {
 		var indexes []int32
 		for i, p := range sorted {

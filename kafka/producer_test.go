@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/txn"
 )
 
 func inBothProtocols(t *testing.T, test func(*jobRig, *kfake.Cluster)) {
@@ -32,7 +33,7 @@ func describeRecord(key, value []byte, headers []kgo.RecordHeader) string {
 }
 
 // produceVaried fills several batches of each partition, with fields of many lengths, and notes them in want.
-func (r *jobRig) produceVaried(c *kafka.Committer, random *rand.Rand, want map[int32][]string) {
+func (r *jobRig) produceVaried(c *txn.Committer, random *rand.Rand, want map[int32][]string) {
 	field := func() []byte {
 		if random.IntN(8) == 0 {
 			return nil
@@ -87,7 +88,7 @@ func TestRecordsArriveAsTheyWereProduced(t *testing.T) {
 	r.expectRecords(want)
 }
 
-func TestBatchesKeepTheirOrderThroughSetbacks(t *testing.T) {
+func TestBatchesKeepTheirOrderThroughFailures(t *testing.T) {
 	inBothProtocols(t, func(r *jobRig, fake *kfake.Cluster) {
 		_, owned, c := r.soleMember()
 		random, want := rand.New(rand.NewPCG(2, 2)), map[int32][]string{}

@@ -18,9 +18,10 @@ import (
 
 	"github.com/weir/weir/internal/testkit/kafkatest"
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/txn"
 )
 
-func (r *jobRig) commitWithout(c *kafka.Committer, owned []kafka.Partition) (refused []string) {
+func (r *jobRig) commitWithout(c *txn.Committer, owned []kafka.Partition) (refused []string) {
 	_, err := c.Flush(r.ctx)
 	r.check(err)
 	for _, refusal := range c.TakeRefused() {

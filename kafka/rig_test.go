@@ -17,6 +17,9 @@ import (
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/testkit/kafkatest"
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/fetch"
+	"github.com/weir/weir/kafka/group"
+	"github.com/weir/weir/kafka/txn"
 )
 
 // A jobRig is a job's group and topics on a cluster.
@@ -98,8 +101,10 @@ func (r *jobRig) results(index int32) (values []string) {
 	p := kafka.Partition{Topic: r.out.Name, Index: index}
 	bounds, err := r.cluster.Bounds(r.ctx, p.Topic)
 	r.check(err)
-	r.check(r.cluster.Replay(r.ctx, p, 0, bounds[p].End, func(b *record.Batch) error {
-		values = appendValues(values, b)
+	r.check(fetch.Replay(r.ctx, r.cluster, p, 0, bounds[p].End, func(b *record.Batch) error {
+		for _, v := range b.Values {
+			values = append(values, string(v))
+		}
 		return nil
 	}))
 	return values
@@ -135,23 +140,23 @@ func expectFatal(t *testing.T, err error, words ...string) {
 
 // An instance is a member that notes what it is told.
 type instance struct {
-	*kafka.Group
+	*group.Member
 	rig *jobRig
 
 	mu       sync.Mutex
-	history  []kafka.Assignment
+	history  []group.Assignment
 	losses   int
 	onRevoke func(gone []kafka.Partition, lost bool)
 }
 
-func (r *jobRig) join(name string, changes ...func(*kafka.GroupOptions)) *instance {
+func (r *jobRig) join(name string, changes ...func(*group.Options)) *instance {
 	r.Helper()
 	i := &instance{rig: r}
-	o := kafka.GroupOptions{
+	o := group.Options{
 		Name: r.group, Instance: name, Sources: []string{r.in.Name}, Shuffle: r.shuffle.Name, Plan: 1, Started: time.Now(),
 		SessionTimeout: 5 * time.Minute, // longer than a test, so that none passes by waiting for it
 		Revoke:         i.revoke,
-		Assign: func(a kafka.Assignment) {
+		Assign: func(a group.Assignment) {
 			i.mu.Lock()
 			defer i.mu.Unlock()
 			i.history = append(i.history, a)
@@ -161,7 +166,7 @@ func (r *jobRig) join(name string, changes ...func(*kafka.GroupOptions)) *instan
 		change(&o)
 	}
 	var err error
-	i.Group, err = r.cluster.Join(o)
+	i.Member, err = group.Join(r.cluster, o)
 	r.check(err)
 	r.Cleanup(func() { i.Close(r.ctx) })
 	return i
@@ -172,7 +177,7 @@ func (i *instance) revoke(gone []kafka.Partition, lost bool) {
 	hook := i.onRevoke
 	if lost {
 		i.losses++
-		i.history = append(i.history, kafka.Assignment{})
+		i.history = append(i.history, group.Assignment{})
 	}
 	i.mu.Unlock()
 	if hook != nil {
@@ -186,13 +191,13 @@ func (i *instance) whenRevoked(hook func(gone []kafka.Partition, lost bool)) {
 	i.onRevoke = hook
 }
 
-func (i *instance) told() (history []kafka.Assignment, losses int) {
+func (i *instance) told() (history []group.Assignment, losses int) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	return i.history, i.losses
 }
 
-func (i *instance) await(what string, holds func(kafka.Assignment) bool) (last kafka.Assignment) {
+func (i *instance) await(what string, holds func(group.Assignment) bool) (last group.Assignment) {
 	i.rig.Helper()
 	i.rig.eventually(what, func() bool {
 		history, _ := i.told()
@@ -205,9 +210,9 @@ func (i *instance) await(what string, holds func(kafka.Assignment) bool) (last k
 	return last
 }
 
-func (i *instance) awaitShare(partitions int) kafka.Assignment {
+func (i *instance) awaitShare(partitions int) group.Assignment {
 	i.rig.Helper()
-	return i.await("the member has its share", func(a kafka.Assignment) bool { return len(a.Partitions) == partitions })
+	return i.await("the member has its share", func(a group.Assignment) bool { return len(a.Partitions) == partitions })
 }
 
 func (i *instance) awaitLoss() {
@@ -215,16 +220,16 @@ func (i *instance) awaitLoss() {
 	i.rig.eventually("the member notices its loss", func() bool { _, losses := i.told(); return losses > 0 })
 }
 
-func (i *instance) committer() *kafka.Committer {
+func (i *instance) committer() *txn.Committer {
 	i.rig.Helper()
-	c, err := i.NewCommitter(i.rig.ctx, []kafka.Topic{i.rig.out, i.rig.shuffle}, 5*time.Minute)
+	c, err := txn.NewCommitter(i.rig.ctx, i.rig.cluster, i.Member, []kafka.Topic{i.rig.out, i.rig.shuffle}, 5*time.Minute)
 	i.rig.check(err)
 	i.rig.Cleanup(c.Close)
 	return c
 }
 
 // begin opens a transaction with one result in it.
-func (r *jobRig) begin(c *kafka.Committer, value string) {
+func (r *jobRig) begin(c *txn.Committer, value string) {
 	r.Helper()
 	r.check(c.Begin())
 	c.Produce(r.out.Name, 0, nil, []byte(value), nil)

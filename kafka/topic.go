@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/kafka/internal/conn"
 )
 
 const defaultMaxMessageBytes, defaultDeleteRetention = 1_000_012, 24 * time.Hour
@@ -38,9 +40,9 @@ func (c *Cluster) AwaitTopic(ctx context.Context, name string) (Topic, error) {
 			return topic, err
 		}
 		if attempt == 0 {
-			c.log.Warn("waiting for a topic that does not exist yet", "topic", name)
+			c.Conn.Log.Warn("waiting for a topic that does not exist yet", "topic", name)
 		}
-		if err := pause(ctx, backoff(attempt)); err != nil {
+		if err := conn.Sleep(ctx, conn.Backoff(attempt)); err != nil {
 			return Topic{}, fmt.Errorf("waiting for topic %s: %w", name, err)
 		}
 	}
@@ -64,7 +66,7 @@ func (c *Cluster) EnsureOutput(ctx context.Context, name string, updates bool, w
 	}
 	topic, err := c.ensure(ctx, name, role, role.settings(window), partitions)
 	if err == nil && role == Updates && topic.Compacted && topic.Expires {
-		c.log.Warn("retention will delete the running totals that have not changed lately; set cleanup.policy=compact to keep them", "topic", name)
+		c.Conn.Log.Warn("retention will delete the running totals that have not changed lately; set cleanup.policy=compact to keep them", "topic", name)
 	}
 	return topic, err
 }
@@ -82,7 +84,7 @@ func (c *Cluster) ensure(ctx context.Context, name string, role Role, choices []
 		if err := c.create(ctx, name, choices, partitions); err != nil {
 			return Topic{}, err
 		}
-		if err := pause(ctx, backoff(attempt)); err != nil {
+		if err := conn.Sleep(ctx, conn.Backoff(attempt)); err != nil {
 			return Topic{}, fmt.Errorf("creating topic %s: %w", name, err)
 		}
 	}
@@ -95,7 +97,7 @@ func (c *Cluster) create(ctx context.Context, name string, choices []topicSettin
 		partitions = brokerDefault
 	}
 	doing, best := "creating topic "+name, choices[0].String()
-	return c.persist(ctx, doing, func() error {
+	return c.Conn.Retry(ctx, doing, func() error {
 		for {
 			created, err := c.admin.CreateTopic(ctx, partitions, brokerDefault, choices[0].forRequest(), name)
 			switch {
@@ -103,7 +105,7 @@ func (c *Cluster) create(ctx context.Context, name string, choices []topicSettin
 				return nil
 			case errors.Is(err, kerr.TopicAuthorizationFailed):
 				return &Fatal{Problem: doing, Err: err, Remedy: "grant Weir's user Create on it, or create it with " + best}
-			case transient(err), created.Err == nil:
+			case conn.Retriable(err), created.Err == nil:
 				return err
 			case len(choices) == 1:
 				return &Fatal{
@@ -112,7 +114,7 @@ func (c *Cluster) create(ctx context.Context, name string, choices []topicSettin
 					Remedy:  "have an administrator create it, with at least " + choices[0].String(),
 				}
 			}
-			c.log.Debug("the cluster refused a topic's settings; asking for less", "topic", name, "answer", created.ErrMessage)
+			c.Conn.Log.Debug("the cluster refused a topic's settings; asking for less", "topic", name, "answer", created.ErrMessage)
 			choices = choices[1:]
 		}
 	})
@@ -120,9 +122,9 @@ func (c *Cluster) create(ctx context.Context, name string, choices []topicSettin
 
 // describe returns nil settings if Weir may not read them.
 func (c *Cluster) describe(ctx context.Context, name string) (topic Topic, settings topicSettings, found bool, err error) {
-	err = c.persist(ctx, "looking up topic "+name, func() error {
+	err = c.Conn.Retry(ctx, "looking up topic "+name, func() error {
 		var err error
-		if topic, found, err = c.locate(ctx, name); !found {
+		if topic, found, err = c.Locate(ctx, name); !found {
 			return err
 		}
 		settings, err = c.settingsOf(ctx, name)
@@ -139,11 +141,11 @@ func (c *Cluster) describe(ctx context.Context, name string) (topic Topic, setti
 	return topic, settings, true, nil
 }
 
-// locate asks a broker, past the client's cache, for a topic's ID and partitions.
-func (c *Cluster) locate(ctx context.Context, name string) (Topic, bool, error) {
+// Locate asks a broker once, past the client's cache, for a topic's ID and partitions.
+func (c *Cluster) Locate(ctx context.Context, name string) (Topic, bool, error) {
 	req := kmsg.NewPtrMetadataRequest()
 	req.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
-	resp, err := req.RequestWith(ctx, c.client)
+	resp, err := req.RequestWith(ctx, c.Conn.Client)
 	if err != nil {
 		return Topic{}, false, err
 	}

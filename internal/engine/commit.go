@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/txn"
 	"github.com/weir/weir/state"
 )
 
@@ -28,7 +29,7 @@ import (
 // The next takes over the transactional ID, which makes the broker settle the last transaction, and loads what is there.
 type writer struct {
 	*scope
-	committer *kafka.Committer
+	committer *txn.Committer
 	inboxes   *inboxes
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/fetch"
 )
 
 // history is what the job has committed so far.
@@ -113,7 +114,7 @@ func (in *instance) shuffleUsed(ctx context.Context) (used bool, err error) {
 	if err != nil || bounds[first].Start > 0 {
 		return true, err
 	}
-	err = in.cluster.Replay(ctx, first, 0, bounds[first].End, func(b *record.Batch) error {
+	err = fetch.Replay(ctx, in.cluster, first, 0, bounds[first].End, func(b *record.Batch) error {
 		used = used || len(b.Values) > 0
 		return nil
 	})

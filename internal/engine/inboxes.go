@@ -7,14 +7,15 @@ import (
 	"sync"
 
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/fetch"
 )
 
 // inboxes reads the shuffle into the instance's shards, and deletes what they have committed.
 type inboxes struct {
 	*scope
 	pipeline *pipeline
-	reader   *kafka.Reader
-	chunks   <-chan *kafka.Chunk
+	reader   *fetch.Reader
+	chunks   <-chan *fetch.Chunk
 	tags     map[int32]uint64 // by shard: on the chunks that were fetched for it as it is now
 	lastTag  uint64
 	buffers  buffers
@@ -35,7 +36,7 @@ func (in *inboxes) remove(number int32) {
 	delete(in.tags, number)
 }
 
-func (in *inboxes) take(c *kafka.Chunk) error {
+func (in *inboxes) take(c *fetch.Chunk) error {
 	if in.tags[c.Partition.Index] != c.Tag {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/group"
 )
 
 // stop commits what has been done, and decides how to leave.
@@ -45,7 +46,7 @@ func (in *instance) leave(ctx context.Context) {
 func (in *instance) evictParked(ctx context.Context, positions map[kafka.Partition]position) error {
 	for partition, p := range positions {
 		if p.Parked != "" && p.Parked != in.id && slices.Contains(in.names.sources, partition.Topic) {
-			return in.cluster.Evict(ctx, in.names.group, p.Parked)
+			return group.Evict(ctx, in.cluster, in.names.group, p.Parked)
 		}
 	}
 	return nil

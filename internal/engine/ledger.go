@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/fetch"
 	"github.com/weir/weir/state"
 )
 
@@ -41,7 +42,7 @@ type jobRecord struct {
 type position struct {
 	stamp
 	Offset int64       `json:"offset"`
-	Epoch  kafka.Epoch `json:"epoch,omitempty"` // of the batch that led there, to notice a truncated log
+	Epoch  fetch.Epoch `json:"epoch,omitempty"` // of the batch that led there, to notice a truncated log
 
 	// Of a source partition:
 	Topic   uint64   `json:"topic,omitempty"`   // its incarnation
@@ -102,7 +103,7 @@ func (in *instance) readLedger(ctx context.Context, settled bool) (ledger, error
 		return ledger{}, err
 	}
 	latest := map[string][]byte{}
-	err = in.cluster.Replay(ctx, partition, bounds.Start, bounds.End, func(b *record.Batch) error {
+	err = fetch.Replay(ctx, in.cluster, partition, bounds.Start, bounds.End, func(b *record.Batch) error {
 		for i, key := range b.Keys {
 			if isLedgerKey(key) {
 				latest[string(key)] = bytes.Clone(b.Values[i])

@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/fetch"
+	"github.com/weir/weir/kafka/group"
 )
 
 // A waiver is what --skip-lost accepts: the losses that had happened when the process started. Whoever passed the flag
@@ -68,8 +70,8 @@ func (s *sources) failed(p *partition, err error) error {
 	var what string
 	var resume int64
 	var waived bool
-	truncated, isTruncated := errors.AsType[*kafka.Truncated](err)
-	outside, isOutside := errors.AsType[*kafka.OutOfRange](err)
+	truncated, isTruncated := errors.AsType[*fetch.Truncated](err)
+	outside, isOutside := errors.AsType[*fetch.OutOfRange](err)
 	switch {
 	case isTruncated:
 		what, resume, waived = truncated.Error(), truncated.End, s.waiver.coversTruncation(p)
@@ -102,9 +104,9 @@ func (s *Service) skipLostAdvice() string {
 // failed handles the error that ended the reading of a shard's messages. No loss of those can be skipped.
 func (in *inboxes) failed(p kafka.Partition, err error) error {
 	var wanted int64
-	if truncated, ok := errors.AsType[*kafka.Truncated](err); ok {
+	if truncated, ok := errors.AsType[*fetch.Truncated](err); ok {
 		wanted = truncated.Wanted
-	} else if outside, ok := errors.AsType[*kafka.OutOfRange](err); ok {
+	} else if outside, ok := errors.AsType[*fetch.OutOfRange](err); ok {
 		wanted = outside.Wanted
 	} else {
 		return fmt.Errorf("reading %s: %w", p.Topic, err)
@@ -123,7 +125,7 @@ func (s *scope) lossUnlessFenced(ctx context.Context, p kafka.Partition, at posi
 		return err
 	}
 	if now := positionsIn(offsets)[p]; now.Offset > at.Offset || at.Changelog != 0 && now.Changelog > at.Changelog {
-		return fmt.Errorf("%w: another has read on in %s", kafka.ErrFenced, p)
+		return fmt.Errorf("%w: another has read on in %s", group.ErrFenced, p)
 	}
 	return loss
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/weir/weir/internal/engine/dispatch"
 	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/group"
 )
 
 // An Observer is told what a Service does, from several goroutines. Counts are of committed work.
@@ -97,7 +98,7 @@ func (s *scope) announceRestores(shards []int32, bounds map[kafka.Partition]kafk
 	}
 }
 
-func (in *instance) assigned(a kafka.Assignment) {
+func (in *instance) assigned(a group.Assignment) {
 	in.options.Observer.Rebalanced()
 	in.ownership.assign(a)
 }

@@ -5,13 +5,14 @@ import (
 	"sync"
 
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/group"
 )
 
 // ownership is what the group has given this instance. It outlives sessions, and lets the group's
 // callbacks wait for whichever session is at work.
 type ownership struct {
 	mu         sync.Mutex
-	assignment *kafka.Assignment // nil until the first
+	assignment *group.Assignment // nil until the first
 	watcher    *watcher
 }
 
@@ -36,13 +37,13 @@ func (o *ownership) watch() *watcher {
 	return w
 }
 
-func (o *ownership) current() *kafka.Assignment {
+func (o *ownership) current() *group.Assignment {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.assignment
 }
 
-func (o *ownership) assign(a kafka.Assignment) {
+func (o *ownership) assign(a group.Assignment) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.assignment = &a

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/group"
 	"github.com/weir/weir/processors"
 	"github.com/weir/weir/processors/operator"
 	"github.com/weir/weir/state"
@@ -62,7 +63,7 @@ func (v *View) Read(q *processors.Query, shard int32, from []byte, limit int) (o
 
 // Owners asks Kafka for the addresses of the shards' owners.
 func (v *View) Owners(ctx context.Context) (map[int32]string, error) {
-	all, err := v.cluster.Owners(ctx, v.names.group)
+	all, err := group.Owners(ctx, v.cluster, v.names.group)
 	owners := map[int32]string{}
 	for p, address := range all {
 		if p.Topic == v.names.shuffle && address != "" {

@@ -8,13 +8,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir/weir/internal/data/record"
-	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/txn"
 )
 
 // rejectRefused turns the rows that their topics refused into rejects, within the open transaction. So such a row
 // is rejected exactly once, and the job goes on. The job's own records cannot be left out, and their refusal is fatal.
 func (w *writer) rejectRefused(ctx context.Context, c *commit) error {
-	rows := map[rowIdentity][]kafka.Refusal{}
+	rows := map[rowIdentity][]txn.Refusal{}
 	refused := w.committer.TakeRefused()
 	if len(refused) == 0 {
 		return nil
@@ -55,7 +55,7 @@ func identify(topic string, key, value []byte) rowIdentity {
 
 // rejectRows writes a reject for each refused row, in the name of the node that made it. Where
 // that row was a key's latest update, a tombstone removes the update before, which is out of date.
-func (w *writer) rejectRows(c *commit, refused map[rowIdentity][]kafka.Refusal) {
+func (w *writer) rejectRows(c *commit, refused map[rowIdentity][]txn.Refusal) {
 	outdated := map[rowIdentity]bool{}
 	c.unwritten = map[*record.Rows]int{}
 	for _, results := range c.results() {
@@ -93,7 +93,7 @@ func (w *writer) rejectRows(c *commit, refused map[rowIdentity][]kafka.Refusal) 
 const bareErrorBytes = 100
 
 // produceBareReject replaces a reject that was itself refused with one that has only Weir's own headers.
-func (w *writer) produceBareReject(r kafka.Refusal) {
+func (w *writer) produceBareReject(r txn.Refusal) {
 	start := 0
 	for i, h := range r.Headers {
 		if h.Key == reasonHeader {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/fetch"
 	"github.com/weir/weir/state"
 )
 
@@ -43,7 +44,7 @@ func (s *scope) restore(ctx context.Context, changelog kafka.Partition, span kaf
 
 	restorer, records := s.store.Restore(changelog.Index), 0
 	defer restorer.Close()
-	err = s.cluster.Replay(ctx, changelog, max(mark.Offset, span.Start), span.End, func(b *record.Batch) error {
+	err = fetch.Replay(ctx, s.cluster, changelog, max(mark.Offset, span.Start), span.End, func(b *record.Batch) error {
 		for i, key := range b.Keys {
 			if err := restorer.Add(key, b.Values[i]); err != nil {
 				return &Failure{err}

@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/fetch"
 	"github.com/weir/weir/processors"
 	"github.com/weir/weir/processors/operator"
 )
@@ -46,7 +47,7 @@ type run struct {
 	skip     partial // what an earlier owner of the partition has done of its first record
 
 	made       int // bytes, by the batch at hand with all its rows
-	unreadable *kafka.Unreadable
+	unreadable *fetch.Unreadable
 }
 
 type runState byte
@@ -60,7 +61,7 @@ const (
 
 type buffers struct {
 	records  record.Batch
-	unpacker kafka.Unpacker
+	unpacker fetch.Unpacker
 }
 
 // eventTimes are what a partition's records so far mean for those that follow.
@@ -243,7 +244,7 @@ func (p *pipeline) nextBatch(r *run) {
 	var err error
 	r.more, err = r.read(r.buffers, first, limit)
 	r.made = 0
-	if unreadable, ok := errors.AsType[*kafka.Unreadable](err); ok {
+	if unreadable, ok := errors.AsType[*fetch.Unreadable](err); ok {
 		r.unreadable = unreadable
 	} else if err != nil {
 		p.fail(err)
@@ -296,7 +297,7 @@ func (p *pipeline) fold(w *worker, r *run) operator.Status {
 }
 
 // rejectUnreadable makes one reject of a Kafka batch whose records cannot be had.
-func rejectUnreadable(u *kafka.Unreadable, from plan.Feed, partition int32) record.Reject {
+func rejectUnreadable(u *fetch.Unreadable, from plan.Feed, partition int32) record.Reject {
 	reject := record.Reject{
 		Reason: record.Decode, Error: u.Error(), Node: from.Source.Name, Records: u.Records,
 		Origin: from.Origin, Partition: partition, Offset: u.First, Value: append([]byte{}, u.Bytes...),

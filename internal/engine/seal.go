@@ -9,7 +9,7 @@ import (
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/internal/lang/plan"
-	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/fetch"
 	"github.com/weir/weir/processors"
 )
 
@@ -32,7 +32,7 @@ type sealedShard struct {
 	number int32
 	processors.Sealed
 	offset  int64 // of its next message
-	epoch   kafka.Epoch
+	epoch   fetch.Epoch
 	drained uint64
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/group"
 	"github.com/weir/weir/state"
 )
 
@@ -106,7 +107,7 @@ type instance struct {
 	id          string
 	store       *state.Store
 	cluster     *kafka.Cluster
-	group       *kafka.Group
+	group       *group.Member
 	ownership   ownership
 	parked      string // its ID, if it is stopping and keeps its place
 	commitBytes int
@@ -153,7 +154,7 @@ func (s *Service) run(ctx context.Context) (err error) {
 		if errors.Is(err, errSlowCommit) {
 			in.commitBytes = max(in.commitBytes/2, min(s.options.CommitBytes, leastCommitBytes))
 		}
-		if errors.Is(err, kafka.ErrFenced) {
+		if errors.Is(err, group.ErrFenced) {
 			in.group.Rebalance() // finds out at once whether the partitions are lost
 		}
 		s.options.Observer.Aborted()
@@ -206,7 +207,7 @@ func (in *instance) join(ctx context.Context, topics *topics) error {
 	if err := in.evictParked(ctx, positions); err != nil {
 		return err
 	}
-	o := kafka.GroupOptions{
+	o := group.Options{
 		Name: in.names.group, Instance: in.id, Address: in.options.Address, Sources: in.names.sources, Shuffle: in.names.shuffle,
 		Plan:    in.manifest.Plan + ledgerVersion - 1, // releases that store differently must not work at once either
 		Started: in.started, SessionTimeout: in.options.SessionTimeout,
@@ -227,7 +228,7 @@ func (in *instance) join(ctx context.Context, topics *topics) error {
 	}
 	in.setUnready("joining the group")
 	in.log.Info("joining", "group", in.names.group, "instance", in.id, "shards", topics.shards(), "workers", in.options.Workers, "state", in.stateDir())
-	in.group, err = in.cluster.Join(o)
+	in.group, err = group.Join(in.cluster, o)
 	return err
 }
 

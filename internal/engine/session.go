@@ -10,6 +10,9 @@ import (
 
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/fetch"
+	"github.com/weir/weir/kafka/group"
+	"github.com/weir/weir/kafka/txn"
 	"github.com/weir/weir/processors"
 )
 
@@ -26,7 +29,7 @@ type session struct {
 	background sync.WaitGroup
 
 	watcher    *watcher
-	assignment *kafka.Assignment
+	assignment *group.Assignment
 	loading    *load
 
 	inFlight  chan error // nil while no commit is
@@ -63,16 +66,16 @@ func (in *instance) newSession(ctx context.Context, t *topics) (_ *session, err 
 			s.close()
 		}
 	}()
-	if s.writer.committer, err = in.group.NewCommitter(ctx, t.written(), transactionTimeout); err != nil {
+	if s.writer.committer, err = txn.NewCommitter(ctx, in.cluster, in.group, t.written(), transactionTimeout); err != nil {
 		return nil, err
 	}
 	// A few fetches for each commit keep the delay low, and the batches large enough to be cheap.
-	reading := kafka.ReaderOptions{FetchBytes: in.options.fetchBytes(), Pace: min(in.options.CommitInterval/4, 100*time.Millisecond), MaxRecordBytes: maxSourceRecordBytes}
-	if s.sources.reader, err = in.cluster.NewReader(reading); err != nil {
+	reading := fetch.Options{FetchBytes: in.options.fetchBytes(), Pace: min(in.options.CommitInterval/4, 100*time.Millisecond), MaxRecordBytes: maxSourceRecordBytes}
+	if s.sources.reader, err = fetch.NewReader(in.cluster, reading); err != nil {
 		return nil, err
 	}
 	reading.FetchBytes, reading.MaxRecordBytes = min(reading.FetchBytes, inboxBytes/2), 0
-	if s.inboxes.reader, err = in.cluster.NewReader(reading); err != nil {
+	if s.inboxes.reader, err = fetch.NewReader(in.cluster, reading); err != nil {
 		return nil, err
 	}
 	s.sources.chunks = in.tables.gate(s.ctx, &s.background, s.sources.reader.Chunks(), func(sender *plan.Stage) bool { return sender.Source() != nil })
@@ -92,7 +95,7 @@ func (s *session) close() {
 	s.pool.Close()
 	s.background.Wait()
 	s.options.Observer.Measured(s.idleLevels())
-	for _, reader := range []*kafka.Reader{s.sources.reader, s.inboxes.reader} {
+	for _, reader := range []*fetch.Reader{s.sources.reader, s.inboxes.reader} {
 		if reader != nil {
 			reader.Close()
 		}
@@ -120,7 +123,7 @@ func (s *session) run(ctx context.Context) error {
 		}
 		s.checkDrained()
 
-		var sources, shuffled <-chan *kafka.Chunk
+		var sources, shuffled <-chan *fetch.Chunk
 		if s.waiting.Load() < inboxBytes {
 			shuffled = s.inboxes.chunks
 		}

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/fetch"
 	"github.com/weir/weir/processors"
 	"github.com/weir/weir/processors/operator"
 	"github.com/weir/weir/state"
@@ -15,7 +15,7 @@ type shard struct {
 	*processors.Shard
 	number int32
 	inbox  []message
-	epoch  kafka.Epoch // of the last batch of messages that it was given
+	epoch  fetch.Epoch // of the last batch of messages that it was given
 	used   bool        // it has had a turn since the last seal
 
 	busy  atomic.Bool // a worker has it

@@ -8,14 +8,16 @@ import (
 	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/fetch"
+	"github.com/weir/weir/kafka/group"
 )
 
 // sources reads the instance's source partitions into the pipeline, and says where they stand.
 type sources struct {
 	*scope
 	pipeline   *pipeline
-	reader     *kafka.Reader
-	chunks     <-chan *kafka.Chunk
+	reader     *fetch.Reader
+	chunks     <-chan *fetch.Chunk
 	partitions map[kafka.Partition]*partition
 	tags       uint64
 
@@ -25,7 +27,7 @@ type sources struct {
 
 // A drain is the group's agreement to read to certain offsets, and then to close what is over.
 type drain struct {
-	*kafka.Drain
+	*group.Drain
 	id uint64 // in the shuffle
 }
 
@@ -39,7 +41,7 @@ type partition struct {
 	tag      uint64 // on the chunks that were fetched for it as it is now
 
 	next, end int64       // offsets: of the next record to fetch, and of the partition's end
-	epoch     kafka.Epoch // of the batch that led to next
+	epoch     fetch.Epoch // of the batch that led to next
 	half      partial     // what an earlier owner has done of the next record
 	relay     relay
 
@@ -87,7 +89,7 @@ func (s *sources) any(is func(*partition) bool) bool {
 }
 
 // assign takes up the group's round, drain and counts of partitions.
-func (s *sources) assign(a *kafka.Assignment) {
+func (s *sources) assign(a *group.Assignment) {
 	if a.Drain == nil {
 		s.drain = nil
 	} else if s.drain == nil || s.drain.ID != a.Drain.ID {
@@ -142,7 +144,7 @@ func (s *sources) follow(p *partition) {
 }
 
 // take hands a chunk to a worker.
-func (s *sources) take(c *kafka.Chunk) error {
+func (s *sources) take(c *fetch.Chunk) error {
 	p := s.partitions[c.Partition]
 	if p == nil || p.tag != c.Tag {
 		return nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/fetch"
 	"github.com/weir/weir/state"
 )
 
@@ -33,7 +34,7 @@ func (in *instance) dropStale(ctx context.Context, t *topics, positions map[kafk
 		if from+1 >= bounds[p].End {
 			return nil // only the commit's marker follows
 		}
-		return in.cluster.Replay(ctx, p, max(from, bounds[p].Start), bounds[p].End, func(b *record.Batch) error {
+		return fetch.Replay(ctx, in.cluster, p, max(from, bounds[p].Start), bounds[p].End, func(b *record.Batch) error {
 			for i, key := range b.Keys {
 				if err := visit(key, b.Offsets[i]); err != nil {
 					return err

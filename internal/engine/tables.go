@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/fetch"
 	"github.com/weir/weir/processors/table"
 )
 
@@ -96,7 +97,7 @@ const gatedChunks = 64
 // gate holds chunks back until the tables have caught up, so that a lookup sees every row that was acknowledged
 // before its event was written. That costs a round trip, but one covers all that a partition held by then.
 // feeds says which senders the chunks are for; if no lookup reads them, they pass at once.
-func (t *tables) gate(ctx context.Context, background *sync.WaitGroup, chunks <-chan *kafka.Chunk, feeds func(sender *plan.Stage) bool) <-chan *kafka.Chunk {
+func (t *tables) gate(ctx context.Context, background *sync.WaitGroup, chunks <-chan *fetch.Chunk, feeds func(sender *plan.Stage) bool) <-chan *fetch.Chunk {
 	if !slices.ContainsFunc(t.job.Streams, func(s *plan.Stream) bool {
 		stage := s.Input.Stage
 		return slices.ContainsFunc(s.Steps, func(step plan.Step) bool { return step.Lookup != nil && step.Lookup.Table.File == "" }) &&
@@ -104,17 +105,17 @@ func (t *tables) gate(ctx context.Context, background *sync.WaitGroup, chunks <-
 	}) {
 		return chunks
 	}
-	passed := make(chan *kafka.Chunk)
+	passed := make(chan *fetch.Chunk)
 	background.Go(func() {
-		covered := map[kafka.Partition]kafka.Chunk{} // its Tag and End
-		uncovered := func(c *kafka.Chunk) bool {
+		covered := map[kafka.Partition]fetch.Chunk{} // its Tag and End
+		uncovered := func(c *fetch.Chunk) bool {
 			return !c.Empty() && (c.Tag != covered[c.Partition].Tag || c.Next > covered[c.Partition].End)
 		}
 		for ctx.Err() == nil {
 			held := receive(ctx, chunks, uncovered)
 			if slices.ContainsFunc(held, uncovered) && t.catchUp(ctx) {
 				for _, c := range held {
-					covered[c.Partition] = kafka.Chunk{Tag: c.Tag, End: c.End}
+					covered[c.Partition] = fetch.Chunk{Tag: c.Tag, End: c.End}
 				}
 			}
 			for i := 0; i < len(held) && ctx.Err() == nil; i++ {
@@ -129,7 +130,7 @@ func (t *tables) gate(ctx context.Context, background *sync.WaitGroup, chunks <-
 }
 
 // receive returns the next chunk. If that has to wait anyway, it adds those that follow at once.
-func receive(ctx context.Context, chunks <-chan *kafka.Chunk, waits func(*kafka.Chunk) bool) (held []*kafka.Chunk) {
+func receive(ctx context.Context, chunks <-chan *fetch.Chunk, waits func(*fetch.Chunk) bool) (held []*fetch.Chunk) {
 	var gathered <-chan time.Time
 	for len(held) < gatedChunks {
 		select {
@@ -168,7 +169,7 @@ func (in *instance) followTable(ctx context.Context, planned *plan.Table, into *
 	if err != nil {
 		return err
 	}
-	reader, err := in.cluster.NewReader(kafka.ReaderOptions{FetchBytes: in.options.fetchBytes(), Pace: in.options.CommitInterval / 16})
+	reader, err := fetch.NewReader(in.cluster, fetch.Options{FetchBytes: in.options.fetchBytes(), Pace: in.options.CommitInterval / 16})
 	if err != nil {
 		return err
 	}
@@ -214,11 +215,11 @@ func (in *instance) followTable(ctx context.Context, planned *plan.Table, into *
 	}
 }
 
-func (in *instance) addChunk(into *table.Table, feed plan.Feed, b *buffers, c *kafka.Chunk) error {
+func (in *instance) addChunk(into *table.Table, feed plan.Feed, b *buffers, c *fetch.Chunk) error {
 	for b.unpacker.Start(c); b.unpacker.More(); {
 		var out record.Results
 		filled, err := b.unpacker.Next(&b.records, defaultBatchRows)
-		if unreadable, ok := errors.AsType[*kafka.Unreadable](err); ok {
+		if unreadable, ok := errors.AsType[*fetch.Unreadable](err); ok {
 			out.AddReject(rejectUnreadable(unreadable, feed, c.Partition.Index))
 		} else if err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/fetch"
 )
 
 // A term is a member's work during one generation of the group.
@@ -150,7 +151,7 @@ func (t *term) read(ctx context.Context, run intent, first int64, again bool) (_
 		return nil, 0, err
 	}
 	end = run.To
-	err = t.cluster.Replay(ctx, kafka.Partition{Topic: t.topic, Index: run.partition}, max(run.From, first), run.To, func(b *record.Batch) error {
+	err = fetch.Replay(ctx, t.cluster, kafka.Partition{Topic: t.topic, Index: run.partition}, max(run.From, first), run.To, func(b *record.Batch) error {
 		for i, row := range b.Values {
 			if !again && rows.bytes >= t.runBytes {
 				end = b.Offsets[i]

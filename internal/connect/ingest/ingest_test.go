@@ -21,6 +21,8 @@ import (
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/testkit/kafkatest"
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/embedded"
+	"github.com/weir/weir/kafka/fetch"
 	"github.com/weir/weir/topology"
 )
 
@@ -93,7 +95,7 @@ func (r *rig) news(source string) (values []string) {
 	partition := kafka.Partition{Topic: r.Prefix + source}
 	end, err := r.cluster.Stable(r.Context(), partition)
 	r.must(err)
-	r.must(r.cluster.Replay(r.Context(), partition, r.read[source], end, func(b *record.Batch) error {
+	r.must(fetch.Replay(r.Context(), r.cluster, partition, r.read[source], end, func(b *record.Batch) error {
 		for _, value := range b.Values {
 			values = append(values, string(value))
 		}
@@ -185,7 +187,7 @@ func TestOverload(t *testing.T) {
 }
 
 func TestNoSuccessWithoutKafka(t *testing.T) {
-	broker, err := kafka.StartEmbedded(0)
+	broker, err := embedded.Start(0)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/internal/service/display"
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/fetch"
 )
 
 // gather is how long rows wait for the rest of their commit, to be printed with it.
@@ -38,14 +39,14 @@ type Options struct {
 // A Tail is not safe for concurrent use.
 type Tail struct {
 	o       Options
-	reader  *kafka.Reader
+	reader  *fetch.Reader
 	topics  map[string]kafka.Topic
 	outputs map[string]*plan.Output // by topic
 	avro    map[*plan.Output]*format.AvroRowReader
 	next    map[kafka.Partition]int64
 	rejects display.RejectSummary
 
-	unpacker kafka.Unpacker
+	unpacker fetch.Unpacker
 	records  record.Batch
 	row      []byte
 
@@ -85,7 +86,7 @@ func Open(ctx context.Context, job *plan.Job, o Options) (*Tail, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.reader, err = o.Cluster.NewReader(kafka.ReaderOptions{FetchBytes: 4 << 20}); err != nil {
+	if t.reader, err = fetch.NewReader(o.Cluster, fetch.Options{FetchBytes: 4 << 20}); err != nil {
 		return nil, err
 	}
 	for p, b := range bounds {
@@ -173,13 +174,13 @@ func (t *Tail) flush() error {
 
 // poll prints the next chunk, unless ctx ends first.
 func (t *Tail) poll(ctx context.Context) error {
-	var c *kafka.Chunk
+	var c *fetch.Chunk
 	select {
 	case c = <-t.reader.Chunks():
 	case <-ctx.Done():
 		return nil
 	}
-	if gap, ok := errors.AsType[*kafka.OutOfRange](c.Err); ok && gap.Wanted < gap.Start {
+	if gap, ok := errors.AsType[*fetch.OutOfRange](c.Err); ok && gap.Wanted < gap.Start {
 		if topic := t.topics[c.Partition.Topic]; topic.Expires || !topic.Compacted {
 			_, _ = fmt.Fprintf(t.o.Notes, "Some rows of %s are not shown: %v.\n", topic.Name, gap)
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/internal/service/display"
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/txn"
 )
 
 // A dataflowSink takes the rejects of a dataflow's local run, and the rows that are for topics.
@@ -73,10 +74,10 @@ func (d *dataflowSink) Records(out *plan.Output, rows *record.Rows) error {
 	}
 	for _, result := range d.client.ProduceSync(d.ctx, records...) {
 		r, err := result.Record, result.Err
-		if kafka.BlamesRecords(err) { // the client fails a refused batch whole, so each of its rows is tried alone
+		if txn.BlamesRecords(err) { // the client fails a refused batch whole, so each of its rows is tried alone
 			err = d.client.ProduceSync(d.ctx, &kgo.Record{Topic: topic, Key: r.Key, Value: r.Value, Headers: headers}).FirstErr()
 		}
-		if kafka.BlamesRecords(err) {
+		if txn.BlamesRecords(err) {
 			cause := fmt.Sprintf("topic %s refused it with %v", topic, err)
 			if err := d.Reject(record.Reject{Reason: record.Refused, Error: cause, Node: out.Node, Records: 1, Partition: -1, Offset: -1, Key: r.Key, Value: r.Value}); err != nil {
 				return err

@@ -15,7 +15,7 @@ import (
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/internal/service/demo"
 	"github.com/weir/weir/internal/service/settings"
-	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/embedded"
 )
 
 const defaultBrokerPort = 9092
@@ -138,19 +138,19 @@ func (c devCommand) serve(ctx context.Context, job *devJob, file *jobFile, isDem
 	return together(ctx, tasks...)
 }
 
-func (c devCommand) startBroker() (*kafka.Embedded, error) {
+func (c devCommand) startBroker() (*embedded.Broker, error) {
 	if c.Port != nil {
-		broker, err := kafka.StartEmbedded(int(*c.Port))
+		broker, err := embedded.Start(int(*c.Port))
 		if err != nil {
 			return nil, fmt.Errorf("%w; choose another port with --port (0 picks a free one)", err)
 		}
 		return broker, nil
 	}
-	if broker, err := kafka.StartEmbedded(defaultBrokerPort); err == nil {
+	if broker, err := embedded.Start(defaultBrokerPort); err == nil {
 		return broker, nil
 	}
 	notef("Port %d is taken, so the broker uses another.", defaultBrokerPort)
-	return kafka.StartEmbedded(0)
+	return embedded.Start(0)
 }
 
 func greet(s *setup, broker, registryURL string, http net.Addr, outputs []*plan.Output, isDemo bool, followed string) {

@@ -15,6 +15,7 @@ import (
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/service/demo"
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/fetch"
 )
 
 // devInput gives every version of a job the input so far.
@@ -84,7 +85,7 @@ func (in *devInput) takeBack(ctx context.Context) error {
 		if ends[p], err = in.target.Cluster.Stable(ctx, p); err != nil {
 			return err
 		}
-		err = in.target.Cluster.Replay(ctx, p, max(fed.End, bounds[p].Start), ends[p], func(b *record.Batch) error {
+		err = fetch.Replay(ctx, in.target.Cluster, p, max(fed.End, bounds[p].Start), ends[p], func(b *record.Batch) error {
 			for i, value := range b.Values {
 				r := &kgo.Record{Topic: p.Topic, Partition: p.Index, Key: bytes.Clone(b.Keys[i]), Value: bytes.Clone(value), Timestamp: time.UnixMilli(b.Timestamps[i])}
 				for name, value := range b.Headers[i].All() {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/fetch"
 )
 
 const (
@@ -42,10 +43,10 @@ func (l *link) read(ctx context.Context, spans []span, visit func(kafka.Partitio
 			defer l.reader.Remove(s.Partition)
 		}
 	}
-	var unpacker kafka.Unpacker
+	var unpacker fetch.Unpacker
 	var batch record.Batch
 	for size := 0; len(pending) > 0; {
-		var chunk *kafka.Chunk
+		var chunk *fetch.Chunk
 		select {
 		case chunk = <-l.reader.Chunks():
 		case <-ctx.Done():

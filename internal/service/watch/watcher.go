@@ -19,6 +19,7 @@ import (
 
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/fetch"
 )
 
 const (
@@ -60,7 +61,7 @@ type Watcher struct {
 type link struct {
 	cluster *kafka.Cluster
 	admin   *kadm.Client
-	reader  *kafka.Reader
+	reader  *fetch.Reader
 	reads   uint64
 	opened  time.Time
 
@@ -143,7 +144,7 @@ func (w *Watcher) connect(ctx context.Context) error {
 		cluster.Close()
 		return err
 	}
-	reader, err := cluster.NewReader(kafka.ReaderOptions{FetchBytes: readerBytes})
+	reader, err := fetch.NewReader(cluster, fetch.Options{FetchBytes: readerBytes})
 	if err != nil {
 		admin.Close()
 		cluster.Close()

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/embedded"
 )
 
 // Brokers returns seed brokers. Without WEIR_TEST_BROKERS, each call starts a broker that lasts until the test ends.
@@ -16,7 +16,7 @@ func Brokers(t testing.TB) []string {
 	if brokers := os.Getenv("WEIR_TEST_BROKERS"); brokers != "" {
 		return strings.Split(brokers, ",")
 	}
-	broker, err := kafka.StartEmbedded(0)
+	broker, err := embedded.Start(0)
 	if err != nil {
 		t.Fatal(err)
 	}
