@@ -59,11 +59,7 @@ func (f *Flow) sortKeys(at *Selection, order []expr.SortKey, keys []*Value) *Val
 		for _, row := range at.Rows {
 			key = key[:0]
 			for i, by := range order {
-				if by.NullsFirst && keys[i].IsNull(row) {
-					key = append(key, 0)
-				} else {
-					key = keyspace.AppendSortField(key, keys[i].Vector, row, by.Descending)
-				}
+				key = keyspace.AppendSortField(key, keys[i].Vector, row, by.Descending, by.NullsFirst)
 			}
 			key = f.appendPlace(key, row)
 			v.Strings[row], v.Longest = arena.Keep(key), max(v.Longest, len(key))
