@@ -116,3 +116,16 @@ func ExampleMain() {
 		return string(runes), nil
 	}))
 }
+
+func ExampleAntiJoin() {
+	type event = weir.Pair[string, int64] // an order, and a minute
+	minutes := weir.Input[event]{Time: func(e event) time.Time { return time.Unix(60*e.Value, 0) }}
+	flow := weir.New("orders")
+	orders := weir.FromSlice(flow, []event{{Key: "kettle", Value: 0}, {Key: "lamp", Value: 5}}, minutes)
+	payments := weir.FromSlice(flow, []event{{Key: "lamp", Value: 20}, {Key: "kettle", Value: 90}}, minutes)
+	weir.AntiJoin(orders, payments, "unpaid", weir.Match[int64, int64]{After: time.Hour}).ToWriter(os.Stdout)
+	if err := flow.Run(context.Background()); err != nil {
+		log.Fatal(err)
+	}
+	// Output: {"key":"kettle","value":0}
+}

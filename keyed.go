@@ -8,7 +8,7 @@ import (
 	"github.com/weir/weir/internal/goapi/dataflow"
 )
 
-// Forever makes [Distinct] and [Join] forget nothing. On unbounded input, their state then grows without end.
+// Forever makes [Distinct] and the joins forget nothing. On unbounded input, their state then grows without end.
 const Forever time.Duration = math.MaxInt64
 
 // Distinct keeps a key's earliest value, and drops those less than within after it. The next one starts anew.
@@ -20,20 +20,6 @@ func Distinct[T any, K comparable](s Stream[T], name string, within time.Duratio
 // key may have. Equal ones keep the order of their event times, and then of reading. They need not fit in memory.
 func Sort[T any, O comparable](s Stream[T], name string, by func(T) O) Stream[T] {
 	return Stream[T]{dataflow.Sort(s.node, name, by)}
-}
-
-// Joined is a match that [Join] has found.
-type Joined[K comparable, L, R any] struct {
-	Key   K `json:"key"`
-	Left  L `json:"left"`
-	Right R `json:"right"`
-}
-
-// Join matches each value of left with each value of right that has its key and is at most within
-// apart. A match has the later event time of the two. For values without a match, see [CoGroup].
-func Join[K comparable, L, R any](left Stream[Pair[K, L]], right Stream[Pair[K, R]], name string, within time.Duration) Stream[Joined[K, L, R]] {
-	return Stream[Joined[K, L, R]]{dataflow.Join(left.node, right.node, name, within, parts[K, L](), parts[K, R](),
-		func(key K, left L, right R) Joined[K, L, R] { return Joined[K, L, R]{key, left, right} })}
 }
 
 // An Event is a key's turn in [Process]. It is valid only during the call that it is given to.

@@ -36,6 +36,14 @@ func TestMistakesAreRefusedBeforeAnythingRuns(t *testing.T) {
 		"GroupByKey: it waits for the end": func(d *weir.Dataflow) {
 			collect(weir.GroupByKey(byItself(topic(d)), "step", weir.Window{}, func(int, iter.Seq[int]) (int, error) { return 0, nil }))
 		},
+		"AntiJoin: it waits for the end": func(d *weir.Dataflow) {
+			in := byItself(topic(d))
+			collect(weir.AntiJoin(in, in, "step", weir.Match[int, int]{After: weir.Forever}))
+		},
+		"JoinOn: no two values can match": func(d *weir.Dataflow) {
+			in := byItself(slice(d))
+			collect(weir.JoinOn(in, in, "step", weir.Match[int, int]{Before: -time.Hour, After: time.Minute}))
+		},
 		`reads "totals".*never final`: func(d *weir.Dataflow) {
 			collect(weir.Top(keys(weir.ReduceByKey(byItself(topic(d)), "totals", weir.Window{}, sum)), "top", weir.Window{}, 1, panicAt13))
 		},

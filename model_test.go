@@ -230,6 +230,7 @@ func (c *modelCase) ordered(within time.Duration) {
 		}
 	}
 	expect(c, "Join", weir.Join(c.lefts, c.rights, "join", within), matches)
+	c.matching(within)
 
 	var firsts []visit
 	kept := map[place]time.Time{}
@@ -267,6 +268,36 @@ func (c *modelCase) ordered(within time.Duration) {
 		finished(windowsOf(minute, ends, placeOf), func(place) struct{} { return struct{}{} }, func(visits []visit) int { return len(visits) }))
 }
 
+func (c *modelCase) matching(within time.Duration) {
+	on := weir.Match[visit, visit]{Before: within - 2*time.Second, After: within + 2*time.Second, Where: func(l, r visit) bool { return (l.ID+r.ID)%3 == 0 }}
+	var pairs []weir.Joined[place, visit, visit]
+	var latest []weir.Joined[place, visit, *visit]
+	var matched, unmatched []placed
+	rights := inTimeOrder(c.right)
+	for _, l := range c.left {
+		before, valid := len(pairs), (*visit)(nil)
+		for _, r := range rights {
+			later := r.At.Sub(l.At)
+			if l.Place == r.Place && later >= -on.Before && later <= on.After && on.Where(l, r) {
+				pairs = append(pairs, weir.Joined[place, visit, visit]{Key: l.Place, Left: l, Right: r})
+			}
+			if l.Place == r.Place && later <= 0 {
+				valid = &r
+			}
+		}
+		latest = append(latest, weir.Joined[place, visit, *visit]{Key: l.Place, Left: l, Right: valid})
+		if len(pairs) > before {
+			matched = append(matched, placed{Key: l.Place, Value: l})
+		} else {
+			unmatched = append(unmatched, placed{Key: l.Place, Value: l})
+		}
+	}
+	expect(c, "JoinOn", weir.JoinOn(c.lefts, c.rights, "join_on", on), pairs)
+	expect(c, "SemiJoin", weir.SemiJoin(c.lefts, c.rights, "semi_join", on), matched)
+	expect(c, "AntiJoin", weir.AntiJoin(c.lefts, c.rights, "anti_join", on), unmatched)
+	expect(c, "AsOfJoin", weir.AsOfJoin(c.lefts, c.rights, "as_of_join"), latest)
+}
+
 func (c *modelCase) wholeInput() {
 	byPlace := func(a, b place) int { return cmp.Or(cmp.Compare(a.Town, b.Town), cmp.Compare(a.Floor, b.Floor)) }
 	sorted := collect(weir.Sort(c.both, "sort", placeOf))
@@ -299,6 +330,8 @@ func (c *modelCase) wholeInput() {
 	}
 	key := func(p counted) place { return p.Key }
 	expect(c, "Join of totals", weir.Join(lefts, rights, "join_totals", weir.Forever), both)
+	never := weir.Match[int, int]{Before: weir.Forever, After: weir.Forever, Where: func(int, int) bool { return false }}
+	expect(c, "AntiJoin of totals", weir.AntiJoin(lefts, rights, "anti_totals", never), counts)
 	expect(c, "Sort of totals", weir.Sort(lefts, "sort_totals", key), counts)
 	expect(c, "Distinct of totals", weir.Distinct(weir.Union(lefts, lefts), "distinct_totals", weir.Forever, key), counts)
 	expect(c, "Reduce of totals", weir.Reduce(weir.Map(lefts, func(p counted) (int, error) { return p.Value, nil }), "total", weir.Window{}, sum), total)

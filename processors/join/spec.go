@@ -2,11 +2,10 @@ package join
 
 import (
 	"math"
-	"strings"
 	"time"
 
 	"github.com/weir/weir/internal/lang/expr"
-	"github.com/weir/weir/internal/lang/plan"
+	"github.com/weir/weir/processors/ordered"
 )
 
 // Forever is the Reach of a side that has no bound.
@@ -47,21 +46,51 @@ const (
 	OnlyUnmatched        // an anti join
 )
 
-// Bound says in words what state the join keeps and what bounds it. It is empty if the state grows for ever.
-func (o *Operator) Bound() string {
-	var sides []string
-	for side, name := range []string{"left", "right"} {
-		var limits []string
-		if reach := o.Spec.Reach[side]; reach != Forever {
-			limits = append(limits, "for "+plan.DurationText(max(reach, 0)))
-		}
-		if until := o.Until[side]; until != nil {
-			limits = append(limits, "until "+until.Text())
-		}
-		if limits == nil {
-			return ""
-		}
-		sides = append(sides, "each "+name+" row "+strings.Join(limits, ", or if that is sooner "))
+// The sides of a join.
+const (
+	left = iota
+	right
+)
+
+// symmetric reports whether a row pairs with all the rows of its key that are within one distance, and that is all.
+func (s *Spec) symmetric() bool {
+	return s.Reach[left] == s.Reach[right] && s.Reach[left] >= 0 && s.Until == [2]*expr.Expr{} && s.Condition == nil &&
+		s.Wanted == Pairs && (s.Reach[left] != Forever || s.Outer == [2]bool{})
+}
+
+// givesAlone reports whether a row of a side is owed to the output if it finds no partner.
+func (s *Spec) givesAlone(side int) bool {
+	if s.Wanted == Pairs {
+		return s.Outer[side]
 	}
-	return strings.Join(sides, "; ")
+	return side == left && s.Wanted != OnlyMatched
+}
+
+// waitsWithoutBound reports whether such a row may be due any time later.
+func (s *Spec) waitsWithoutBound(side int) bool {
+	return s.givesAlone(side) && s.Reach[side] == Forever
+}
+
+// longestWait is how much later the other such rows are due at most.
+func (s *Spec) longestWait() (wait time.Duration) {
+	for side, reach := range s.Reach {
+		if s.givesAlone(side) && reach != Forever {
+			wait = max(wait, reach)
+		}
+	}
+	return wait
+}
+
+// grace is how far behind a straggler may be, and so how much longer rows are kept while a partition is idle.
+func (s *Spec) grace() (grace time.Duration) {
+	if s.Reach == [2]time.Duration{Forever, Forever} && s.Until == [2]*expr.Expr{} {
+		return Forever
+	}
+	for _, reach := range s.Reach {
+		if reach == Forever {
+			reach = ordered.DefaultGrace
+		}
+		grace = max(grace, reach)
+	}
+	return grace
 }

@@ -6,6 +6,7 @@ package ordered
 
 import (
 	"bytes"
+	"time"
 
 	"github.com/weir/weir/internal/data/wire"
 	"github.com/weir/weir/processors/exchange"
@@ -24,6 +25,10 @@ type StragglerHandler interface {
 	// Straggler is Row for a row that came behind the frontier, and so may be older than rows that were handled.
 	Straggler(it exchange.Item) operator.Status
 }
+
+// DefaultGrace is the plan.Timing.Grace of an operator whose own bounds suggest none. It has to be finite,
+// or a partition that stays idle would make the state grow for ever.
+const DefaultGrace = time.Hour
 
 // stragglerBit marks a straggler's side while it is in the queue. This is a stored format.
 const stragglerBit = 1 << 20
@@ -50,12 +55,17 @@ func NewSequencer(k *exchange.Keyed, c *operator.Context, handler Handler) *Sequ
 // Take implements operator.Instance.
 func (s *Sequencer) Take(entries *wire.Reader) operator.Status {
 	if it, ok := s.Admit(entries, s.sides); ok {
-		if it.Time() < s.Frontier {
-			it.Side |= stragglerBit
-		}
-		s.Push(it)
+		s.Enqueue(it)
 	}
 	return operator.Done
+}
+
+// Enqueue has a row that was admitted wait for its turn.
+func (s *Sequencer) Enqueue(it exchange.Item) {
+	if it.Time() < s.Frontier {
+		it.Side |= stragglerBit
+	}
+	s.Push(it)
 }
 
 // CloseBefore implements operator.Instance.

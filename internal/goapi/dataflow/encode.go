@@ -34,15 +34,15 @@ func valueCodec[V any](s *step) codec.Codec[V] {
 func encoded[T, P any](s *step, name string, c codec.Codec[P], part func(*T) P) *expr.Expr {
 	field := expr.Field{Name: name, Type: vec.String, Canonical: fmt.Sprintf("go:%s(%q,%s)", name, s.name, c.Format)}
 	isString := codec.IsString[P]()
-	return expr.Computed(field, 0, func() expr.Loop {
+	return expr.Computed(field, []int{0}, func() expr.Loop {
 		var arena vec.Arena
 		var scratch []byte
-		return func(in *vec.Vector, rows vec.Selection, out *vec.Vector, failures *vec.Failures) {
+		return func(columns []*vec.Vector, rows vec.Selection, out *vec.Vector, failures *vec.Failures) {
 			if len(rows) == 0 {
 				return
 			}
 			arena.Reset()
-			values, texts := valuesOf[T](in), out.Strings
+			values, texts := valuesOf[T](columns[0]), out.Strings
 			guard.Each(rows, failures, func(row int32) (err error) {
 				if isString {
 					texts[row] = codec.AsString(part(&values[row]))
@@ -72,7 +72,12 @@ func carry(x *plan.Exchange, value *expr.Expr, to int) {
 
 // decoded adds the stage that makes values from all the fields of one that a shard fills.
 func decoded[U any](s *step, from *plan.Stage, decode func(columns []*vec.Vector, row int32) (U, error)) *plan.Stage {
-	return expand(s, plan.Input{Stage: from}, build.Refs(from.Fields), func(out *column[U]) func([]*vec.Vector) maker {
+	return decodedFrom(s, from, from.Fields, decode)
+}
+
+// decodedFrom is decoded for some of the fields, so that the others need not be carried.
+func decodedFrom[U any](s *step, from *plan.Stage, fields []expr.Field, decode func(columns []*vec.Vector, row int32) (U, error)) *plan.Stage {
+	return expand(s, plan.Input{Stage: from}, build.Refs(fields), func(out *column[U]) func([]*vec.Vector) maker {
 		return func(columns []*vec.Vector) maker {
 			return func(row int32) error {
 				v, err := decode(columns, row)

@@ -1,15 +1,12 @@
 package dataflow
 
 import (
-	"cmp"
-	"fmt"
 	"time"
 
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/format/codec"
 	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/internal/lang/plan"
-	"github.com/weir/weir/processors/join"
 	"github.com/weir/weir/topology/build"
 )
 
@@ -58,27 +55,4 @@ func Sort[T, O any](in *Node, name string, by func(T) O) *Node {
 	n := passed(s, s.addOperator(build.Sort(keyed("sort", exchange)), textField("value")), values, in)
 	n.whole = name
 	return n
-}
-
-// Join pairs the values of two streams that have equal keys and are at most within apart.
-func Join[TL, TR, K, L, R, U any](left, right *Node, name string, within time.Duration, l Parts[TL, K, L], r Parts[TR, K, R], pair func(K, L, R) U) *Node {
-	s := left.graph.named("Join", name, plan.StreamNode)
-	if within < 0 {
-		s.failf("within cannot be negative")
-	}
-	keys, lefts, rights := keyCodec[K](s), valueCodec[L](s), valueCodec[R](s)
-	key := encoded(s, "key", keys, l.Key)
-	from := []*plan.Exchange{
-		s.exchange(left, encoded(s, "left", lefts, l.Value), 0, key),
-		s.exchange(right, encoded(s, "right", rights, r.Value), 1, encoded(s, "key", keys, r.Key)),
-	}
-	carry(from[0], key, 2)
-	stage := s.addOperator(build.Join(keyed(fmt.Sprint("join within ", within), from...), join.Spec{Reach: [2]time.Duration{within, within}}), textField("left"), textField("right"), textField("key"))
-	stage.Shown[0], stage.Shown[1], stage.Shown[2] = shown(lefts), shown(rights), shown(keys)
-	return s.addNode(decoded(s, stage, func(columns []*vec.Vector, row int32) (U, error) {
-		left, leftErr := lefts.Decode(columns[0].Strings[row])
-		right, rightErr := rights.Decode(columns[1].Strings[row])
-		key, keyErr := keys.Decode(columns[2].Strings[row])
-		return pair(key, left, right), cmp.Or(leftErr, rightErr, keyErr)
-	}), left, right)
 }

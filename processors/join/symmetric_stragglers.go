@@ -16,13 +16,13 @@ import (
 const givenAlone = 0xFF
 
 // nearStragglers reports whether a row of that time could have a straggler for a partner.
-func (j *join) nearStragglers(t int64) bool {
-	return j.newestStraggler != shuffle.Never && j.op.Reach(j.newestStraggler) >= t
+func (j *symmetric) nearStragglers(t int64) bool {
+	return j.newestStraggler != shuffle.Never && j.reach(j.newestStraggler) >= t
 }
 
-func (j *join) Straggler(it exchange.Item) operator.Status {
+func (j *symmetric) Straggler(it exchange.Item) operator.Status {
 	wasGivenAlone := func(sortKey []byte) bool { return sortKey[keyspace.TimeBytes] == givenAlone }
-	if j.Cursor == nil && j.op.Outer[1-it.Side] && j.findStored(&j.aside, it, wasGivenAlone) {
+	if j.Cursor == nil && j.outer[1-it.Side] && j.findStored(&j.aside, it, wasGivenAlone) {
 		j.RejectLate(it)
 		return operator.Done
 	}
@@ -32,14 +32,14 @@ func (j *join) Straggler(it exchange.Item) operator.Status {
 	}
 	j.newestStraggler = max(j.newestStraggler, it.Time())
 	j.setAside(it, false)
-	if j.op.Outer[it.Side] && !paired {
-		j.Push(exchange.Item{SortKey: exchange.AppendMoment(nil, j.op.Reach(it.Time()), exchange.TimerPhase), Side: stragglerTimer, Row: it.Append(nil)})
+	if j.outer[it.Side] && !paired {
+		j.Push(exchange.Item{SortKey: exchange.AppendMoment(nil, j.reach(it.Time()), exchange.TimerPhase), Side: stragglerTimer, Row: it.Append(nil)})
 	}
 	return operator.Done
 }
 
 // findStored reports whether a row has a partner among some stored rows. wanted, unless it is nil, has to accept its sort key.
-func (j *join) findStored(rows *rowsByKey, it exchange.Item, wanted func(sortKey []byte) bool) (found bool) {
+func (j *symmetric) findStored(rows *rowsByKey, it exchange.Item, wanted func(sortKey []byte) bool) (found bool) {
 	rows.load(it.Key)
 	rows.visit(it.Key, 1-it.Side, new(bookmark), func(sortKey, _ []byte) bool {
 		found = j.within(keyspace.Time(sortKey), it.Time()) && (wanted == nil || wanted(sortKey))
@@ -48,7 +48,7 @@ func (j *join) findStored(rows *rowsByKey, it exchange.Item, wanted func(sortKey
 	return found
 }
 
-func (j *join) expireStraggler(timer exchange.Item) {
+func (j *symmetric) expireStraggler(timer exchange.Item) {
 	r := wire.NewReader(timer.Row)
 	it, _ := exchange.ReadItem(&r)
 	log := j.log()
@@ -59,9 +59,9 @@ func (j *join) expireStraggler(timer exchange.Item) {
 }
 
 // asideUntil is when the last partner of a row has expired too. By then no straggler can reach it.
-func (j *join) asideUntil(t int64) int64 { return j.op.Reach(j.op.Reach(t)) }
+func (j *symmetric) asideUntil(t int64) int64 { return j.reach(j.reach(t)) }
 
-func (j *join) setAside(it exchange.Item, alone bool) {
+func (j *symmetric) setAside(it exchange.Item, alone bool) {
 	if alone {
 		it.SortKey, it.Row = exchange.AppendMoment(nil, it.Time(), givenAlone), nil
 	}
@@ -72,7 +72,7 @@ func (j *join) setAside(it exchange.Item, alone bool) {
 	j.aside.add(it)
 }
 
-func (j *join) sweepAside(timer exchange.Item) {
+func (j *symmetric) sweepAside(timer exchange.Item) {
 	if oldest, any := j.aside.sweep(timer.Key, func(t int64) bool { return j.asideUntil(t) <= timer.Time() }); any {
 		j.SetTimer(max(j.asideUntil(oldest), timer.Time()), asideTimer, timer.Key)
 	}

@@ -14,29 +14,29 @@ const (
 )
 
 // due is when a row is to be taken out. An inner join owes nothing then, so it waits and takes many at once.
-func (j *join) due(time int64) int64 {
+func (j *symmetric) due(time int64) int64 {
 	if j.inner {
-		time = plan.Shift(time, j.op.Within/4)
+		time = plan.Shift(time, j.distance/4)
 	}
-	return j.op.Reach(time)
+	return j.reach(time)
 }
 
 // expired reports whether a row is taken out by a timer. An inner join keeps it while a straggler could reach it.
-func (j *join) expired(row, timer int64) bool {
-	end := j.op.Reach(row)
+func (j *symmetric) expired(row, timer int64) bool {
+	end := j.reach(row)
 	return end <= timer && (!j.inner || end < j.LateBefore())
 }
 
 // setExpiry sets the timer that follows another, for the oldest row that is left.
-func (j *join) setExpiry(timer exchange.Item, oldest int64) {
+func (j *symmetric) setExpiry(timer exchange.Item, oldest int64) {
 	due := j.due(oldest)
 	if due <= timer.Time() && !j.expired(oldest, timer.Time()) {
-		due = plan.Shift(timer.Time(), 1+j.op.Within/4)
+		due = plan.Shift(timer.Time(), 1+j.distance/4)
 	}
 	j.SetTimer(max(due, timer.Time()), timer.Side, timer.Key)
 }
 
-func (j *join) Timer(it exchange.Item) {
+func (j *symmetric) Timer(it exchange.Item) {
 	switch {
 	case it.Side == logTimer:
 		j.expireLog(it)
@@ -54,12 +54,12 @@ func (j *join) Timer(it exchange.Item) {
 }
 
 // takeOldest also says whether the row is owed to the output if no partner comes.
-func (j *join) takeOldest() (it exchange.Item, unmatched bool) {
+func (j *symmetric) takeOldest() (it exchange.Item, unmatched bool) {
 	it, hash, paired := j.recent.takeOldest()
-	return it, j.op.Outer[it.Side] && !paired && !j.recent.search(it, hash, func(exchange.Item) bool { return true })
+	return it, j.outer[it.Side] && !paired && !j.recent.search(it, hash, func(exchange.Item) bool { return true })
 }
 
-func (j *join) expireLog(timer exchange.Item) {
+func (j *symmetric) expireLog(timer exchange.Item) {
 	log := j.log()
 	for !log.empty() && j.expired(log.oldestTime(), timer.Time()) {
 		old, unmatched := j.takeOldest()
@@ -76,41 +76,37 @@ func (j *join) expireLog(timer exchange.Item) {
 }
 
 // file moves a row out of the log. It is unmatched if it is owed to the output unless a partner is still to come.
-func (j *join) file(it exchange.Item, unmatched bool) {
+func (j *symmetric) file(it exchange.Item, unmatched bool) {
 	j.filed.load(it.Key)
 	if !j.inner || j.filed.empty() {
 		j.SetTimer(j.due(it.Time()), it.Side, it.Key)
 	}
-	if own := &j.filed.sides[it.Side]; j.op.Outer[it.Side] && !unmatched {
+	if own := &j.filed.sides[it.Side]; j.outer[it.Side] && !unmatched {
 		own.pairedUpTo = max(own.pairedUpTo, it.Time())
 	}
 	j.filed.add(it)
 }
 
 // expireFiled takes out the oldest row of an outer join's side.
-func (j *join) expireFiled(timer exchange.Item) {
+func (j *symmetric) expireFiled(timer exchange.Item) {
 	j.filed.load(timer.Key)
 	old := j.filed.oldest(timer.Key, timer.Side)
 	if j.Failed() {
 		return
 	}
-	unmatched := j.op.Outer[old.Side] && old.Time() > j.filed.sides[old.Side].pairedUpTo
+	unmatched := j.outer[old.Side] && old.Time() > j.filed.sides[old.Side].pairedUpTo
 	j.filed.dropOldest(old)
 	j.filed.save(timer.Key)
 	j.settle(old, unmatched)
 }
 
 // settle ends the time of an outer join's row.
-func (j *join) settle(it exchange.Item, unmatched bool) {
+func (j *symmetric) settle(it exchange.Item, unmatched bool) {
 	alone := unmatched && (!j.nearStragglers(it.Time()) || !j.findStored(&j.aside, it, nil))
 	if alone {
-		row := j.Out.Add(j.op.Reach(it.Time()), len(it.Row), it.Order())
-		j.Read(it.Side, j.Out.Keep(it.Row), j.Out.Columns, row)
-		for _, slot := range j.absent[it.Side] {
-			j.Out.Columns[slot].SetNull(row)
-		}
+		j.give.single(it, j.reach(it.Time()), false)
 	}
-	if j.op.Reach(it.Time()) >= j.LateBefore() {
+	if j.reach(it.Time()) >= j.LateBefore() {
 		j.setAside(it, alone)
 	}
 }
