@@ -46,6 +46,7 @@ func avroType(t vec.Type) string {
 	text := map[vec.Type]string{
 		vec.Bool: `"boolean"`, vec.Int: `"long"`, vec.Float: `"double"`, vec.String: `"string"`,
 		vec.Time: `{"type":"long","logicalType":"timestamp-micros"}`,
+		vec.Date: `{"type":"int","logicalType":"date"}`, vec.JSON: `{"type":"string","logicalType":"json"}`, vec.Interval: `"string"`,
 	}[t]
 	switch {
 	case t.IsList():
@@ -72,10 +73,13 @@ func appendAvroValue(dst []byte, v *vec.Vector, row int32) []byte {
 		return append(dst, nullBranch)
 	}
 	switch dst = append(dst, valueBranch); {
-	case v.Type == vec.Int:
+	case v.Type == vec.Int || v.Type == vec.Date:
 		return binary.AppendVarint(dst, v.Ints[row])
 	case v.Type == vec.String:
 		return append(binary.AppendVarint(dst, int64(len(v.Strings[row]))), v.Strings[row]...)
+	case v.Type == vec.JSON || v.Type == vec.Interval:
+		text := AppendText(nil, v, row, nil)
+		return append(binary.AppendVarint(dst, int64(len(text))), text...)
 	case v.Type == vec.Float:
 		return binary.LittleEndian.AppendUint64(dst, math.Float64bits(v.Floats[row]))
 	case v.Type == vec.Time:
@@ -112,7 +116,14 @@ func NewAvroRowReader(schemaText string, names []string, types []vec.Type, zone 
 	r := &AvroRowReader{writer: NewRowWriter(names, zone), batch: record.Batch{Values: make([][]byte, 1), Timestamps: make([]int64, 1)}}
 	config := Config{Kind: Avro, TimeField: -1}
 	for i, name := range names {
-		config.Fields, r.columns = append(config.Fields, Field{Name: name, Type: types[i], Used: true}), append(r.columns, new(vec.Vector))
+		typ := types[i]
+		switch typ { // an interval was written as text
+		case vec.Interval:
+			typ = vec.String
+		case vec.List(vec.Interval):
+			typ = vec.List(vec.String)
+		}
+		config.Fields, r.columns = append(config.Fields, Field{Name: name, Type: typ, Used: true}), append(r.columns, new(vec.Vector))
 	}
 	spec, problems := Compile(config)
 	if problems != nil {

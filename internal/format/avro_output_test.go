@@ -44,3 +44,19 @@ func TestAvroOutputIsWhatConfluentWrites(t *testing.T) {
 		}
 	}
 }
+
+func TestAvroKeepsDatesAndJSON(t *testing.T) {
+	const row = `{"d":"2025-03-10","j":{"a":[1,"x"]},"l":["x",{}]}`
+	s := mustCompile(t, source(JSON, "d:date", "j:json", "l:list(json)"))
+	names, types := []string{"d", "j", "l"}, []vec.Type{vec.Date, vec.JSON, vec.List(vec.JSON)}
+	text, _ := AvroSchema("job", "node", names, types)
+	reader, err := NewAvroRowReader(text, names, types, time.UTC)
+	if err != nil {
+		t.Fatal(err)
+	}
+	columns := newColumns(s)
+	s.Decoder().Decode(batchOf(row), columns)
+	if back, _ := reader.AppendJSON(nil, AppendAvro(registry.AppendHeader(nil, 1), columns, 0)); string(back) != row {
+		t.Errorf("read back as %s", back)
+	}
+}

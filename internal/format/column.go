@@ -142,6 +142,10 @@ func (c *column) set(row int32, text string) (err error) {
 		v.Ints[row], err = parseBool(text)
 	case vec.Time:
 		err = c.setTime(row, text)
+	case vec.Date:
+		v.Ints[row], err = c.parseDate(text)
+	case vec.JSON:
+		v.Strings[row], err = c.parseDocument(text)
 	default:
 		if c.item != nil {
 			return c.setList(row, text)

@@ -48,6 +48,7 @@ type GuessedColumn struct {
 	texts     []string // that are not null; of a list, its items
 	isQuoted  bool     // in JSON
 	isList    bool
+	isNested  bool // its lists hold objects or lists
 	isMixed   bool // it holds objects, or lists and other values
 }
 

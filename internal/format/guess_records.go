@@ -58,6 +58,7 @@ func (c *GuessedColumn) addJSON(value gjson.Result) {
 	c.isMixed = c.isMixed || value.IsObject() || c.Filled > 0 && c.isList != value.IsArray()
 	c.isList, c.Filled = value.IsArray(), c.Filled+1
 	for _, item := range value.Array() {
+		c.isNested = c.isNested || item.Type == gjson.JSON
 		if item.Type == gjson.String {
 			c.texts, c.isQuoted = append(c.texts, item.Str), true
 			c.spellings.add(item.Str)

@@ -55,10 +55,24 @@ func (g *Guess) guessTypes() {
 		if c.Type == vec.String {
 			c.texts = withoutNulls(c.texts)
 		}
-		if g.doubtColumn(c); c.isList && !c.isMixed {
+		switch g.doubtColumn(c); {
+		case c.isMixed || c.isNested:
+			c.Type, c.Layout = vec.JSON, ""
+		case c.Type == vec.Time && c.lacksClock():
+			c.Type = vec.Date
+		}
+		if c.isList && !c.isMixed {
 			c.Type = vec.List(c.Type)
 		}
 	}
+}
+
+// lacksClock reports whether a column of times is written as dates alone.
+func (c *GuessedColumn) lacksClock() bool {
+	if c.Layout != "" {
+		return strings.Contains(c.Layout, "%d") && !strings.Contains(c.Layout, "%M")
+	}
+	return !slices.ContainsFunc(c.texts, func(text string) bool { return strings.Contains(text, ":") })
 }
 
 func (g *Guess) addNulls(c *GuessedColumn, texts []string) {

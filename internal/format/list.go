@@ -60,6 +60,9 @@ func (c *column) setJSON(row int32, value string) error {
 		c.vector.SetNull(row)
 		return nil
 	}
+	if c.Type == vec.JSON {
+		return c.setDocument(row, value)
+	}
 	if value[0] == '"' {
 		if value = value[1 : len(value)-1]; strings.IndexByte(value, '\\') >= 0 {
 			c.scratch = appendUnescaped(c.scratch[:0], value)

@@ -51,7 +51,8 @@ func (f *field) compileMetadata() error {
 		known := []string{"$key", "$timestamp", "$partition", "$offset", "$header.NAME"}
 		return fmt.Errorf("%q is no part of a Kafka record (write [%q] for a key of that name)%s", f.From, f.From, choices(f.From, known))
 	}
-	if f.Type == vec.Bool || f.Type.IsList() || f.Type.IsDecimal() || f.Type == vec.Time && f.metadata != recordTimestamp {
+	isTimestamp := f.metadata == recordTimestamp && (f.Type == vec.Time || f.Type == vec.Date)
+	if !f.Type.IsNumber() && f.Type != vec.String && !isTimestamp || f.Type.IsDecimal() {
 		return fmt.Errorf("%s cannot be read as a %s", f.From, f.Type)
 	}
 	return nil
@@ -110,6 +111,8 @@ func (c *column) setTimestamp(row int32, milliseconds int64) (err error) {
 		c.vector.SetNull(row)
 	case c.Type == vec.Time:
 		c.vector.Ints[row], err = timestampNanos(milliseconds)
+	case c.Type == vec.Date:
+		c.vector.Ints[row], err = calendar.DateOf(time.UnixMilli(milliseconds).In(c.zone))
 	default:
 		c.setNumber(row, milliseconds)
 	}

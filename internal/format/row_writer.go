@@ -55,6 +55,8 @@ func (w *RowWriter) Append(dst []byte, columns []*vec.Vector, row int32) []byte 
 				m.lastText = append(AppendText(append(m.lastText[:0], '"'), v, row, w.zone), '"')
 			}
 			dst = append(dst, m.lastText...)
+		case v.Type == vec.Date || v.Type == vec.Interval:
+			dst = append(AppendText(append(dst, '"'), v, row, w.zone), '"')
 		default:
 			dst = AppendText(dst, v, row, w.zone)
 		}
@@ -75,6 +77,12 @@ func AppendText(dst []byte, v *vec.Vector, row int32, zone *time.Location) []byt
 		return append(dst, v.Strings[row]...)
 	case vec.Time:
 		return calendar.AppendRFC3339(dst, v.Ints[row], zone)
+	case vec.Date:
+		return calendar.AppendDate(dst, v.Ints[row])
+	case vec.JSON:
+		return jsontext.AppendCompact(dst, v.Strings[row])
+	case vec.Interval:
+		return calendar.DecodeInterval(v.Strings[row]).Append(dst)
 	}
 	switch {
 	case v.Type.IsDecimal():
@@ -96,7 +104,7 @@ func appendList(dst []byte, items *vec.Vector, span vec.Span, zone *time.Locatio
 			dst = append(dst, "null"...)
 		case items.Type == vec.String:
 			dst = jsontext.AppendString(dst, items.Strings[i])
-		case items.Type == vec.Time:
+		case items.Type == vec.Time || items.Type == vec.Date || items.Type == vec.Interval:
 			dst = append(AppendText(append(dst, '"'), items, i, zone), '"')
 		default:
 			dst = AppendText(dst, items, i, zone)

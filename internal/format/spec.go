@@ -199,8 +199,8 @@ func (s *Spec) compileFields(p *problems) {
 		var err error
 		if f.time, err = newTimeLayout(f.Layout); err != nil {
 			p.add("layout", i, "%v", err)
-		} else if f.Layout != "" && f.Type.Item() != vec.Time {
-			p.add("layout", i, "layout is for fields of type time, and %s has type %s", f.Name, f.Type)
+		} else if f.Layout != "" && f.Type.Item() != vec.Time && f.Type.Item() != vec.Date {
+			p.add("layout", i, "layout is for fields of type time or date, and %s has type %s", f.Name, f.Type)
 		}
 		s.fields = append(s.fields, f)
 	}

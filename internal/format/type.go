@@ -26,7 +26,7 @@ func ParseType(name string) (vec.Type, error) {
 			return vec.Null, errors.New("a list is written with the type of its items, as in list(string)")
 		}
 		if strings.HasPrefix(inside, "list") {
-			return vec.Null, errors.New("a list cannot hold lists; list(string) keeps each inner one as JSON")
+			return vec.Null, errors.New("a list cannot hold lists; list(json) keeps each inner one as JSON")
 		}
 		item, err := ParseType(inside)
 		if err != nil {
@@ -35,7 +35,7 @@ func ParseType(name string) (vec.Type, error) {
 		return vec.List(item), nil
 	}
 	var known []string
-	for _, t := range []vec.Type{vec.String, vec.Int, vec.Float, vec.Bool, vec.Time} {
+	for _, t := range []vec.Type{vec.String, vec.Int, vec.Float, vec.Bool, vec.Time, vec.Date, vec.JSON} {
 		if name == t.String() {
 			return t, nil
 		}

@@ -22,6 +22,22 @@ func TestLists(t *testing.T) {
 		"1,2", "!not a JSON array", "[1,2", "!not a JSON array", "[1]x,2", "!not a JSON array", `"[1,]",2`, "!not a JSON array")
 }
 
+func TestDates(t *testing.T) {
+	expect(t, source(JSON, "d:date"),
+		`{"d":"2025-03-10"}`, "2025-03-10", `{"d":20157}`, "2025-03-10", `{"d":-1}`, "1969-12-31", `{"d":"0001-01-01"}`, "0001-01-01",
+		`{"d":"9999-12-31"}`, "9999-12-31", `{"d":"2025-03-10T23:00:00-10:00"}`, "2025-03-10", `{"d":null}`, "∅",
+		`{"d":"2025-02-30"}`, "!is not a date", `{"d":20250310}`, "!as a count of days since 1970", `{"d":1.5}`, "!is not a date")
+	expect(t, source(CSV, "d:date").with(func(c *Config) { c.Fields[0].Layout = "%d.%m.%Y" }),
+		"10.03.2025", "2025-03-10", "2025-03-10", "!is not a date in the layout")
+}
+
+func TestJSONFields(t *testing.T) {
+	expect(t, source(JSON, "j:json", "l:list(json)"),
+		`{"j": {"a": [1.50, "\u00e9 \"", NaN]}, "l": [1, "x", {}, null]}`, `{"a":[1.5,"é \"",null]}|[1,"x",{},null]`,
+		`{"j":"7"}`, `"7"|∅`, `{"j":"8"}`, `"8"|∅`, `{"j":7}`, "7|∅", `{"j":null}`, "∅|∅")
+	expect(t, source(CSV, "j:json", "n:int"), `"{""a"": 1}",1`, `{"a":1}|1`, ",1", "∅|1", "{a},1", "!is not valid JSON")
+}
+
 func TestParseType(t *testing.T) {
 	for _, name := range []string{"decimal", "decimal(19)", "decimal(-1)", "decimal(10,2)", "decimal(2", "list", "list()", "list(list(int))", "list(x)", "int(2)"} {
 		if got, err := ParseType(name); err == nil {

@@ -41,7 +41,7 @@ func (o Operator) hasSets() bool {
 func (o Operator) textLimit() int {
 	texts := 0
 	count := func(t vec.Type) {
-		if t == vec.String {
+		if t.InStrings() {
 			texts++
 		}
 	}

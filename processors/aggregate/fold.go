@@ -122,7 +122,7 @@ func (f *folder) addFold(call plan.Aggregate, function accumulate.Function) {
 }
 
 func (f *folder) keep(v *flow.Value, name string, at *flow.Selection, t vec.Type) {
-	if t == vec.String {
+	if t.InStrings() {
 		v.Measured, f.texts = true, append(f.texts, keptText{v, name, at})
 	}
 }

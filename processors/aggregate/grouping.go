@@ -53,7 +53,7 @@ func groupBy(f *flow.Flow, at *flow.Selection, by []*expr.Expr) (grouping, strin
 func groupByField(f *flow.Flow, at *flow.Selection, e *expr.Expr) (grouping, string) {
 	v, name := f.Value(at, e), strconv.Quote(e.Canonical())
 	return flow.Shared(f, at, name, func() grouping {
-		if e.Type() == vec.String {
+		if e.Type().InStrings() {
 			t := &textGroups{Strings: intern.NewStrings()}
 			f.Effect(func() { t.number(v.Vector, at.Rows, f.Batch.Rows) })
 			return t

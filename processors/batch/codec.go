@@ -49,7 +49,7 @@ func AppendValue(dst []byte, v *vec.Vector, row int32) []byte {
 	switch {
 	case v.Type == vec.Float:
 		return binary.BigEndian.AppendUint64(dst, math.Float64bits(v.Floats[row]))
-	case v.Type == vec.String:
+	case v.Type.InStrings():
 		return wire.AppendBytes(dst, vec.AsBytes(v.Strings[row]))
 	case v.Type.IsList():
 		span := v.Spans[row]
@@ -69,7 +69,7 @@ func ReadValue(r *wire.Reader, v *vec.Vector, row int32) {
 		v.SetNull(row)
 	case v.Type == vec.Float:
 		v.Floats[row] = math.Float64frombits(r.Uint64())
-	case v.Type == vec.String:
+	case v.Type.InStrings():
 		v.Strings[row] = vec.AsString(r.Bytes())
 	case v.Type.IsList():
 		start := int32(v.Items.Len())

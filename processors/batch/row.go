@@ -48,7 +48,7 @@ func (r *Row) Clear() []*vec.Vector {
 func Size(v *vec.Vector, row int32) (bytes int) {
 	switch {
 	case v.IsNull(row):
-	case v.Type == vec.String:
+	case v.Type.InStrings():
 		return len(v.Strings[row])
 	case v.Type.IsList():
 		for i := v.Spans[row].Start; i < v.Spans[row].End; i++ {

@@ -59,7 +59,7 @@ func (f *Flow) addExpand(out *Flow, expand *plan.Expand) {
 		e.made.Columns = append(e.made.Columns, out.Batch.Columns[field.Slot])
 	}
 	for _, field := range expand.From.Fields {
-		if field.Type == vec.String || field.Type.IsList() {
+		if field.Type.InStrings() || field.Type.IsList() {
 			e.wide = append(e.wide, field.Slot)
 		}
 	}

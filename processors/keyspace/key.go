@@ -61,7 +61,7 @@ func AppendField(dst []byte, v *vec.Vector, row int32) []byte {
 	switch {
 	case v.Type == vec.Null || v.IsNull(row):
 		return AppendNull(dst)
-	case v.Type == vec.String:
+	case v.Type.InStrings():
 		return AppendText(dst, v.Strings[row])
 	}
 	return AppendWord(dst, v.Word(row))
@@ -85,7 +85,7 @@ func ReadField(key *wire.Reader, out *vec.Vector, row int32) {
 	switch {
 	case key.Byte() != keyValue:
 		out.SetNull(row)
-	case out.Type == vec.String:
+	case out.Type.InStrings():
 		out.Strings[row] = readText(key)
 	default:
 		out.SetWord(row, key.Uint64())

@@ -92,6 +92,18 @@ func TestParquet(t *testing.T) {
 	}
 }
 
+func TestParquetKeepsDatesAndJSON(t *testing.T) {
+	out := &plan.Output{Node: "rows", Fields: []string{"d", "j", "i"}, Types: []vec.Type{vec.Date, vec.JSON, vec.Interval}}
+	rows := []string{`{"d":"1969-12-31","j":{"a":[1]},"i":"1 day"}`, `{"d":null,"j":"x","i":null}`, `{"d":"2025-03-10","j":null,"i":null}`}
+	file, err := encodeParquet([]byte(strings.Join(rows, "\n")), out, "none")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := asJSON(t, file, out.Fields); !slices.Equal(got, rows) {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestFolderStore(t *testing.T) { testStore(t, folder(t.TempDir()+"/not/yet")) }
 
 func TestBucketStore(t *testing.T) {

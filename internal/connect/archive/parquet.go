@@ -13,6 +13,7 @@ import (
 	"github.com/parquet-go/parquet-go/compress"
 	"github.com/tidwall/gjson"
 
+	"github.com/weir/weir/internal/data/calendar"
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/lang/plan"
 )
@@ -90,6 +91,10 @@ func nodeOf(t vec.Type) parquet.Node {
 		return parquet.Leaf(parquet.DoubleType)
 	case t == vec.Time:
 		return parquet.Timestamp(parquet.Microsecond) // many readers refuse nanoseconds
+	case t == vec.Date:
+		return parquet.Date()
+	case t == vec.JSON:
+		return parquet.JSON()
 	}
 	return parquet.String()
 }
@@ -171,7 +176,12 @@ func valueOf(t vec.Type, cell gjson.Result) (_ parquet.Value, ok bool) {
 	switch {
 	case t == vec.Bool:
 		return parquet.BooleanValue(cell.Type == gjson.True), cell.IsBool()
-	case t == vec.String:
+	case t == vec.JSON:
+		return parquet.ByteArrayValue(vec.AsBytes(cell.Raw)), cell.Type != gjson.Null
+	case t == vec.Date && cell.Type == gjson.String:
+		date, err := calendar.ParseDate(cell.Str)
+		return parquet.Int32Value(int32(date)), err == nil && len(cell.Str) == len(time.DateOnly)
+	case t == vec.String || t == vec.Interval:
 		return parquet.ByteArrayValue(vec.AsBytes(cell.Str)), cell.Type == gjson.String
 	case t == vec.Time && cell.Type == gjson.String:
 		at, err := time.Parse(time.RFC3339, cell.Str)

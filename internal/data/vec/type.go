@@ -9,10 +9,13 @@ const (
 	Null Type = iota // the type of a bare NULL
 	Bool
 	Int
-	Float  // always finite
-	String // valid UTF-8, unless a Go program has encoded its values in it
-	Time   // an instant of package calendar: nanoseconds since the Unix epoch, but for far years
-	Object // a Go program's own type
+	Float    // always finite
+	String   // valid UTF-8, unless a Go program has encoded its values in it
+	Time     // an instant of package calendar: nanoseconds since the Unix epoch, but for far years
+	Object   // a Go program's own type
+	Date     // days since 1970
+	JSON     // the text of one valid value
+	Interval // as calendar.Interval encodes it
 
 	decimalBit Type = 0x40 // the rest is the scale
 	listBit    Type = 0x80 // the rest is the items' type
@@ -36,6 +39,9 @@ func List(item Type) Type { return listBit | item }
 // IsNumber reports whether t is an int, a float or a decimal.
 func (t Type) IsNumber() bool { return t == Int || t == Float || t.IsDecimal() }
 
+// InStrings reports whether a vector holds the type's values in its Strings.
+func (t Type) InStrings() bool { return t == String || t == JSON || t == Interval }
+
 // IsList reports whether List made the type.
 func (t Type) IsList() bool { return t&listBit != 0 }
 
@@ -50,5 +56,5 @@ func (t Type) String() string {
 	case t.IsDecimal():
 		return fmt.Sprintf("decimal(%d)", t.Scale())
 	}
-	return [...]string{"null", "bool", "int", "float", "string", "time", "object"}[t]
+	return [...]string{"null", "bool", "int", "float", "string", "time", "object", "date", "json", "interval"}[t]
 }

@@ -11,11 +11,11 @@ import "slices"
 // Strings borrow the input's or an Arena's bytes until the next batch: clone what you keep.
 type Vector struct {
 	Type    Type
-	Ints    []int64 // Int, Time, Bool as 0 or 1, and a decimal as a count of its last digit
+	Ints    []int64 // Int, Time, Date, Bool as 0 or 1, and a decimal as a count of its last digit
 	Floats  []float64
-	Strings []string
-	Spans   []Span  // of a list, in Items
-	Items   *Vector // the elements of all the rows' lists
+	Strings []string // of the types that are InStrings
+	Spans   []Span   // of a list, in Items
+	Items   *Vector  // the elements of all the rows' lists
 	Objects Objects
 	Nulls   []bool // empty while no row is null
 	rows    int
@@ -33,7 +33,7 @@ func (v *Vector) Reset(t Type, rows int) {
 	switch {
 	case t == Float:
 		v.Floats = Resize(v.Floats, rows)
-	case t == String:
+	case t.InStrings():
 		v.Strings = Resize(v.Strings, rows)
 	case t.IsList():
 		if v.Spans = Resize(v.Spans, rows); v.Items == nil {
@@ -50,10 +50,10 @@ func (v *Vector) Len() int { return v.rows }
 
 // AddRow adds a row of unspecified value that is not null, and returns it. The vector is not a list.
 func (v *Vector) AddRow() int32 {
-	switch v.Type {
-	case Float:
+	switch {
+	case v.Type == Float:
 		v.Floats = append(v.Floats[:v.rows], 0)
-	case String:
+	case v.Type.InStrings():
 		v.Strings = append(v.Strings[:v.rows], "")
 	default:
 		v.Ints = append(v.Ints[:v.rows], 0)
@@ -80,7 +80,7 @@ func (v *Vector) Set(row int32, from *Vector, at int32) {
 		v.SetNull(row)
 	case v.Type == Float:
 		v.Floats[row] = from.Floats[at]
-	case v.Type == String:
+	case v.Type.InStrings():
 		v.Strings[row] = from.Strings[at]
 	case v.Type.IsList():
 		start := int32(v.Items.Len())

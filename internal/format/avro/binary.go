@@ -2,6 +2,7 @@ package avro
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"math"
 	"strconv"
 
@@ -198,6 +199,8 @@ func (t *Type) appendScalar(dst []byte, value string) (_ []byte, ok bool) {
 		value, _ = ReadString(value, 0)
 	}
 	switch {
+	case t.isJSON && json.Valid(vec.AsBytes(value)):
+		return jsontext.AppendCompact(dst, value), true
 	case t.Kind == String:
 		return jsontext.AppendString(dst, value), true
 	case t.isDecimal:

@@ -52,6 +52,7 @@ type Type struct {
 	isDecimal bool
 	scale     int
 	isUUID    bool
+	isJSON    bool
 	isEmpty   bool // its values take no bytes
 }
 
@@ -168,6 +169,7 @@ func (named namedTypes) convert(n *avro.SchemaNode, namespace string) (_ *Type, 
 		return nil, fmt.Errorf("unknown type %q", n.Type)
 	}
 	t := &Type{Kind: kind, Symbols: n.Symbols, Size: n.Size, isEmpty: kind == Null || kind == Fixed && n.Size == 0}
+	t.isJSON = kind == String && n.LogicalType == "json" // as Weir writes it; Avro has no such type
 	if n.OkLogicalType() {
 		t.setLogical(n)
 	}

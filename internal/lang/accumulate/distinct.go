@@ -78,7 +78,7 @@ func (v *Values) Update(groups []uint32, rows vec.Selection, args []*vec.Vector)
 }
 
 func appendDistinct(dst []byte, v *vec.Vector, row int32) []byte {
-	if v.Type != vec.String {
+	if !v.Type.InStrings() {
 		start := len(dst)
 		dst = binary.AppendVarint(append(dst, 0), vec.WordInt(v.Word(row)))
 		dst[start] = byte(len(dst) - start - 1)

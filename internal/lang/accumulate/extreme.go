@@ -15,7 +15,7 @@ type extreme struct {
 }
 
 func (f extreme) NewAccumulator() Accumulator {
-	if f.of == vec.String {
+	if f.of.InStrings() {
 		return &textExtremes{greatest: f.greatest}
 	}
 	a := new(wordExtremes)

@@ -16,7 +16,7 @@ type pick struct {
 }
 
 func (f pick) NewAccumulator() Accumulator {
-	if f.of == vec.String || f.by == vec.String {
+	if f.of.InStrings() || f.by.InStrings() {
 		return &textPicks{pick: f}
 	}
 	a := new(wordPicks)

@@ -50,7 +50,7 @@ func (s *encodedStates) Bytes() int { return s.heap + 24*len(s.of) }
 
 // sortable returns a value in bytes that sort as the values do: a string's own, or else its word in buffer.
 func sortable(buffer *[8]byte, v *vec.Vector, row int32) []byte {
-	if v.Type == vec.String {
+	if v.Type.InStrings() {
 		return vec.AsBytes(v.Strings[row])
 	}
 	binary.BigEndian.PutUint64(buffer[:], v.Word(row))
@@ -59,7 +59,7 @@ func sortable(buffer *[8]byte, v *vec.Vector, row int32) []byte {
 
 // setSortable undoes sortable. A string borrows the bytes.
 func setSortable(out *vec.Vector, row int32, value []byte) {
-	if out.Type == vec.String {
+	if out.Type.InStrings() {
 		out.Strings[row] = vec.AsString(value)
 		return
 	}

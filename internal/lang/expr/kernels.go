@@ -22,7 +22,7 @@ func byStorage[T any](typ vec.Type, ints, floats, strings T) T {
 	switch typ {
 	case vec.Float:
 		return floats
-	case vec.String:
+	case vec.String, vec.JSON, vec.Interval:
 		return strings
 	}
 	return ints
@@ -82,7 +82,7 @@ func copyRows(dst, src *vec.Vector, rows vec.Selection) {
 	switch {
 	case dst.Type == vec.Float:
 		copyValues(dst.Floats, src.Floats, rows)
-	case dst.Type == vec.String:
+	case dst.Type.InStrings():
 		copyValues(dst.Strings, src.Strings, rows)
 	case dst.Type.IsList():
 		for _, row := range rows {

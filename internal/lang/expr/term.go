@@ -110,7 +110,7 @@ func fold(t *term) *term {
 		return constantList(result).standingFor(t) // the evaluator that owns it is not used again
 	case t.typ == vec.Float:
 		return constantTerm(t.typ, result.Floats[0]).standingFor(t)
-	case t.typ == vec.String:
+	case t.typ.InStrings():
 		return constantTerm(t.typ, strings.Clone(result.Strings[0])).standingFor(t)
 	}
 	return constantTerm(t.typ, result.Ints[0]).standingFor(t)

@@ -38,3 +38,14 @@ func instantOf(v lua.Value) (_ int64, ok bool) {
 	t, err := calendar.Instant(at)
 	return t, err == nil
 }
+
+// dateOf takes a date as a script is given one, as in "2025-03-10", or as days since 1970.
+func dateOf(v lua.Value) (_ int64, ok bool) {
+	if v.Kind == lua.StringKind {
+		date, err := calendar.ParseDate(v.Text)
+		return date, err == nil
+	}
+	days, ok := exactInt(v)
+	_, err := calendar.CheckDate(days)
+	return days, ok && err == nil
+}

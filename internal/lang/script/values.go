@@ -8,7 +8,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/weir/weir/internal/data/calendar"
 	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/format/jsontext"
 	"github.com/weir/weir/internal/lang/script/lua"
 )
 
@@ -20,8 +22,12 @@ func load(v *vec.Vector, row int32) lua.Value {
 		return lua.Bool(v.Ints[row] != 0)
 	case t == vec.Float:
 		return lua.Float(v.Floats[row])
-	case t == vec.String:
+	case t == vec.String || t == vec.JSON:
 		return lua.String(v.Strings[row])
+	case t == vec.Interval:
+		return lua.String(string(calendar.DecodeInterval(v.Strings[row]).Append(nil)))
+	case t == vec.Date:
+		return lua.String(string(calendar.AppendDate(nil, v.Ints[row])))
 	case t.IsDecimal():
 		return lua.Decimal(vec.DecimalFloat(v.Ints[row], t.Scale()), string(vec.AppendDecimal(nil, v.Ints[row], t.Scale())))
 	case t == vec.Time:
@@ -50,6 +56,14 @@ func (t *transform) convert(v lua.Value, to vec.Type) (lua.Value, error) {
 			return v, errors.New("the text is not UTF-8; string.sub and patterns count bytes, and may cut a character")
 		}
 		return v, nil
+	case to == vec.JSON && v.Kind == lua.StringKind:
+		if document, ok := jsontext.Strict(v.Text); ok && utf8.ValidString(document) {
+			return lua.String(document), nil
+		}
+	case to == vec.Date:
+		if date, ok := dateOf(v); ok {
+			return lua.Int(date), nil
+		}
 	case to == vec.Float && finite:
 		return v, nil
 	case to == vec.Time && finite:
@@ -111,7 +125,7 @@ func store(column *vec.Vector, row int32, v lua.Value) {
 		}
 	case t == vec.Float:
 		column.Floats[row] = v.Float()
-	case t == vec.String:
+	case t.InStrings():
 		column.Strings[row] = v.Text
 	case t.IsList():
 		start := int32(column.Items.Len())

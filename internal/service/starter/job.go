@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/format"
 )
 
@@ -38,6 +39,9 @@ func Job(g *format.Guess, path string, now time.Time) string {
 		j.fields = append(j.fields, field{c, taken.claim(identifier(c.Name))})
 	}
 	eventTime := j.eventTime(now)
+	if eventTime != nil {
+		eventTime.Type = vec.Time // which a date cannot stand in for
+	}
 
 	for _, doubt := range g.Doubts {
 		j.line(0, "# Check this: %s.", strings.ReplaceAll(doubt, "${", "$ {"))

@@ -48,7 +48,7 @@ func points(conditions ...bool) (n int) {
 func (j *job) eventTime(now time.Time) *field {
 	return j.best(func(f field) int {
 		usable := f.Filled - f.Far
-		if f.Type != vec.Time || 5*usable < 4*j.Records && (usable < 2 || usable < j.Records-1) {
+		if f.Type != vec.Time && f.Type != vec.Date || 5*usable < 4*j.Records && (usable < 2 || usable < j.Records-1) {
 			return 0
 		}
 		return points(100*usable >= 99*j.Records, eventTimeNames.MatchString(f.name), f.Greatest < now.UnixNano(), !isDate(f), true)
