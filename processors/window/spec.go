@@ -1,6 +1,8 @@
 package window
 
 import (
+	"math"
+
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/internal/lang/plan"
@@ -14,7 +16,7 @@ type Spec struct {
 	// Instant makes a partition the rows of one key and one event time. Otherwise a partition never ends, and
 	// the first key of its Order is the event time, ascending.
 	Instant bool
-	// Order is the whole `order by`. Rows that are equal in it are peers.
+	// Order is the whole `order by`. Rows of one event time that are equal in it are peers.
 	Order []plan.SortKey
 	Calls []Call
 	// First, unless it is 0, drops the rows whose only call, a row_number, rank or dense_rank, is greater.
@@ -26,9 +28,9 @@ type Call struct {
 	// Func is row_number, rank, dense_rank, percent_rank, cume_dist, ntile, lag, lead, first_value,
 	// last_value or nth_value. It is empty for an Aggregate.
 	Func string
-	// Args is the value, and then any default of lag or lead.
+	// Args is the value, and then any default of lag or lead. Both have the call's Type, or are a bare null.
 	Args []*expr.Expr
-	// Offset is the constant of lag, lead, nth_value or ntile. The last two may have it as their last of Args instead.
+	// Offset is the constant of lag, lead, nth_value or ntile.
 	Offset      int64
 	IgnoreNulls bool
 	Aggregate   *expr.Aggregate
@@ -58,7 +60,8 @@ type Bound struct {
 	Kind BoundKind
 	// Offset counts rows or groups. For a Range that is not Instant, it is the most nanoseconds that Edge can be away.
 	Offset int64
-	// Edge is the value of the one order key at a Range bound that is Preceding or Following.
+	// Edge is the value of the one order key at a Range bound that is Preceding or Following, and has that key's type.
+	// Without it, the bound is exactly Offset away in event time.
 	Edge *expr.Expr
 }
 
@@ -73,3 +76,44 @@ const (
 	Following
 	UnboundedFollowing
 )
+
+// distance is the bound's offset, which is negative before the current row.
+func (b Bound) distance() int64 {
+	switch b.Kind {
+	case Preceding:
+		return -b.Offset
+	case Following:
+		return b.Offset
+	}
+	return 0
+}
+
+func (b Bound) hasOffset() bool { return b.Kind == Preceding || b.Kind == Following }
+
+// shift is how many rows later the value of a lead is. It is negative for a lag, and 0 for other calls.
+func (c *Call) shift() int64 {
+	switch c.Func {
+	case "lag":
+		return -max(c.Offset, -math.MaxInt64)
+	case "lead":
+		return max(c.Offset, -math.MaxInt64)
+	}
+	return 0
+}
+
+// frame returns the frame that the call's track follows. Calls that only count rows have none.
+func (c *Call) frame() (_ Frame, framed bool) {
+	switch c.Func {
+	case "row_number", "rank", "dense_rank", "percent_rank", "ntile":
+		return Frame{}, false
+	case "cume_dist":
+		return Frame{Unit: Groups, End: Bound{Kind: CurrentRow}}, true
+	case "lag", "lead": // they count from the end of their frame
+		from := Bound{Kind: CurrentRow}
+		if c.shift() < 0 {
+			from = Bound{Kind: Preceding, Offset: 1}
+		}
+		return Frame{Rows, from, from}, true
+	}
+	return c.Frame, true
+}
