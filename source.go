@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/goapi/dataflow"
+	"github.com/weir/weir/internal/service/cli"
 )
 
 // Input says how a source is read. A source takes one, or none for the defaults.
@@ -70,6 +71,7 @@ func convert[T any](inputs []Input[T]) (converted []dataflow.Input[T]) {
 
 // FromTopic reads a Kafka topic, exactly once. The dataflow's other sources must be topics too.
 func FromTopic[T any](d *Dataflow, topic string, input ...Input[T]) Stream[T] {
+	d.graph().WithKafka = cli.DataflowWithKafka
 	return Stream[T]{dataflow.FromTopic(d.graph(), topic, convert(input))}
 }
 

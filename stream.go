@@ -4,6 +4,7 @@ import (
 	"io"
 
 	"github.com/weir/weir/internal/goapi/dataflow"
+	"github.com/weir/weir/internal/service/cli"
 )
 
 // A Stream is values of one type, each with an event time. Any number of steps and sinks may read it.
@@ -74,6 +75,7 @@ func (p *Pair[K, V]) record(self any) (key, value any) {
 // A string or a []byte is written as it is, and any other value as JSON. A [Pair] becomes the record's
 // key and its value, each in that way. A [Result] has a key of its window's start and its own key.
 func (s Stream[T]) ToTopic(topic string) {
+	s.node.Graph().WithKafka = cli.DataflowWithKafka
 	dataflow.ToTopic(s.node, topic, func(v *T) (key, value any) {
 		if k, ok := any(v).(keyed); ok {
 			return k.record(v)

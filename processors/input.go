@@ -63,7 +63,7 @@ func newInput(f *flow.Flow, source *plan.Source, seen *presence) *input {
 func (w *Worker) Decode(feed plan.Feed, records *record.Batch, now time.Time) (newest, last int64) {
 	in := w.inputs[feed.Source.Index]
 	if in.spec != feed.Format && in.source.NewDecoder == nil {
-		in.spec, in.decoder = feed.Format, feed.Format.Decoder()
+		in.spec, in.decoder = feed.Format, feed.Decoder()
 	}
 	w.current, in.origin, in.records = in, feed.Origin, records
 	decoded := in.decoder.Decode(records, in.Batch.Columns)

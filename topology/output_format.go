@@ -19,5 +19,9 @@ func (l *loader) loadOutputFormat(n *node, out *plan.Output) {
 	if out.AvroSchema, err = format.AvroSchema(l.Job.Name, n.name, out.Fields, out.Types); err != nil {
 		l.Errorf(n.format, "%v", err)
 	}
-	l.registry().NeededBy = cmp.Or(l.registry().NeededBy, n.String())
+	job := l.Job
+	out.NewAvroReader = func() (*format.AvroRowReader, error) {
+		return format.NewAvroRowReader(out.AvroSchema, out.Fields, out.Types, job.Zone)
+	}
+	job.NeedsRegistry = cmp.Or(job.NeedsRegistry, n.String())
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/format"
-	"github.com/weir/weir/internal/format/registry"
 	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/topology/yamltree"
@@ -203,21 +202,13 @@ func (l *loader) loadTimeField(s *source, r *rows) {
 	s.config.TimeField = field.Slot
 }
 
-func (l *loader) registry() *registry.Client {
-	if l.Job.Registry == nil {
-		l.Job.Registry = new(registry.Client)
-	}
-	return l.Job.Registry
-}
-
 func (l *loader) compileFormat(s *source) {
 	if s.hasFaults {
 		return
 	}
 	var problems []format.Problem
-	s.config.Registry = l.registry()
 	if s.Format, problems = format.Compile(s.config); problems == nil && s.Format.NeedsRegistry() && s.body.get("file") == nil {
-		s.config.Registry.NeededBy = cmp.Or(s.config.Registry.NeededBy, s.body.what)
+		l.Job.NeedsRegistry = cmp.Or(l.Job.NeedsRegistry, s.body.what)
 	}
 	for _, p := range problems {
 		written := s.body

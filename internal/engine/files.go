@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/weir/weir/internal/format"
+	"github.com/weir/weir/internal/format/registry"
 	"github.com/weir/weir/internal/lang/plan"
 )
 
@@ -20,17 +21,20 @@ type File struct {
 }
 
 // readBlocks hands each block of a file to take, which has to release it.
-func readBlocks(file File, take func(plan.Feed, *format.Block) error) error {
+func readBlocks(file File, client *registry.Client, take func(plan.Feed, *format.Block) error) error {
 	reader, err := file.Open()
 	if err != nil {
 		return err
 	}
 	defer func() { _ = reader.Close() }() // only read
 	blocks, err := file.Source.Format.OpenFile(reader)
+	if err == nil {
+		err = blocks.CheckRegistry(client)
+	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", file.Name, err)
 	}
-	feed := plan.Feed{Source: file.Source, Format: blocks.Spec(), Origin: file.Name}
+	feed := plan.Feed{Source: file.Source, Format: blocks.Spec(), Origin: file.Name, Registry: client}
 	for {
 		block, err := blocks.Next()
 		if errors.Is(err, io.EOF) {
@@ -85,7 +89,7 @@ func (r *Local) foldings(ctx context.Context, files []File, yield func(func(*wor
 			continue
 		}
 		startsFile := true
-		err := readBlocks(file, func(feed plan.Feed, block *format.Block) error {
+		err := readBlocks(file, r.tuning.Registry, func(feed plan.Feed, block *format.Block) error {
 			task := r.start(&run{
 				feed: feed, relay: &r.relays[file.Source.Index], startsFile: startsFile, release: block.Release,
 				read: func(b *buffers, _ bool, limit int) (bool, error) {

@@ -59,7 +59,7 @@ func RunLocal(ctx context.Context, job *plan.Job, files []File, sink Sink, tunin
 	defer func() { err = cmp.Or(err, r.Close()) }()
 	for _, file := range files {
 		if file.Source.Stage == nil {
-			if err := loadTable(r.tables, file, sink.Reject); err != nil {
+			if err := loadTable(r.tables, file, r.tuning.Registry, sink.Reject); err != nil {
 				return nil, err
 			}
 		}
@@ -98,7 +98,7 @@ func OpenLocal(ctx context.Context, job *plan.Job, run plan.Run, sink Sink, tuni
 	}
 	own, err := tableFiles(ctx, job)
 	for i := 0; err == nil && i < len(own); i++ {
-		err = loadTable(r.tables, own[i], sink.Reject)
+		err = loadTable(r.tables, own[i], tuning.Registry, sink.Reject)
 	}
 	if err != nil {
 		return nil, err
@@ -167,7 +167,7 @@ func (r *Local) settle(ctx context.Context) error {
 
 func (r *Local) commit(ctx context.Context) error {
 	r.pool.Wait()
-	if err := cmp.Or(ctx.Err(), lostBatch(r.job)); err != nil {
+	if err := cmp.Or(ctx.Err(), lostBatch(r.tuning.Registry)); err != nil {
 		return err
 	}
 	work, err := r.seal(r.news)

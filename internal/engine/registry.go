@@ -4,12 +4,11 @@ import (
 	"errors"
 
 	"github.com/weir/weir/internal/format/registry"
-	"github.com/weir/weir/internal/lang/plan"
 )
 
 // lostBatch fails once a worker has stopped waiting for a schema. Its batch then looks rejected, and must not be committed.
-func lostBatch(job *plan.Job) error {
-	err := job.Registry.Err()
+func lostBatch(client *registry.Client) error {
+	err := client.Err()
 	if errors.Is(err, registry.ErrNotSet) {
 		return &Refusal{err}
 	}
@@ -24,7 +23,7 @@ func (in *instance) registerOutputs() (map[int][]byte, error) {
 			continue
 		}
 		in.setUnready("waiting for the schema registry to take the schema of " + out.Node)
-		id, err := in.job.Registry.Register(in.names.outputs[i], registry.Avro, out.AvroSchema)
+		id, err := in.options.Registry.Register(in.names.outputs[i], registry.Avro, out.AvroSchema)
 		if is[registry.Refusal](err) || errors.Is(err, registry.ErrNotSet) {
 			return nil, refuse("%s: %w", out.Node, err)
 		} else if err != nil {

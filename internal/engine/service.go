@@ -73,7 +73,7 @@ func (s *Service) Ready() error {
 	if err := s.unready.Load(); err != nil {
 		return *err
 	}
-	return s.job.Registry.Ready()
+	return s.options.Registry.Ready()
 }
 
 func (s *Service) setUnready(why string) {

@@ -210,7 +210,7 @@ func (s *session) commitIfDue(alarm *time.Timer) error {
 // startCommit seals the work so far, and writes it in the background. No other commit may be in flight.
 func (s *session) startCommit() error {
 	s.pool.Wait()
-	if err := cmp.Or(s.err(), lostBatch(s.job)); err != nil {
+	if err := cmp.Or(s.err(), lostBatch(s.options.Registry)); err != nil {
 		return err
 	}
 	c := &commit{stamp: s.stamp(s.topics), newPlan: s.newPlan}

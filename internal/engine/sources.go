@@ -165,7 +165,7 @@ func (s *sources) take(c *fetch.Chunk) error {
 	}
 	heavy, known := s.stepwise[p.Partition]
 	r := &run{
-		feed: plan.Feed{Source: p.source, Format: p.source.Format, Origin: p.Topic}, relay: &p.relay,
+		feed: plan.Feed{Source: p.source, Format: p.source.Format, Origin: p.Topic, Registry: s.options.Registry}, relay: &p.relay,
 		stepwise: p.half.begun() || known && c.Next > heavy && p.next < heavy+stepwiseRecords, at: cut{offset: p.next}, skip: p.half,
 		read: func(b *buffers, first bool, limit int) (bool, error) {
 			if first {

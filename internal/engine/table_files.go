@@ -8,6 +8,7 @@ import (
 	"github.com/weir/weir/internal/connect/input"
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/format"
+	"github.com/weir/weir/internal/format/registry"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/table"
 )
@@ -30,11 +31,11 @@ func tableFiles(ctx context.Context, job *plan.Job) (files []File, _ error) {
 }
 
 // loadTable reads a file into its table, and fails if no record of it is good.
-func loadTable(tables table.Tables, file File, reject func(record.Reject) error) error {
+func loadTable(tables table.Tables, file File, client *registry.Client, reject func(record.Reject) error) error {
 	var records record.Batch
 	var read, rejected int64
 	var first string
-	err := readBlocks(file, func(feed plan.Feed, block *format.Block) error {
+	err := readBlocks(file, client, func(feed plan.Feed, block *format.Block) error {
 		defer block.Release()
 		for block.Split(&records, defaultBatchRows) {
 			var out record.Results

@@ -35,7 +35,7 @@ func (in *instance) loadTables(ctx context.Context) (*tables, error) {
 	}
 	for _, file := range files {
 		in.setUnready("loading table " + file.Source.Name)
-		if err := loadTable(t.Tables, file, in.logTableReject); err != nil {
+		if err := loadTable(t.Tables, file, in.options.Registry, in.logTableReject); err != nil {
 			return nil, &Failure{err}
 		}
 	}
@@ -164,7 +164,7 @@ func (in *instance) logTableReject(r record.Reject) error {
 const tombstoneInterval = time.Hour
 
 func (in *instance) followTable(ctx context.Context, planned *plan.Table, into *table.Table, requests <-chan chan<- struct{}) error {
-	feed := plan.Feed{Source: planned.Source, Format: planned.Format, Origin: in.options.Prefix + planned.Topic}
+	feed := plan.Feed{Source: planned.Source, Format: planned.Format, Origin: in.options.Prefix + planned.Topic, Registry: in.options.Registry}
 	topic, err := in.cluster.AwaitTopic(ctx, feed.Origin)
 	if err != nil {
 		return err

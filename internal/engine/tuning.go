@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"runtime"
 	"time"
+
+	"github.com/weir/weir/internal/format/registry"
 )
 
 // Tuning changes how fast a job runs and in how much memory, and never its results.
@@ -14,6 +16,8 @@ type Tuning struct {
 	BatchRows   int // 0 is the default
 	CommitBytes int // 0 derives it from Memory
 	BatchBytes  int // that one batch may make before it yields; 0 derives it from CommitBytes
+
+	Registry *registry.Client // of this run alone; nil is one without an address
 }
 
 const (
@@ -81,6 +85,7 @@ const (
 
 func (t Tuning) withDefaults() Tuning {
 	t.Workers = cmp.Or(t.Workers, runtime.GOMAXPROCS(0))
+	t.Registry = cmp.Or(t.Registry, new(registry.Client))
 	t.Memory = cmp.Or(t.Memory, defaultMemory)
 	t.BatchRows = cmp.Or(t.BatchRows, defaultBatchRows)
 	t.CommitBytes = cmp.Or(t.CommitBytes, int(min(t.Memory/commitShare, maxCommitBytes)))

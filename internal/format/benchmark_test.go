@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/format/registry"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 )
 
 // gateway returns an API gateway's source and log. It has more batches than a branch predictor can learn.
-func gateway(t testing.TB, kind Kind, layout string) (*Spec, [][]string) {
+func gateway(t testing.TB, kind Kind, layout string) (*Spec, *Decoder, [][]string) {
 	r := rand.New(rand.NewPCG(1, 2))
 	regions := []string{"eu-west", "eu-north", "us-east", "us-west", "ap-south", "ap-east"}
 	batches := make([][]string, 8)
@@ -43,13 +44,14 @@ func gateway(t testing.TB, kind Kind, layout string) (*Spec, [][]string) {
 	c := source(kind, "ts:unix_ms", "service:string", "_kind:string", "app:string", "_user:string",
 		"region:string", "version:string", "bytes:int", "error:int", "ms:int")
 	c.TimeField = 0
+	var client *registry.Client
 	switch kind {
 	case Regex:
 		c.Pattern = gatewayPattern
 	case Avro, Protobuf:
-		c.Registry, c.Framing = loadConfluent(t).client, "registry"
+		client, c.Framing = loadConfluent(t).client, "registry"
 		f, err := mustCompile(t, withSchema(t, c, map[Kind]string{Avro: gatewayAvro, Protobuf: gatewayProto}[kind])).OpenFile(strings.NewReader("{}"))
-		if err != nil || f.PrepareWire("calls") != nil {
+		if err != nil || f.PrepareWire("calls", client) != nil {
 			t.Fatal(err)
 		}
 		for _, batch := range batches {
@@ -58,7 +60,8 @@ func gateway(t testing.TB, kind Kind, layout string) (*Spec, [][]string) {
 			}
 		}
 	}
-	return mustCompile(t, c), batches
+	s := mustCompile(t, c)
+	return s, s.Decoder().With(client), batches
 }
 
 func reportPerRecord(b *testing.B, records int) {
@@ -72,8 +75,8 @@ func TestDecodingDoesNotAllocate(t *testing.T) {
 			layouts = append(layouts, strings.Replace(layout, "shop.api%03d.get", escape, 1))
 		}
 		for _, layout := range layouts {
-			s, batches := gateway(t, kind, layout)
-			d, in, columns := s.Decoder(), batchOf(batches[0]...), newColumns(s)
+			s, d, batches := gateway(t, kind, layout)
+			in, columns := batchOf(batches[0]...), newColumns(s)
 			if allocations := testing.AllocsPerRun(5, func() { d.Decode(in, columns) }); allocations > 0 || len(d.decoded.Rows) != gatewayRows {
 				t.Errorf("%s: %v allocations for %d rows", layout, allocations, len(d.decoded.Rows))
 			}
@@ -97,12 +100,12 @@ func BenchmarkDecode(b *testing.B) {
 		{"Regex", Regex, gatewayCSV},
 	} {
 		b.Run(bench.name, func(b *testing.B) {
-			s, texts := gateway(b, bench.kind, bench.layout)
+			s, d, texts := gateway(b, bench.kind, bench.layout)
 			var batches []*record.Batch
 			for _, batch := range texts {
 				batches = append(batches, batchOf(batch...))
 			}
-			d, columns := s.Decoder(), newColumns(s)
+			columns := newColumns(s)
 			for i := 0; b.Loop(); i++ {
 				if got := d.Decode(batches[i%len(batches)], columns); len(got.Rows) != gatewayRows {
 					b.Fatal(got.Failures[0].Err)
@@ -114,7 +117,7 @@ func BenchmarkDecode(b *testing.B) {
 }
 
 func BenchmarkCutFile(b *testing.B) {
-	s, batches := gateway(b, JSON, gatewayJSON)
+	s, _, batches := gateway(b, JSON, gatewayJSON)
 	const repeats = 64
 	text := strings.Repeat(strings.Join(batches[0], "\n")+"\n", repeats)
 	var in record.Batch
@@ -134,9 +137,9 @@ func BenchmarkCutFile(b *testing.B) {
 }
 
 func BenchmarkRowWriter(b *testing.B) {
-	s, batches := gateway(b, JSON, gatewayJSON)
+	s, d, batches := gateway(b, JSON, gatewayJSON)
 	columns := newColumns(s)
-	rows := s.Decoder().Decode(batchOf(batches[0]...), columns).Rows
+	rows := d.Decode(batchOf(batches[0]...), columns).Rows
 	columns = append(columns[:2], columns[7:]...)
 	w := NewRowWriter([]string{"ts", "service", "bytes", "error", "ms"}, time.UTC)
 	var buffer []byte

@@ -52,10 +52,6 @@ func loadConfluent(t testing.TB) *confluent {
 	return c
 }
 
-func (c *confluent) source(kind Kind, fields ...string) Config {
-	return source(kind, fields...).with(func(config *Config) { config.Registry = c.client })
-}
-
 func readFixture(t testing.TB, name string) string {
 	t.Helper()
 	data, err := os.ReadFile(filepath.Join("testdata", name))
@@ -78,7 +74,7 @@ const placedAt = "2026-03-01T10:00:00.25Z"
 func TestAvroFromConfluent(t *testing.T) {
 	c := loadConfluent(t)
 	full, bare, evolved := c.records["avro full"], c.records["avro bare"], c.records["avro evolved"]
-	expect(t, c.source(Avro, "id:int", "placed_at:time", "price:decimal(2)", "name:string:buyer.name", "added:float"),
+	c.expect(t, source(Avro, "id:int", "placed_at:time", "price:decimal(2)", "name:string:buyer.name", "added:float"),
 		full, "7|"+placedAt+"|-12.50|Zoë|∅",
 		evolved, "1099511627776|"+placedAt+"|∅|Zoë|1.5",
 		bare, "-1|"+placedAt+"|0.05|∅|∅",
@@ -87,57 +83,57 @@ func TestAvroFromConfluent(t *testing.T) {
 		"\x01"+full[1:], "!magic byte", "\x00\x00", "!magic byte", `{"id":7}`, "!magic byte",
 		"\x00\x00\x00\x01\x00"+full[5:], "!no schema with the ID 256", "\x00\xFF\xFF\xFF\xFF", "!no schema with the ID",
 		c.records["protobuf ping"], "!is for protobuf", "", skipped)
-	expect(t, c.source(Avro, "state:string", "tags:list(string)", "t:string:tags.1", "y:int:counts.y", "counts:string", "payment:int", "weight:float"),
+	c.expect(t, source(Avro, "state:string", "tags:list(string)", "t:string:tags.1", "y:int:counts.y", "counts:string", "payment:int", "weight:float"),
 		full, `PAID|["a","b"]|b|2|{"x":1,"y":2}|99|0.1`, bare, "NEW|[]|∅|∅|{}|∅|0.1")
-	expect(t, c.source(Avro, "day:time", "wall:time", "us:int:placed_at", "token:string", "gift:bool", "key:string"),
+	c.expect(t, source(Avro, "day:time", "wall:time", "us:int:placed_at", "token:string", "gift:bool", "key:string"),
 		full, "2026-03-01T00:00:00Z|"+placedAt+"|1772359200250000|/wA=|true|00000000-0000-0000-0000-000000000001")
-	expect(t, c.source(Avro, "buyer:string", "age:float:buyer.age", "f:string:buyer.friend.name", "g:string:buyer.friend.friend.name"),
+	c.expect(t, source(Avro, "buyer:string", "age:float:buyer.age", "f:string:buyer.friend.name", "g:string:buyer.friend.friend.name"),
 		full, `{"name":"Zoë","age":30,"friend":{"name":"Al","age":null,"friend":null}}|30|Al|∅`, bare, "∅|∅|∅|∅")
-	expect(t, c.source(Avro, "id:time"), full, "!set the field's layout to unix")
-	expect(t, c.source(Avro, "id:int", "state:string").with(func(c *Config) { c.Nulls = []string{"-1", "NEW"} }), bare, "∅|∅", full, "7|PAID")
+	c.expect(t, source(Avro, "id:time"), full, "!set the field's layout to unix")
+	c.expect(t, source(Avro, "id:int", "state:string").with(func(c *Config) { c.Nulls = []string{"-1", "NEW"} }), bare, "∅|∅", full, "7|PAID")
 }
 
 func TestProtobufFromConfluent(t *testing.T) {
 	c := loadConfluent(t)
 	full, bare := c.records["protobuf full"], c.records["protobuf bare"]
 	localFile := func(config Config) Config {
-		config.Schema, config.Message, config.Framing, config.Registry = "testdata/protos/shop/order.proto", "Order", "registry", nil
+		config.Schema, config.Message, config.Framing = "testdata/protos/shop/order.proto", "Order", "registry"
 		return config
 	}
 	for _, variant := range []func(Config) Config{localFile, func(c Config) Config { return c }} {
-		expect(t, variant(c.source(Protobuf, "id:int", "placedAt:time", "price:decimal(2)", "name:string:buyer.name", "age:int:buyer.age", "state:string", "n:int:state")),
+		c.expect(t, variant(source(Protobuf, "id:int", "placedAt:time", "price:decimal(2)", "name:string:buyer.name", "age:int:buyer.age", "state:string", "n:int:state")),
 			full, "7|"+placedAt+"|-12.50|Zoë|0|PAID|1", bare, "0|∅|∅|∅|∅|NEW|0", full[:len(full)-1], "!cut short",
 			bare+"\x30\x09", "0|∅|∅|∅|∅|9|9", // a symbol of a later schema
 			bare+"\x12\x01x", "!id is not encoded as int64",
 			full+"\x10\x08\x2A\x02\x10\x05", "8|"+placedAt+"|-12.50|Zoë|5|PAID|1") // the last value wins, and messages merge
-		expect(t, variant(c.source(Protobuf, "tags:list(string)", "sizes:list(int)", "l:int:lines.0.id", "x:int:counts.x", "card:string", "voucher:string")),
+		c.expect(t, variant(source(Protobuf, "tags:list(string)", "sizes:list(int)", "l:int:lines.0.id", "x:int:counts.x", "card:string", "voucher:string")),
 			full, `["a","b"]|[-1,2]|-3|1|∅|18446744073709551615`, bare, "[]|[]|∅|∅|∅|∅",
 			full+"\x52\x01c\x40\x01", `["a","b"]|[-1,2,-1]|-3|1|c|∅`)
-		expect(t, variant(c.source(Protobuf, "weight:float", "note:string", "took:float", "extra:string", "k:int:extra.k.0", "token:string", "gift:bool", "buyer:string")),
+		c.expect(t, variant(source(Protobuf, "weight:float", "note:string", "took:float", "extra:string", "k:int:extra.k.0", "token:string", "gift:bool", "buyer:string")),
 			full, `0.1||1.5|{"k":[1,null,"v"]}|1|/wA=|true|{"name":"Zoë","age":0}`, bare, "0|∅|∅|∅|∅||false|∅")
-		expect(t, variant(c.source(Protobuf, "voucher:int")), full, "!does not fit in a 64-bit int")
+		c.expect(t, variant(source(Protobuf, "voucher:int")), full, "!does not fit in a 64-bit int")
 	}
-	expect(t, c.source(Protobuf, "id:int"), c.records["protobuf ping"], "5", c.records["protobuf line"], "-4", bare[:5]+"\x02\x10", "!name no message", bare[:5], "!name no message")
-	expect(t, localFile(c.source(Protobuf, "id:int")), c.records["protobuf ping"], "!is a shop.Ping")
+	c.expect(t, source(Protobuf, "id:int"), c.records["protobuf ping"], "5", c.records["protobuf line"], "-4", bare[:5]+"\x02\x10", "!name no message", bare[:5], "!name no message")
+	c.expect(t, localFile(source(Protobuf, "id:int")), c.records["protobuf ping"], "!is a shop.Ping")
 
 	c.server.SeedSchema("spelled-out", 1, 50, sr.Schema{Type: sr.TypeProtobuf, Schema: `syntax = "proto3"; import "confluent/meta.proto";
 		message M { repeated CountsEntry counts = 1 [(confluent.field_meta) = {doc: "d"}];
 		message CountsEntry { option map_entry = true; string key = 1; int32 value = 2; } }`})
 	c.server.SeedSchema("broken", 1, 51, sr.Schema{Type: sr.TypeProtobuf, Schema: `import "absent.proto";`})
-	expect(t, c.source(Protobuf, "x:int:counts.x"), "\x00\x00\x00\x00\x32\x00\x0A\x05\x0A\x01x\x10\x03", "3", "\x00\x00\x00\x00\x33\x00", "!schema 51 cannot be used")
+	c.expect(t, source(Protobuf, "x:int:counts.x"), "\x00\x00\x00\x00\x32\x00\x0A\x05\x0A\x01x\x10\x03", "3", "\x00\x00\x00\x00\x33\x00", "!schema 51 cannot be used")
 }
 
 func TestJSONFromConfluent(t *testing.T) {
 	c := loadConfluent(t)
 	framed, unknown := c.records["json full"], "\x00\x00\x00\x01\x00{\"id\":8}"
-	expect(t, c.source(JSON, "id:int"), framed, "7", `{"id":1}`, "1", unknown, "!no schema with the ID 256", "\x01"+framed[1:], "!not a JSON object", c.records["avro bare"], "!is for avro")
+	c.expect(t, source(JSON, "id:int"), framed, "7", `{"id":1}`, "1", unknown, "!no schema with the ID 256", "\x01"+framed[1:], "!not a JSON object", c.records["avro bare"], "!is for avro")
 	expect(t, source(JSON, "id:int"), framed, "7", unknown, "8")
 }
 
 func TestAnUnknownIDMayBeGivenOutLater(t *testing.T) {
 	c := loadConfluent(t)
-	s := mustCompile(t, c.source(Avro, "n:int"))
-	d, in := s.Decoder(), batchOf("\x00\x00\x00\x00\x63\x02")
+	s := mustCompile(t, source(Avro, "n:int"))
+	d, in := s.Decoder().With(c.client), batchOf("\x00\x00\x00\x00\x63\x02")
 	before := outcomes(s, d, in)[0]
 	c.server.SeedSchema("late", 1, 99, sr.Schema{Schema: `{"type":"record","name":"R","fields":[{"name":"n","type":"int"}]}`})
 	if after := outcomes(s, d, in)[0]; !matches(before, "!no schema") || after != "1" {
@@ -173,9 +169,9 @@ func TestSchemaFiles(t *testing.T) {
 func TestDamagedRecordsAreRejectedOrRead(t *testing.T) {
 	c, r := loadConfluent(t), rand.New(rand.NewPCG(3, 4))
 	for _, kind := range []Kind{Avro, Protobuf} {
-		s := mustCompile(t, c.source(kind, "id:int", "placed_at:time", "price:decimal(2)", "buyer:string", "n:string:buyer.name", "state:string",
+		s := mustCompile(t, source(kind, "id:int", "placed_at:time", "price:decimal(2)", "buyer:string", "n:string:buyer.name", "state:string",
 			"tags:list(string)", "x:int:counts.x", "lines:string", "extra:string", "took:string", "weight:float"))
-		d, good := s.Decoder(), c.records[string(kind)+" full"]
+		d, good := s.Decoder().With(c.client), c.records[string(kind)+" full"]
 		var records []string
 		for range 5000 {
 			record := []byte(good[:len(good)-r.IntN(2)*r.IntN(20)])
@@ -226,6 +222,11 @@ func TestSloppyAvroSchemas(t *testing.T) {
 	} {
 		c.server.SeedSchema(fmt.Sprint("sloppy", i), 1, 60+i, sr.Schema{Schema: `{"type": "record", "name": "R", "namespace": "my-db.public", "fields": [{` + field + `},
 			{"name": "b", "type": "shop.Buyer"}]}`, References: []sr.SchemaReference{{Name: "shop.Buyer", Subject: "buyer", Version: 1}}})
-		expect(t, c.source(Avro, "name:string:b.name"), string(registry.AppendHeader(nil, uint32(60+i)))+"\x00\x02a\x00\x00", "a")
+		c.expect(t, source(Avro, "name:string:b.name"), string(registry.AppendHeader(nil, uint32(60+i)))+"\x00\x02a\x00\x00", "a")
 	}
+}
+
+func (c *confluent) expect(t *testing.T, config Config, pairs ...string) {
+	t.Helper()
+	expectWith(t, c.client, config, pairs...)
 }

@@ -1,12 +1,14 @@
 package format
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/format/registry"
 )
 
 // MaxRecordBytes is the size of the largest record that is decoded.
@@ -48,7 +50,7 @@ type Decoded struct {
 
 // Decoder returns a new Decoder.
 func (s *Spec) Decoder() *Decoder {
-	d := &Decoder{transcoder: s.charset.decoder(), padding: s.dialect.padding(), registered: schemaCache{registry: s.Registry, kind: s.Kind}}
+	d := &Decoder{transcoder: s.charset.decoder(), padding: s.dialect.padding(), registered: schemaCache{registry: new(registry.Client), kind: s.Kind}}
 	var inValue []*column
 	for i := range s.fields {
 		if !s.fields[i].needed {
@@ -73,7 +75,7 @@ func (s *Spec) Decoder() *Decoder {
 			d.parser = oneRowParser{d.parser, func(text string) bool { return s.opensList(trimSpace(text)) }}
 		}
 	case Avro, Protobuf:
-		d.binary = newBinaryParser(s, newJSONParser(s, inValue, &d.arena), &d.arena, &d.registered)
+		d.binary = s.newBinaryParser(s, newJSONParser(s, inValue, &d.arena), &d.arena, &d.registered)
 	case Logfmt:
 		d.parser = newLogfmtParser(inValue, &d.arena)
 	case CSV, TSV:
@@ -85,6 +87,12 @@ func (s *Spec) Decoder() *Decoder {
 	default:
 		d.parser = textParser{inValue}
 	}
+	return d
+}
+
+// With gives the decoder a Schema Registry, unless the client is nil. It returns the decoder.
+func (d *Decoder) With(client *registry.Client) *Decoder {
+	d.registered.registry = cmp.Or(client, d.registered.registry)
 	return d
 }
 

@@ -44,6 +44,8 @@ type File struct {
 
 	wire  wireWriter
 	isFed bool
+
+	needsRegistry bool
 }
 
 // OpenFile starts to read a file of the source's records. It fails if the file is of another kind, or lacks a needed column.

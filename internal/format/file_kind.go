@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir/weir/internal/format/avro"
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/format/registry"
 )
 
 const (
@@ -26,10 +27,10 @@ func (f *File) open(r io.Reader) error {
 	switch kind := f.spec.Kind; {
 	case err != nil:
 		return err
-	case strings.HasPrefix(head, parquet.Magic) && (kind == Parquet || kind == JSON):
-		return f.openParquet(r, buffered)
-	case strings.HasPrefix(head, avro.Magic) && (kind == Avro || kind == JSON):
-		return f.openContainer(buffered)
+	case strings.HasPrefix(head, parquet.Magic) && (kind == Parquet || kind == JSON) && f.spec.openParquet != nil:
+		return f.spec.openParquet(f, r, buffered)
+	case strings.HasPrefix(head, avro.Magic) && (kind == Avro || kind == JSON) && f.spec.openContainer != nil:
+		return f.spec.openContainer(f, buffered)
 	case strings.HasPrefix(head, parquet.Magic+"\x15"):
 		return fmt.Errorf("it is a Parquet file, and the source's format is %s", kind)
 	case strings.HasPrefix(head, avro.Magic):
@@ -70,14 +71,18 @@ func looksLikeJSON(head string) bool {
 }
 
 func (f *File) openMessages(r io.Reader, head string) error {
-	switch {
-	case head == "":
-	case f.spec.Kind == Avro:
+	if head != "" && f.spec.Kind == Avro {
 		return errors.New("it is neither an Avro container file nor JSON")
-	case f.spec.NeedsRegistry() && !f.spec.Registry.IsSet():
+	}
+	f.reader, f.cut, f.needsRegistry = r, f.cutDelimited, head != "" && f.spec.NeedsRegistry()
+	return nil
+}
+
+// CheckRegistry fails if the file's records need a Schema Registry, and the client has none.
+func (f *File) CheckRegistry(client *registry.Client) error {
+	if f.needsRegistry && !client.IsSet() {
 		return errors.New("its messages need a schema; name the source's file in schema, or set WEIR_SCHEMA_REGISTRY_URL")
 	}
-	f.reader, f.cut = r, f.cutDelimited
 	return nil
 }
 

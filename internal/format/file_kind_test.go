@@ -13,25 +13,26 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/format/registry"
 )
 
 // readWhole returns "LINE:OUTCOME" for each record and then any error, and the outcomes of the same records on a topic.
-func readWhole(t *testing.T, c Config, r io.Reader) (local, fed []string) {
+func readWhole(t *testing.T, client *registry.Client, c Config, r io.Reader) (local, fed []string) {
 	t.Helper()
 	s := mustCompile(t, c)
 	f, err := s.OpenFile(r)
 	if err == nil {
-		err = f.PrepareWire("topic")
+		err = f.PrepareWire("topic", client)
 	}
 	var in record.Batch
 	for err == nil {
 		var block *Block
 		for block, err = f.Next(); err == nil && block.Split(&in, 100); {
 			var wire []string
-			for i, got := range outcomes(f.Spec(), f.Spec().Decoder(), &in) {
+			for i, got := range outcomes(f.Spec(), f.Spec().Decoder().With(client), &in) {
 				local, wire = append(local, fmt.Sprint(in.Offsets[i], ":", got)), append(wire, string(f.AppendWire(nil, in.Values[i])))
 			}
-			fed = append(fed, outcomes(s, s.Decoder(), batchOf(wire...))...)
+			fed = append(fed, outcomes(s, s.Decoder().With(client), batchOf(wire...))...)
 		}
 	}
 	if !errors.Is(err, io.EOF) {
@@ -43,12 +44,17 @@ func readWhole(t *testing.T, c Config, r io.Reader) (local, fed []string) {
 // expectFile reads a file at once and byte by byte, and feeds it.
 func expectFile(t *testing.T, c Config, text string, want ...string) {
 	t.Helper()
+	expectFileWith(t, new(registry.Client), c, text, want...)
+}
+
+func expectFileWith(t *testing.T, client *registry.Client, c Config, text string, want ...string) {
+	t.Helper()
 	readers := []io.Reader{strings.NewReader(text)}
 	if len(text) < blockBytes {
 		readers = append(readers, iotest.OneByteReader(strings.NewReader(text)))
 	}
 	for _, r := range readers {
-		got, fed := readWhole(t, c, r)
+		got, fed := readWhole(t, client, c, r)
 		ok := len(got) == len(want)
 		for i := 0; ok && i < len(got); i++ {
 			place, outcome, _ := strings.Cut(got[i], ":")
@@ -88,12 +94,12 @@ func TestAvroContainers(t *testing.T) {
 	full, bare := "7|"+placedAt+"|-12.50|Zoë", "-1|"+placedAt+"|0.05|∅"
 	for _, codec := range []string{"null", "deflate", "snappy", "zstandard", "bzip2"} {
 		for _, kind := range []Kind{Avro, JSON} {
-			expectFile(t, registered.source(kind, fields...), readFixture(t, "orders-"+codec+".avro"), "1:"+full, "2:"+bare, "3:"+full)
+			expectFileWith(t, registered.client, source(kind, fields...), readFixture(t, "orders-"+codec+".avro"), "1:"+full, "2:"+bare, "3:"+full)
 		}
 	}
 	file := readFixture(t, "orders-null.avro")
-	expectFile(t, registered.source(Avro, fields...), file[:len(file)-3], "file:!cut short")
-	expectFile(t, registered.source(Avro, fields...), file[:len(file)-1]+"x", "file:!damaged")
+	expectFileWith(t, registered.client, source(Avro, fields...), file[:len(file)-3], "file:!cut short")
+	expectFileWith(t, registered.client, source(Avro, fields...), file[:len(file)-1]+"x", "file:!damaged")
 	expectFile(t, source(CSV, "id:int"), file, "file:!it is an Avro file")
 	expectFile(t, source(Avro, "id:int"), `{"id":1}`, "file:!name the source's schema file")
 
@@ -104,15 +110,15 @@ func TestAvroContainers(t *testing.T) {
 
 func TestProtobufFiles(t *testing.T) {
 	registered := loadConfluent(t)
-	own := withSchema(t, registered.source(Protobuf, "n:int"), `syntax = "proto3"; message M { int32 n = 1; }`)
+	own := withSchema(t, source(Protobuf, "n:int"), `syntax = "proto3"; message M { int32 n = 1; }`)
 	for _, framing := range []string{"none", "registry"} {
 		own.Framing = framing
-		expectFile(t, own, "{\"n\": 3}\n\n{}\n{\"m\": 1}\n", "1:3", "3:0", "4:!does not fit the schema")
+		expectFileWith(t, registered.client, own, "{\"n\": 3}\n\n{}\n{\"m\": 1}\n", "1:3", "3:0", "4:!does not fit the schema")
 	}
 	own.Framing = ""
 	expectFile(t, own, "\x02\x08\x03\x00\x01\x08\x02\x08", "1:3", "2:0", "3:!cut short", "file:!message 4 is cut short")
 	ping := registered.records["protobuf ping"]
-	expectFile(t, registered.source(Protobuf, "id:int"), string(rune(len(ping)))+ping, "1:5")
+	expectFileWith(t, registered.client, source(Protobuf, "id:int"), string(rune(len(ping)))+ping, "1:5")
 	expectFile(t, source(Protobuf, "id:int"), string(rune(len(ping)))+ping, "file:!need a schema")
 }
 
@@ -156,7 +162,7 @@ func TestDamagedFilesEnd(t *testing.T) {
 		for range 150 {
 			file := []byte(good)
 			file[4+r.IntN(len(file)-4)] = byte(r.Uint32())
-			if got, _ := readWhole(t, c, bytes.NewReader(file)); strings.Contains(strings.Join(got, ""), "file:!") {
+			if got, _ := readWhole(t, new(registry.Client), c, bytes.NewReader(file)); strings.Contains(strings.Join(got, ""), "file:!") {
 				failures++
 			}
 		}

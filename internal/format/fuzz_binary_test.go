@@ -19,6 +19,7 @@ import (
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/data/vec"
 	ownavro "github.com/weir/weir/internal/format/avro"
+	"github.com/weir/weir/internal/format/registry"
 )
 
 // A fuzzedRow is what a library and Weir must agree on, in each binary format.
@@ -172,7 +173,7 @@ func FuzzParquetRows(f *testing.F) {
 		if err := parquet.Write(&file, rows, parquet.DataPageVersion(1+int(layout&1)), parquet.MaxRowsPerRowGroup(1+int64(layout>>1))); err != nil {
 			t.Fatal(err)
 		}
-		if got, _ := readWhole(t, c, &file); !reflect.DeepEqual(got, want) {
+		if got, _ := readWhole(t, new(registry.Client), c, &file); !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %q, want %q", got, want)
 		}
 	})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/format/registry"
 )
 
 // declare reads fields written as "name:type" or "name:type:from". A name that starts with "_" is unused.
@@ -102,12 +103,17 @@ func matches(got, want string) bool {
 // expect decodes each record of the record-outcome pairs twice, so that a learned shape reads it too.
 func expect(t *testing.T, c Config, pairs ...string) {
 	t.Helper()
+	expectWith(t, nil, c, pairs...)
+}
+
+func expectWith(t *testing.T, client *registry.Client, c Config, pairs ...string) {
+	t.Helper()
 	s := mustCompile(t, c)
 	var records []string
 	for i := 0; i < len(pairs); i += 2 {
 		records = append(records, pairs[i], pairs[i])
 	}
-	for i, got := range outcomes(s, s.Decoder(), batchOf(records...)) {
+	for i, got := range outcomes(s, s.Decoder().With(client), batchOf(records...)) {
 		if want := pairs[i|1]; !matches(got, want) {
 			t.Errorf("%.200q:\n got %s\nwant %s", records[i], got, want)
 		}

@@ -20,7 +20,7 @@ func TestMessageIndexesCountOnlyWrittenMessages(t *testing.T) {
 	hidden := c.seedProto(60, outer)
 	spelled := c.seedProto(61, `message Outer { repeated CountsEntry counts = 1;
 		message CountsEntry { option map_entry = true; string key = 1; int32 value = 2; } `+inner+` }`)
-	expect(t, c.source(Protobuf, "a:int", "b:int", "c:int"),
+	c.expect(t, source(Protobuf, "a:int", "b:int", "c:int"),
 		hidden+"\x04\x00\x00"+seven, "7|∅|∅", hidden+"\x04\x00\x02"+seven, "∅|7|∅", hidden+"\x06\x00\x02\x00"+seven, "∅|∅|7",
 		hidden+"\x04\x00\x04"+seven, "∅|7|∅", // from a client that counts the hidden one
 		hidden+"\x04\x00\x06"+seven, "!name no message", hidden+"\x06\x00\x04\x00"+seven, "!name no message",
@@ -50,7 +50,7 @@ func TestImportsThatARegistryKnowsByItself(t *testing.T) {
 			google.type.PostalAddress to = 2 [(confluent.field_meta).not_yet_invented = 1];
 			confluent.type.Variant any = 3;
 		}`)
-	expect(t, c.source(Protobuf, "weekday:string", "city:string:to.locality"), header+"\x00\x08\x05\x12\x06\x3A\x04Oslo", "FRIDAY|Oslo")
+	c.expect(t, source(Protobuf, "weekday:string", "city:string:to.locality"), header+"\x00\x08\x05\x12\x06\x3A\x04Oslo", "FRIDAY|Oslo")
 }
 
 func TestASchemaMayOnlyPassOnAnother(t *testing.T) {
@@ -58,7 +58,7 @@ func TestASchemaMayOnlyPassOnAnother(t *testing.T) {
 	c.seedProto(60, `package p; message A { int32 a = 1; } message B { int32 b = 1; }`)
 	c.seedProto(61, `import public "leaf.proto";`, sr.SchemaReference{Name: "leaf.proto", Subject: "s60", Version: 1})
 	header := c.seedProto(62, `import public "middle.proto";`, sr.SchemaReference{Name: "middle.proto", Subject: "s61", Version: 1})
-	expect(t, c.source(Protobuf, "a:int", "b:int"), header+"\x00\x08\x07", "7|∅", header+"\x02\x02\x08\x07", "∅|7")
+	c.expect(t, source(Protobuf, "a:int", "b:int"), header+"\x00\x08\x07", "7|∅", header+"\x02\x02\x08\x07", "∅|7")
 
 	own := withSchema(t, source(Protobuf, "units:int"), `syntax = "proto3"; import public "google/type/money.proto"; message Own {}`)
 	own.Message = "Money"

@@ -6,6 +6,7 @@ package format
 
 import (
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -14,7 +15,6 @@ import (
 
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/format/match"
-	"github.com/weir/weir/internal/format/registry"
 	"github.com/weir/weir/internal/lang/suggest"
 )
 
@@ -67,10 +67,9 @@ type Config struct {
 
 	DecimalMark, Thousands string
 
-	Schema   string // the path of its file
-	Message  string
-	Framing  string
-	Registry *registry.Client // the job's
+	Schema  string // the path of its file
+	Message string
+	Framing string
 }
 
 // A Problem is a fault in a Config.
@@ -92,6 +91,11 @@ type Spec struct {
 	schema   schema
 	dialect  dialect
 	width    int // the cells of a whole CSV row
+
+	// Only Compile sets these, so that the linker leaves the binary formats out of a program that never calls it.
+	newBinaryParser func(*Spec, *jsonParser, *vec.Arena, *schemaCache) *binaryParser
+	openParquet     func(f *File, r, buffered io.Reader) error
+	openContainer   func(*File, io.Reader) error
 }
 
 // A field is a declared field, with its place in a record worked out.
@@ -122,14 +126,29 @@ func (p *problems) add(key string, field int, format string, args ...any) {
 
 // Compile checks a Config. It returns a Spec, or else every problem.
 func Compile(c Config) (*Spec, []Problem) {
+	s, p := compile(c, (*Spec).compileKind)
+	if s != nil {
+		s.newBinaryParser, s.openParquet, s.openContainer = newBinaryParser, (*File).openParquet, (*File).openContainer
+	}
+	return s, p
+}
+
+// Plain returns the Spec of JSON or text records that have no declared fields, as a Go program's do.
+func Plain(kind Kind) *Spec {
+	compileKind := (*Spec).compileText
+	if kind == JSON {
+		compileKind = (*Spec).compileJSON
+	}
+	s, _ := compile(Config{Kind: kind, TimeField: -1}, compileKind) // it has nothing that could be wrong
+	return s
+}
+
+func compile(c Config, compileKind func(*Spec, *problems)) (*Spec, []Problem) {
 	if c.Kind == "" {
 		c.Kind = JSON
 	}
 	if c.Zone == nil {
 		c.Zone = time.UTC
-	}
-	if c.Registry == nil {
-		c.Registry = new(registry.Client)
 	}
 	c.Fields = slices.Clone(c.Fields)
 	if c.Kind == Text && len(c.Fields) == 0 {
@@ -139,29 +158,33 @@ func Compile(c Config) (*Spec, []Problem) {
 	var p problems
 	s.compileFields(&p)
 	s.compileEncoding(&p)
-	switch c.Kind {
-	case JSON, Parquet:
-		s.compileJSON(&p)
-	case Avro, Protobuf:
-		s.compileJSON(&p)
-		s.compileSchema(&p)
-	case Logfmt:
-		s.compileLogfmt(&p)
-	case CSV, TSV:
-		s.compileCSV(&p)
-	case Text:
-		s.compileText(&p)
-	case Regex:
-		s.compileRegex(&p)
-	default:
-		p.add("format", -1, "unknown format %q%s", c.Kind, choices(string(c.Kind), strings.Fields(Kinds)))
-	}
+	compileKind(s, &p)
 	s.compileNotation(&p)
 	s.refuseForeignKeys(&p)
 	if len(p) > 0 {
 		return nil, p
 	}
 	return s, nil
+}
+
+func (s *Spec) compileKind(p *problems) {
+	switch s.Kind {
+	case JSON, Parquet:
+		s.compileJSON(p)
+	case Avro, Protobuf:
+		s.compileJSON(p)
+		s.compileSchema(p)
+	case Logfmt:
+		s.compileLogfmt(p)
+	case CSV, TSV:
+		s.compileCSV(p)
+	case Text:
+		s.compileText(p)
+	case Regex:
+		s.compileRegex(p)
+	default:
+		p.add("format", -1, "unknown format %q%s", s.Kind, choices(string(s.Kind), strings.Fields(Kinds)))
+	}
 }
 
 // textKinds are the formats whose values are all texts.

@@ -46,7 +46,10 @@ func newWireWriter(f *File) wireWriter {
 
 // PrepareWire comes before Next for a file that is fed. If the topic's records name their schema and the file's
 // do not, it registers the schema for the topic.
-func (f *File) PrepareWire(topic string) error {
+func (f *File) PrepareWire(topic string, client *registry.Client) error {
+	if err := f.CheckRegistry(client); err != nil {
+		return err
+	}
 	f.isFed = true
 	own, wanted := &f.spec.schema, &f.source.schema
 	if own.avro != nil && wanted.avro != nil && !own.avro.Equal(wanted.avro) {
@@ -56,7 +59,7 @@ func (f *File) PrepareWire(topic string) error {
 		return nil
 	}
 	var id uint32
-	if client := f.source.Registry; client.IsSet() || f.source.NeedsRegistry() {
+	if client.IsSet() || f.source.NeedsRegistry() {
 		kind, err := registry.Avro, error(nil)
 		if f.source.Kind == Protobuf {
 			kind = registry.Protobuf

@@ -79,7 +79,7 @@ func (t *Table) Add(feed plan.Feed, records *record.Batch, out *record.Results) 
 
 func (t *Table) addRows(feed plan.Feed, records *record.Batch, out *record.Results) {
 	if t.spec != feed.Format {
-		t.spec, t.decoder = feed.Format, feed.Format.Decoder()
+		t.spec, t.decoder = feed.Format, feed.Decoder()
 	}
 	decoded := t.decoder.Decode(records, t.columns)
 	out.Read, out.Skipped = out.Read+int64(len(records.Values)), out.Skipped+int64(decoded.Skipped)

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weir/weir/internal/connect/input"
+	"github.com/weir/weir/internal/format/registry"
 	"github.com/weir/weir/kafka"
 )
 
@@ -28,9 +29,10 @@ const (
 
 // A Target is the cluster that is fed.
 type Target struct {
-	Cluster *kafka.Cluster
-	Conn    []kgo.Opt
-	Prefix  string
+	Cluster  *kafka.Cluster
+	Conn     []kgo.Opt
+	Prefix   string
+	Registry *registry.Client // needed for sources in Avro or Protobuf without a schema file
 }
 
 // A Result says where a file went.
@@ -71,7 +73,7 @@ func (t Target) Files(ctx context.Context, files []input.File) ([]Result, error)
 			defer p.client.Close()
 			producers[f.Source.Topic] = p
 		}
-		next := &transfer{file: f, producer: p, partition: p.files % p.topic.Partitions}
+		next := &transfer{file: f, registry: t.Registry, producer: p, partition: p.files % p.topic.Partitions}
 		p.files++
 		results[i] = Result{Topic: p.topic.Name, Partition: next.partition}
 		transfers = append(transfers, next)

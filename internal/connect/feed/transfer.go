@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/internal/connect/input"
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/format"
+	"github.com/weir/weir/internal/format/registry"
 )
 
 const batchRows = 1024
@@ -20,6 +21,7 @@ const batchRows = 1024
 // A transfer is one file on its way to one partition.
 type transfer struct {
 	file      input.File
+	registry  *registry.Client
 	producer  *producer
 	partition int32
 
@@ -65,7 +67,7 @@ func (t *transfer) send(ctx context.Context, promise func(*kgo.Record, error)) e
 	defer func() { _ = content.Close() }()
 	file, err := t.file.Source.Format.OpenFile(content)
 	if err == nil {
-		err = file.PrepareWire(t.producer.topic.Name)
+		err = file.PrepareWire(t.producer.topic.Name, t.registry)
 	}
 	if err != nil {
 		return err

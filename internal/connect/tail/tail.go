@@ -77,7 +77,7 @@ func Open(ctx context.Context, job *plan.Job, o Options) (*Tail, error) {
 			return nil, err
 		}
 		if out.AvroSchema != "" {
-			if t.avro[out], err = format.NewAvroRowReader(out.AvroSchema, out.Fields, out.Types, job.Zone); err != nil {
+			if t.avro[out], err = out.NewAvroReader(); err != nil {
 				return nil, err
 			}
 		}

@@ -38,13 +38,11 @@ type Options struct {
 	ReplicaLag time.Duration // how long a new schema may take to reach every server; 0 is the default
 }
 
-// A Client belongs to one job, and is shared by all its workers. The zero value has no address yet.
+// A Client belongs to one run, and is shared by all its workers. The zero value has no address yet.
 //
 // A worker that needs a schema waits for it, as its batch can be neither skipped nor rejected. If the wait
 // is cut short the batch is lost, so from then on Err is set, and no work may be committed.
 type Client struct {
-	NeededBy string // the first of the job's nodes that cannot do without it on Kafka
-
 	ctx        context.Context
 	servers    []*sr.Client
 	log        *slog.Logger

@@ -6,6 +6,7 @@
 package dataflow
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -16,7 +17,6 @@ import (
 
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/data/vec"
-	"github.com/weir/weir/internal/format/registry"
 	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/topology/build"
@@ -31,6 +31,18 @@ type Graph struct {
 	faults   []error
 	needEnd  []error // faults too, unless the input is bounded
 	onReject func(record.Reject)
+
+	// WithKafka carries out the commands of a dataflow that reads or writes topics. The steps that do so set it,
+	// so that the linker leaves Kafka's client and the service out of every other program.
+	WithKafka func(context.Context, *Graph, Command) error
+}
+
+// A Command is what a program asks of its dataflow: to run it, unless Reset is set.
+type Command struct {
+	Job                    *plan.Job
+	Drain, Final, SkipLost bool
+	Reset, Yes             bool
+	Library                bool // the process has other work too, so its memory limit is not Weir's to set
 }
 
 // A Node is a stream.
@@ -42,6 +54,9 @@ type Node struct {
 	whole   string // the step above that waits for the end of the input, or else gives updates
 	results bool   // its values are the results of windows, as they came
 }
+
+// Graph returns the graph that the stream is in.
+func (n *Node) Graph() *Graph { return n.graph }
 
 // A step is one call of the builder.
 type step struct {
@@ -55,7 +70,7 @@ type step struct {
 func New(name string) *Graph {
 	b := build.New()
 	g := &Graph{builder: b, job: b.Job}
-	g.job.InGo, g.job.Registry = true, new(registry.Client)
+	g.job.InGo = true
 	if fault := b.SetName(name); fault != "" || name == "" {
 		g.faults = append(g.faults, fmt.Errorf("%s: New: %q cannot name a dataflow, since it starts the names of topics: use ASCII letters, digits, '.', '_' and '-'", callSite(), name))
 	}

@@ -81,7 +81,7 @@ func addSource[T any](g *Graph, op, stem string, inputs []Input[T], bounded bool
 		kind = format.JSON
 		s.check(codec.CheckJSON(t))
 	}
-	source.Format, _ = format.Compile(format.Config{Kind: kind, TimeField: -1}) // it has nothing that could be wrong
+	source.Format = format.Plain(kind)
 	source.NewDecoder = func() plan.Decoder { return newDecoder(source, in) }
 	source.Wrap = func(value any) record.Objects {
 		if v, ok := value.(T); ok {

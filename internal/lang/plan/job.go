@@ -18,9 +18,9 @@ import (
 // Users see nodes. The engine sees stages, where batches begin, and the streams and reports that
 // work on them. One node may be several of those, which all bear its name.
 type Job struct {
-	Registry *registry.Client // shared by all its formats
-
 	InGo bool // it is a Go program's dataflow, and has no job file
+	// NeedsRegistry is the first node that cannot do without a Schema Registry on Kafka, if there is one.
+	NeedsRegistry string
 
 	Name    string
 	Zone    *time.Location
@@ -169,9 +169,11 @@ type Output struct {
 	Updates bool          // a later row replaces an earlier one with its key
 	Window  time.Duration // the longest that a window of those updates lasts; 0 for running totals
 
-	AvroSchema string   // of its values on Kafka; empty for JSON
-	Sink       *Sink    // nil unless a Go program writes the rows
-	Archive    *Archive // nil without one
+	AvroSchema string // of its values on Kafka; empty for JSON
+	// NewAvroReader reads such records back. It is nil without an AvroSchema.
+	NewAvroReader func() (*format.AvroRowReader, error)
+	Sink          *Sink    // nil unless a Go program writes the rows
+	Archive       *Archive // nil without one
 }
 
 // A Run is how a job is being run.
@@ -192,4 +194,9 @@ type Feed struct {
 	Source *Source
 	Format *format.Spec // the source's, or one with a file's own column order
 	Origin string       // the name that rejects give it
+
+	Registry *registry.Client // the run's; may be nil
 }
+
+// Decoder returns a new decoder of the feed's records.
+func (f Feed) Decoder() *format.Decoder { return f.Format.Decoder().With(f.Registry) }

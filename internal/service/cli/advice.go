@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -36,13 +35,4 @@ func noteEmptyFields(job *plan.Job, totals []engine.Totals) {
 			notef("%s: field %s is null or missing in every record; check its name and letter case", job.Sources[i].Name, display.Escape(name))
 		}
 	}
-}
-
-// checkJobComesFirst finds a data file in the job's place.
-func checkJobComesFirst(job string, files []string) error {
-	isYAML := func(path string) bool { return slices.Contains([]string{".yaml", ".yml"}, filepath.Ext(path)) }
-	if i := slices.IndexFunc(files, isYAML); i >= 0 && !isYAML(job) {
-		return usagef("the job comes before its files: put %s first", files[i])
-	}
-	return nil
 }

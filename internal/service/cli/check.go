@@ -24,6 +24,10 @@ func (c checkCommand) Run(b *Build) error {
 	if err != nil {
 		return err
 	}
+	return s.printValid()
+}
+
+func (s *setup) printValid() error {
 	counts := map[plan.NodeKind]int64{}
 	for _, n := range s.job.Nodes {
 		counts[n.Kind]++
@@ -32,6 +36,6 @@ func (c checkCommand) Run(b *Build) error {
 	for _, n := range slices.CompactFunc(slices.Clone(s.job.Nodes), func(a, b plan.Node) bool { return a.Kind == b.Kind }) {
 		parts = append(parts, display.Count(counts[n.Kind], string(n.Kind)))
 	}
-	_, err = fmt.Fprintf(stdout{}, "%s is valid: %s\n", s.job.Name, strings.Join(parts, ", "))
+	_, err := fmt.Fprintf(stdout{}, "%s is valid: %s\n", s.job.Name, strings.Join(parts, ", "))
 	return err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/goapi/extension"
 )
 
 // Exit codes.
@@ -47,6 +48,15 @@ const description = `Weir turns Kafka topics or files into reports, exactly once
 Start with "weir dev". Settings come from WEIR_* environment variables.
 
 Exit codes: 0 done, 1 failed, 2 wrong usage, job or settings.`
+
+// RunExtended is Run for a program that has added to the language of job files.
+func RunExtended(args []string, extensions []extension.Extension) int {
+	all, err := extension.Collect(extensions)
+	if err != nil {
+		return report(usageError{err})
+	}
+	return Run(args, &Build{Extensions: all})
+}
 
 // Run runs a command line and returns its exit code.
 func Run(args []string, b *Build) int {

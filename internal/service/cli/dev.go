@@ -45,10 +45,7 @@ func (c devCommand) Run(ctx context.Context, b *Build) error {
 		_, err := io.WriteString(stdout{}, demo.Job)
 		return err
 	}
-	if err := checkJobComesFirst(c.Job, c.Files); err != nil {
-		return err
-	}
-	s, err := b.load(request{jobPath: c.Job, fallback: demo.Job, logLevel: slog.LevelWarn})
+	s, err := b.load(request{jobPath: c.Job, files: c.Files, fallback: demo.Job, logLevel: slog.LevelWarn})
 	if err != nil {
 		return err
 	}
@@ -63,10 +60,9 @@ func (c devCommand) Run(ctx context.Context, b *Build) error {
 		}
 		return c.prepare(&next)
 	}}
-	if s.mistakes = file.shown; b.job == nil {
-		file.follow(cmp.Or(c.Job, s.Job))
-	}
-	err = c.serve(ctx, job, file, b.job == nil && c.Job == "" && s.Job == "" && s.JobYAML == "")
+	s.mistakes = file.shown
+	file.follow(cmp.Or(c.Job, s.Job))
+	err = c.serve(ctx, job, file, c.Job == "" && s.Job == "" && s.JobYAML == "")
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		return nil
 	}
@@ -133,7 +129,7 @@ func (c devCommand) serve(ctx context.Context, job *devJob, file *jobFile, isDem
 	}
 	if slices.ContainsFunc(job.files, isStreamed) {
 		h.input.piped = make(chan struct{})
-		tasks = append(tasks, after(greeted, func(ctx context.Context) error { return h.input.feedPipe(ctx, job.files) }))
+		tasks = append(tasks, after(greeted, func(ctx context.Context) error { return h.input.feedPipe(ctx, job) }))
 	}
 	return together(ctx, tasks...)
 }

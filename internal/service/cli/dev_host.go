@@ -98,7 +98,7 @@ func (h *devHost) runVersion(ctx context.Context, job *devJob, started func()) (
 	started()
 
 	if len(job.files) > 0 && h.input.piped == nil {
-		if err := h.input.feedAnew(ctx, job.files); err != nil {
+		if err := h.input.feedAnew(ctx, job); err != nil {
 			return nil, err
 		}
 		reviewFiles(ctx, job.job, job.files)
@@ -115,7 +115,7 @@ func (h *devHost) runVersion(ctx context.Context, job *devJob, started func()) (
 // giveRegistry keeps an embedded registry across versions, since the input names its schemas.
 func (h *devHost) giveRegistry(ctx context.Context, s *setup) error {
 	if h.registryURL != "" {
-		return s.job.Registry.Use(ctx, registry.Options{URLs: []string{h.registryURL}, Logger: s.log})
+		return s.useRegistryAt(ctx, registry.Options{URLs: []string{h.registryURL}, Logger: s.log})
 	}
 	if err := s.useRegistry(ctx); err != nil {
 		return err

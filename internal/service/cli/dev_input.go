@@ -33,8 +33,10 @@ type devInput struct {
 
 func isStreamed(f input.File) bool { return f.Streamed }
 
-func (in *devInput) feed(ctx context.Context, files []input.File) error {
-	err := feedFiles(ctx, in.target, files)
+func (in *devInput) feed(ctx context.Context, job *devJob) error {
+	target := in.target
+	target.Registry = job.registry
+	err := feedFiles(ctx, target, job.files)
 	if errors.Is(err, feed.ErrSkipped) {
 		notef("%v", err)
 		return nil
@@ -42,8 +44,8 @@ func (in *devInput) feed(ctx context.Context, files []input.File) error {
 	return err
 }
 
-func (in *devInput) feedPipe(ctx context.Context, files []input.File) error {
-	if err := in.feed(ctx, files); err != nil {
+func (in *devInput) feedPipe(ctx context.Context, job *devJob) error {
+	if err := in.feed(ctx, job); err != nil {
 		return err
 	}
 	close(in.piped)
@@ -60,15 +62,15 @@ func (in *devInput) feedDemo(ctx context.Context) error {
 }
 
 // feedAnew replaces the files' records.
-func (in *devInput) feedAnew(ctx context.Context, files []input.File) error {
+func (in *devInput) feedAnew(ctx context.Context, job *devJob) error {
 	if err := in.takeBack(ctx); err != nil {
 		return err
 	}
 	var topics []string
-	for _, f := range files {
+	for _, f := range job.files {
 		topics = append(topics, in.target.Prefix+f.Source.Topic)
 	}
-	feedErr := in.feed(ctx, files)
+	feedErr := in.feed(ctx, job)
 	var err error
 	in.fedUntil, err = in.target.Cluster.Bounds(ctx, topics...)
 	return errors.Join(feedErr, err)

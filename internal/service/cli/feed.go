@@ -29,10 +29,7 @@ Examples:
 }
 
 func (c feedCommand) Run(ctx context.Context, b *Build) error {
-	if err := checkJobComesFirst(c.Job, c.Files); err != nil {
-		return err
-	}
-	s, err := b.load(request{jobPath: c.Job, Needs: settings.Needs{Brokers: true}, logLevel: slog.LevelWarn})
+	s, err := b.load(request{jobPath: c.Job, files: c.Files, Needs: settings.Needs{Brokers: true}, logLevel: slog.LevelWarn})
 	if err != nil {
 		return err
 	}
@@ -48,7 +45,7 @@ func (c feedCommand) Run(ctx context.Context, b *Build) error {
 		return err
 	}
 	defer cluster.Close()
-	return feedFiles(ctx, feed.Target{Cluster: cluster, Conn: s.Conn(s.log), Prefix: s.Prefix}, files)
+	return feedFiles(ctx, feed.Target{Cluster: cluster, Conn: s.Conn(s.log), Prefix: s.Prefix, Registry: s.registry}, files)
 }
 
 // connectTimeout is how long a command that should end waits for the brokers.

@@ -9,7 +9,6 @@ import (
 	"github.com/weir/weir/internal/connect/ingest"
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/lang/plan"
-	"github.com/weir/weir/internal/service/httpserver"
 	"github.com/weir/weir/internal/service/metrics"
 )
 
@@ -17,17 +16,9 @@ import (
 func serveHTTP(listener net.Listener, s *setup, options engine.Options, observer *metrics.Metrics,
 	ready func() error, current func() *engine.Service,
 ) (stop func(), err error) {
-	served := httpserver.Options{
-		Metrics: observer.Handler(ready), Ready: ready, Pprof: s.Pprof, Token: s.HTTPToken, TLS: s.HTTPTLS(), Logger: s.log,
-	}
-	s.addQueries(&served, options.Address, current)
-	serve := func() (stop func()) {
-		stopPage := s.addPage(&served)
-		stopServer := httpserver.Serve(listener, served)
-		return func() { stopServer(); stopPage() }
-	}
+	served := s.routes(options, observer, ready, current)
 	if options.Drain {
-		return serve(), nil
+		return s.serveRoutes(listener, served), nil
 	}
 	overHTTP := slices.ContainsFunc(s.job.Sources, func(source *plan.Source) bool { return source.Ingest })
 	if addr, ok := listener.Addr().(*net.TCPAddr); overHTTP && s.HTTPToken == "" && ok && !addr.IP.IsLoopback() {
@@ -46,7 +37,7 @@ func serveHTTP(listener net.Listener, s *setup, options engine.Options, observer
 	if overHTTP {
 		served.Ingest = s.gateway
 	}
-	stopServing := serve()
+	stopServing := s.serveRoutes(listener, served)
 	return func() {
 		stopServing()
 		s.gateway.Close()

@@ -36,10 +36,7 @@ Examples:
 }
 
 func (c localCommand) Run(ctx context.Context, b *Build) error {
-	if err := checkJobComesFirst(c.Job, c.Files); err != nil {
-		return err
-	}
-	s, err := b.load(request{jobPath: c.Job, logLevel: slog.LevelWarn})
+	s, err := b.load(request{jobPath: c.Job, files: c.Files, logLevel: slog.LevelWarn})
 	if err != nil {
 		return err
 	}

@@ -2,14 +2,15 @@ package cli
 
 import (
 	"maps"
+	"net"
 
 	"github.com/weir/weir/internal/service/httpserver"
 	"github.com/weir/weir/internal/service/page"
 	"github.com/weir/weir/internal/service/watch"
 )
 
-// addPage adds the page and its routes to a server that has the others.
-func (s *setup) addPage(o *httpserver.Options) (stop func()) {
+// serveRoutes serves the given routes, and the page with its own.
+func (s *setup) serveRoutes(listener net.Listener, o httpserver.Options) (stop func()) {
 	conn := s.Conn(s.log)
 	if s.embeddedBroker != "" {
 		conn = s.PlainConn(s.log, s.embeddedBroker)
@@ -17,5 +18,6 @@ func (s *setup) addPage(o *httpserver.Options) (stop func()) {
 	watcher := watch.New(s.job, watch.Options{Conn: conn, Prefix: s.Prefix, CommitInterval: s.CommitInterval})
 	o.PageHeader, o.Page = page.Document()
 	maps.Copy(o.Routes, page.API{Watcher: watcher, Version: version(), Ready: o.Ready, Mistakes: s.mistakes}.Routes())
-	return watcher.Close
+	stopServer := httpserver.Serve(listener, o)
+	return func() { stopServer(); watcher.Close() }
 }

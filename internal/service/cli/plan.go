@@ -36,14 +36,18 @@ func (c planCommand) Run(b *Build) error {
 	if c.Against != "" {
 		return c.compare(b, s.job)
 	}
+	return s.printPlan(c.Format)
+}
+
+func (s *setup) printPlan(format string) error {
 	draw := explain.Text
-	switch c.Format {
+	switch format {
 	case "dot":
 		draw = explain.Dot
 	case "mermaid":
 		draw = explain.Mermaid
 	}
-	_, err = io.WriteString(stdout{}, draw(s.job, s.Prefix))
+	_, err := io.WriteString(stdout{}, draw(s.job, s.Prefix))
 	return err
 }
 

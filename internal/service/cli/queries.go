@@ -9,19 +9,22 @@ import (
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/internal/service/httpserver"
+	"github.com/weir/weir/internal/service/metrics"
 	"github.com/weir/weir/internal/service/query"
 )
 
-// addQueries adds routes that answer from whichever service is current, which may be none.
-func (s *setup) addQueries(o *httpserver.Options, address string, current func() *engine.Service) {
+// routes returns the probes, the metrics and the queries. Those answer from whichever service is current, which may be none.
+func (s *setup) routes(options engine.Options, observer *metrics.Metrics, ready func() error, current func() *engine.Service) httpserver.Options {
+	o := httpserver.Options{Metrics: observer.Handler(ready), Ready: ready, Pprof: s.Pprof, Token: s.HTTPToken, TLS: s.HTTPTLS(), Logger: s.log}
 	server := query.NewServer(func() (*plan.Job, *engine.View) {
 		if service := current(); service != nil {
 			return service.Job(), service.View()
 		}
 		return s.job, nil
-	}, query.Options{Token: s.HTTPToken, Address: address, TLS: o.TLS != nil, Logger: s.log})
+	}, query.Options{Token: s.HTTPToken, Address: options.Address, TLS: o.TLS != nil, Logger: s.log})
 	o.Routes = map[string]http.HandlerFunc{"GET /api/reports/{name}": server.ServeReport}
 	o.PeerRoutes = map[string]http.HandlerFunc{"POST " + query.PeerPath: server.ServePeer}
+	return o
 }
 
 // advertised returns where the job's other instances reach this one.

@@ -29,27 +29,31 @@ func (c resetCommand) Run(ctx context.Context, b *Build) error {
 	if err != nil {
 		return err
 	}
+	return s.reset(ctx, c.Yes)
+}
+
+func (s *setup) reset(ctx context.Context, yes bool) error {
 	verb := "Deleted"
-	if !c.Yes {
+	if !yes {
 		verb = "Would delete"
-	} else if err := c.reset(ctx, s); err != nil {
+	} else if err := s.deleteState(ctx); err != nil {
 		return err
 	}
 	group := s.Prefix + s.job.Name
-	_, err = fmt.Fprintf(stdout{}, `%s:
+	_, err := fmt.Fprintf(stdout{}, `%s:
   consumer group  %s
   topic           %s
   topic           %s
   local state     %s
 Sources, outputs and rejects stay. The next run starts as a first run does, and may write results again.
 `, verb, group, group+plan.StateSuffix, group+plan.ShuffleSuffix, filepath.Join(s.StateDir, group))
-	if !c.Yes {
+	if !yes {
 		return usagef("nothing was deleted; add --yes to go ahead")
 	}
 	return err
 }
 
-func (resetCommand) reset(ctx context.Context, s *setup) error {
+func (s *setup) deleteState(ctx context.Context) error {
 	cluster, err := connect(ctx, s) // the engine would wait for the brokers without end
 	if err != nil {
 		return err

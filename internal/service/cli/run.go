@@ -30,8 +30,8 @@ Examples:
 }
 
 func (c runCommand) Run(ctx context.Context, b *Build) error {
-	if c.Final && !c.Drain {
-		return usagef("--final says how a drain ends, so it needs --drain")
+	if err := c.check(); err != nil {
+		return err
 	}
 	s, err := b.load(request{jobPath: c.Job, Needs: settings.Needs{Brokers: true, StateDir: true}})
 	if err != nil {
@@ -46,16 +46,45 @@ func (c runCommand) Run(ctx context.Context, b *Build) error {
 	return nil
 }
 
-func (c runCommand) serve(ctx context.Context, s *setup) error {
+func (c runCommand) check() error {
+	if c.Final && !c.Drain {
+		return usagef("--final says how a drain ends, so it needs --drain")
+	}
+	return nil
+}
+
+// An instance is a job's service, with the port and the metrics that it has whether the job is a file or a dataflow.
+type instance struct {
+	*engine.Service
+	listener net.Listener
+	options  engine.Options
+	observer *metrics.Metrics
+}
+
+func (c runCommand) newInstance(s *setup) (*instance, error) {
 	listener, err := listenHTTP(cmp.Or(s.HTTPAddr, settings.DefaultHTTPAddr))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	options := s.engineOptions()
 	options.Drain, options.Final, options.SkipLost, options.Address = c.Drain, c.Final, c.SkipLost, advertised(s, listener)
 	observer := observe(s, &options)
-	service := engine.NewService(s.job, options)
-	stopHTTP, err := serveHTTP(listener, s, options, observer, service.Ready, func() *engine.Service { return service })
+	return &instance{engine.NewService(s.job, options), listener, options, observer}, nil
+}
+
+func (in *instance) service() *engine.Service { return in.Service }
+
+func (in *instance) logStart(s *setup) {
+	s.log.Info("starting", "job", s.job.Name, "version", version(), "http", in.listener.Addr().String(),
+		"workers", in.options.Workers, "memory_mib", in.options.Memory>>20, "state_dir", s.StateDir)
+}
+
+func (c runCommand) serve(ctx context.Context, s *setup) error {
+	in, err := c.newInstance(s)
+	if err != nil {
+		return err
+	}
+	stopHTTP, err := serveHTTP(in.listener, s, in.options, in.observer, in.Ready, in.service)
 	if err != nil {
 		return err
 	}
@@ -64,21 +93,25 @@ func (c runCommand) serve(ctx context.Context, s *setup) error {
 	if c.SkipLost {
 		losses = archive.SkipEarlierLoss
 	}
-	archives, err := s.startArchives(options, observer, losses)
+	archives, err := s.startArchives(in.options, in.observer, losses)
 	if err != nil {
 		return err
 	}
 	defer archives.Close()
 
-	s.log.Info("starting", "job", s.job.Name, "version", version(), "http", listener.Addr().String(),
-		"workers", options.Workers, "memory_mib", options.Memory>>20, "state_dir", s.StateDir)
+	in.logStart(s)
 	working, stop := archives.Guard(ctx)
-	if err = service.Run(working); err == nil && c.Drain {
+	if err = in.Run(working); err == nil && c.Drain {
 		err = archives.Finish(working)
 	}
 	if lost := stop(); lost != nil {
 		return lost
 	}
+	return c.outcome(ctx, err)
+}
+
+// outcome takes a stop by a signal for a success, unless it cut a drain short.
+func (c runCommand) outcome(ctx context.Context, err error) error {
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		err = nil
 	}

@@ -5,13 +5,16 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/caarlos0/env/v11"
 
 	"github.com/weir/weir/internal/connect/ingest"
 	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/format/registry"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/internal/service/settings"
 	"github.com/weir/weir/topology"
@@ -23,7 +26,8 @@ type setup struct {
 	job *plan.Job
 	log *slog.Logger
 
-	gateway *ingest.Gateway // once HTTP is served
+	registry *registry.Client // once the command needs it
+	gateway  *ingest.Gateway  // once HTTP is served
 
 	// In "weir dev":
 	embeddedBroker string
@@ -34,20 +38,36 @@ type setup struct {
 type request struct {
 	settings.Needs
 	jobPath  string
-	fallback string // the text of the job to run if none is named
+	files    []string // that follow it on the command line
+	library  bool     // the process has other work too, so its memory limit is not ours to set
+	fallback string   // the text of the job to run if none is named
 	logLevel slog.Level
 }
 
 // A Build is what a Go program has put into its command.
-type Build struct {
-	topology.Extensions
+type Build struct{ topology.Extensions }
 
-	job     *plan.Job // a dataflow's, in place of a job file's
-	library bool      // the process has other work too, so its memory limit is not ours to set
+// load sets a command up for its job file.
+func (b *Build) load(r request) (*setup, error) {
+	isYAML := func(path string) bool { return slices.Contains([]string{".yaml", ".yml"}, filepath.Ext(path)) }
+	if i := slices.IndexFunc(r.files, isYAML); i >= 0 && !isYAML(r.jobPath) {
+		return nil, usagef("the job comes before its files: put %s first", r.files[i])
+	}
+	return newSetup(r, func(config *settings.Settings, lookup func(string) (string, bool)) (*plan.Job, error) {
+		switch path := cmp.Or(r.jobPath, config.Job); {
+		case path != "":
+			return b.Load(path, lookup)
+		case config.JobYAML != "":
+			return b.Parse("WEIR_JOB_YAML", []byte(config.JobYAML), lookup)
+		case r.fallback != "":
+			return b.Parse("demo", []byte(r.fallback), lookup)
+		}
+		return nil, errors.New("no job: name its file, or set WEIR_JOB or WEIR_JOB_YAML")
+	})
 }
 
-// load reports the faults of the settings and of the job together.
-func (b *Build) load(r request) (*setup, error) {
+// newSetup reports the faults of the settings and of the job together.
+func newSetup(r request, loadJob func(*settings.Settings, func(string) (string, bool)) (*plan.Job, error)) (*setup, error) {
 	environment := env.ToMap(os.Environ())
 	config, settingsErr := settings.Load(environment, r.Needs)
 	s := &setup{Settings: config, log: config.Logger(os.Stderr, r.logLevel)}
@@ -58,18 +78,7 @@ func (b *Build) load(r request) (*setup, error) {
 		return os.LookupEnv(name)
 	}
 	var jobErr error
-	switch path := cmp.Or(r.jobPath, config.Job); {
-	case b.job != nil:
-		s.job = b.job
-	case path != "":
-		s.job, jobErr = b.Load(path, lookup)
-	case config.JobYAML != "":
-		s.job, jobErr = b.Parse("WEIR_JOB_YAML", []byte(config.JobYAML), lookup)
-	case r.fallback != "":
-		s.job, jobErr = b.Parse("demo", []byte(r.fallback), lookup)
-	default:
-		jobErr = errors.New("no job: name its file, or set WEIR_JOB or WEIR_JOB_YAML")
-	}
+	s.job, jobErr = loadJob(config, lookup)
 	for _, stray := range settings.Strays(environment) {
 		if stray.Meant == "" {
 			s.log.Warn("unknown setting is ignored", "variable", stray.Name)
@@ -83,7 +92,7 @@ func (b *Build) load(r request) (*setup, error) {
 		}
 		return nil, usageError{err}
 	}
-	if !b.library {
+	if !r.library {
 		debug.SetMemoryLimit(int64(config.Memory))
 		if _, set := lookup("GOGC"); !set {
 			debug.SetGCPercent(gcPercent)
@@ -102,7 +111,7 @@ func (s *setup) logged(message string, err error) error {
 }
 
 func (s *setup) tuning() engine.Tuning {
-	return engine.Tuning{Workers: int(s.Workers), Memory: int64(s.Memory), Shards: int(s.Shards)}
+	return engine.Tuning{Workers: int(s.Workers), Memory: int64(s.Memory), Shards: int(s.Shards), Registry: s.registry}
 }
 
 func (s *setup) engineOptions() engine.Options {

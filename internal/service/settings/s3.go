@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/connect/archive"
-	"github.com/weir/weir/internal/connect/awsauth"
 )
 
 const s3Prefix = "WEIR_S3_"
@@ -27,7 +26,13 @@ type S3 struct {
 }
 
 // Store returns the options that reach S3. They have no endpoint if none is set.
-func (s *Settings) Store() archive.S3Options { return s.s3 }
+func (s *Settings) Store() archive.S3Options {
+	o := s.s3
+	if o.Credentials == nil && s.S3Endpoint != "" {
+		o.Credentials = s.aws.Credentials
+	}
+	return o
+}
 
 func (s S3) s3Options(f *faults) (o archive.S3Options) {
 	keyID := secret{s3Prefix + "ACCESS_KEY_ID", s.S3KeyID, s.S3KeyIDFile}
@@ -50,8 +55,7 @@ func (s S3) s3Options(f *faults) (o archive.S3Options) {
 	o.Region = s.S3Region
 	o.TLS = TLS{CA: s.S3CA, CAFile: s.S3CAFile}.tlsConfig(s3Prefix+"TLS_", f)
 	if !keyID.isSet() && !key.isSet() && !token.isSet() {
-		o.Credentials = new(awsauth.Chain).Credentials
-		return o
+		return o // Store adds the AWS chain
 	}
 	for _, part := range []secret{keyID, key} {
 		if !part.isSet() {

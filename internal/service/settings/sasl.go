@@ -8,8 +8,6 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
-
-	"github.com/weir/weir/internal/connect/awsauth"
 )
 
 // SASL says who Weir is to the brokers.
@@ -27,7 +25,7 @@ const (
 	mechanisms = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or " + mskIAM
 )
 
-// saslMechanism returns nil where Weir does not authenticate.
+// saslMechanism returns nil where Weir does not authenticate, and for AWS_MSK_IAM, which Conn adds.
 func (s SASL) saslMechanism(f *faults) sasl.Mechanism {
 	login := login{
 		user:     secret{"WEIR_SASL_USERNAME", s.Username, s.UsernameFile},
@@ -51,7 +49,7 @@ func (s SASL) saslMechanism(f *faults) sasl.Mechanism {
 		if hasLogin || hasOAuth {
 			f.add("WEIR_SASL_MECHANISM", "is %s, which takes AWS credentials and no other WEIR_SASL_* variable", mskIAM)
 		}
-		return new(awsauth.Chain).MSK()
+		return nil
 	case "PLAIN":
 		mechanism = plain.Plain(login.plain)
 	case "SCRAM-SHA-256":

@@ -16,9 +16,11 @@ import (
 
 	"github.com/caarlos0/env/v11"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/plugin/kslog"
 
 	"github.com/weir/weir/internal/connect/archive"
+	"github.com/weir/weir/internal/connect/awsauth"
 	"github.com/weir/weir/internal/format/registry"
 )
 
@@ -54,9 +56,11 @@ type Settings struct {
 	ServerTLS
 	Listen
 
-	security []kgo.Opt
-	registry registry.Options
-	s3       archive.S3Options
+	kafkaTLS  *tls.Config
+	mechanism sasl.Mechanism
+	aws       *awsauth.Chain // Load never calls it, so that only programs that reach Kafka or S3 link the AWS SDK
+	registry  registry.Options
+	s3        archive.S3Options
 
 	httpTLS, listenTLS *tls.Config
 }
@@ -69,7 +73,7 @@ type Needs struct{ Brokers, StateDir bool }
 
 // Load reads the settings. Its error lists every fault; the settings that were sound are returned even then.
 func Load(environment map[string]string, needs Needs) (*Settings, error) {
-	var s Settings
+	s := Settings{aws: new(awsauth.Chain)}
 	var f faults
 	err := env.ParseWithOptions(&s, env.Options{Environment: environment, FuncMap: parsers()})
 	if all, ok := errors.AsType[env.AggregateError](err); ok {
@@ -84,12 +88,7 @@ func Load(environment map[string]string, needs Needs) (*Settings, error) {
 	}
 	s.fillDefaults(needs, &f)
 	s.validate(needs, &f)
-	if config := s.tlsConfig("WEIR_TLS_", &f); config != nil {
-		s.security = append(s.security, kgo.DialTLSConfig(config))
-	}
-	if mechanism := s.saslMechanism(&f); mechanism != nil {
-		s.security = append(s.security, kgo.SASL(mechanism))
-	}
+	s.kafkaTLS, s.mechanism = s.tlsConfig("WEIR_TLS_", &f), s.saslMechanism(&f)
 	s.registry, s.s3 = s.registryOptions(&f), s.s3Options(&f)
 	s.httpTLS, s.listenTLS = s.httpTLSConfig(&f), s.listenTLSConfig(&f)
 	return &s, f.err()
@@ -128,7 +127,16 @@ func (s *Settings) Logger(w io.Writer, level slog.Level) *slog.Logger {
 
 // Conn returns the options that reach the cluster: brokers, TLS, SASL and the client's log.
 func (s *Settings) Conn(log *slog.Logger) []kgo.Opt {
-	return append(s.PlainConn(log, s.Brokers...), s.security...)
+	conn := s.PlainConn(log, s.Brokers...)
+	if s.kafkaTLS != nil {
+		conn = append(conn, kgo.DialTLSConfig(s.kafkaTLS))
+	}
+	if s.mechanism != nil {
+		conn = append(conn, kgo.SASL(s.mechanism))
+	} else if strings.EqualFold(s.Mechanism, mskIAM) {
+		conn = append(conn, kgo.SASL(s.aws.MSK()))
+	}
+	return conn
 }
 
 // PlainConn returns the options that reach the given brokers without TLS or SASL.

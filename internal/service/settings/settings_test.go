@@ -42,7 +42,7 @@ func tempFile(t *testing.T, text string) string {
 func TestDefaults(t *testing.T) {
 	s := mustLoad(t, "WEIR_WORKERS=", "WEIR_COMMIT_INTERVAL=", "WEIR_TLS_ENABLED=")
 	if s.CommitInterval != 150*time.Millisecond || s.SessionTimeout != 8*time.Second || s.Shards != 0 ||
-		int(s.Workers) != runtime.GOMAXPROCS(0) || s.Memory < minMemory || len(s.security) != 0 {
+		int(s.Workers) != runtime.GOMAXPROCS(0) || s.Memory < minMemory || s.kafkaTLS != nil || s.mechanism != nil {
 		t.Errorf("defaults are %+v", s)
 	}
 }

@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
-
-	"github.com/weir/weir/internal/format"
 )
 
 // maxCellBytes of a value are shown.
@@ -64,7 +62,7 @@ func decoding[T any](n *Node, sum func(tail) T) func(tail) T {
 		return sum
 	}
 	return func(t tail) T {
-		reader, err := format.NewAvroRowReader(n.output.AvroSchema, n.output.Fields, n.output.Types, n.zone)
+		reader, err := n.output.NewAvroReader()
 		if err != nil {
 			return sum(tail{Reach: Reach{Error: err.Error()}})
 		}

@@ -3,30 +3,73 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"log/slog"
 	"math"
-	"os"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"golang.org/x/time/rate"
 
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/goapi/dataflow"
 	"github.com/weir/weir/internal/lang/plan"
-	"github.com/weir/weir/internal/service/display"
+	"github.com/weir/weir/internal/service/settings"
 	"github.com/weir/weir/kafka"
 	"github.com/weir/weir/kafka/txn"
 )
 
-// A dataflowSink takes the rejects of a dataflow's local run, and the rows that are for topics.
-type dataflowSink struct {
-	ctx     context.Context
-	graph   *dataflow.Graph
-	summary display.RejectSummary
-	summing rate.Sometimes
+// DataflowWithKafka carries out a command of a dataflow that reads or writes topics.
+func DataflowWithKafka(ctx context.Context, g *dataflow.Graph, c dataflow.Command) error {
+	if !g.OnKafka() && !c.Reset {
+		return runToTopics(ctx, g, c)
+	}
+	run := runCommand{Drain: c.Drain, Final: c.Final, SkipLost: c.SkipLost}
+	if err := run.check(); err != nil {
+		return err
+	}
+	s, err := setUpDataflow(c, request{Needs: settings.Needs{Brokers: true, StateDir: true}})
+	if err != nil {
+		return err
+	}
+	if c.Reset {
+		return s.reset(ctx, c.Yes)
+	}
+	if err := run.serveDataflow(ctx, s); err != nil {
+		return s.logged("the job failed", err)
+	}
+	return nil
+}
 
+func (c runCommand) serveDataflow(ctx context.Context, s *setup) error {
+	in, err := c.newInstance(s)
+	if err != nil {
+		return err
+	}
+	stopHTTP := s.serveRoutes(in.listener, s.routes(in.options, in.observer, in.Ready, in.service))
+	defer stopHTTP()
+	in.logStart(s)
+	return c.outcome(ctx, in.Run(ctx))
+}
+
+func runToTopics(ctx context.Context, g *dataflow.Graph, c dataflow.Command) error {
+	s, err := setUpDataflow(c, request{Needs: settings.Needs{Brokers: true}, logLevel: slog.LevelWarn})
+	if err != nil {
+		return err
+	}
+	sink := &topicSink{rejectSink: rejectSink{graph: g}, ctx: ctx}
+	rowBytes, err := sink.connect(s)
+	if err != nil {
+		return err
+	}
+	defer sink.client.Close()
+	defer sink.sumUp()
+	return s.runLocally(ctx, g, sink, rowBytes)
+}
+
+// A topicSink also takes the rows that a dataflow's local run has for topics.
+type topicSink struct {
+	rejectSink
+	ctx    context.Context
 	client *kgo.Client
 	topics []kafka.Topic // by output
 }
@@ -37,7 +80,7 @@ const (
 )
 
 // connect creates the topics, and returns the most that a row may take, by output.
-func (d *dataflowSink) connect(s *setup) (rowBytes []int, err error) {
+func (d *topicSink) connect(s *setup) (rowBytes []int, err error) {
 	cluster, err := connect(d.ctx, s)
 	if err != nil {
 		return nil, err
@@ -63,7 +106,7 @@ func (d *dataflowSink) connect(s *setup) (rowBytes []int, err error) {
 	return rowBytes, err
 }
 
-func (d *dataflowSink) Records(out *plan.Output, rows *record.Rows) error {
+func (d *topicSink) Records(out *plan.Output, rows *record.Rows) error {
 	var headers []kgo.RecordHeader
 	if rows.Final {
 		headers = []kgo.RecordHeader{{Key: "weir-final", Value: []byte("true")}}
@@ -87,27 +130,4 @@ func (d *dataflowSink) Records(out *plan.Output, rows *record.Rows) error {
 		}
 	}
 	return nil
-}
-
-// Row is never called, since there is Records.
-func (*dataflowSink) Row(*plan.Output, []byte) error { return errors.ErrUnsupported }
-
-func (d *dataflowSink) Reject(r record.Reject) error {
-	taken, err := d.graph.Reject(r)
-	if taken || err != nil {
-		return err
-	}
-	if d.summary.Add(r); !d.graph.Bounded() { // the end may never come
-		d.summing.Interval = time.Minute
-		d.summing.Do(d.sumUp)
-	}
-	return nil
-}
-
-func (d *dataflowSink) sumUp() { fmt.Fprint(os.Stderr, d.summary.Take()) }
-
-func (d *dataflowSink) close() {
-	if d.sumUp(); d.client != nil {
-		d.client.Close()
-	}
 }
