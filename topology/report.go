@@ -16,7 +16,7 @@ import (
 const (
 	// Each aggregate takes room in every group, and a group has to fit one Kafka record.
 	maxAggregates = 1000
-	maxSketches   = 20 // distinct counts and estimates
+	maxSketches   = 20 // estimates, and aggregates that collect values
 )
 
 // operatorPattern matches what looks more like an expression than a misspelt name.
@@ -224,9 +224,9 @@ func (r *reportLoader) aggregateSlot(written *value, a expr.Aggregate) int {
 	if len(r.report.Aggregates) == maxAggregates {
 		r.Errorf(written, "a report has at most %d different aggregates", maxAggregates)
 	}
-	if a.Distinct || strings.HasPrefix(a.Func, "approx_") {
+	if a.Collects() || strings.HasPrefix(a.Func, "approx_") {
 		if r.sketches++; r.sketches == maxSketches+1 {
-			r.Errorf(written, "a report has at most %d different distinct counts and approx_ aggregates; put the rest in another", maxSketches)
+			r.Errorf(written, "a report has at most %d different aggregates that are distinct, approx_, quantiles, modes or lists; put the rest in another", maxSketches)
 		}
 	}
 	slot := r.newSlot()

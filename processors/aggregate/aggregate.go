@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/internal/lang/accumulate"
+	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/keyspace"
 	"github.com/weir/weir/processors/operator"
@@ -32,9 +33,19 @@ func (o Operator) functions() (functions []accumulate.Function) {
 	return functions
 }
 
-// hasSets reports whether some aggregate keeps distinct values outside its group.
-func (o Operator) hasSets() bool {
-	return slices.ContainsFunc(o.Aggregates, func(call plan.Aggregate) bool { return call.Distinct })
+// spills reports whether some aggregate keeps values outside its group.
+func (o Operator) spills() bool {
+	return slices.ContainsFunc(o.Aggregates, func(call plan.Aggregate) bool { return call.Collects() })
+}
+
+// keepsText reports whether an aggregate's state holds the texts that are its argument.
+func keepsText(call plan.Aggregate) bool {
+	return call.Arg != nil && call.Arg.Type().InStrings() && call.Type.Item().InStrings()
+}
+
+// sortsByText reports whether an aggregate's state holds texts in the sort keys of rows.
+func sortsByText(call plan.Aggregate) bool {
+	return slices.ContainsFunc(call.Order, func(key expr.SortKey) bool { return key.Expr.Type().InStrings() })
 }
 
 // textLimit is the most bytes of each text that a group keeps.
@@ -46,8 +57,11 @@ func (o Operator) textLimit() int {
 		}
 	}
 	for _, call := range o.Aggregates {
-		if count(call.Type); call.By != nil {
+		if count(call.Type.Item()); call.By != nil {
 			count(call.By.Type())
+		}
+		if sortsByText(call) {
+			texts++
 		}
 	}
 	for _, by := range o.By {
@@ -81,7 +95,7 @@ func (Operator) Begun(reach int64, _ func(*plan.Stage) int64) int64 { return rea
 
 // Caches implements operator.Cacher. Sliding pays once a window has a few panes.
 func (o Operator) Caches() bool {
-	return o.Window.Hops() && o.Window.Length/o.Window.PaneLength() > 3 && !o.hasSets()
+	return o.Window.Hops() && o.Window.Length/o.Window.PaneLength() > 3 && !o.spills()
 }
 
 // Filters implements operator.Filterer.

@@ -108,8 +108,11 @@ func (f *folder) addFold(call plan.Aggregate, function accumulate.Function) {
 	}
 	fold := fold{Accumulator: function.NewAccumulator(), name: call.Text()}
 	fold.at, fold.args = f.checks.Arguments(f.at, call)
-	if call.Arg != nil && call.Type == call.Arg.Type() {
-		f.keep(fold.args[0], fold.name, fold.at, call.Type)
+	if keepsText(call) {
+		f.keep(fold.args[0], fold.name, fold.at, vec.String)
+	}
+	if sortsByText(call) {
+		f.keep(fold.args[len(fold.args)-1], "the order of "+fold.name, fold.at, vec.String)
 	}
 	if call.By != nil {
 		f.keep(fold.args[1], fold.name, fold.at, call.By.Type())

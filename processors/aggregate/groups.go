@@ -2,7 +2,6 @@ package aggregate
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 
 	"github.com/weir/weir/internal/data/wire"
@@ -22,7 +21,7 @@ type groups struct {
 	*operator.Context
 	report    Operator
 	functions []accumulate.Function // by the report's aggregates
-	hasSets   bool
+	spills    bool
 	header    int  // the bytes of a partial's key before its fields
 	updates   bool // they are given, as they are not for files
 	results   *results
@@ -32,7 +31,8 @@ type groups struct {
 
 	key, value, old []byte
 	sent, arranged  [][]byte
-	sets            map[uint32]*buckets // by space
+	buckets         map[uint32]*keyspace.Buckets // by space
+	gathered        []byte
 }
 
 // A group is one row of the report in the making.
@@ -51,7 +51,7 @@ const flagShown = 1
 var forever = operator.Span{Start: shuffle.Never, End: shuffle.Forever}
 
 func newGroups(o Operator, c *operator.Context) *groups {
-	g := &groups{Context: c, report: o, functions: o.functions(), hasSets: o.hasSets(), header: o.headerBytes(), updates: o.Updates && !c.Bounded, sets: map[uint32]*buckets{}}
+	g := &groups{Context: c, report: o, functions: o.functions(), spills: o.spills(), header: o.headerBytes(), updates: o.Updates && !c.Bounded, buckets: map[uint32]*keyspace.Buckets{}}
 	if g.givesUpdates() {
 		c.State.Watch()
 	}
@@ -119,7 +119,7 @@ func (g *groups) arrange(start int64) [][]byte {
 // load returns the value at g.key, valid until the next load.
 func (g *groups) load() []byte {
 	old := g.State.Get(g.key)
-	if g.hasSets && old != nil { // which use the store in between
+	if g.spills && old != nil { // which use the store in between
 		g.old = append(g.old[:0], old...)
 		return g.old
 	}
@@ -146,14 +146,14 @@ func (g *groups) appendMerged(dst []byte, stored *wire.Reader, found bool, state
 		part, have, sent := &g.Parts[i], stored.Bytes(), stateAt(states, i)
 		var at int
 		dst, at = wire.BeginBytes(dst)
-		switch {
+		switch spiller := g.spiller(part); {
 		case found && len(have) == 0 || part.ID == 0:
 		case len(sent) == 0:
-			if g.isSet(part) {
-				accumulate.FreeSet(have, g.setsOf(part))
+			if spiller != nil {
+				spiller.Free(have, g.bucketsOf(part))
 			}
-		case g.isSet(part):
-			dst = accumulate.AddToSet(dst, have, sent, g.setsOf(part))
+		case spiller != nil:
+			dst = spiller.Add(dst, have, sent, g.bucketsOf(part))
 		case !found:
 			dst = append(dst, sent...)
 		default:
@@ -162,50 +162,6 @@ func (g *groups) appendMerged(dst []byte, stored *wire.Reader, found bool, state
 		dst = wire.EndBytes(dst, at)
 	}
 	return dst
-}
-
-func (g *groups) isSet(part *operator.Part) bool {
-	return g.hasSets && part.ID != 0 && g.report.Aggregates[part.Own].Distinct
-}
-
-// free deletes what a group's states keep outside its value.
-func (g *groups) free(states []byte) {
-	r := wire.NewReader(states)
-	for i := 0; g.hasSets && i < len(g.Parts); i++ {
-		if state := r.Bytes(); g.isSet(&g.Parts[i]) {
-			accumulate.FreeSet(state, g.setsOf(&g.Parts[i]))
-		}
-	}
-}
-
-func (g *groups) setsOf(part *operator.Part) *buckets {
-	if g.sets[part.Space] == nil {
-		g.sets[part.Space] = &buckets{space: g.SpaceOf(part)}
-	}
-	return g.sets[part.Space]
-}
-
-// buckets keeps the distinct values of large groups in a space of their own.
-type buckets struct {
-	space *keyspace.Space
-	key   []byte
-}
-
-func (b *buckets) keyOf(set uint64, bucket uint32) []byte {
-	b.key = binary.BigEndian.AppendUint32(keyspace.AppendOrdinal(b.key[:0], set), bucket)
-	return b.key
-}
-
-func (b *buckets) NewSet() uint64 { return b.space.NextSerial() }
-
-func (b *buckets) Get(set uint64, bucket uint32) []byte { return b.space.Get(b.keyOf(set, bucket)) }
-
-func (b *buckets) Put(set uint64, bucket uint32, values []byte) {
-	if len(values) > 0 {
-		b.space.Put(b.keyOf(set, bucket), values)
-	} else {
-		b.space.Delete(b.keyOf(set, bucket))
-	}
 }
 
 // republish marks groups as changed, while an edit has that pending.

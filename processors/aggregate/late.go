@@ -28,7 +28,7 @@ type offsetRange struct {
 }
 
 func (g *groups) rejectPartial(p shuffle.Partial, window operator.Span) {
-	if p.Records == 0 { // more distinct values of a partial that has been rejected
+	if p.Records == 0 { // more values of a partial that has been rejected
 		return
 	}
 	r := g.out()

@@ -9,7 +9,6 @@ import (
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/data/wire"
 	"github.com/weir/weir/internal/engine/shuffle"
-	"github.com/weir/weir/internal/lang/accumulate"
 	"github.com/weir/weir/processors/keyspace"
 	"github.com/weir/weir/processors/operator"
 )
@@ -70,6 +69,7 @@ func (p *panes) Take(r *wire.Reader) operator.Status {
 }
 
 func (p *panes) Work() {
+	defer p.sweep()
 	if p.Cursor == nil || p.Full() || !p.trim() {
 		return
 	}
@@ -157,7 +157,7 @@ func (p *panes) visitSlice(window operator.Span, from, to []byte, visit func(gro
 				return false
 			}
 			room -= len(key) + len(value) + 64
-			p.gather(key[p.header:], value[1:])
+			p.addPiece(key[p.header:], value[1:])
 			return true
 		})
 	}
@@ -178,7 +178,7 @@ func (p *panes) visitSlice(window operator.Span, from, to []byte, visit func(gro
 	return rest
 }
 
-func (p *panes) gather(fields, states []byte) {
+func (p *panes) addPiece(fields, states []byte) {
 	number := p.fields.Number(vec.AsString(fields))
 	if int(number) == len(p.heads) {
 		p.heads = append(p.heads, -1)
@@ -211,8 +211,8 @@ func (p *panes) merge(part *operator.Part, states [][]byte, window operator.Span
 	switch {
 	case part.ID == 0 || missed(part.Begun, window.Start) || slices.ContainsFunc(states, func(state []byte) bool { return len(state) == 0 }):
 		return nil
-	case p.isSet(part):
-		p.scratch[0] = accumulate.CountSets(p.scratch[0][:0], states, p.setsOf(part))
+	case p.spiller(part) != nil:
+		p.scratch[0] = p.spiller(part).Gather(p.scratch[0][:0], states, p.bucketsOf(part))
 		return p.scratch[0]
 	}
 	all := states[0]

@@ -13,7 +13,7 @@ import (
 )
 
 func (f *folder) Flush() shuffle.FlushedNode {
-	header, hasSets := f.report.headerBytes(), f.report.hasSets()
+	header, spills := f.report.headerBytes(), f.report.spills()
 	out := shuffle.FlushedNode{ByShard: make([][]byte, f.Shards), Last: shuffle.Never}
 	var p shuffle.Partial
 	counts := f.counter.Counts()
@@ -27,14 +27,19 @@ func (f *folder) Flush() shuffle.FlushedNode {
 		p.Records, p.States, out.Last = records, p.States[:0], max(out.Last, last)
 		for _, accumulator := range f.states {
 			states, start := wire.BeginBytes(p.States)
-			p.States = wire.EndBytes(accumulator.AppendState(states, group), start)
+			if spills {
+				states = appendChunk(states, accumulator, group)
+			} else {
+				states = accumulator.AppendState(states, group)
+			}
+			p.States = wire.EndBytes(states, start)
 		}
 		to := &out.ByShard[shuffle.ShardOf(f.env.Stage.ID, p.Key[header:], f.Shards)]
 		if *to == nil {
 			*to = make([]byte, 0, batch.RoomFor((len(counts)-i)/f.Shards+1, len(p.Key)+len(p.States)+4))
 		}
 		*to = p.Append(*to)
-		if hasSets {
+		if spills {
 			*to = f.appendRest(*to, p.Key, group)
 		}
 	}
@@ -58,15 +63,22 @@ func (f *folder) appendKey(dst []byte, group uint32) (key []byte, last int64) {
 	return key, e.last + 1
 }
 
-// appendRest appends the distinct values that did not fit a group's partial, as partials of no rows.
+func appendChunk(dst []byte, accumulator accumulate.Accumulator, group uint32) []byte {
+	if chunker, ok := accumulator.(accumulate.Chunker); ok {
+		return chunker.AppendChunk(dst, group)
+	}
+	return accumulator.AppendState(dst, group)
+}
+
+// appendRest appends the values that did not fit a group's partial, as partials of no rows.
 func (f *folder) appendRest(dst, key []byte, group uint32) []byte {
 	for i, accumulator := range f.states {
-		for values, ok := accumulator.(*accumulate.Values); ok && values.More(group); {
+		for values, ok := accumulator.(accumulate.Chunker); ok && values.More(group); {
 			p := shuffle.Partial{Key: key}
 			for j, function := range f.functions {
 				states, start := wire.BeginBytes(p.States)
 				if j == i {
-					states = values.AppendState(states, group)
+					states = values.AppendChunk(states, group)
 				} else {
 					states = accumulate.AppendEmpty(states, function)
 				}
@@ -90,7 +102,7 @@ type combiner struct {
 var combiners = sync.Pool{New: func() any { return &combiner{keys: intern.NewStrings()} }}
 
 func (f *folder) Combine(entries [][]byte) [][]byte {
-	if f.report.hasSets() || f.report.Gap() != 0 {
+	if f.report.spills() || f.report.Gap() != 0 {
 		return entries
 	}
 	c := combiners.Get().(*combiner)

@@ -68,13 +68,18 @@ func (r *results) addFinal(g group) {
 
 func (r *results) copyOf(g group) group {
 	keep := func(b []byte) []byte { return vec.AsBytes(r.arena.Keep(b)) }
+	if r.spills {
+		g.states = r.gather(g.states)
+	}
 	g.fields, g.flags, g.states = keep(g.fields), keep(g.flags), keep(g.states)
 	return g
 }
 
 // addUpdate borrows a group until flush, which sets its flags.
 func (r *results) addUpdate(g group) {
-	r.final = false
+	if r.final = false; r.spills {
+		g.states = vec.AsBytes(r.arena.Keep(r.gather(g.states)))
+	}
 	r.add(g)
 }
 

@@ -49,7 +49,7 @@ type search struct {
 }
 
 func (s *search) admits(position []byte) bool {
-	if len(s.Rows)+len(s.positions) >= s.Limit || len(s.positions) == resultRows {
+	if len(s.Rows)+len(s.positions) >= s.Limit || len(s.positions) == resultRows || s.groups.out().size > resultBytes {
 		s.evaluate()
 	}
 	return s.Admits(position)
@@ -67,7 +67,8 @@ func (s *search) consider(position []byte, found group) {
 		}
 	}
 	r := s.groups.out()
-	s.positions, r.batched = append(s.positions, bytes.Clone(position)), append(r.batched, r.copyOf(found))
+	s.positions, found = append(s.positions, bytes.Clone(position)), r.copyOf(found)
+	r.batched, r.size = append(r.batched, found), r.size+len(found.states)
 }
 
 func (s *search) evaluate() {

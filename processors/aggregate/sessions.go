@@ -158,6 +158,7 @@ func (s *sessions) Work() {
 		s.giveClosed() // the totals that are left at the end of files
 	}
 	s.republish()
+	s.sweep()
 }
 
 func (s *sessions) Flush() {

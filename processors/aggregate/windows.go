@@ -77,6 +77,7 @@ func (w *wholeWindows) spread(p shuffle.Partial, pane int64) operator.Status {
 func (w *wholeWindows) Work() {
 	w.giveClosed()
 	w.republish()
+	w.sweep()
 }
 
 // lastWindow returns the last window that starts by then.
@@ -118,7 +119,7 @@ func (g *groups) End(int64) {
 
 func (g *groups) Pending() (int64, bool) {
 	if g.Cursor == nil {
-		return g.Frontier, g.Revisiting != nil
+		return g.Frontier, g.Revisiting != nil || g.unswept() != nil
 	}
 	if !g.report.Window.Fixed() {
 		return shuffle.Never, true

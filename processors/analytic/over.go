@@ -28,7 +28,7 @@ func (o *Over) Prune(s *plan.Stage, used plan.Usage) {
 
 // Open implements operator.Operator.
 func (o *Over) Open(c *operator.Context) operator.Instance {
-	instance := new(over)
+	instance := &over{buckets: keyspace.OpenBuckets(c.State)}
 	for _, from := range o.From[1:] {
 		function := accumulate.For(from.Aggregate.Aggregate)
 		instance.totals = append(instance.totals, total{from.Aggregate, function, accumulate.AppendEmpty(nil, function)})
@@ -43,8 +43,9 @@ const stateKind = 'h'
 // over gets the rows' states in a phase before the rows themselves. A timer drops the totals in the phase after.
 type over struct {
 	*ordered.Sequencer
-	totals []total // by side, from 1
-	merged []byte
+	totals         []total // by side, from 1
+	buckets        *keyspace.Buckets
+	stored, merged []byte
 }
 
 type total struct {
@@ -64,9 +65,12 @@ func (o *over) Row(it exchange.Item) operator.Status {
 	}
 	row := o.Pass(it)
 	for i, t := range o.totals {
-		state := o.State.Get(o.totalKey(it.Key, i+1))
-		if state == nil {
+		state := o.load(it.Key, i+1)
+		if len(state) == 0 {
 			state = t.empty
+		} else if spiller, ok := t.function.(accumulate.Spiller); ok {
+			o.merged = spiller.Gather(o.merged[:0], [][]byte{state}, o.buckets)
+			state = o.merged
 		}
 		if err := t.function.Finish(o.Out.Keep(state), o.Out.Columns[t.call.Slot], row); err != nil {
 			o.Out.Drop()
@@ -77,15 +81,34 @@ func (o *over) Row(it exchange.Item) operator.Status {
 	return operator.Done
 }
 
-func (o *over) add(it exchange.Item) {
-	key, state := o.totalKey(it.Key, it.Side), it.Row
-	if have := o.State.Get(key); have != nil {
-		o.merged = o.totals[it.Side-1].function.Merge(o.merged[:0], have, it.Row)
-		state = o.merged
-	} else {
-		o.SetTimer(it.Time(), it.Side, it.Key)
-	}
-	o.State.Put(key, state)
+// load copies a total, since the buckets use the store while it is needed. It is empty if there is none.
+func (o *over) load(key []byte, side int) []byte {
+	o.stored = append(o.stored[:0], o.State.Get(o.totalKey(key, side))...)
+	return o.stored
 }
 
-func (o *over) Timer(it exchange.Item) { o.State.Delete(o.totalKey(it.Key, it.Side)) }
+func (o *over) add(it exchange.Item) {
+	have, function := o.load(it.Key, it.Side), o.totals[it.Side-1].function
+	if len(have) == 0 {
+		o.SetTimer(it.Time(), it.Side, it.Key)
+	}
+	switch spiller, spills := function.(accumulate.Spiller); {
+	case spills:
+		o.merged = spiller.Add(o.merged[:0], have, it.Row, o.buckets)
+	case len(have) == 0:
+		o.merged = append(o.merged[:0], it.Row...)
+	default:
+		o.merged = function.Merge(o.merged[:0], have, it.Row)
+	}
+	o.State.Put(o.totalKey(it.Key, it.Side), o.merged)
+}
+
+func (o *over) Timer(it exchange.Item) {
+	if spiller, ok := o.totals[it.Side-1].function.(accumulate.Spiller); ok {
+		spiller.Free(o.load(it.Key, it.Side), o.buckets)
+		for o.buckets.Sweeping() {
+			o.buckets.Sweep()
+		}
+	}
+	o.State.Delete(o.totalKey(it.Key, it.Side))
+}

@@ -21,6 +21,9 @@ func FloatWord(v float64) uint64 {
 	return b ^ (uint64(int64(b)>>63) | signBit)
 }
 
+// WordFloat undoes FloatWord.
+func WordFloat(w uint64) float64 { return math.Float64frombits(w ^ (uint64(int64(^w)>>63) | signBit)) }
+
 // Word returns a row's word.
 func (v *Vector) Word(row int32) uint64 {
 	if v.Type == Float {
@@ -32,7 +35,7 @@ func (v *Vector) Word(row int32) uint64 {
 // SetWord sets a row from its word.
 func (v *Vector) SetWord(row int32, w uint64) {
 	if v.Type == Float {
-		v.Floats[row] = math.Float64frombits(w ^ (uint64(int64(^w)>>63) | signBit))
+		v.Floats[row] = WordFloat(w)
 		return
 	}
 	v.Ints[row] = WordInt(w)

@@ -6,6 +6,8 @@
 package accumulate
 
 import (
+	"strings"
+
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/lang/expr"
 )
@@ -43,13 +45,36 @@ type Fallible interface {
 
 // For returns the function that a checked call names.
 func For(call expr.Aggregate) Function {
-	if call.User != nil {
+	switch {
+	case call.User != nil:
 		return call.User.(Function)
-	}
-	if call.Distinct {
+	case call.Func == "count" && call.Distinct:
 		return distinct{}
 	}
-	if call.Func == "count" {
+	var c collector
+	switch call.Func {
+	case "quantile_cont", "quantile_disc":
+		c = newPercentile(call)
+	case "mode":
+		c = mode{}
+	case "list", "string_agg":
+		c = list{distinct: call.Distinct, ofText: call.Arg.Type().InStrings(), joined: call.Func == "string_agg", separator: call.Separator}
+	default:
+		if !call.Distinct {
+			return bounded(call)
+		}
+		arguments := []vec.Type{call.Arg.Type()}
+		if call.By != nil {
+			arguments = append(arguments, call.By.Type())
+		}
+		c = once{bounded(call), arguments}
+	}
+	return bag{c, !call.Distinct}
+}
+
+// bounded returns a function whose state does not grow with the values.
+func bounded(call expr.Aggregate) Function {
+	if call.Func == "count" || call.Func == "regr_count" {
 		return count{}
 	}
 	argument := call.Arg.Type()
@@ -58,24 +83,38 @@ func For(call expr.Aggregate) Function {
 		scale = argument.Scale()
 	}
 	switch call.Func {
-	case "sum", "avg":
+	case "sum", "avg", "count_if":
 		if argument == vec.Float {
 			return floatSum{mean: call.Func == "avg"}
 		}
 		return intSum{mean: call.Func == "avg", scale: scale}
-	case "stddev":
+	case "stddev", "stddev_pop", "variance", "var_pop":
+		d := deviation{population: strings.HasSuffix(call.Func, "_pop"), squared: strings.HasPrefix(call.Func, "var")}
 		if argument == vec.Float {
-			return floatDeviation{}
+			return floatDeviation{d}
 		}
-		return intDeviation{scale: scale}
-	case "min", "max":
-		return extreme{of: argument, greatest: call.Func == "max"}
+		return intDeviation{d, scale}
+	case "product", "geomean":
+		return product{mean: call.Func == "geomean"}
+	case "min", "max", "bool_and", "bool_or":
+		return extreme{of: argument, greatest: call.Func == "max" || call.Func == "bool_or"}
+	case "bit_and":
+		return bitwise(func(a, b int64) int64 { return a & b })
+	case "bit_or":
+		return bitwise(func(a, b int64) int64 { return a | b })
+	case "bit_xor":
+		return bitwise(func(a, b int64) int64 { return a ^ b })
 	case "arg_min", "arg_max":
 		return pick{of: argument, by: call.By.Type(), greatest: call.Func == "arg_max"}
+	case "first", "last":
+		return first{pick{greatest: call.Func == "last"}}
 	case "approx_count_distinct":
 		return hyperLogLog{}
 	case "approx_quantile":
-		return newQuantile(argument, call.Quantile)
+		return newQuantile(argument, call.Fractions[0])
 	}
-	panic("aggregate: the type checker let through " + call.Func)
+	if formula := regressionOf(call.Func); formula != nil {
+		return formula
+	}
+	panic("accumulate: the type checker let through " + call.Func)
 }

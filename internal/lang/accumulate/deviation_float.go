@@ -11,10 +11,29 @@ import (
 
 var errSquares = errors.New("the squares of the values do not fit a float")
 
-// floatDeviation is stddev of floats. It sums the values and their squares to about 106 bits.
+// floatDeviation is stddev or variance of floats. It sums the values and their squares to about 106 bits.
 // That survives cancellation at least as well as Welford's method, divides nothing for a row, and
 // hardly ever lets the order of the rows show in the result.
-type floatDeviation struct{}
+type floatDeviation struct{ deviation }
+
+// A deviation says which of the measures of spread is wanted.
+type deviation struct{ population, squared bool }
+
+// freedom is what the sum of the squared distances is divided by. Without any, the result is null.
+func (d deviation) freedom(rows uint64) float64 {
+	if d.population {
+		return float64(rows)
+	}
+	return float64(max(rows, 1) - 1)
+}
+
+// of takes the variance of some values that were multiplied by a unit.
+func (d deviation) of(variance, unit float64) float64 {
+	if d.squared {
+		return variance / (unit * unit)
+	}
+	return math.Sqrt(variance) / unit
+}
 
 // A wide is a float and what rounding took from it.
 type wide struct{ high, low float64 }
@@ -45,10 +64,34 @@ func (w wide) over(divisor float64) wide {
 	return exactSum(quotient, (math.FMA(-quotient, divisor, w.high)+w.low)/divisor)
 }
 
+func (w wide) append(dst []byte) []byte {
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, math.Float64bits(w.high)), math.Float64bits(w.low))
+}
+
+func readWide(r *wire.Reader) wide {
+	return wide{math.Float64frombits(r.Uint64()), math.Float64frombits(r.Uint64())}
+}
+
+func isFinite(x float64) bool { return !math.IsInf(x, 0) && !math.IsNaN(x) }
+
 type floatMoments struct {
 	rows         uint64
 	sum, squares wide
 	only         float64 // the value of every row, whose deviation must be exactly 0; NaN if they differ
+}
+
+func momentsOf(v float64) floatMoments { return floatMoments{1, wide{v, 0}, exactProduct(v, v), v} }
+
+// spread is the sum of the squared distances from the mean. It may not be finite.
+func (m floatMoments) spread() float64 {
+	if !math.IsNaN(m.only) {
+		return 0
+	}
+	spread := m.squares.plus(m.sum.times(m.sum.over(-float64(m.rows)))).high
+	if !isFinite(spread) {
+		return spread
+	}
+	return max(spread, 0)
 }
 
 func (m *floatMoments) add(other floatMoments) {
@@ -63,17 +106,13 @@ func (m *floatMoments) add(other floatMoments) {
 
 // The state is the number of rows, then the bits of the five floats.
 func (m floatMoments) append(dst []byte) []byte {
-	dst = binary.AppendUvarint(dst, m.rows)
-	for _, x := range [...]float64{m.sum.high, m.sum.low, m.squares.high, m.squares.low, m.only} {
-		dst = binary.BigEndian.AppendUint64(dst, math.Float64bits(x))
-	}
-	return dst
+	dst = m.squares.append(m.sum.append(binary.AppendUvarint(dst, m.rows)))
+	return binary.BigEndian.AppendUint64(dst, math.Float64bits(m.only))
 }
 
 func readFloatMoments(state []byte) floatMoments {
 	r := wire.NewReader(state)
-	next := func() float64 { return math.Float64frombits(r.Uint64()) }
-	return floatMoments{r.Uvarint(), wide{next(), next()}, wide{next(), next()}, next()}
+	return floatMoments{r.Uvarint(), readWide(&r), readWide(&r), math.Float64frombits(r.Uint64())}
 }
 
 func (floatDeviation) NewAccumulator() Accumulator { return new(floatDeviations) }
@@ -84,19 +123,15 @@ func (floatDeviation) Merge(dst, a, b []byte) []byte {
 	return m.append(dst)
 }
 
-func (floatDeviation) Finish(state []byte, out *vec.Vector, row int32) error {
+func (f floatDeviation) Finish(state []byte, out *vec.Vector, row int32) error {
 	m := readFloatMoments(state)
-	rows := float64(m.rows)
-	spread := m.squares.plus(m.sum.times(m.sum.over(-rows))).high
-	switch {
-	case m.rows < 2:
+	switch spread, freedom := m.spread(), f.freedom(m.rows); {
+	case freedom == 0:
 		out.SetNull(row)
-	case !math.IsNaN(m.only):
-		out.Floats[row] = 0
-	case math.IsInf(spread, 0) || math.IsNaN(spread):
+	case !isFinite(spread):
 		return errSquares
 	default:
-		out.Floats[row] = math.Sqrt(max(spread, 0) / (rows - 1))
+		out.Floats[row] = f.of(spread/freedom, 1)
 	}
 	return nil
 }
@@ -106,8 +141,7 @@ type floatDeviations struct{ states[floatMoments] }
 func (a *floatDeviations) Update(groups []uint32, rows vec.Selection, args []*vec.Vector) {
 	moments, values := a.of, args[0].Floats
 	for _, row := range rows {
-		v := values[row]
-		moments[groups[row]].add(floatMoments{1, wide{v, 0}, exactProduct(v, v), v})
+		moments[groups[row]].add(momentsOf(values[row]))
 	}
 }
 

@@ -10,8 +10,11 @@ import (
 	"github.com/weir/weir/internal/data/wire"
 )
 
-// intDeviation is stddev of ints or decimals. Its sums are exact, so nothing is lost where they cancel.
-type intDeviation struct{ scale int }
+// intDeviation is stddev or variance of ints or decimals. Its sums are exact, so nothing is lost where they cancel.
+type intDeviation struct {
+	deviation
+	scale int
+}
 
 type intMoments struct {
 	total   intTotal
@@ -70,12 +73,12 @@ func (intDeviation) Merge(dst, a, b []byte) []byte {
 
 func (f intDeviation) Finish(state []byte, out *vec.Vector, row int32) error {
 	m := readIntMoments(state)
-	if m.total.rows < 2 {
+	freedom := f.freedom(m.total.rows)
+	if freedom == 0 {
 		out.SetNull(row)
 		return nil
 	}
-	rows := float64(m.total.rows)
-	out.Floats[row] = math.Sqrt(m.spread()/(rows*(rows-1))) / float64(vec.Pow10(f.scale))
+	out.Floats[row] = f.of(m.spread()/(float64(m.total.rows)*freedom), float64(vec.Pow10(f.scale)))
 	return nil
 }
 

@@ -3,6 +3,7 @@ package accumulate
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"math"
 
 	"github.com/weir/weir/internal/data/intern"
 	"github.com/weir/weir/internal/data/vec"
@@ -15,24 +16,25 @@ import (
 // is replaced by its SHA-256, with a length that no text has.
 type distinct struct{}
 
-const (
-	listed  = 0
-	spilled = 1
+const digestLength = sha256.Size + 1
 
-	digestLength = sha256.Size + 1
+func (distinct) NewAccumulator() Accumulator { return &distinctValues{table: intern.NewStrings()} }
 
-	// chunkBytes of a group's values go in one partial.
-	chunkBytes = 16 << 10
-)
-
-func (distinct) NewAccumulator() Accumulator { return &Values{table: intern.NewStrings()} }
-
-// Merge is for listed states. Those that may grow large take AddToSet.
 func (distinct) Merge(dst, a, b []byte) []byte {
-	start := len(dst) + 1
+	if len(a) < len(b) {
+		a, b = b, a
+	}
 	dst = append(dst, a...)
+	isKnown := func(value []byte) bool { return contains(a[1:], value) }
+	if len(b) > listedBytes {
+		known := make(map[string]bool, len(a)/8)
+		for value := range valuesIn(a[1:]) {
+			known[vec.AsString(value)] = true
+		}
+		isKnown = func(value []byte) bool { return known[string(value)] }
+	}
 	for value := range valuesIn(b[1:]) {
-		if !contains(dst[start:], value) {
+		if !isKnown(value) {
 			dst = append(dst, value...)
 		}
 	}
@@ -55,19 +57,17 @@ func readSet(state []byte) set {
 	return set{r.Uvarint(), r.Uvarint(), uint32(r.Uvarint())}
 }
 
-// Values is the Accumulator of count(distinct x). A group may have more than one state can take.
-type Values struct {
+// distinctValues is the Accumulator of count(distinct x).
+type distinctValues struct {
 	table    *intern.Strings // a group's number, then a value
 	previous []uint32        // by entry: the group's one before, plus one
 	last     states[uint32]  // by group
 	scratch  []byte
 }
 
-// Grow implements Accumulator.
-func (v *Values) Grow(groups int) { v.last.Grow(groups) }
+func (v *distinctValues) Grow(groups int) { v.last.Grow(groups) }
 
-// Update implements Accumulator.
-func (v *Values) Update(groups []uint32, rows vec.Selection, args []*vec.Vector) {
+func (v *distinctValues) Update(groups []uint32, rows vec.Selection, args []*vec.Vector) {
 	for _, row := range rows {
 		group := groups[row]
 		v.scratch = appendDistinct(binary.LittleEndian.AppendUint32(v.scratch[:0], group), args[0], row)
@@ -92,24 +92,28 @@ func appendDistinct(dst []byte, v *vec.Vector, row int32) []byte {
 	return append(append(append(dst, digestLength), digest[:]...), 0)
 }
 
-// AppendState appends some of a group's values, and forgets them.
-func (v *Values) AppendState(dst []byte, group uint32) []byte {
-	dst = append(dst, listed)
-	last := &v.last.of[group]
-	for end := len(dst) + chunkBytes; *last != 0 && len(dst) < end; *last = v.previous[*last-1] {
-		dst = append(dst, v.table.At(*last - 1)[4:]...)
-	}
+func (v *distinctValues) AppendState(dst []byte, group uint32) []byte {
+	dst, _ = v.appendValues(dst, v.last.of[group], math.MaxInt)
 	return dst
 }
 
-// More reports whether AppendState has left any of a group's values.
-func (v *Values) More(group uint32) bool { return v.last.of[group] != 0 }
+func (v *distinctValues) AppendChunk(dst []byte, group uint32) []byte {
+	dst, v.last.of[group] = v.appendValues(dst, v.last.of[group], len(dst)+chunkBytes)
+	return dst
+}
 
-// Bytes implements Accumulator.
-func (v *Values) Bytes() int { return v.table.Bytes() + 24*len(v.previous) + 4*len(v.last.of) }
+func (v *distinctValues) appendValues(dst []byte, next uint32, end int) (_ []byte, rest uint32) {
+	for dst = append(dst, listed); next != 0 && len(dst) < end; next = v.previous[next-1] {
+		dst = append(dst, v.table.At(next - 1)[groupBytes:]...)
+	}
+	return dst, next
+}
 
-// Reset implements Accumulator.
-func (v *Values) Reset() {
+func (v *distinctValues) More(group uint32) bool { return v.last.of[group] != 0 }
+
+func (v *distinctValues) Bytes() int { return v.table.Bytes() + 24*len(v.previous) + 4*len(v.last.of) }
+
+func (v *distinctValues) Reset() {
 	v.table.Reset()
 	v.last.Reset()
 	v.previous = intern.Emptied(v.previous)

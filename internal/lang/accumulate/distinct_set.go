@@ -13,18 +13,7 @@ import (
 	"github.com/weir/weir/internal/data/vec"
 )
 
-// Buckets is where large sets of distinct values are stored.
-type Buckets interface {
-	NewSet() uint64
-	// Get's result is valid until the next call.
-	Get(set uint64, bucket uint32) []byte
-	// Put copies the values. With none, it deletes the bucket.
-	Put(set uint64, bucket uint32, values []byte)
-}
-
 const (
-	// listedBytes of values are kept in the group itself.
-	listedBytes = 512
 	// bucketValues is the average. A new value rewrites its bucket, so they are small.
 	bucketValues = 32
 	// sliceValues are held in memory at once when sets are counted together.
@@ -79,8 +68,7 @@ func contains(values, value []byte) bool {
 	return false
 }
 
-// AddToSet appends the state of count(distinct x) that has the values of both. have may be empty, and sent is listed.
-func AddToSet(dst, have, sent []byte, b Buckets) []byte {
+func (distinct) Add(dst, have, sent []byte, b Buckets) []byte {
 	if len(have) == 0 {
 		have = []byte{listed}
 	}
@@ -155,19 +143,15 @@ func (s *set) split(b Buckets, scratch []byte) []byte {
 	return scratch
 }
 
-// FreeSet deletes the buckets of a state of count(distinct x), which may be empty.
-func FreeSet(state []byte, b Buckets) {
+func (distinct) Free(state []byte, b Buckets) {
 	if len(state) > 0 && state[0] == spilled {
 		s := readSet(state)
-		for bucket := range s.buckets {
-			b.Put(s.id, bucket, nil)
-		}
+		b.Drop(s.id, s.buckets)
 	}
 }
 
-// CountSets appends a state that is good only for Finish, and counts the values of all the states.
-// It takes them in slices by their hashes, so its memory is bounded.
-func CountSets(dst []byte, states [][]byte, b Buckets) []byte {
+// Gather counts the values of all the states. It takes them in slices by their hashes, so its memory is bounded.
+func (distinct) Gather(dst []byte, states [][]byte, b Buckets) []byte {
 	if len(states) == 1 {
 		return append(dst, states[0]...)
 	}

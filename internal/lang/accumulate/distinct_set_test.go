@@ -33,6 +33,12 @@ func (m *memoryBuckets) Put(set uint64, bucket uint32, values []byte) {
 	}
 }
 
+func (m *memoryBuckets) Drop(set uint64, buckets uint32) {
+	for bucket := range buckets {
+		m.Put(set, bucket, nil)
+	}
+}
+
 // Sets this large are counted in slices, which outnumber a small set's buckets.
 func TestSetsOfAllSizesAreCountedTogetherAndFreed(t *testing.T) {
 	buckets := &memoryBuckets{values: map[bucketName][]byte{}}
@@ -42,18 +48,18 @@ func TestSetsOfAllSizesAreCountedTogetherAndFreed(t *testing.T) {
 			for ; n < to && len(sent) < chunkBytes; n++ {
 				sent = binary.BigEndian.AppendUint32(append(sent, 4), n)
 			}
-			state = AddToSet(nil, state, sent, buckets)
+			state = distinct{}.Add(nil, state, sent, buckets)
 		}
 		return state
 	}
 	states := [][]byte{setOf(0, 200_000), setOf(150_000, 300_000), setOf(299_950, 300_100), setOf(300_090, 300_110)}
 	var count vec.Vector
 	count.Reset(vec.Int, 1)
-	if err := (distinct{}).Finish(CountSets(nil, states, buckets), &count, 0); err != nil || count.Ints[0] != 300_110 {
+	if err := (distinct{}).Finish(distinct{}.Gather(nil, states, buckets), &count, 0); err != nil || count.Ints[0] != 300_110 {
 		t.Errorf("counted %d values (%v), want 300110", count.Ints[0], err)
 	}
 	for _, state := range states {
-		FreeSet(state, buckets)
+		distinct{}.Free(state, buckets)
 	}
 	if len(buckets.values) > 0 {
 		t.Errorf("%d buckets are left", len(buckets.values))

@@ -66,3 +66,26 @@ func setSortable(out *vec.Vector, row int32, value []byte) {
 	r := wire.NewReader(value)
 	out.SetWord(row, r.Uint64())
 }
+
+// A nullable value is isNull, or notNull and then its sortable bytes.
+const (
+	isNull = iota
+	notNull
+)
+
+func appendNullable(dst []byte, v *vec.Vector, row int32) []byte {
+	if v.Type == vec.Null || v.IsNull(row) {
+		return append(dst, isNull)
+	}
+	var word [8]byte
+	return append(append(dst, notNull), sortable(&word, v, row)...)
+}
+
+// setNullable undoes appendNullable. No bytes are null too.
+func setNullable(out *vec.Vector, row int32, value []byte) {
+	if hasValue(value) {
+		setSortable(out, row, value[1:])
+	} else {
+		out.SetNull(row)
+	}
+}

@@ -1,54 +1,31 @@
 package expr
 
 import (
-	"strconv"
+	"encoding/binary"
+	"slices"
+	"strings"
 
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/lang/syntax"
 )
 
-// An aggregateFunction has its parameters as the manual has them. bind checks the arguments' types,
-// may convert them, and sets the result's type.
-type aggregateFunction struct {
-	parameters string
-	bind       func(*call, *Aggregate) bool
-}
-
-func aggregateFunctions() map[string]aggregateFunction {
-	return map[string]aggregateFunction{
-		"count":                 {"x", bindCount},
-		"sum":                   {"x", bindSum},
-		"avg":                   {"x", bindMoment},
-		"stddev":                {"x", bindMoment},
-		"min":                   {"x", bindPick},
-		"max":                   {"x", bindPick},
-		"arg_min":               {"x, by", bindPick},
-		"arg_max":               {"x, by", bindPick},
-		"approx_count_distinct": {"x", bindCount},
-		"approx_quantile":       {"x, fraction", bindQuantile},
-	}
-}
-
 // Text writes the call as a job would.
 func (a Aggregate) Text() string {
-	args := "*"
-	if a.Arg != nil {
-		args = a.Arg.Text()
-	}
+	text := a.written
 	switch {
-	case a.Distinct:
-		args = "distinct " + args
-	case a.By != nil:
-		args += ", " + a.By.Text()
-	case a.Func == "approx_quantile":
-		args += ", " + strconv.FormatFloat(a.Quantile, 'f', -1, 64)
+	case text != "":
+	case a.Arg == nil:
+		text = a.Func + "(*)"
+	default:
+		text = a.Func + "(" + a.Arg.Text() + ")"
 	}
-	text := a.Func + "(" + args + ")"
 	if a.Filter != nil {
 		text += " filter (where " + a.Filter.Text() + ")"
 	}
 	return text
 }
+
+func exprOf(t *term) *Expr { return &Expr{text: t.text, root: t} }
 
 // aggregate hands a call over to the scope, and returns a reference to its result.
 func (c *checker) aggregate(n *syntax.Node, name string, fn aggregateFunction) *term {
@@ -71,14 +48,11 @@ func (c *checker) aggregate(n *syntax.Node, name string, fn aggregateFunction) *
 
 func (c *checker) aggregateCall(n *syntax.Node, name string, fn aggregateFunction) (agg Aggregate, ok bool) {
 	errorsBefore := len(c.errors)
-	agg = Aggregate{Func: name, Distinct: n.Distinct, Type: vec.Int}
+	n = withinGroup(n)
+	agg = Aggregate{Func: name, Distinct: n.Distinct, Type: vec.Int, Order: c.sortKeys(n)}
 	switch {
-	case n.Order != nil || n.IgnoreNulls:
-		c.fail(n.Start, "%s takes no order by, and no ignore nulls", name)
-	case n.Distinct && name != "count":
-		c.fail(n.Start, "%s cannot take distinct; only count can", name)
 	case name == "count" && !n.Distinct && (len(n.Args) == 0 || n.Args[0].Kind == syntax.Star):
-		agg.Canonical = canonicalCall(name, "*")
+		agg.Canonical, agg.Order = canonicalCall(name, "*"), nil
 	case !takes(fn.parameters, len(n.Args)):
 		c.fail(n.Start, "wrong number of arguments: write %s(%s)", name, fn.parameters)
 	default:
@@ -92,26 +66,127 @@ func (c *checker) aggregateCall(n *syntax.Node, name string, fn aggregateFunctio
 	return agg, len(c.errors) == errorsBefore
 }
 
+// withinGroup makes percentile_cont(0.5) within group (order by x) a call whose first argument is x, and likewise for mode().
+func withinGroup(n *syntax.Node) *syntax.Node {
+	if len(n.Order) != 1 || !(strings.HasPrefix(n.Value, "percentile_") && len(n.Args) == 1 || n.Value == "mode" && len(n.Args) == 0) {
+		return n
+	}
+	whole := *n
+	whole.Args = append([]*syntax.Node{n.Order[0].Expr}, n.Args...)
+	return &whole
+}
+
+func (c *checker) sortKeys(n *syntax.Node) (keys []SortKey) {
+	call := call{checker: c, node: n, name: "order by"}
+	for _, item := range n.Order {
+		if t := c.check(item.Expr); t != nil && call.wantScalars(t) {
+			keys = append(keys, SortKey{exprOf(t), item.Descending, item.NullsFirst})
+		}
+	}
+	return keys
+}
+
+func (k SortKey) direction() (words string) {
+	if k.Descending {
+		words = " desc"
+	}
+	if k.NullsFirst {
+		words += " nulls first"
+	}
+	return words
+}
+
 func (c *checker) aggregateArguments(n *syntax.Node, fn aggregateFunction, agg *Aggregate) {
 	call := &call{checker: c, node: n, name: agg.Func}
-	forms, ok := call.checkArguments(c.check)
+	check := c.check
+	if n.Args[0].Kind == syntax.Operator && n.Args[0].Value == "row" && (agg.Func == "count" || agg.Func == "approx_count_distinct") {
+		check = c.combination
+	}
+	forms, ok := call.checkArguments(check)
 	if !ok {
 		return
 	}
-	written := call.args[0].typ
-	if !fn.bind(call, agg) {
+	written := slices.Clone(call.args)
+	if agg.written = writeCall(*agg, written); !fn.bind(call, agg) {
 		return
 	}
-	arg := *call.args[0]
-	if arg.typ != written {
-		// Steps share values by their normal forms, and this one is no longer the one written.
-		arg.canonical = canonicalCall("cast as "+arg.typ.String(), arg.canonical)
+	if agg.Arg = argument(call.args[0], written[0]); len(call.args) > 1 {
+		agg.By = argument(call.args[1], written[1])
 	}
-	agg.Arg = &Expr{text: arg.text, root: &arg}
 	if agg.Distinct {
 		call.name += " distinct"
 	}
+	if call.usesZone && agg.User == nil {
+		call.name += "@" + c.scope.Zone.String()
+	}
+	if agg.Ordered && !agg.KeepsNulls {
+		call.name += " in order"
+	}
 	agg.Canonical = canonicalCall(call.name, append(forms, call.exactForms...)...)
+	if !agg.Ordered {
+		agg.Order = nil
+	}
+	for _, key := range agg.Order {
+		agg.Canonical = canonicalCall("order"+key.direction(), agg.Canonical, key.Expr.Canonical())
+	}
+}
+
+func argument(bound, written *term) *Expr {
+	arg := *bound
+	if arg.typ != written.typ {
+		// Steps share values by their normal forms, and this one is no longer the one written.
+		arg.canonical = canonicalCall("cast as "+arg.typ.String(), arg.canonical)
+	}
+	return exprOf(&arg)
+}
+
+func writeCall(agg Aggregate, args []*term) string {
+	var texts, keys []string
+	for _, arg := range args {
+		texts = append(texts, arg.text)
+	}
+	for _, key := range agg.Order {
+		keys = append(keys, key.Expr.Text()+key.direction())
+	}
+	text := strings.Join(texts, ", ")
+	if agg.Distinct {
+		text = "distinct " + text
+	}
+	if keys != nil {
+		text += " order by " + strings.Join(keys, ", ")
+	}
+	return agg.Func + "(" + text + ")"
+}
+
+// combination checks several values in parentheses. It gives bytes that differ as the values do, and are never null.
+func (c *checker) combination(n *syntax.Node) *term {
+	t := c.bind(n, "row", func(c *call) *term {
+		if !c.wantScalars(c.args...) {
+			return nil
+		}
+		return c.apply(operation{result: vec.String, kernel: combine, seesNulls: true, fallible: true}, c.args...)
+	})
+	if t != nil {
+		t.offset, t.text = n.Start, c.textOf(n)
+	}
+	return t
+}
+
+func combine(f *frame, rows vec.Selection) {
+	for _, row := range rows {
+		result := f.scratch[:0]
+		for _, arg := range f.args {
+			switch {
+			case arg.IsNull(row):
+				result = append(result, 0)
+			case arg.Type.InStrings():
+				result = append(binary.AppendUvarint(result, uint64(1+len(arg.Strings[row]))), arg.Strings[row]...)
+			default:
+				result = binary.AppendVarint(append(result, 1), vec.WordInt(arg.Word(row)))
+			}
+		}
+		f.setString(row, result)
+	}
 }
 
 func (c *checker) aggregateFilter(n *syntax.Node) *Expr {
@@ -121,55 +196,4 @@ func (c *checker) aggregateFilter(n *syntax.Node) *Expr {
 		return nil
 	}
 	return &Expr{text: filter.text, root: call.args[0]}
-}
-
-func bindCount(c *call, agg *Aggregate) bool {
-	return agg.Func == "count" && !agg.Distinct || c.wantScalars(c.args...)
-}
-
-func bindSum(c *call, agg *Aggregate) bool {
-	switch arg := c.args[0]; {
-	case arg.typ == vec.Bool:
-		c.fail(arg.offset, "%s needs a number, but %s is a bool; write %[1]s(cast(%[2]s as int))", c.name, shorten(arg.text))
-		return false
-	case arg.typ == vec.Null:
-		c.args[0] = c.convert(arg, vec.Int)
-	case !isNumber(arg.typ):
-		c.need(arg, vec.Float)
-		return false
-	}
-	agg.Type = c.args[0].typ
-	return true
-}
-
-func bindMoment(c *call, agg *Aggregate) bool {
-	ok := bindSum(c, agg)
-	agg.Type = vec.Float
-	return ok
-}
-
-// bindPick binds the aggregates that give one of the values that they were given.
-func bindPick(c *call, agg *Aggregate) bool {
-	agg.Type = c.args[0].typ
-	if len(c.args) == 2 {
-		agg.By = &Expr{text: c.args[1].text, root: c.args[1]}
-	}
-	return c.wantScalars(c.args...)
-}
-
-func bindQuantile(c *call, agg *Aggregate) bool {
-	if c.args[0].typ == vec.Bool {
-		c.need(c.args[0], vec.Float)
-		return false
-	}
-	if c.args[1] = c.need(c.args[1], vec.Float); c.args[1] == nil || !bindSum(c, agg) {
-		return false
-	}
-	fraction, ok := setting(c, 1, "fraction", 0.0)
-	if ok && (fraction < 0 || fraction > 1) {
-		c.fail(c.args[1].offset, "the fraction of %s must be from 0 to 1, such as 0.99 for the 99th percentile", c.name)
-		return false
-	}
-	agg.Quantile = fraction
-	return ok
 }

@@ -90,7 +90,6 @@ func TestOverAndLagErrors(t *testing.T) {
 		"sum(calls) over (partition by ‸tags)":      "needs a single value",
 		"max(‸tags) over ()":                        "max needs a single value, but tags is a list(string)",
 		"sum(calls) over (‸order by calls)":         "over takes only partition by",
-		"‸count(distinct calls) over ()":            "distinct cannot be used with over",
 		"sum(sum(calls) ‸over ()) over ()":          "inside another over",
 		"sum(sum(i) ‸over ())":                      "inside an aggregate",
 		"abs(calls) ‸over ()":                       "over goes with an aggregate",

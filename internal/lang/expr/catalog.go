@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"crypto/md5"
 	"crypto/sha256"
 	"math"
@@ -140,12 +141,6 @@ func standardName(name string) string {
 		return "string_split"
 	case "array_contains":
 		return "list_contains"
-	case "stddev_samp":
-		return "stddev"
-	case "argmin", "min_by":
-		return "arg_min"
-	case "argmax", "max_by":
-		return "arg_max"
 	}
-	return name
+	return cmp.Or(aggregateSynonyms[name], name)
 }

@@ -26,7 +26,7 @@ type checker struct {
 	inAggregate, inOver bool
 }
 
-var quantileNames = regexp.MustCompile(`^(median|p\d+|(approx_)?percentile(_\w+)?|quantile(_\w+)?)$`)
+var quantileNames = regexp.MustCompile(`^(p\d+|(approx_)?percentile(_\w+)?|quantile(_\w+)?)$`)
 
 func didYouMean(word string, known []string) string {
 	if meant, ok := suggest.Closest(word, known); ok {
@@ -63,7 +63,7 @@ func (c *checker) checkOperand(n *syntax.Node) *term {
 		t = &bound
 	case syntax.Operator:
 		if n.Value == "row" {
-			return c.fail(n.Start, "several values in parentheses can only be compared with a subquery's")
+			return c.fail(n.Start, "several values in parentheses can only be counted, or compared with a subquery's")
 		}
 		t = c.bind(n, n.Value, operator(n.Value))
 	case syntax.Call:
@@ -173,21 +173,28 @@ func (c *checker) knows(name string) bool {
 
 func (c *checker) function(n *syntax.Node) *term {
 	name := standardName(n.Value)
-	if fn, isAggregate := c.aggregates[name]; isAggregate {
+	key := name
+	if c.knows(userPrefix + n.Value) {
+		name, key = n.Value, userPrefix+n.Value
+	}
+	if fn, isAggregate := c.aggregates[key]; isAggregate {
 		return c.aggregate(n, name, fn)
 	}
-	switch fn := c.functions[name]; {
-	case !c.knows(name) && quantileNames.MatchString(name):
-		return c.fail(n.Start, "unknown function %q; use approx_quantile(x, 0.5) for the median, or 0.95 for p95", shorten(n.Value))
-	case !c.knows(name):
+	switch fn := c.functions[key]; {
+	case !c.knows(key) && quantileNames.MatchString(name):
+		return c.fail(n.Start, "unknown function %q; use quantile_cont(x, 0.95) for p95, or approx_quantile(x, 0.95) for an estimate in less state", shorten(n.Value))
+	case !c.knows(key):
 		names := slices.Concat(slices.Sorted(maps.Keys(c.functions)), slices.Sorted(maps.Keys(c.aggregates)))
+		for i := range names {
+			names[i] = strings.TrimPrefix(names[i], userPrefix)
+		}
 		return c.fail(n.Start, "unknown function %q%s", shorten(n.Value), didYouMean(name, append(names, "lag")))
 	case n.Order != nil || n.IgnoreNulls:
 		return c.fail(n.Start, "%s takes no order by, and no ignore nulls", name)
 	case n.Filter != nil:
 		return c.fail(n.Filter.Start, "filter (where …) goes with an aggregate, and %s is not one", name)
 	case n.Distinct:
-		return c.fail(n.Start, "%s cannot take distinct; only count can", name)
+		return c.fail(n.Start, "distinct goes with an aggregate, and %s is not one", name)
 	case n.Over != nil && name == "lag":
 		return c.fail(n.Over.Start, "lag takes no over: it looks at the same group, as in lag(calls, interval '1 day')")
 	case n.Over != nil:

@@ -33,9 +33,10 @@ type Field struct {
 type Aggregate struct {
 	Func        string
 	Arg, Filter *Expr // over Scope.Input; either may be nil
-	By          *Expr // the second argument of arg_min and arg_max
-	Distinct    bool  // only for count
-	Quantile    float64
+	By          *Expr // the second argument, as of arg_min or corr
+	Distinct    bool
+	Fractions   []float64      // of a quantile; those with a minus sign count from the greatest value
+	Separator   string         // of string_agg
 	User        Implementation // nil for a built-in
 	Type        vec.Type
 	Canonical   string
@@ -44,6 +45,8 @@ type Aggregate struct {
 	Ordered    bool
 	Order      []SortKey
 	KeepsNulls bool // rows count even if their Arg is null
+
+	written string // the call without its filter
 }
 
 // A SortKey is one item of the order by inside an aggregate.

@@ -3,6 +3,7 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -36,17 +37,21 @@ type Implementation interface {
 	Finish(state []byte, out *vec.Vector, row int32) error
 }
 
+// reservedNames are the built-ins that a user's function cannot hide. The list must not grow, since programs may use any other name.
+const reservedNames = `abs approx_count_distinct approx_quantile arg_max arg_min argmax argmin array_contains array_length
+	array_to_string avg ceil ceiling coalesce concat contains count date_trunc day dayofweek ends_with epoch_ms exp floor greatest
+	hour if ifnull json_extract_string lag least len length list_contains ln log10 lower ltrim max max_by md5 min min_by minute month
+	nullif pow power regexp_extract regexp_extract_all regexp_matches regexp_replace replace round rtrim second sha256 split split_part
+	sqrt starts_with stddev stddev_samp str_split strftime string_split string_to_array strptime substr substring sum trim upper year`
+
 // CheckUserName says why a user's function or aggregate cannot have that name, if so.
 // Names ignore letter case.
 func CheckUserName(name string) error {
 	if !syntax.IsWord(name) {
 		return fmt.Errorf("%q cannot name a function: use letters, digits and _, and start with no digit", name)
 	}
-	word := standardName(strings.ToLower(name))
-	_, isFunction := functions()[word]
-	_, isAggregate := aggregateFunctions()[word]
-	switch {
-	case isFunction || isAggregate || word == "lag":
+	switch word := strings.ToLower(name); {
+	case slices.Contains(strings.Fields(reservedNames), word):
 		return fmt.Errorf("%q is the name of a built-in function", name)
 	case syntax.IsKeyword(word):
 		return fmt.Errorf("%q is a keyword of expressions", name)
@@ -57,17 +62,14 @@ func CheckUserName(name string) error {
 // userPrefix keeps the normal forms of users' calls apart from those of any later built-in.
 const userPrefix = "go:"
 
-// addUsers adds the scope's own functions and aggregates. A built-in is never replaced.
+// addUsers adds the scope's own functions and aggregates. They hide built-ins of the same name, so that
+// a new built-in never breaks a program.
 func (c *checker) addUsers() {
 	for name, user := range c.scope.Functions {
-		if name = strings.ToLower(name); !c.knows(name) {
-			c.functions[name] = function{typeList(user.Parameters...), user.bind}
-		}
+		c.functions[userPrefix+strings.ToLower(name)] = function{parameters: typeList(user.Parameters...), bind: user.bind}
 	}
 	for name, user := range c.scope.Aggregates {
-		if name = strings.ToLower(name); !c.knows(name) {
-			c.aggregates[name] = aggregateFunction{typeList(user.Argument), user.bind}
-		}
+		c.aggregates[userPrefix+strings.ToLower(name)] = aggregateFunction{parameters: typeList(user.Argument), bind: user.bind}
 	}
 }
 
@@ -80,6 +82,10 @@ func typeList(types ...vec.Type) string {
 }
 
 func (u UserAggregate) bind(c *call, agg *Aggregate) bool {
+	if agg.Distinct || agg.Order != nil {
+		c.fail(c.node.Start, "%s is written in Go, so it takes neither distinct nor order by", c.name)
+		return false
+	}
 	agg.Type, agg.User = u.Result, u.Implementation
 	ok := c.wantScalars(c.args...) && c.want(u.Argument)
 	c.name = userPrefix + c.name

@@ -17,8 +17,6 @@ func (c *checker) over(n *syntax.Node, name string, fn aggregateFunction) *term 
 		return c.fail(n.Over.Start, "over cannot be used inside another over; give the inner one a column of its own")
 	case c.scope.Over == nil:
 		return c.fail(n.Over.Start, "over is only for the columns and having of a report with a window and emit: final")
-	case n.Distinct:
-		return c.fail(n.Start, "distinct cannot be used with over")
 	}
 	c.inOver = true
 	agg, ok := c.aggregateCall(n, name, fn)

@@ -21,7 +21,7 @@ func (p *parser) primary() *Node {
 		return p.subquery(t.start, "scalar")
 	case p.accept("("):
 		n := p.expression()
-		if p.isQuery && p.accept(",") {
+		if p.accept(",") {
 			n = p.operator(t.start, "row", append([]*Node{n}, p.list()...)...)
 		}
 		p.expect(")")
