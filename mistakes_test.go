@@ -51,15 +51,18 @@ func TestMistakesAreRefusedBeforeAnythingRuns(t *testing.T) {
 			collect(weir.Reduce(weir.Sort(slice(d), "sorted", panicAt13), "step", weir.Window{Days: 1}, sum))
 		},
 		`cannot use the topic "in": it is read by FromTopic at`: func(d *weir.Dataflow) { topic(d).ToTopic("in") },
-		"one of Weir's own":                       func(d *weir.Dataflow) { topic(d).ToTopic("flow.state") },
-		"JSON cannot hold a chan int":             func(d *weir.Dataflow) { weir.FromSlice(d, []chan int{}).ToWriter(io.Discard) },
-		"has no exported field":                   func(d *weir.Dataflow) { collect(weir.FromTopic[struct{ a int }](d, "in")) },
-		"from 1 to 1000 values, not 0":            func(d *weir.Dataflow) { collect(weir.Top(slice(d), "step", weir.Window{}, 0, panicAt13)) },
-		"one of Size, Session":                    inWindow(weir.Window{Size: time.Hour, Days: 1}),
-		"100 years long, not 60ns":                inWindow(weir.Window{Size: 60}),
-		"Every is from 1ms to its Size":           inWindow(weir.Window{Size: time.Second, Every: time.Minute}),
-		"at most 10080 panes":                     inWindow(weir.Window{Size: time.Hour, Every: time.Millisecond}),
-		"time.Local may differ":                   inWindow(weir.Window{Days: 1, Zone: time.Local}),
+		"Trailing: a frame has Within or Count": func(d *weir.Dataflow) {
+			collect(weir.Trailing(byItself(slice(d)), "step", weir.Frame{Within: time.Hour, Count: 5}, panicAt13, sum))
+		},
+		"one of Weir's own":             func(d *weir.Dataflow) { topic(d).ToTopic("flow.state") },
+		"JSON cannot hold a chan int":   func(d *weir.Dataflow) { weir.FromSlice(d, []chan int{}).ToWriter(io.Discard) },
+		"has no exported field":         func(d *weir.Dataflow) { collect(weir.FromTopic[struct{ a int }](d, "in")) },
+		"from 1 to 1000 values, not 0":  func(d *weir.Dataflow) { collect(weir.Top(slice(d), "step", weir.Window{}, 0, panicAt13)) },
+		"one of Size, Session":          inWindow(weir.Window{Size: time.Hour, Days: 1}),
+		"100 years long, not 60ns":      inWindow(weir.Window{Size: 60}),
+		"Every is from 1ms to its Size": inWindow(weir.Window{Size: time.Second, Every: time.Minute}),
+		"at most 10080 panes":           inWindow(weir.Window{Size: time.Hour, Every: time.Millisecond}),
+		"time.Local may differ":         inWindow(weir.Window{Days: 1, Zone: time.Local}),
 	} {
 		flow := weir.New("flow")
 		build(flow)

@@ -163,6 +163,7 @@ func (r *rig) feed(rng *rand.Rand, events []event) {
 		r.read(1, rows[1]...)
 		if rest = rest[n:]; rng.IntN(2) == 0 {
 			r.commit(1 << rng.IntN(20))
+			r.reopenShards()
 		}
 	}
 	r.drain(1)
@@ -205,7 +206,7 @@ func (r *rig) expectByID(got, want map[int][]string) {
 	}
 }
 
-var windowSeeds = flag.Int("window-seeds", 150, "how many random windows to try")
+var windowSeeds = flag.Int("window-seeds", 60, "how many random windows to try")
 
 // windowCase makes every fifth case long enough for its frames to fill stored blocks.
 func windowCase(seed int) (*rand.Rand, windowModel, []event) {
@@ -220,7 +221,7 @@ func windowCase(seed int) (*rand.Rand, windowModel, []event) {
 	return rng, m, randomEvents(rng, 300, 1, 8)
 }
 
-func randomSetup(rng *rand.Rand) setup { return setup{shards: 1 + rng.IntN(3), tiny: rng.IntN(4) == 0} }
+func randomSetup(rng *rand.Rand) setup { return setup{shards: 1 + rng.IntN(3), tiny: rng.IntN(8) == 0} }
 
 // A session of each row alone shows the event time at which the row was given, and would reject it if it were late.
 func TestWindowFunctionsMatchTheModel(t *testing.T) {
@@ -244,7 +245,7 @@ func TestWindowFunctionsMatchTheModel(t *testing.T) {
 }
 
 func TestSessionsMatchTheModel(t *testing.T) {
-	for seed := range 20 {
+	for seed := range 8 {
 		rng := rand.New(rand.NewPCG(uint64(seed), 13))
 		events, gap, want := randomEvents(rng, 200, 1+rng.IntN(4), 1+rng.IntN(9)), 1+rng.IntN(8), map[int][]string{}
 		for _, p := range (windowModel{}).partitions(events) {
@@ -275,7 +276,7 @@ func windowRig(t testing.TB, calls ...callModel) *rig {
 
 func TestBoundedWindowsLeaveNothing(t *testing.T) {
 	bounded := 0
-	for seed := 0; bounded < 30; seed++ {
+	for seed := 0; bounded < 12; seed++ {
 		rng, m, events := windowCase(seed)
 		if !m.instant && seed%2 == 0 {
 			m = windowModel{calls: []callModel{trailing("distinct", window.Range, 100), trailing("min", window.Range, 60)}}

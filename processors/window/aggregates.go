@@ -89,12 +89,12 @@ type slider struct {
 	entry []byte
 }
 
-const (
-	// mergedAtOnce elements are merged in pairs, which keeps states that grow with their rows from being copied for each.
-	mergedAtOnce = 256
-	// suffixBytes is the most that the suffixes take for each element. Large states are stored for only some.
-	suffixBytes = 256
-)
+// suffixBytes is the most that the suffixes take for each element. Large states are stored for only some.
+const suffixBytes = 256
+
+// addedAtOnce is how many elements are merged in pairs before they are added to a state. It grows with the
+// state, so that one that holds all its values is not copied for each.
+func addedAtOnce(state []byte) int64 { return 64 + int64(len(state))/32 }
 
 func (f *slider) merge(a, b []byte) []byte {
 	switch {
@@ -140,13 +140,13 @@ func (f *slider) follow(t *track) operator.Status {
 		case !f.step():
 			return operator.Again
 		case first < t.keep:
-			f.drop(t, min(t.keep, first+mergedAtOnce))
+			f.drop(t, min(t.keep, first+addedAtOnce(t.dropped)))
 		case !t.suffixes.Empty() && (outside || from < t.start):
 			t.suffixes.Pop()
 		case outside:
 			t.pivot, t.covered, t.back = t.end, t.end, nil
 		case t.covered < t.end:
-			to := min(t.end, t.covered+mergedAtOnce)
+			to := min(t.end, t.covered+addedAtOnce(t.back))
 			t.back, t.covered = f.merge(t.back, f.mergeSpan(t, t.covered, to)), to
 		default:
 			suffix = f.merge(f.mergeSpan(t, from-stride, from), suffix)
@@ -166,6 +166,9 @@ func (f *slider) drop(t *track, before int64) {
 }
 
 func (f *slider) result(_ *partition, t *track) ([]byte, error) {
+	if len(t.final) > 0 {
+		return t.final, nil
+	}
 	frame := [2]int64{t.start, t.end}
 	if t.result != nil && t.resultOf == frame {
 		return t.result, nil
@@ -180,6 +183,9 @@ func (f *slider) result(_ *partition, t *track) ([]byte, error) {
 		return nil, fmt.Errorf("%s over the frame: %w", f.call.Text(), err)
 	}
 	t.result, t.resultOf = batch.AppendValue(make([]byte, 0, 16), &f.finished, 0), frame
+	if f.unbounded() && f.End.Kind == UnboundedFollowing {
+		t.final, t.dropped = t.result, nil
+	}
 	return t.result, nil
 }
 

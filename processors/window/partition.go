@@ -134,6 +134,8 @@ type track struct {
 	counts         perkey.Counter
 	distinct       int64
 
+	// final is the result of a frame that is the whole partition. It replaces a state that may be far larger.
+	final []byte
 	// result is that of the frame resultOf, for the rows that share one. It is not stored.
 	result   []byte
 	resultOf [2]int64
@@ -141,12 +143,12 @@ type track struct {
 
 func (t *track) append(dst []byte) []byte {
 	dst = appendInts(t.suffixes.Append(t.elements.Append(dst)), t.start, t.end, t.keep, t.pivot, t.covered, t.distinct)
-	return wire.AppendBytes(wire.AppendBytes(dst, t.dropped), t.back)
+	return wire.AppendBytes(wire.AppendBytes(wire.AppendBytes(dst, t.dropped), t.back), t.final)
 }
 
 func (t *track) read(r *wire.Reader) {
 	t.elements.Read(r)
 	t.suffixes.Read(r)
 	t.start, t.end, t.keep, t.pivot, t.covered, t.distinct = r.Varint(), r.Varint(), r.Varint(), r.Varint(), r.Varint(), r.Varint()
-	t.dropped, t.back = r.Bytes(), r.Bytes()
+	t.dropped, t.back, t.final = r.Bytes(), r.Bytes(), r.Bytes()
 }

@@ -16,13 +16,14 @@ import (
 // maxFoldBytes lets a group's state fit a Kafka record of the default size, with room for a second in a session's queue.
 const maxFoldBytes = 256 << 10
 
+func encodedResult(encoded string, out *vec.Vector, row int32) error {
+	out.Strings[row] = encoded
+	return nil
+}
+
 // report adds the stage that folds a stream by key. what tells apart the folds whose states differ in meaning.
 func report[T, K, S any](s *step, in *Node, w plan.Window, keys codec.Codec[K], key func(*T) K, fold *accumulate.Fold[S], what string) *plan.Stage {
-	fold.MaxBytes = maxFoldBytes
-	fold.Result = func(encoded string, out *vec.Vector, row int32) error {
-		out.Strings[row] = encoded
-		return nil
-	}
+	fold.MaxBytes, fold.Result = maxFoldBytes, encodedResult
 	// In a job file an aggregate may come and go. This one is all that the step has, so it is part of what the groups are.
 	keys.Format = fmt.Sprintf("%s;%s;%s", keys.Format, what, identity(w))
 	r := &plan.Report{
