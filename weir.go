@@ -35,7 +35,7 @@ import (
 
 // Main runs the weir command with the process's arguments and environment, and exits.
 // Its job files may use the extensions.
-func Main(extensions ...Extension) { os.Exit(cli.RunExtended(os.Args[1:], unwrap(extensions))) }
+func Main(extensions ...Extension) { os.Exit(cli.Run(os.Args[1:], unwrap(extensions))) }
 
 func unwrap(extensions []Extension) (all []extension.Extension) {
 	for _, e := range extensions {

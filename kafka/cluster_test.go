@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/weir/weir/internal/testkit/kafkatest"
 	"github.com/weir/weir/kafka"
 )
 
@@ -77,7 +78,7 @@ func TestConnectAndAwaitTopicSayWhatTheyWaitFor(t *testing.T) {
 }
 
 func TestAWrongPasswordIsFatal(t *testing.T) {
-	fake := startFake(t, kfake.EnableSASL(), kfake.Superuser("SCRAM-SHA-256", "weir", "right"))
+	fake := kafkatest.StartFake(t, kfake.EnableSASL(), kfake.Superuser("SCRAM-SHA-256", "weir", "right"))
 	fake.ControlKey(kmsg.SASLAuthenticate.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
 		fake.KeepControl()
 		// Kafka's answer; kfake itself just hangs up.
@@ -95,7 +96,7 @@ func TestAWrongPasswordIsFatal(t *testing.T) {
 func TestARefusedHandshakeIsFatal(t *testing.T) {
 	certified := httptest.NewTLSServer(nil) // for its certificate
 	certified.Close()
-	fake := startFake(t, kfake.TLS(&tls.Config{Certificates: certified.TLS.Certificates, ClientAuth: tls.RequireAnyClientCert}))
+	fake := kafkatest.StartFake(t, kfake.TLS(&tls.Config{Certificates: certified.TLS.Certificates, ClientAuth: tls.RequireAnyClientCert}))
 	trusted := x509.NewCertPool()
 	trusted.AddCert(certified.Certificate())
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)

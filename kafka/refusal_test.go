@@ -101,7 +101,7 @@ func TestTopicsAreCreatedUnderAHostsPolicy(t *testing.T) {
 		},
 	} {
 		t.Run(host, func(t *testing.T) {
-			fake := startFake(t)
+			fake := kafkatest.StartFake(t)
 			fake.ControlKey(kmsg.CreateTopics.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
 				fake.KeepControl()
 				topic, reply := request.(*kmsg.CreateTopicsRequest).Topics[0], request.ResponseKind().(*kmsg.CreateTopicsResponse)

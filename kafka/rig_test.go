@@ -39,18 +39,8 @@ func newJobRig(t *testing.T) *jobRig {
 }
 
 func newFaultyJobRig(t *testing.T, opts ...kfake.Opt) (*jobRig, *kfake.Cluster) {
-	fake := startFake(t, opts...)
+	fake := kafkatest.StartFake(t, opts...)
 	return newJobRigOn(t, fake.ListenAddrs()), fake
-}
-
-func startFake(t *testing.T, opts ...kfake.Opt) *kfake.Cluster {
-	t.Parallel()
-	fake, err := kfake.NewCluster(opts...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(fake.Close)
-	return fake
 }
 
 func newJobRigOn(t *testing.T, brokers []string) *jobRig {

@@ -47,18 +47,8 @@ func newReadRig(t *testing.T, partitions int32, settings map[string]*string) *re
 
 // newFaultyReadRig always uses embedded brokers, whose faults the test controls.
 func newFaultyReadRig(t *testing.T, partitions int32, opts ...kfake.Opt) (*readRig, *kfake.Cluster) {
-	fake := startFake(t, opts...)
+	fake := kafkatest.StartFake(t, opts...)
 	return newReadRigOn(t, fake.ListenAddrs(), partitions, nil), fake
-}
-
-func startFake(t *testing.T, opts ...kfake.Opt) *kfake.Cluster {
-	t.Parallel()
-	fake, err := kfake.NewCluster(opts...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(fake.Close)
-	return fake
 }
 
 func newReadRigOn(t *testing.T, brokers []string, partitions int32, settings map[string]*string) *readRig {

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/testkit/kafkatest"
 	"github.com/weir/weir/kafka/fetch"
 )
 
@@ -89,7 +90,7 @@ func withholdRecords(fake *kfake.Cluster, fetches int, end int64) {
 func TestEmptyRepliesMoveNothing(t *testing.T) {
 	for _, policy := range []string{"delete", "compact"} {
 		t.Run(policy, func(t *testing.T) {
-			fake := startFake(t, kfake.NumBrokers(1))
+			fake := kafkatest.StartFake(t, kfake.NumBrokers(1))
 			r := newReadRigOn(t, fake.ListenAddrs(), 1, map[string]*string{"cleanup.policy": &policy})
 			end := r.write(r.writer, 0, "a", "b")
 			withholdRecords(fake, 8, end)

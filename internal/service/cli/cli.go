@@ -49,18 +49,13 @@ Start with "weir dev". Settings come from WEIR_* environment variables.
 
 Exit codes: 0 done, 1 failed, 2 wrong usage, job or settings.`
 
-// RunExtended is Run for a program that has added to the language of job files.
-func RunExtended(args []string, extensions []extension.Extension) int {
+// Run runs a command line whose job files may use the extensions, and returns its exit code.
+func Run(args []string, extensions []extension.Extension) int {
 	all, err := extension.Collect(extensions)
 	if err != nil {
 		return report(usageError{err})
 	}
-	return Run(args, &Build{Extensions: all})
-}
-
-// Run runs a command line and returns its exit code.
-func Run(args []string, b *Build) int {
-	ctx := untilSignal()
+	ctx, b := untilSignal(), &Build{all}
 
 	var line commandLine
 	parser := kong.Must(&line, kong.Name("weir"), kong.Description(description),

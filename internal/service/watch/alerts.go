@@ -7,7 +7,7 @@ const (
 	maxEnded   = 5
 )
 
-// An Alert is the last word on each of its groups, among the rows that were read.
+// An Alert is the last row of each of its groups, among the rows that were read.
 type Alert struct {
 	Node   string   `json:"node"`
 	Fields []string `json:"fields"`

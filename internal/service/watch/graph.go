@@ -49,7 +49,7 @@ func graphOf(job *plan.Job, prefix string) []Node {
 		}
 		for _, stage := range job.Stages {
 			if stage.Node == n.Name {
-				node.learn(stage)
+				node.describe(stage)
 			}
 		}
 		if i := slices.IndexFunc(job.Outputs, func(o *plan.Output) bool { return o.Node == n.Name }); i >= 0 {
@@ -69,18 +69,18 @@ func graphOf(job *plan.Job, prefix string) []Node {
 	return nodes
 }
 
-func (n *Node) learn(stage *plan.Stage) {
+func (n *Node) describe(stage *plan.Stage) {
 	if op := stage.Operator(); op != nil && !op.Timing().Timeless && n.Kind != plan.AlertNode {
 		n.waits = stage.Sources()
 	}
 	switch op := stage.Origin.(type) {
 	case aggregate.Operator:
-		n.learnReport(op.Report)
+		n.describeReport(op.Report)
 		if n.Window == "" {
 			n.waits = nil
 		}
 	case *alert.Operator:
-		n.learnReport(op.Report)
+		n.describeReport(op.Report)
 		n.When = op.When.Text()
 	case *rank.Operator:
 		n.Ranked = true
@@ -90,7 +90,7 @@ func (n *Node) learn(stage *plan.Stage) {
 	}
 }
 
-func (n *Node) learnReport(r *plan.Report) {
+func (n *Node) describeReport(r *plan.Report) {
 	if n.window = r.Window; r.Window.Unit != plan.NoWindow {
 		n.Window = r.Window.String()
 	}

@@ -12,35 +12,35 @@ import (
 // an offset too, which would swamp a slow topic's rate, and is lost in a faster one's.
 const countedOffsets = 200
 
-// countRows adds what the topics took between two surveys.
-func (l *link) countRows(ctx context.Context, topics []string, before, now *survey) {
+// countRows adds what the topics took between two snapshots.
+func (conn *connection) countRows(ctx context.Context, topics []string, before, now *snapshot) {
 	var few []span
 	for _, topic := range topics {
 		for i, e := range now.topics[topic] {
 			p := kafka.Partition{Topic: topic, Index: int32(i)}
-			was := before.extent(p)
+			was := before.offsetRange(p)
 			if !e.known || !was.known && len(before.topics[topic]) > i {
 				continue
 			}
 			if s := (span{p, max(was.stable, e.start), e.stable}); s.until-s.from > countedOffsets {
-				l.counts[topic] += s.until - s.from
+				conn.counts[topic] += s.until - s.from
 			} else if s.from < s.until {
 				few = append(few, s)
 			}
 		}
 	}
 	counted := map[string]int64{}
-	if time.Now().After(l.countAfter) {
+	if time.Now().After(conn.countAfter) {
 		ctx, cancel := context.WithTimeout(ctx, askTimeout/3)
 		defer cancel()
-		err := l.read(ctx, few, func(p kafka.Partition, b *record.Batch) { counted[p.Topic] += int64(len(b.Values)) })
+		err := conn.read(ctx, few, func(p kafka.Partition, b *record.Batch) { counted[p.Topic] += int64(len(b.Values)) })
 		if err == nil {
 			few = nil
 		} else {
 			clear(counted)
-			l.countAfter = time.Now().Add(maxRest)
+			conn.countAfter = time.Now().Add(maxBackoff)
 			if denied(err) {
-				l.countAfter = time.Now().Add(restIfDenied)
+				conn.countAfter = time.Now().Add(deniedBackoff)
 			}
 		}
 	}
@@ -48,6 +48,6 @@ func (l *link) countRows(ctx context.Context, topics []string, before, now *surv
 		counted[s.Topic] += s.until - s.from - 1 // at least one is a commit
 	}
 	for topic, n := range counted {
-		l.counts[topic] += n
+		conn.counts[topic] += n
 	}
 }

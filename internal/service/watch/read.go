@@ -19,9 +19,9 @@ const (
 	leastDepth   = 4 // offsets of a partition: its last ones may be commit markers
 
 	// After reading a topic, the watcher leaves it alone for this many times as long as that took.
-	restFactor   = 10
-	maxRest      = 10 * time.Second
-	restIfDenied = time.Minute
+	backoffFactor = 10
+	maxBackoff    = 10 * time.Second
+	deniedBackoff = time.Minute
 )
 
 var errTooMuch = errors.New("its last records are too large to show")
@@ -33,14 +33,14 @@ type span struct {
 }
 
 // read visits the committed records in the spans, of which a partition may have one.
-func (l *link) read(ctx context.Context, spans []span, visit func(kafka.Partition, *record.Batch)) error {
-	l.reads++
+func (conn *connection) read(ctx context.Context, spans []span, visit func(kafka.Partition, *record.Batch)) error {
+	conn.reads++
 	pending := map[kafka.Partition]int64{}
 	for _, s := range spans {
 		if s.from < s.until {
 			pending[s.Partition] = s.until
-			l.reader.Add(s.Partition, [16]byte{}, s.from, s.until, l.reads)
-			defer l.reader.Remove(s.Partition)
+			conn.reader.Add(s.Partition, [16]byte{}, s.from, s.until, conn.reads)
+			defer conn.reader.Remove(s.Partition)
 		}
 	}
 	var unpacker fetch.Unpacker
@@ -48,11 +48,11 @@ func (l *link) read(ctx context.Context, spans []span, visit func(kafka.Partitio
 	for size := 0; len(pending) > 0; {
 		var chunk *fetch.Chunk
 		select {
-		case chunk = <-l.reader.Chunks():
+		case chunk = <-conn.reader.Chunks():
 		case <-ctx.Done():
 			return fmt.Errorf("its brokers did not answer in time: %w", ctx.Err())
 		}
-		if chunk.Tag != l.reads {
+		if chunk.Tag != conn.reads {
 			continue
 		}
 		if chunk.Err != nil {
@@ -111,10 +111,10 @@ type Reach struct {
 }
 
 // readTail reads at most about depth offsets of the topic.
-func (l *link) readTail(ctx context.Context, topic string, depth int64) (tail, error) {
+func (conn *connection) readTail(ctx context.Context, topic string, depth int64) (tail, error) {
 	t := tail{cut: map[int32]bool{}, Reach: Reach{Whole: true}}
 	var spans []span
-	for i, e := range l.survey.topics[topic] {
+	for i, e := range conn.snapshot.topics[topic] {
 		if !e.known {
 			return t, fmt.Errorf("partition %d has no leader", i)
 		}
@@ -128,7 +128,7 @@ func (l *link) readTail(ctx context.Context, topic string, depth int64) (tail, e
 		t.cut[s.Index], unseen[s.Index] = spans[i].from > s.from, spans[i].from > 0
 		t.Whole = t.Whole && spans[i].from == 0
 	}
-	err := l.read(ctx, spans, func(p kafka.Partition, b *record.Batch) {
+	err := conn.read(ctx, spans, func(p kafka.Partition, b *record.Batch) {
 		for i, value := range b.Values {
 			if unseen[p.Index] {
 				t.Since, unseen[p.Index] = max(t.Since, b.Timestamps[i]), false
@@ -139,34 +139,34 @@ func (l *link) readTail(ctx context.Context, topic string, depth int64) (tail, e
 	return t, err
 }
 
-// A digest is what was last made of a topic's tail. No record is kept.
-type digest[T any] struct {
-	value   T
-	of      []extent
-	made    bool
-	shrunk  int // how often the depth has been quartered for large records
-	resting time.Time
+// A cachedSummary is the last summary of a topic's tail. No record is kept.
+type cachedSummary[T any] struct {
+	value     T
+	of        []offsetRange
+	made      bool
+	shrunk    int // how often the depth has been quartered for large records
+	notBefore time.Time
 }
 
-// get reads the tail again if the topic has changed and has had its rest.
-func (d *digest[T]) get(ctx context.Context, l *link, topic string, depth int64, sum func(tail) T) T {
-	began, extents := time.Now(), l.survey.topics[topic]
-	unchanged := slices.EqualFunc(d.of, extents, func(a, b extent) bool { return a.start == b.start && a.stable == b.stable })
-	if d.made && unchanged || began.Before(d.resting) {
+// get reads the tail again if the topic has changed and its backoff is over.
+func (d *cachedSummary[T]) get(ctx context.Context, conn *connection, topic string, depth int64, sum func(tail) T) T {
+	began, ranges := time.Now(), conn.snapshot.topics[topic]
+	unchanged := slices.EqualFunc(d.of, ranges, func(a, b offsetRange) bool { return a.start == b.start && a.stable == b.stable })
+	if d.made && unchanged || began.Before(d.notBefore) {
 		return d.value
 	}
-	t, err := l.readTail(ctx, topic, depth>>(2*d.shrunk))
+	t, err := conn.readTail(ctx, topic, depth>>(2*d.shrunk))
 	for errors.Is(err, errTooMuch) && depth>>(2*d.shrunk) > leastDepth {
 		d.shrunk++
-		t, err = l.readTail(ctx, topic, depth>>(2*d.shrunk))
+		t, err = conn.readTail(ctx, topic, depth>>(2*d.shrunk))
 	}
 	if err != nil {
 		t = tail{Reach: Reach{Error: fmt.Sprintf("Cannot read %s: %v", topic, err)}}
 	}
-	d.value, d.of, d.made = sum(t), extents, err == nil
-	d.resting = time.Now().Add(min(restFactor*time.Since(began), maxRest))
+	d.value, d.of, d.made = sum(t), ranges, err == nil
+	d.notBefore = time.Now().Add(min(backoffFactor*time.Since(began), maxBackoff))
 	if denied(err) {
-		d.resting = time.Now().Add(restIfDenied)
+		d.notBefore = time.Now().Add(deniedBackoff)
 	}
 	return d.value
 }

@@ -45,8 +45,8 @@ func (w *Watcher) Rows(node string) (rows Rows, err error) {
 	} else if n.Kind == plan.ReportNode && n.Window == "" {
 		depth, sum = reportDepth, n.totals
 	}
-	err = w.ask(func(ctx context.Context, l *link) {
-		rows = digestOf(l.rows, node).get(ctx, l, n.Writes, depth, decoding(n, sum))
+	err = w.ask(func(ctx context.Context, conn *connection) {
+		rows = summaryOf(conn.rows, node).get(ctx, conn, n.Writes, depth, decoding(n, sum))
 	})
 	return rows, err
 }
@@ -95,7 +95,7 @@ func (n *Node) totals(t tail) Rows {
 func (n *Node) lastWindow(t tail) Rows {
 	windows := map[int64]map[string]row{} // by start, and by key: a job that was reset writes its rows again
 	// A partition has its final rows in the order of their windows, so only the first that was read can lack some.
-	doubtful, unseen := int64(math.MinInt64), maps.Clone(t.cut)
+	incompleteUntil, unseen := int64(math.MinInt64), maps.Clone(t.cut)
 	for _, e := range t.entries {
 		if !isFinal(e) {
 			continue
@@ -110,7 +110,7 @@ func (n *Node) lastWindow(t tail) Rows {
 		}
 		start := at.UnixMilli()
 		if unseen[e.partition] {
-			doubtful, unseen[e.partition] = max(doubtful, start), false
+			incompleteUntil, unseen[e.partition] = max(incompleteUntil, start), false
 		}
 		if windows[start] == nil {
 			windows[start] = map[string]row{}
@@ -124,8 +124,8 @@ func (n *Node) lastWindow(t tail) Rows {
 	last := starts[len(starts)-1]
 	out := n.table(slices.Collect(maps.Values(windows[last])), t.Reach)
 	// A partition that gave only updates may have had final rows before them.
-	out.Partial = last <= doubtful || n.output.Updates && slices.Contains(slices.Collect(maps.Values(unseen)), true)
-	starts = slices.DeleteFunc(starts, func(start int64) bool { return start <= doubtful })
+	out.Partial = last <= incompleteUntil || n.output.Updates && slices.Contains(slices.Collect(maps.Values(unseen)), true)
+	starts = slices.DeleteFunc(starts, func(start int64) bool { return start <= incompleteUntil })
 	out.Chart = n.chart(starts[max(len(starts)-chartWindows, 0):], windows)
 	return out
 }

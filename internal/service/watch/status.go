@@ -80,7 +80,7 @@ type Shard struct {
 	Behind bool   `json:"behind,omitempty"`
 }
 
-// Lags under these are never news on their own. A shard commits no offset for a commit marker.
+// Lags under these are never reported on their own. A shard commits no offset for a commit marker.
 const (
 	smallSourceLag  = 100
 	smallShuffleLag = 20
@@ -89,22 +89,22 @@ const (
 // Status looks at the job.
 func (w *Watcher) Status() Status {
 	status := Status{Job: w.group, Zone: w.job.Zone.String(), Nodes: slices.Clone(w.graph), Now: time.Now().UnixMilli()}
-	if err := w.ask(func(ctx context.Context, l *link) { w.fill(ctx, l, &status) }); err != nil {
+	if err := w.ask(func(ctx context.Context, conn *connection) { w.fill(ctx, conn, &status) }); err != nil {
 		status.Error = err.Error()
 	}
 	return status
 }
 
-func (w *Watcher) fill(ctx context.Context, l *link, status *Status) {
-	s := l.survey
-	status.Now, status.Epoch, status.Instances = s.at.UnixMilli(), l.opened.UnixMilli(), s.instances
+func (w *Watcher) fill(ctx context.Context, conn *connection, status *Status) {
+	s := conn.snapshot
+	status.Now, status.Epoch, status.Instances = s.at.UnixMilli(), conn.opened.UnixMilli(), s.instances
 	status.Rebalancing = len(s.instances) > 0 && s.group != "Stable"
 	for i := range w.sources {
-		status.Sources = append(status.Sources, w.source(l, &w.sources[i]))
+		status.Sources = append(status.Sources, w.source(conn, &w.sources[i]))
 	}
 	for i := range s.topics[w.group+plan.ShuffleSuffix] {
 		p := kafka.Partition{Topic: w.group + plan.ShuffleSuffix, Index: int32(i)}
-		overdue, _ := l.overdue(p)
+		overdue, _ := conn.overdue(p)
 		status.Shards = append(status.Shards, Shard{Owner: s.owners[p], Lag: s.lag(p), Behind: overdue && s.lag(p) > smallShuffleLag})
 	}
 	for i := range status.Nodes {
@@ -112,31 +112,31 @@ func (w *Watcher) fill(ctx context.Context, l *link, status *Status) {
 		if n.Kind == plan.SourceNode {
 			n.Count = s.offsetsRead(n.Reads)
 		} else if n.Writes != "" {
-			n.Count = new(l.counts[n.Writes])
+			n.Count = new(conn.counts[n.Writes])
 		}
 		var partitions []Partition
 		for _, source := range n.waits {
 			partitions = append(partitions, status.Sources[source.Index].Partitions...)
 		}
 		if n.waits != nil {
-			n.Wait = new(waitOf(n.window, partitions, s.at, w.patience))
+			n.Wait = new(waitOf(n.window, partitions, s.at, w.stallAfter))
 		}
 		if n.Kind == plan.AlertNode && n.output != nil {
-			status.Alerts = append(status.Alerts, digestOf(l.alerts, n.Name).get(ctx, l, n.Writes, alertDepth, decoding(n, n.alert)))
+			status.Alerts = append(status.Alerts, summaryOf(conn.alerts, n.Name).get(ctx, conn, n.Writes, alertDepth, decoding(n, n.alert)))
 		}
 	}
-	status.Rejects, status.Rejected = new(l.rejects.get(ctx, l, w.rejectsTopic(), rejectDepth, rejectsIn)), l.counts[w.rejectsTopic()]
+	status.Rejects, status.Rejected = new(conn.rejects.get(ctx, conn, w.rejectsTopic(), rejectDepth, rejectsIn)), conn.counts[w.rejectsTopic()]
 }
 
-func digestOf[T any](digests map[string]*digest[T], node string) *digest[T] {
-	if digests[node] == nil {
-		digests[node] = new(digest[T])
+func summaryOf[T any](summaries map[string]*cachedSummary[T], node string) *cachedSummary[T] {
+	if summaries[node] == nil {
+		summaries[node] = new(cachedSummary[T])
 	}
-	return digests[node]
+	return summaries[node]
 }
 
 // offsetsRead is nil until every partition has a position, since a first one would look like a burst.
-func (s *survey) offsetsRead(topic string) *int64 {
+func (s *snapshot) offsetsRead(topic string) *int64 {
 	var sum int64
 	for i := range s.topics[topic] {
 		checkpoint, found := s.checkpoints[kafka.Partition{Topic: topic, Index: int32(i)}]
@@ -148,8 +148,8 @@ func (s *survey) offsetsRead(topic string) *int64 {
 	return &sum
 }
 
-func (w *Watcher) source(l *link, source *plan.Source) Source {
-	s := l.survey
+func (w *Watcher) source(conn *connection, source *plan.Source) Source {
+	s := conn.snapshot
 	out := Source{Name: source.Name, Topic: w.options.Prefix + source.Topic, Lateness: source.Lateness.Milliseconds(), Idle: source.Idle.Milliseconds()}
 	for i := range s.topics[out.Topic] {
 		id := kafka.Partition{Topic: out.Topic, Index: int32(i)}
@@ -161,18 +161,18 @@ func (w *Watcher) source(l *link, source *plan.Source) Source {
 		if checkpoint.Newest != shuffle.Never {
 			p.EventTime = new(millis(checkpoint.Newest))
 		}
-		longAgo := s.at.Add(-w.patience)
-		overdue, known := l.overdue(id)
+		longAgo := s.at.Add(-w.stallAfter)
+		overdue, known := conn.overdue(id)
 		if !known {
 			overdue = p.Lag > smallSourceLag && checkpoint.Newest < longAgo.UnixNano()
 		}
-		p.Condition = p.condition(s.extent(id), overdue, longAgo.UnixMilli())
+		p.Condition = p.condition(s.offsetRange(id), overdue, longAgo.UnixMilli())
 		out.Partitions = append(out.Partitions, p)
 	}
 	return out
 }
 
-func (p Partition) condition(e extent, overdue bool, longAgo int64) Condition {
+func (p Partition) condition(e offsetRange, overdue bool, longAgo int64) Condition {
 	switch {
 	case p.Owner == "":
 		return Unassigned

@@ -48,15 +48,15 @@ func (p Partition) idleAt() int64 {
 	return p.Heard + p.source.Idle.Milliseconds()
 }
 
-// troubled partitions hold time back whatever the others do.
-func (p Partition) troubled() bool {
+// holdsTimeBack reports that the partition holds time back whatever the others do.
+func (p Partition) holdsTimeBack() bool {
 	return slices.Contains([]Condition{Unassigned, Leaderless, Behind, Blocked}, p.Condition)
 }
 
 func byWatermark(a, b Partition) int { return cmp.Compare(a.watermark(), b.watermark()) }
 
 // waitOf follows the shards' rules for event time, which docs/time.md states, from the partitions' positions.
-func waitOf(window plan.Window, partitions []Partition, now time.Time, patience time.Duration) Wait {
+func waitOf(window plan.Window, partitions []Partition, now time.Time, stallAfter time.Duration) Wait {
 	newest, drained := int64(shuffle.Never), int64(shuffle.Never)
 	for _, p := range partitions {
 		newest, drained = max(newest, p.checkpoint.Newest), max(drained, cmp.Or(p.checkpoint.Ended, shuffle.Never))
@@ -70,7 +70,7 @@ func waitOf(window plan.Window, partitions []Partition, now time.Time, patience 
 	}
 	active := slices.DeleteFunc(slices.Clone(partitions), func(p Partition) bool { return p.Condition == Idle })
 	slices.SortStableFunc(active, byWatermark)
-	if len(active) == 0 || !active[0].troubled() {
+	if len(active) == 0 || !active[0].holdsTimeBack() {
 		if newest == shuffle.Never {
 			return Wait{State: NoInput}
 		} else if newest <= drained {
@@ -83,7 +83,7 @@ func waitOf(window plan.Window, partitions []Partition, now time.Time, patience 
 	if len(active) > 0 {
 		at = active[0].watermark()
 	}
-	wait, end := Wait{State: Open}, plan.Shift(at, patience)
+	wait, end := Wait{State: Open}, plan.Shift(at, stallAfter)
 	if window.Fixed() && at != shuffle.Never {
 		if drained != shuffle.Never {
 			_, closed := window.Last(drained)
@@ -91,16 +91,16 @@ func waitOf(window plan.Window, partitions []Partition, now time.Time, patience 
 		}
 		var start int64
 		start, end = window.First(at)
-		if wait.Window = &[2]int64{millis(start), millis(end)}; start > newest && (len(active) == 0 || !active[0].troubled()) {
+		if wait.Window = &[2]int64{millis(start), millis(end)}; start > newest && (len(active) == 0 || !active[0].holdsTimeBack()) {
 			return Wait{State: Closed}
 		}
 	}
 	switch {
-	case len(active) > 0 && holds(active[0], leader, end, now, patience):
+	case len(active) > 0 && holds(active[0], leader, end, now, stallAfter):
 		holder := active[0]
 		wait.State, wait.Source, wait.Partition = Held, holder.source.Name, holder.Index
 		for _, p := range active[1:] {
-			if p.watermark() < end && holds(p, leader, end, now, patience) {
+			if p.watermark() < end && holds(p, leader, end, now, stallAfter) {
 				wait.Others++
 			}
 		}
@@ -110,7 +110,7 @@ func waitOf(window plan.Window, partitions []Partition, now time.Time, patience 
 		if holder.Condition == Empty || holder.Condition == Silent {
 			wait.Until = holder.idleAt()
 		}
-	case wait.Window != nil && !slices.ContainsFunc(active, func(p Partition) bool { return p.Condition == Live || p.troubled() }):
+	case wait.Window != nil && !slices.ContainsFunc(active, func(p Partition) bool { return p.Condition == Live || p.holdsTimeBack() }):
 		wait.State, wait.Source, wait.Partition = Quiet, leader.source.Name, leader.Index
 		wait.Until = leader.Heard + millis(end) - millis(leader.watermark())
 		for _, p := range active {
@@ -125,14 +125,14 @@ func waitOf(window plan.Window, partitions []Partition, now time.Time, patience 
 }
 
 // holds reports whether p keeps a window open for longer than partitions always differ by.
-func holds(p, leader Partition, end int64, now time.Time, patience time.Duration) bool {
+func holds(p, leader Partition, end int64, now time.Time, stallAfter time.Duration) bool {
 	switch {
-	case p.troubled():
+	case p.holdsTimeBack():
 		return true
 	case p.Condition == Empty:
-		return p.Heard != 0 && now.Sub(time.UnixMilli(p.Heard)) > patience
+		return p.Heard != 0 && now.Sub(time.UnixMilli(p.Heard)) > stallAfter
 	case p.Condition == Live:
-		return leader.watermark() >= end && leader.watermark() >= plan.Shift(p.watermark(), patience)
+		return leader.watermark() >= end && leader.watermark() >= plan.Shift(p.watermark(), stallAfter)
 	}
 	return leader.watermark() >= end
 }

@@ -53,7 +53,7 @@ func TestWaits(t *testing.T) {
 		for i := range c.partitions {
 			c.partitions[i].Index = int32(i)
 		}
-		got := waitOf(plan.Window{Unit: plan.Nanoseconds, Length: int64(time.Minute)}, c.partitions, time.Unix(1000, 0), leastPatience)
+		got := waitOf(plan.Window{Unit: plan.Nanoseconds, Length: int64(time.Minute)}, c.partitions, time.Unix(1000, 0), leastStallAfter)
 		if !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s: got %+v in %v, want %+v in %v", c.name, got, got.Window, c.want, c.want.Window)
 		}

@@ -1,7 +1,7 @@
 // Package watch works out, from Kafka alone, what a job is doing on all its instances. It feeds the page.
 //
 // It has no loop of its own: it asks Kafka only when it is asked, shares each answer among all who ask at
-// about that time, and hangs up when nobody does.
+// about that time, and disconnects when nobody does.
 package watch
 
 import (
@@ -23,11 +23,11 @@ import (
 )
 
 const (
-	freshFor      = 700 * time.Millisecond // a little under the page's pace
-	askTimeout    = 3 * time.Second
-	hangUpAfter   = time.Minute
-	readerBytes   = 1 << 20
-	leastPatience = 5 * time.Second
+	freshFor        = 700 * time.Millisecond // a little under the page's pace
+	askTimeout      = 3 * time.Second
+	closeIdleAfter  = time.Minute
+	readerBytes     = 1 << 20
+	leastStallAfter = 5 * time.Second
 )
 
 // ErrNoSuchNode is for a name that the job does not write.
@@ -47,45 +47,45 @@ type Watcher struct {
 	group   string
 	graph   []Node
 	sources []plan.Source // copies, since "weir dev" raises the job's lateness while it reads files
-	// patience is how long a partition may show no progress before that is worth a word.
-	patience time.Duration
+	// stallAfter is how long a partition may show no progress before that is reported.
+	stallAfter time.Duration
 
-	life   context.Context
-	end    context.CancelFunc
-	mu     sync.Mutex
-	link   *link // nil while nobody is watching
-	hangUp *time.Timer
+	life       context.Context
+	end        context.CancelFunc
+	mu         sync.Mutex
+	connection *connection // nil while nobody is watching
+	hangUp     *time.Timer
 }
 
-// A link is the connections, and all that has been learnt through them.
-type link struct {
+// A connection is the Kafka clients, and all that has been cached from them.
+type connection struct {
 	cluster *kafka.Cluster
 	admin   *kadm.Client
 	reader  *fetch.Reader
 	reads   uint64
 	opened  time.Time
 
-	survey   *survey
-	failure  error // of the last survey
-	surveyed time.Time
-	older    [2]*survey // see overdue
+	snapshot   *snapshot
+	failure    error // of the last snapshot
+	snapshotAt time.Time
+	older      [2]*snapshot // see overdue
 
-	counts     map[string]int64 // the records that each written topic has taken since the link was opened
+	counts     map[string]int64 // the records that each written topic has taken since the connection was opened
 	countAfter time.Time        // a failure to read them is not repeated before
 
-	rows    map[string]*digest[Rows]
-	alerts  map[string]*digest[Alert]
-	rejects digest[Rejects]
+	rows    map[string]*cachedSummary[Rows]
+	alerts  map[string]*cachedSummary[Alert]
+	rejects cachedSummary[Rejects]
 }
 
 // New connects to nothing yet.
 func New(job *plan.Job, o Options) *Watcher {
-	w := &Watcher{job: job, options: o, group: o.Prefix + job.Name, graph: graphOf(job, o.Prefix), patience: max(leastPatience, 3*o.CommitInterval)}
+	w := &Watcher{job: job, options: o, group: o.Prefix + job.Name, graph: graphOf(job, o.Prefix), stallAfter: max(leastStallAfter, 3*o.CommitInterval)}
 	for _, source := range job.Sources {
 		w.sources = append(w.sources, *source)
 	}
 	w.life, w.end = context.WithCancel(context.Background())
-	w.hangUp = time.AfterFunc(hangUpAfter, w.disconnect)
+	w.hangUp = time.AfterFunc(closeIdleAfter, w.disconnect)
 	return w
 }
 
@@ -99,16 +99,16 @@ func (w *Watcher) disconnect() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.hangUp.Stop()
-	if l := w.link; l != nil {
-		l.reader.Close()
-		l.admin.Close()
-		l.cluster.Close()
+	if conn := w.connection; conn != nil {
+		conn.reader.Close()
+		conn.admin.Close()
+		conn.cluster.Close()
 	}
-	w.link = nil
+	w.connection = nil
 }
 
-// ask calls use with a fresh survey. Its context is not the asker's, because others share what it finds.
-func (w *Watcher) ask(use func(context.Context, *link)) error {
+// ask calls use with a fresh snapshot. Its context is not the asker's, because others share what it finds.
+func (w *Watcher) ask(use func(context.Context, *connection)) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	ctx, cancel := context.WithTimeout(w.life, askTimeout)
@@ -116,21 +116,21 @@ func (w *Watcher) ask(use func(context.Context, *link)) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if w.link == nil {
+	if w.connection == nil {
 		if err := w.connect(ctx); err != nil {
 			return fmt.Errorf("no broker answers: %w", err)
 		}
 	}
-	w.hangUp.Reset(hangUpAfter)
-	l := w.link
-	if time.Since(l.surveyed) > freshFor {
-		l.failure = w.refresh(ctx, l)
-		l.surveyed = time.Now()
+	w.hangUp.Reset(closeIdleAfter)
+	conn := w.connection
+	if time.Since(conn.snapshotAt) > freshFor {
+		conn.failure = w.refresh(ctx, conn)
+		conn.snapshotAt = time.Now()
 	}
-	if l.failure == nil {
-		use(ctx, l)
+	if conn.failure == nil {
+		use(ctx, conn)
 	}
-	return l.failure
+	return conn.failure
 }
 
 func (w *Watcher) connect(ctx context.Context) error {
@@ -150,23 +150,23 @@ func (w *Watcher) connect(ctx context.Context) error {
 		cluster.Close()
 		return err
 	}
-	w.link = &link{
+	w.connection = &connection{
 		cluster: cluster, admin: admin, reader: reader, opened: time.Now(),
-		counts: map[string]int64{}, rows: map[string]*digest[Rows]{}, alerts: map[string]*digest[Alert]{},
+		counts: map[string]int64{}, rows: map[string]*cachedSummary[Rows]{}, alerts: map[string]*cachedSummary[Alert]{},
 	}
 	return nil
 }
 
-func (w *Watcher) refresh(ctx context.Context, l *link) error {
-	s, err := w.takeSurvey(ctx, l)
+func (w *Watcher) refresh(ctx context.Context, conn *connection) error {
+	s, err := w.takeSnapshot(ctx, conn)
 	if err != nil {
 		return fmt.Errorf("asking Kafka about the job: %w", err)
 	}
-	if l.older[1] == nil || s.at.Sub(l.older[1].at) > w.patience/2 {
-		l.older = [2]*survey{l.older[1], s}
+	if conn.older[1] == nil || s.at.Sub(conn.older[1].at) > w.stallAfter/2 {
+		conn.older = [2]*snapshot{conn.older[1], s}
 	}
-	l.countRows(ctx, w.written(), cmp.Or(l.survey, s), s)
-	l.survey = s
+	conn.countRows(ctx, w.written(), cmp.Or(conn.snapshot, s), s)
+	conn.snapshot = s
 	return nil
 }
 

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kfake"
+
 	"github.com/weir/weir/kafka/embedded"
 )
 
@@ -22,6 +24,17 @@ func Brokers(t testing.TB) []string {
 	}
 	t.Cleanup(broker.Close)
 	return []string{broker.Addr()}
+}
+
+// StartFake makes the test parallel, and starts brokers whose faults it controls.
+func StartFake(t *testing.T, opts ...kfake.Opt) *kfake.Cluster {
+	t.Parallel()
+	fake, err := kfake.NewCluster(opts...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(fake.Close)
+	return fake
 }
 
 // Prefix returns a new prefix for topics and groups, so that tests can share a cluster.

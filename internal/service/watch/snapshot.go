@@ -16,35 +16,38 @@ import (
 	"github.com/weir/weir/kafka"
 )
 
-// A survey is what Kafka says of a job at one moment, without any record being read.
-type survey struct {
+// A snapshot is what Kafka says of a job at one moment, without any record being read.
+type snapshot struct {
 	at          time.Time
-	topics      map[string][]extent // by partition; a topic that does not exist has none
+	topics      map[string][]offsetRange // by partition; a topic that does not exist has none
 	checkpoints map[kafka.Partition]engine.Checkpoint
 	owners      map[kafka.Partition]string
 	instances   []Instance
 	group       string // its state
 }
 
-// An extent is the offsets that a partition holds. Transactions are open between stable and end.
-type extent struct {
+// An offsetRange is the offsets that a partition holds. Transactions are open between stable and end.
+type offsetRange struct {
 	start, stable, end int64
 	known              bool // false while it has no leader
 }
 
-func (w *Watcher) takeSurvey(ctx context.Context, l *link) (*survey, error) {
+func (w *Watcher) takeSnapshot(ctx context.Context, conn *connection) (*snapshot, error) {
 	names := append(w.written(), w.group+plan.ShuffleSuffix)
 	for _, source := range w.job.Sources {
 		names = append(names, w.options.Prefix+source.Topic)
 	}
-	s := &survey{topics: map[string][]extent{}, owners: map[kafka.Partition]string{}}
+	s := &snapshot{topics: map[string][]offsetRange{}, owners: map[kafka.Partition]string{}}
 	var starts, stables, ends kadm.ListedOffsets
 	var asking errgroup.Group
-	asking.Go(func() (err error) { starts, err = evenIfPartial(l.admin.ListStartOffsets(ctx, names...)); return })
-	asking.Go(func() (err error) { stables, err = evenIfPartial(l.admin.ListCommittedOffsets(ctx, names...)); return })
-	asking.Go(func() (err error) { ends, err = evenIfPartial(l.admin.ListEndOffsets(ctx, names...)); return })
-	asking.Go(func() (err error) { s.checkpoints, err = engine.Checkpoints(ctx, l.cluster, w.group); return })
-	asking.Go(func() error { return s.describeGroup(ctx, l.admin, w.group) })
+	asking.Go(func() (err error) { starts, err = evenIfPartial(conn.admin.ListStartOffsets(ctx, names...)); return })
+	asking.Go(func() (err error) {
+		stables, err = evenIfPartial(conn.admin.ListCommittedOffsets(ctx, names...))
+		return
+	})
+	asking.Go(func() (err error) { ends, err = evenIfPartial(conn.admin.ListEndOffsets(ctx, names...)); return })
+	asking.Go(func() (err error) { s.checkpoints, err = engine.Checkpoints(ctx, conn.cluster, w.group); return })
+	asking.Go(func() error { return s.describeGroup(ctx, conn.admin, w.group) })
 	if err := asking.Wait(); err != nil {
 		return nil, err
 	}
@@ -53,16 +56,16 @@ func (w *Watcher) takeSurvey(ctx context.Context, l *link) (*survey, error) {
 		if end.Partition < 0 {
 			return
 		}
-		extents := s.topics[end.Topic]
-		for int(end.Partition) >= len(extents) {
-			extents = append(extents, extent{})
+		ranges := s.topics[end.Topic]
+		for int(end.Partition) >= len(ranges) {
+			ranges = append(ranges, offsetRange{})
 		}
 		start, hasStart := starts.Lookup(end.Topic, end.Partition)
 		stable, hasStable := stables.Lookup(end.Topic, end.Partition)
 		if hasStart && hasStable && cmp.Or(start.Err, stable.Err, end.Err) == nil {
-			extents[end.Partition] = extent{start.Offset, max(stable.Offset, start.Offset), max(end.Offset, stable.Offset), true}
+			ranges[end.Partition] = offsetRange{start.Offset, max(stable.Offset, start.Offset), max(end.Offset, stable.Offset), true}
 		}
-		s.topics[end.Topic] = extents
+		s.topics[end.Topic] = ranges
 	})
 	return s, nil
 }
@@ -75,7 +78,7 @@ func evenIfPartial(listed kadm.ListedOffsets, err error) (kadm.ListedOffsets, er
 	return listed, err
 }
 
-func (s *survey) describeGroup(ctx context.Context, admin *kadm.Client, name string) error {
+func (s *snapshot) describeGroup(ctx context.Context, admin *kadm.Client, name string) error {
 	described, err := admin.DescribeGroups(ctx, name)
 	if err := cmp.Or(err, described.Error()); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return err
@@ -96,24 +99,24 @@ func (s *survey) describeGroup(ctx context.Context, admin *kadm.Client, name str
 	return nil
 }
 
-func (s *survey) extent(p kafka.Partition) extent {
-	if extents := s.topics[p.Topic]; int(p.Index) < len(extents) {
-		return extents[p.Index]
+func (s *snapshot) offsetRange(p kafka.Partition) offsetRange {
+	if ranges := s.topics[p.Topic]; int(p.Index) < len(ranges) {
+		return ranges[p.Index]
 	}
-	return extent{}
+	return offsetRange{}
 }
 
 // lag counts the offsets that could have been read, and were not.
-func (s *survey) lag(p kafka.Partition) int64 {
-	e := s.extent(p)
+func (s *snapshot) lag(p kafka.Partition) int64 {
+	e := s.offsetRange(p)
 	return max(e.stable-max(s.checkpoints[p].Offset, e.start), 0)
 }
 
 // overdue reports whether records that were there some seconds ago are still unread. Some lag is
-// normal at any moment, and how much depends on the rate, so it takes an earlier survey to tell.
-func (l *link) overdue(p kafka.Partition) (overdue, known bool) {
-	if l.older[0] == nil {
+// normal at any moment, and how much depends on the rate, so it takes an earlier snapshot to tell.
+func (conn *connection) overdue(p kafka.Partition) (overdue, known bool) {
+	if conn.older[0] == nil {
 		return false, false
 	}
-	return l.survey.lag(p) > 0 && l.survey.checkpoints[p].Offset < l.older[0].extent(p).stable, true
+	return conn.snapshot.lag(p) > 0 && conn.snapshot.checkpoints[p].Offset < conn.older[0].offsetRange(p).stable, true
 }
