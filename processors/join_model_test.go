@@ -435,3 +435,15 @@ func TestARowWithManyPartnersTakesManyCommitsAndSurvivesRestarts(t *testing.T) {
 	}
 	sameLines(t, "rows", r.written, want)
 }
+
+func TestAJoinSaysWhatBoundsItsState(t *testing.T) {
+	for want, m := range map[string]joinModel{
+		"each left row for 1m, and each right row until the watermark has passed it":     {Reach: [2]int{60, -5}},
+		"each left row until l_until, and each right row for 5s, but only until r_until": {Reach: [2]int{forever, 5}, Until: [2]bool{true, true}},
+		"": {Reach: [2]int{5, forever}},
+	} {
+		if got := twoSided(t, true, false, m.operator).Stages[1].Operator().(*join.Operator).Bound(); got != want {
+			t.Errorf("%+v: got %q, want %q", m, got, want)
+		}
+	}
+}

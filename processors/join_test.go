@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 )
 
 type joinRow struct{ second, key, n int }
@@ -90,4 +91,15 @@ func TestAJoinStoresItsRecentRowsInBlocksAndOnlyTheRestByKey(t *testing.T) {
 	if ample, scarce := stored(1<<20), stored(64<<10); ample > 10 || scarce < 800 {
 		t.Errorf("a thousand rows take %d keys with ample memory, and %d with little", ample, scarce)
 	}
+}
+
+// Both rows of key a expire at one moment, and the row of key b has made the log's timer the first.
+func TestAStragglerIsNotGivenAloneIfItsPartnerWasQueuedBehindIt(t *testing.T) {
+	r := newRig(t, withStreams("", signed+`  pairs: {from: asks, steps: [{join: {with: bids, by: [k], within: 5s, kind: left}}]}`))
+	r.read(0, "100,b,-1")
+	r.idle(0, time.Second)
+	r.read(1, "100,a,-2", "107,,")
+	r.read(0, "100,a,2")
+	r.both(200)
+	r.expect("pairs k:a n:2 bids_n:-2")
 }

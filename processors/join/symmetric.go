@@ -79,9 +79,10 @@ func (j *symmetric) Row(it exchange.Item) operator.Status {
 		j.SetTimer(j.due(now), logTimer, nil)
 	}
 	log.add(it, hash, paired)
-	// A log that was opened with less memory than it had shrinks a little with each row.
+	// A log that was opened with less memory than it had shrinks a little with each row. The queue counts too,
+	// since a straggler may have joined it while this row had yielded.
 	for least := log.size - 2*(it.Size()+logRowOverhead); log.overfull() && log.size > least; {
-		if old, unmatched := j.takeOldest(); j.reach(old.Time()) >= min(now, j.LateBefore()) {
+		if old, unmatched := j.takeOldest(); j.reach(old.Time()) >= min(now, j.LateBefore(), j.Next()) {
 			log.newestFiled = old.Time()
 			j.file(old, unmatched)
 		}

@@ -106,7 +106,8 @@ func (j *symmetric) settle(it exchange.Item, unmatched bool) {
 	if alone {
 		j.give.single(it, j.reach(it.Time()), false)
 	}
-	if j.reach(it.Time()) >= j.LateBefore() {
+	// A straggler of this row's time expires at this moment too, and may have yet to look for its partners.
+	if j.reach(it.Time()) >= j.LateBefore() || it.Time() <= j.newestStraggler {
 		j.setAside(it, alone)
 	}
 }
