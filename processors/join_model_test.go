@@ -396,12 +396,15 @@ func TestARowThatWaitsForItsOwnTimeIsGivenInASilence(t *testing.T) {
 
 // The count of commits of one size stands for the work that is done.
 func TestTheWorkOfAJoinFollowsTheRowsWithinReach(t *testing.T) {
-	for name, m := range map[string]joinModel{
-		"rows that end by themselves":     {Reach: [2]int{forever, 0}, Until: [2]bool{true}, Condition: true},
-		"partners that are much earlier":  {Reach: [2]int{301, -300}},
-		"a semi join that keeps all rows": {Reach: [2]int{forever, forever}, Wanted: join.OnlyMatched},
+	for name, model := range map[string]func(seconds int) joinModel{
+		"rows that end by themselves": func(int) joinModel {
+			return joinModel{Reach: [2]int{forever, 0}, Until: [2]bool{true}, Condition: true}
+		},
+		"partners that are much earlier":  func(seconds int) joinModel { return joinModel{Reach: [2]int{seconds/2 + 1, -seconds / 2}} },
+		"a semi join that keeps all rows": func(int) joinModel { return joinModel{Reach: [2]int{forever, forever}, Wanted: join.OnlyMatched} },
 	} {
 		commits := func(seconds int) (n int) {
+			m := model(seconds)
 			r := openRig(t, setup{shards: 1}, twoSided(t, false, m.Wanted != join.Pairs, m.operator))
 			lines := []string{"1,,1,5,99999,"}
 			for second := 1; second <= seconds; second++ {

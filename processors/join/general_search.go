@@ -55,7 +55,7 @@ func (g *general) search(s *search) operator.Status {
 		}
 		rows.save()
 		if more {
-			g.Cursor = s.position.encode()
+			g.Cursor = s.encode()
 			return operator.Again
 		}
 		s.place, s.bookmark = s.place+1, bookmark{}

@@ -156,7 +156,7 @@ func (k *rowsByKey) dropOldest(it exchange.Item) {
 
 // sweep loads a key, and drops its first rows while they are expired and the commit has room.
 // It returns the time of the oldest first row that is left.
-func (k *rowsByKey) sweep(key []byte, expired func(t int64) bool) (oldest int64, any bool) {
+func (k *rowsByKey) sweep(key []byte, expired func(t int64) bool) (oldest int64, remains bool) {
 	k.load(key)
 	oldest = shuffle.Forever
 	dropped := false

@@ -45,7 +45,7 @@ func (j *symmetric) Timer(it exchange.Item) {
 	case it.Side == stragglerTimer:
 		j.expireStraggler(it)
 	case j.inner:
-		if oldest, any := j.filed.sweep(it.Key, func(t int64) bool { return j.expired(t, it.Time()) }); any {
+		if oldest, remains := j.filed.sweep(it.Key, func(t int64) bool { return j.expired(t, it.Time()) }); remains {
 			j.setExpiry(it, oldest)
 		}
 	default:

@@ -73,7 +73,7 @@ func (j *symmetric) setAside(it exchange.Item, alone bool) {
 }
 
 func (j *symmetric) sweepAside(timer exchange.Item) {
-	if oldest, any := j.aside.sweep(timer.Key, func(t int64) bool { return j.asideUntil(t) <= timer.Time() }); any {
+	if oldest, remains := j.aside.sweep(timer.Key, func(t int64) bool { return j.asideUntil(t) <= timer.Time() }); remains {
 		j.SetTimer(max(j.asideUntil(oldest), timer.Time()), asideTimer, timer.Key)
 	}
 }
