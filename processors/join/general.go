@@ -123,7 +123,9 @@ func (g *general) expiry(side int, h heldRow) int64 {
 	if g.owed(side, h) {
 		return h.end
 	}
-	return plan.Shift(h.end, 1+h.end/4-h.time/4)
+	// Searches pass over it meanwhile, so the wait is a quarter of the time in which it was within their reach.
+	reached := min(plan.Shift(h.time, -min(g.spec.Reach[1-side], 0)), h.end)
+	return plan.Shift(h.end, 1+h.end/4-reached/4)
 }
 
 // removal is when an expired row needs a timer. By then no straggler can reach it.
