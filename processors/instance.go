@@ -24,9 +24,16 @@ type instance struct {
 }
 
 func (in *instance) Number() int32             { return in.shard.number }
-func (in *instance) Now() progress.Reading     { return in.shard.clocks.Read(in.op.inputs) }
 func (in *instance) Sources() progress.Reading { return in.shard.clocks.Sources(in.op.sources...) }
 func (in *instance) Results() *record.Results  { return in.shard.results }
+
+func (in *instance) Now() progress.Reading {
+	now := in.shard.clocks.Read(in.op.inputs)
+	if in.op.awaitsEnd && now.Watermark != shuffle.Forever {
+		now.Watermark, now.Floor, now.Running = shuffle.Never, shuffle.Never, shuffle.Never
+	}
+	return now
+}
 
 func (in *instance) Spans() []shuffle.Span {
 	spans, err := shuffle.ReadSpans(in.shard.spans)

@@ -36,11 +36,12 @@ type Program struct {
 // prepared is an operator, with what follows from its place in the job.
 type prepared struct {
 	operator.Operator
-	env     *operator.Env
-	timing  plan.Timing
-	inputs  progress.Inputs
-	sources []*plan.Source // all that are upstream
-	awaited bool           // another operator waits for its progress
+	env       *operator.Env
+	timing    plan.Timing
+	inputs    progress.Inputs
+	sources   []*plan.Source // all that are upstream
+	awaitsEnd bool           // its rows come in no order of time
+	awaited   bool           // another operator waits for its progress
 }
 
 // NewProgram prepares a job. Its tables may go on changing.
@@ -51,7 +52,7 @@ func NewProgram(job *plan.Job, run plan.Run, tables table.Tables) *Program {
 			continue
 		}
 		op := stage.Origin.(operator.Operator)
-		o := &prepared{Operator: op, env: &operator.Env{Env: p.Env, Stage: stage}, timing: op.Timing(), inputs: progress.InputsOf(stage), sources: stage.Sources()}
+		o := &prepared{Operator: op, env: &operator.Env{Env: p.Env, Stage: stage}, timing: op.Timing(), inputs: progress.InputsOf(stage), sources: stage.Sources(), awaitsEnd: stage.AwaitsEnd()}
 		o.env.KnownLateBefore.Store(shuffle.Never)
 		senders := stage.Senders()
 		for _, earlier := range p.operators {
@@ -102,10 +103,10 @@ func (p *Program) NextClose(source *plan.Source, newest int64, silence time.Dura
 		holds := now <= reach[o.env.Stage.Index]
 		switch t := o.timing; {
 		case t.Timeless || !slices.Contains(o.sources, source):
-		case t.Window.Fixed() && holds:
+		case t.Window.Fixed() && t.Window != plan.Moment && holds:
 			_, end := t.Window.First(now)
 			at = min(at, end)
-		case !t.Window.Fixed() && (holds || t.Timers):
+		case holds || t.Timers && !t.Window.Fixed():
 			at = min(at, plan.Shift(now, silenceTick))
 		}
 	}

@@ -21,8 +21,8 @@ func (l *loader) buildAlert(n *node) {
 	from := l.required(body, "from")
 	in, watched := l.rowsOf(n, from, "from"), n.input
 	n.to = body.get("to")
-	if !in.partial && (watched.report == nil || !watched.report.Window.Fixed()) {
-		l.Errorf(from, "an alert reads a report with fixed windows, and %s is not one", watched)
+	if !in.partial && (watched.report == nil || !watched.report.Window.Fixed() || watched.report.Window == plan.Moment) {
+		l.Errorf(from, "an alert reads a report or a view that groups by fixed windows, and %s is not one", watched)
 		in = l.unknownRows(n)
 	}
 	when := l.condition(l.required(body, "when"), "when", &in)
@@ -36,6 +36,10 @@ func (l *loader) buildAlert(n *node) {
 	report := watched.report
 	by := report.Fields(nil)[plan.FirstResultSlot:]
 	for i := range by {
+		if !in.Has(by[i].Name) {
+			l.Errorf(from, "an alert tells groups apart by their columns, and %s does not select %s", watched, by[i].Name)
+			continue
+		}
 		by[i] = in.Fields[in.Index(by[i].Name)]
 	}
 	exchange := &plan.Exchange{Key: build.Refs(by)}

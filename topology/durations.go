@@ -34,24 +34,11 @@ func (l *loader) length(v *value, what string) (plan.Window, bool) {
 		l.Errorf(v, "%s must be a duration such as 1600ms, 30s, 5m, 1h, 1d or 1w, not %q", what, text)
 		return w, false
 	}
-	if w.Length > int64(maxDuration/usualLength(w.Unit)) {
+	if w.Length > int64(maxDuration/w.Unit.Usual()) {
 		l.Errorf(v, "%s is longer than %d years", what, maxYears)
 		return w, false
 	}
 	return w, true
-}
-
-func usualLength(unit plan.WindowUnit) time.Duration {
-	switch unit {
-	case plan.Days:
-		return day
-	case plan.Weeks:
-		return 7 * day
-	case plan.Months:
-		return 366 * day / 12
-	default:
-		return time.Nanosecond
-	}
 }
 
 // duration reads a fixed length of time, in which a day has 24 hours.
@@ -64,7 +51,7 @@ func (l *loader) duration(v *value, what string, byDefault time.Duration) time.D
 		l.Errorf(v, "%s cannot be in months, which only windows take", what)
 		return byDefault
 	}
-	return time.Duration(w.Length) * usualLength(w.Unit)
+	return w.Usual()
 }
 
 func (l *loader) positiveDuration(v *value, what string, byDefault time.Duration) time.Duration {

@@ -104,7 +104,8 @@ func (r *reportLoader) finish(n *node, having *expr.Expr) rows {
 	if r.order != nil {
 		at = r.rank(n, at)
 	}
-	at.Fields = r.result.Fields
+	start, end := build.WindowBounds(report.Window)
+	at.Fields, at.Times = r.result.Fields, map[string]build.Time{plan.WindowStart: start, plan.WindowEnd: end}
 	n.stream = at.Stream
 	if n.stream != nil {
 		n.stream.Final, n.stream.Fields, n.stream.KeyFields = true, at.Fields, r.outputKey()
@@ -114,7 +115,7 @@ func (r *reportLoader) finish(n *node, having *expr.Expr) rows {
 
 func (r *reportLoader) byFields() (by []expr.Field) {
 	for _, column := range r.report.By {
-		by = append(by, expr.Field{Name: column.Name, Type: column.Expr.Type(), Slot: column.Slot, Canonical: byCanonical(column.Expr)})
+		by = append(by, expr.Field{Name: column.Name, Type: column.Expr.Type(), Slot: column.Slot, Canonical: build.ByCanonical(column.Expr)})
 	}
 	return by
 }

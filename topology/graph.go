@@ -13,7 +13,7 @@ import (
 
 const maxNodes = 500
 
-// A node is a source, table, stream, report or alert while it is being loaded.
+// A node is a source, table, stream, report, view or alert while it is being loaded.
 type node struct {
 	kind       plan.NodeKind
 	name       string
@@ -88,6 +88,8 @@ func (l *loader) buildNode(n *node) {
 		l.buildReport(n)
 	case plan.TableNode:
 		l.buildTable(n)
+	case plan.ViewNode:
+		l.buildView(n)
 	case plan.AlertNode:
 		l.buildAlert(n)
 	}
@@ -112,7 +114,7 @@ func (l *loader) rowsOf(n *node, named *value, what string) rows {
 		l.Errorf(named, "the nodes form a cycle: %s", cycleFrom(n))
 	default:
 		input.isRead = true
-		if l.buildNode(input); input.report == nil || input.report.Window.Unit != plan.NoWindow {
+		if l.buildNode(input); !input.isChanging() {
 			return input.rows.then(input.rows.Rows)
 		}
 		l.Errorf(named, "%s has no window, so its rows are never final, and no node can read it", input)

@@ -69,11 +69,11 @@ type loader struct {
 
 func (l *loader) load(root *value) {
 	if root.Kind == yamltree.Empty {
-		l.Errorf(root, "the job is empty; it needs a name, sources, and streams or reports")
+		l.Errorf(root, "the job is empty; it needs a name, sources, and views, streams or reports")
 		return
 	}
 	job := l.object(withoutExtensions(root), root, "the job",
-		keys{known: "name timezone sources tables streams reports alerts"})
+		keys{known: "name timezone sources tables streams reports views alerts"})
 	if !job.valid {
 		return
 	}
@@ -84,9 +84,10 @@ func (l *loader) load(root *value) {
 	l.declare(plan.TableNode, job.get("tables"))
 	l.declare(plan.StreamNode, job.get("streams"))
 	l.declare(plan.ReportNode, job.get("reports"))
+	l.declare(plan.ViewNode, job.get("views"))
 	l.declare(plan.AlertNode, job.get("alerts"))
-	if job.get("streams") == nil && job.get("reports") == nil && !job.hasStrayKeys {
-		l.Errorf(root, "the job has no streams or reports, so it would write nothing")
+	if job.get("streams") == nil && job.get("reports") == nil && job.get("views") == nil && !job.hasStrayKeys {
+		l.Errorf(root, "the job has no views, streams or reports, so it would write nothing")
 	}
 
 	for _, n := range l.nodes {

@@ -5,18 +5,12 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/internal/lang/plan"
+	"github.com/weir/weir/topology/build"
 	"github.com/weir/weir/topology/yamltree"
-)
-
-const (
-	// Each aggregate takes room in every group, and a group has to fit one Kafka record.
-	maxAggregates = 1000
-	maxSketches   = 20 // estimates, and aggregates that collect values
 )
 
 // operatorPattern matches what looks more like an expression than a misspelt name.
@@ -25,12 +19,11 @@ var operatorPattern = regexp.MustCompile(`[()<>=+*/%|]`)
 // A reportLoader builds one report.
 type reportLoader struct {
 	*loader
-	report   *plan.Report
-	in       rows
-	result   rows           // what a name means outside an aggregate, so far
-	ahead    []string       // the columns still to come
-	slots    map[string]int // of the aggregates, overs and lags, by their Canonical
-	sketches int
+	report *plan.Report
+	in     rows
+	result rows           // what a name means outside an aggregate, so far
+	ahead  []string       // the columns still to come
+	slots  map[string]int // of the overs and lags, by their Canonical
 
 	passes []*pass
 	levels map[int]int // by slot: the passes before it has its value
@@ -142,10 +135,8 @@ func (r *reportLoader) addBy(name, written *value, e *expr.Expr) {
 		r.result.putBroken(name.Text)
 		return
 	}
-	r.report.By = append(r.report.By, r.addResult(name.Text, e, byCanonical(e)))
+	r.report.By = append(r.report.By, r.addResult(name.Text, e, build.ByCanonical(e)))
 }
-
-func byCanonical(e *expr.Expr) string { return "by(" + e.Canonical() + ")" }
 
 func (r *reportLoader) loadColumns(v *value) {
 	if !r.isFilled(v, yamltree.Map, "columns") {
@@ -213,24 +204,10 @@ func (r *reportLoader) explainUnknown(fault expr.Error) string {
 	}
 }
 
-// aggregateSlot gives all calls that compute the same thing one slot.
 func (r *reportLoader) aggregateSlot(written *value, a expr.Aggregate) int {
-	if slot, ok := r.slots[a.Canonical]; ok {
-		return slot
+	slot, fault := build.AddAggregate(r.report, a, r.newSlot)
+	if fault != "" {
+		r.Errorf(written, "%s", fault)
 	}
-	if a.Arg != nil && a.Arg.Type() == vec.Null {
-		r.Errorf(written, "the argument of %s is always null, so it has no type; cast it to one", a.Func)
-	}
-	if len(r.report.Aggregates) == maxAggregates {
-		r.Errorf(written, "a report has at most %d different aggregates", maxAggregates)
-	}
-	if a.Collects() || strings.HasPrefix(a.Func, "approx_") {
-		if r.sketches++; r.sketches == maxSketches+1 {
-			r.Errorf(written, "a report has at most %d different aggregates that are distinct, approx_, quantiles, modes or lists; put the rest in another", maxSketches)
-		}
-	}
-	slot := r.newSlot()
-	r.slots[a.Canonical] = slot
-	r.report.Aggregates = append(r.report.Aggregates, plan.Aggregate{Aggregate: a, Slot: slot})
 	return slot
 }

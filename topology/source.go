@@ -12,6 +12,7 @@ import (
 	"github.com/weir/weir/internal/format"
 	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/internal/lang/plan"
+	"github.com/weir/weir/topology/build"
 	"github.com/weir/weir/topology/yamltree"
 )
 
@@ -199,7 +200,7 @@ func (l *loader) loadTimeField(s *source, r *rows) {
 			field.Name, field.Type)
 		return
 	}
-	s.config.TimeField = field.Slot
+	s.config.TimeField, r.Times = field.Slot, map[string]build.Time{field.Canonical: build.EventTime}
 }
 
 func (l *loader) compileFormat(s *source) {

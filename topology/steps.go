@@ -125,11 +125,14 @@ func (s *streamLoader) loadJoin(v *value) {
 		Text:     fmt.Sprintf("%s join with %s by %s within %s", kind, with.Text, plan.Names(leftKey), plan.DurationText(within)),
 		Identity: fmt.Sprint("join ", kind, " ", int64(within)),
 	}, join.Spec{Reach: [2]time.Duration{within, within}, Outer: outer}))
-	r := left.then(build.Rows{Stage: stage, Depth: max(left.Depth, right.Depth) + 1})
+	r := left.then(build.Rows{Stage: stage, Depth: max(left.Depth, right.Depth) + 1, Times: map[string]build.Time{}})
 	r.partial = r.partial || len(right.broken) > 0
 	bring := func(side int, field expr.Field, name, how string) {
 		from[side].Fields = append(from[side].Fields, plan.Carried{Field: field, To: stage.Slots})
 		r.put(build.Give(stage, expr.Field{Name: name, Type: field.Type, Canonical: build.Derived(how, field.Canonical)}))
+		if t, ok := []rows{left, right}[side].Times[field.Canonical]; ok && !outer[1-side] {
+			r.Times[build.Derived(how, field.Canonical)] = t.Delayed(within)
+		}
 	}
 	for _, field := range left.Fields {
 		if i := slices.IndexFunc(rightKey, named(field.Name)); i >= 0 {

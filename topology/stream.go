@@ -102,7 +102,7 @@ func (s *streamLoader) loadSelect(v *value) {
 		return
 	}
 	kept := newRows(s.rows.Stage)
-	kept.Stream, kept.Depth = s.rows.Stream, s.rows.Depth
+	kept.Stream, kept.Depth, kept.Times = s.rows.Stream, s.rows.Depth, s.rows.Times
 	for _, item := range v.Items {
 		switch field, ok := s.field(item, "an item of select", &s.rows); {
 		case !ok:

@@ -24,7 +24,10 @@ func (l *loader) window(v *value) plan.Window {
 	}
 	w := l.windowLength(l.required(body, "size"), "window")
 	if every := body.get("every"); every != nil && body.get("size") != nil {
-		w = l.hopping(every, w, l.windowLength(every, "every"))
+		var err error
+		if w, err = w.Hopping(l.windowLength(every, "every")); err != nil {
+			l.Errorf(every, "%v", err)
+		}
 	}
 	if v := body.get("offset"); v != nil {
 		offset := l.duration(v, "offset", 0)
@@ -41,7 +44,7 @@ func (l *loader) window(v *value) plan.Window {
 
 func (l *loader) windowLength(v *value, what string) plan.Window {
 	w, ok := l.length(v, what)
-	if ok && time.Duration(w.Length)*usualLength(w.Unit) < time.Millisecond {
+	if ok && w.Usual() < time.Millisecond {
 		l.Errorf(v, "a window is at least 1ms long")
 		ok = false
 	}
@@ -49,28 +52,4 @@ func (l *loader) windowLength(v *value, what string) plan.Window {
 		return plan.Window{Unit: plan.Nanoseconds, Length: int64(time.Second)}
 	}
 	return w
-}
-
-// hopping counts a window's size in the unit of its step. Where that is a fixed length, a day has 24 hours.
-func (l *loader) hopping(at *value, size, every plan.Window) plan.Window {
-	whole, unit := time.Duration(size.Length)*usualLength(size.Unit), usualLength(every.Unit)
-	w := plan.Window{Unit: every.Unit, Length: int64(whole / unit), Every: every.Length, Zone: every.Zone}
-	pane := w.PaneLength()
-	switch {
-	case (size.Unit == plan.Months) != (every.Unit == plan.Months):
-		l.Errorf(at, "months differ in length, so size and every must both be in months, or neither")
-	case whole < time.Duration(every.Length)*unit:
-		l.Errorf(at, "every is longer than size, so some rows would be in no window")
-	case whole%unit != 0:
-		l.Errorf(at, "size must be a whole number of the days or weeks that every counts in")
-	case w.Length/pane > plan.MaxPanes:
-		l.Errorf(at, "a window may be made of at most %d panes, and this one has %d of %s; choose an every that is longer and divides size",
-			plan.MaxPanes, w.Length/pane, plan.Window{Unit: w.Unit, Length: pane})
-	case w.Every == w.Length:
-		w.Every = 0
-		return w
-	default:
-		return w
-	}
-	return size
 }

@@ -51,7 +51,7 @@ func newResults(g *groups) *results {
 	if report.Having != nil {
 		r.having = report.Having.Evaluator()
 	}
-	r.keyWriter, r.valueWriter = g.NewWriter(g.Stage, report.KeyFields(), nil), g.NewWriter(g.Stage, report.Fields(report.Columns), report.Output)
+	r.keyWriter, r.valueWriter = g.NewWriter(g.Stage, report.KeyFields(), nil), g.NewWriter(g.Stage, report.WrittenFields(), report.Output)
 	if g.Job.IsRead(g.Stage) {
 		r.passed = slices.Concat(g.Stage.Fields, report.AggregateFields())
 		slices.SortFunc(r.passed, func(a, b expr.Field) int { return a.Slot - b.Slot })

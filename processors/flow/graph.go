@@ -65,6 +65,8 @@ func NewGraph(env *batch.Env, tables table.Tables, halted *atomic.Bool) *Graph {
 			for number, edge := range origin.From {
 				g.Flow(edge.Stage).addBranch(f, edge, number)
 			}
+		case *plan.Retime:
+			g.Flow(origin.From.Stage).addRetime(f, origin)
 		case *plan.Expand:
 			g.Flow(origin.From.Stage).addExpand(f, origin)
 		}

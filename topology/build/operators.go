@@ -12,6 +12,7 @@ import (
 	"github.com/weir/weir/processors/dedupe"
 	"github.com/weir/weir/processors/exchange"
 	"github.com/weir/weir/processors/join"
+	"github.com/weir/weir/processors/once"
 	"github.com/weir/weir/processors/rank"
 	"github.com/weir/weir/processors/session"
 	"github.com/weir/weir/processors/user"
@@ -80,3 +81,6 @@ func Window(k plan.Keyed, spec window.Spec) plan.Operator {
 func Sessions(k plan.Keyed, gap time.Duration, startSlot, endSlot int) plan.Operator {
 	return &session.Operator{Keyed: keyed(k), Gap: gap, StartSlot: startSlot, EndSlot: endSlot}
 }
+
+// Once gives one row without fields. Its exchange brings it no rows, only event time.
+func Once(k plan.Keyed) plan.Operator { return &once.Operator{Keyed: keyed(k)} }

@@ -1,9 +1,11 @@
 package build
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 
+	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/flow"
@@ -15,6 +17,7 @@ type Rows struct {
 	Stream *plan.Stream // nil straight from the stage
 	Depth  int          // the stages above; it tells apart the fields of two steps that are alike
 	Fields []expr.Field
+	Times  map[string]Time // by Canonical, for the fields that follow event time; it is never changed
 }
 
 // Input returns where a stage or stream reads them.
@@ -79,7 +82,7 @@ func (r *Rows) Compute(name string, e *expr.Expr) expr.Field {
 
 // Carry adds a stage into which an edge brings all the fields of some rows.
 func (b *Builder) Carry(node string, origin plan.Origin, from Rows, edge *plan.Edge) Rows {
-	r := Rows{Stage: b.Stage(node, origin), Depth: from.Depth + 1}
+	r := Rows{Stage: b.Stage(node, origin), Depth: from.Depth + 1, Times: from.Times}
 	edge.Input = from.Input()
 	for _, field := range from.Fields {
 		carried := Give(r.Stage, field)
@@ -119,23 +122,45 @@ func Explode(name string, list *expr.Expr) (*plan.Expand, []expr.Field) {
 	}, []expr.Field{{Name: name, Type: list.Type().Item()}}
 }
 
+// Hop returns the expansion that makes a row for each window that holds a time.
+func Hop(w plan.Window, time *expr.Expr) (*plan.Expand, []expr.Field) {
+	return &plan.Expand{
+		Text: "repeats rows for windows of " + w.String(), Args: []*expr.Expr{time}, Identity: fmt.Sprint("hop ", w, w.Zone, time.Canonical()),
+		New: func() plan.Transform { return flow.Hop{Window: w} },
+	}, []expr.Field{{Name: plan.WindowStart, Type: vec.Time, Canonical: plan.WindowStart}, {Name: plan.WindowEnd, Type: vec.Time, Canonical: plan.WindowEnd}}
+}
+
 // Union adds the stage of all the rows of some inputs, whose fields are alike and in the same order.
 func (b *Builder) Union(node string, inputs []Rows) Rows {
+	return b.unite(node, inputs, func(i int) string { return inputs[i].Input().Node() })
+}
+
+// UnionInOrder is Union for inputs that only their places tell apart.
+func (b *Builder) UnionInOrder(node string, inputs []Rows) Rows {
+	return b.unite(node, inputs, strconv.Itoa)
+}
+
+func (b *Builder) unite(node string, inputs []Rows, name func(input int) string) Rows {
 	union := new(plan.Union)
-	r := Rows{Stage: b.Stage(node, union)}
+	r := Rows{Stage: b.Stage(node, union), Times: map[string]Time{}}
 	for _, in := range inputs {
 		union.From, r.Depth = append(union.From, &plan.Edge{Input: in.Input()}), max(r.Depth, in.Depth+1)
 	}
 	for place, field := range inputs[0].Fields {
 		var origins []string
+		t, isTimed := inputs[0].Times[field.Canonical]
 		for i, in := range inputs {
 			own := in.Fields[place]
+			other, ok := in.Times[own.Canonical]
+			t, isTimed = t.Or(other), isTimed && ok
 			union.From[i].Fields = append(union.From[i].Fields, plan.Carried{Field: own, To: r.Stage.Slots})
-			origins = append(origins, Derived("branch", in.Input().Node(), own.Canonical))
+			origins = append(origins, Derived("branch", name(i), own.Canonical))
 		}
 		slices.Sort(origins)
 		field.Canonical = Derived("union", origins...)
-		r.Fields = append(r.Fields, Give(r.Stage, field))
+		if r.Fields = append(r.Fields, Give(r.Stage, field)); isTimed {
+			r.Times[field.Canonical] = t
+		}
 	}
 	return r
 }

@@ -164,3 +164,6 @@ func cells(text string) int {
 	}
 	return n
 }
+
+// LineWithin returns the number of the line of an offset of a scalar's Text.
+func (f *File) LineWithin(v *Value, offset int) int { return f.lineNumber(v.place(f.text, offset)) }

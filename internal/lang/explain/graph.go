@@ -3,6 +3,7 @@ package explain
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -50,6 +51,13 @@ func Graph(job *plan.Job, prefix string) []*Node {
 		}
 		g.named[stage.Node].Work = append(g.named[stage.Node].Work, shared(job, stage)...)
 	}
+	for _, view := range job.Views {
+		n := g.named[view.Name]
+		n.Work = slices.Concat(summary(view), n.Work)
+		for i, work := range n.Work {
+			n.Work[i] = lineBreak.ReplaceAllString(work, " ")
+		}
+	}
 	for _, out := range job.Outputs {
 		if out.HasTopic() {
 			g.named[out.Node].Writes = prefix + out.Topic
@@ -57,6 +65,8 @@ func Graph(job *plan.Job, prefix string) []*Node {
 	}
 	return g.nodes
 }
+
+var lineBreak = regexp.MustCompile(`\s*\n\s*`)
 
 type graph struct {
 	nodes  []*Node
@@ -138,6 +148,22 @@ func shared(job *plan.Job, stage *plan.Stage) (lines []string) {
 		if len(users[w]) > 1 {
 			lines = append(lines, fmt.Sprintf("shares %s among %s", texts[w], strings.Join(users[w], ", ")))
 		}
+	}
+	return lines
+}
+
+// summary says what kind a view is, and what it keeps.
+func summary(view *plan.View) []string {
+	kind := "appending"
+	if view.Changing {
+		kind = "changing"
+	}
+	lines := []string{kind + ", key: " + plan.List(view.Key, strings.Clone, "none")}
+	for _, state := range view.State {
+		lines = append(lines, "keeps "+state)
+	}
+	if view.State == nil {
+		lines = append(lines, "keeps no state")
 	}
 	return lines
 }

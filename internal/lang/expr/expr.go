@@ -142,6 +142,13 @@ func (s Scope) IsAggregate(name string) bool {
 	return c.aggregates[standardName(name)].bind != nil
 }
 
+// Knows reports whether a name in lower case is a function's or an aggregate's.
+func (s Scope) Knows(name string) bool {
+	c := checker{scope: s, functions: functions(), aggregates: aggregateFunctions()}
+	c.addUsers()
+	return c.knows(standardName(name))
+}
+
 // Constant returns the value, as a vector of one row, if it is the same for all rows. Else it is nil.
 func (e *Expr) Constant() *vec.Vector { return e.root.constant }
 

@@ -30,6 +30,7 @@ type Job struct {
 	Stages  []*Stage  // each after those that it reads
 	Streams []*Stream // likewise
 	Reports []*Report
+	Views   []*View
 	Outputs []*Output // the written nodes, in the order of Nodes
 }
 
@@ -47,6 +48,7 @@ const (
 	TableNode  NodeKind = "table"
 	StreamNode NodeKind = "stream"
 	ReportNode NodeKind = "report"
+	ViewNode   NodeKind = "view"
 	AlertNode  NodeKind = "alert"
 )
 

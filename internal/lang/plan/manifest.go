@@ -87,6 +87,9 @@ func (j *Job) behaviour(m *Manifest) (parts []string) {
 		for _, a := range r.Aggregates {
 			add(a.Canonical)
 		}
+		for _, f := range r.Written {
+			add(f.Name, f.Canonical)
+		}
 		for _, c := range r.Columns {
 			add(c.Name, Canonical(c.Expr))
 		}
@@ -105,7 +108,7 @@ func (r *Report) Manifest(j *Job) ReportManifest {
 	}
 	w := r.Window
 	m := ReportManifest{
-		Name: r.Name, Revision: r.Revision,
+		Name: r.Name + r.Part, Revision: r.Revision,
 		Input:  Fingerprint(append(r.Input.Lineage(), j.Zone.String())...),
 		Where:  Fingerprint(Canonical(r.Where)),
 		By:     Fingerprint(by...),

@@ -42,6 +42,11 @@ type Report struct {
 	Passes    bool     // its updates go on to the streams that read it
 	LiveRanks *Stage   // that ranks its updates; else nil
 	Output    *Output  // nil unless it writes its rows itself
+
+	// A view's last grouping has the view's fields and key. Its others are Inner, and a Part tells them apart.
+	Written, Key []expr.Field
+	Inner        bool
+	Part         string
 }
 
 // The first slots of a batch of result rows. They are unused without a window.
@@ -80,8 +85,19 @@ const (
 	AlertState  = "alert_state"
 )
 
+// WrittenFields returns those of a row that the report writes itself.
+func (r *Report) WrittenFields() []expr.Field {
+	if r.Written != nil {
+		return r.Written
+	}
+	return r.Fields(r.Columns)
+}
+
 // KeyFields returns the window's start, if there is a window, and the by fields.
 func (r *Report) KeyFields() []expr.Field {
+	if r.Written != nil {
+		return r.Key
+	}
 	return slices.DeleteFunc(r.Fields(nil), func(f expr.Field) bool { return f.Slot == WindowEndSlot })
 }
 
@@ -115,6 +131,8 @@ func (r *Report) Describe() (lines []string) {
 	var keys []string
 	if r.Window.Session {
 		keys = append(keys, r.Window.String())
+	} else if r.Window == Moment {
+		keys = append(keys, "event time")
 	} else if r.Window.Fixed() {
 		keys = append(keys, "window "+r.Window.String())
 	}

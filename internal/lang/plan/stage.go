@@ -155,8 +155,8 @@ func (j *Job) Reach(newest func(*Source) int64) []int64 {
 		reach[i] = s.InputReach(reach)
 		if source := s.Source(); source != nil {
 			reach[i] = newest(source)
-		} else if op := s.Operator(); op != nil && reach[i] != math.MinInt64 {
-			reach[i] = op.Reach(reach[i])
+		} else if mover, ok := s.Origin.(interface{ Reach(int64) int64 }); ok && reach[i] != math.MinInt64 {
+			reach[i] = mover.Reach(reach[i])
 		}
 	}
 	return reach

@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
+	"iter"
 	"math"
 	"time"
 
@@ -34,6 +36,49 @@ type Window struct {
 
 // MaxPanes may make up a window: a week, every minute. A row can be in as many windows.
 const MaxPanes = 10_080
+
+// Moment is the window of the rows that share an event time, as the results of one earlier window do.
+var Moment = Window{Unit: Nanoseconds, Length: 1}
+
+// Usual returns the length of a unit when the clocks do not change.
+func (u WindowUnit) Usual() time.Duration {
+	const day = 24 * time.Hour
+	return map[WindowUnit]time.Duration{NoWindow: 1, Nanoseconds: 1, Days: day, Weeks: 7 * day, Months: 366 * day / 12}[u]
+}
+
+// Usual returns the length of a window when the clocks do not change.
+func (w Window) Usual() time.Duration { return time.Duration(w.Length) * w.Unit.Usual() }
+
+// Hopping returns windows of this size that start at every step, or else w and the reason.
+// It counts the size in the unit of the step. Where that is a fixed length, a day has 24 hours.
+func (w Window) Hopping(every Window) (Window, error) {
+	whole, unit := w.Usual(), every.Unit.Usual()
+	hop := Window{Unit: every.Unit, Length: int64(whole / unit), Every: every.Length, Zone: every.Zone}
+	switch pane := hop.PaneLength(); {
+	case (w.Unit == Months) != (every.Unit == Months):
+		return w, errors.New("months differ in length, so size and every must both be in months, or neither")
+	case whole < every.Usual():
+		return w, errors.New("every is longer than size, so some rows would be in no window")
+	case whole%unit != 0:
+		return w, errors.New("size must be a whole number of the days or weeks that every counts in")
+	case hop.Length/pane > MaxPanes:
+		return w, fmt.Errorf("a window may be made of at most %d panes, and this one has %d of %s; choose an every that is longer and divides size",
+			MaxPanes, hop.Length/pane, Window{Unit: hop.Unit, Length: pane})
+	case hop.Every == hop.Length:
+		hop.Every = 0
+	}
+	return hop, nil
+}
+
+// Holding lists the windows that hold t.
+func (w Window) Holding(t int64) iter.Seq2[int64, int64] {
+	return func(yield func(start, end int64) bool) {
+		last, _ := w.Last(t)
+		for start, end := w.First(t); yield(start, end) && start < last; end = w.add(start, w.Length) {
+			start = w.Next(start)
+		}
+	}
+}
 
 // Fixed reports whether the windows are the same for all groups.
 func (w Window) Fixed() bool { return w.Unit != NoWindow && !w.Session }

@@ -13,6 +13,7 @@ type checkCommand struct{ jobArgument }
 
 func (checkCommand) Help() string {
 	return `Every fault is listed at once, with its file, line and column. The exit code is then 2.
+A note points to each view whose state nothing bounds, and says what would.
 
 Example:
 
@@ -23,6 +24,11 @@ func (c checkCommand) Run(b *Build) error {
 	s, err := b.load(request{jobPath: c.Job})
 	if err != nil {
 		return err
+	}
+	for _, view := range s.job.Views {
+		for _, growth := range view.Growth {
+			notef("%s:%d: view %s: %s", c.Job, growth.Line, view.Name, display.Escape(growth.Text))
+		}
 	}
 	return s.printValid()
 }

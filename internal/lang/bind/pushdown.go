@@ -1,0 +1,147 @@
+package bind
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/lang/syntax"
+)
+
+// maxPushedTerms keeps a condition from growing without end as columns are replaced by their definitions.
+const maxPushedTerms = 200
+
+// filter applies conditions as early as gives the same rows.
+func (b *binder) filter(r Relation, conditions ...*syntax.Node) Relation {
+	for _, condition := range conditions {
+		for _, c := range syntax.Conjuncts(condition) {
+			r = b.push(r, c)
+		}
+	}
+	return r
+}
+
+func (b *binder) push(r Relation, c *syntax.Node) Relation {
+	through := func(from *From, c *syntax.Node) Relation {
+		from.Input = b.push(from.Input, c)
+		return r
+	}
+	switch r := r.(type) {
+	case *Filter:
+		if meetsState(r.Input) && !b.Check(c).Fallible() { // else the first may guard it
+			return through(&r.From, c)
+		}
+	case *Compute:
+		if below := Substitute(c, r.Definition); meetsState(r.Input) && (!(Set{}).Add(c)[r.Column] || below.Size(maxPushedTerms) <= maxPushedTerms && !IsConstant(r.Expr)) {
+			return through(&r.From, below)
+		}
+	case *Unnest:
+		if !(Set{}).Add(c)[r.Column] {
+			return through(&r.From, c)
+		}
+	case *Windows:
+		if read := (Set{}).Add(c); r.Window.Session && bareColumns(r.Keys).Covers(c) || !r.Window.Session && !read[r.Start] && !read[r.End] {
+			return through(&r.From, c)
+		}
+	case *Over:
+		if bareColumns(r.Partition).Gives(c) {
+			return through(&r.From, c)
+		}
+		b.keepFirst(r, c)
+	case *Join:
+		if b.pushIntoJoin(r, c) {
+			return r
+		}
+	}
+	return &Filter{From{r}, c}
+}
+
+// meetsState reports whether a condition that goes past a relation's filters and columns can save anything.
+func meetsState(r Relation) bool {
+	switch r := r.(type) {
+	case *Filter, *Compute:
+		return meetsState(r.Inputs()[0])
+	case *Join, *Over, *Windows, *Unnest:
+		return true
+	}
+	return false
+}
+
+func bareColumns(exprs []*syntax.Node) Set {
+	return Set{}.Add(slices.DeleteFunc(slices.Clone(exprs), func(e *syntax.Node) bool { return e.Kind != syntax.Bound })...)
+}
+
+// keepFirst notes a condition that leaves only the first ranks.
+func (b *binder) keepFirst(o *Over, c *syntax.Node) {
+	if c.Kind != syntax.Operator || len(o.Calls) != 1 || !slices.Contains([]string{"row_number", "rank", "dense_rank"}, o.Calls[0].Expr.Value) || len(c.Args) < 2 {
+		return
+	}
+	rank, limit, operator := c.Args[0], c.Args[len(c.Args)-1], c.Value
+	if limit.Kind == syntax.Bound {
+		rank, limit, operator = limit, rank, Mirrored[operator]
+	}
+	if rank.Kind != syntax.Bound || rank.Column != o.Calls[0].Column || !slices.Contains([]string{"=", "<", "<=", "between"}, operator) {
+		return
+	}
+	if value := b.Check(limit).Constant(); value != nil && value.Type == vec.Int && !value.IsNull(0) {
+		first := int(max(value.Ints[0], 1))
+		if operator == "<" {
+			first = max(first-1, 1)
+		}
+		if o.First == 0 || first < o.First {
+			o.First = first
+		}
+	}
+}
+
+// Mirrored has the comparison that holds when the operands change places.
+var Mirrored = map[string]string{"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+// pushIntoJoin takes a condition on a join's rows, if it can.
+func (b *binder) pushIntoJoin(j *Join, c *syntax.Node) bool {
+	switch {
+	case j.Kind == Inner && !j.AsOf:
+		b.addCondition(j, c)
+	case j.Kind != Right && j.Kind != Full && ColumnsOf(j.Sides[0]).Covers(c):
+		j.Sides[0] = b.push(j.Sides[0], c)
+	case j.Kind == Right && !j.AsOf && ColumnsOf(j.Sides[1]).Covers(c):
+		j.Sides[1] = b.push(j.Sides[1], c)
+	default:
+		return false
+	}
+	return true
+}
+
+// addCondition adds to a join's on, or filters the side that the condition reads if its rows count only in pairs.
+func (b *binder) addCondition(j *Join, c *syntax.Node) {
+	for _, c := range factor(c) {
+		switch {
+		case j.AsOf:
+			j.On = append(j.On, c)
+		case (j.Kind == Inner || j.Kind == Right || j.Kind == Semi) && ColumnsOf(j.Sides[0]).Covers(c):
+			j.Sides[0] = b.push(j.Sides[0], c)
+		case j.Kind != Right && j.Kind != Full && ColumnsOf(j.Sides[1]).Covers(c):
+			j.Sides[1] = b.push(j.Sides[1], c)
+		default:
+			j.On = append(j.On, c)
+		}
+	}
+}
+
+// factor returns what all the branches of an or demand, which may be a join's key, and then the whole.
+func factor(c *syntax.Node) []*syntax.Node {
+	branches := syntax.Disjuncts(c)
+	if len(branches) == 1 {
+		return branches
+	}
+	common := slices.DeleteFunc(syntax.Conjuncts(branches[0]), func(part *syntax.Node) bool {
+		return slices.ContainsFunc(branches[1:], func(branch *syntax.Node) bool {
+			return !slices.ContainsFunc(syntax.Conjuncts(branch), func(other *syntax.Node) bool { return syntax.Equal(part, other) })
+		})
+	})
+	return append(common, c)
+}
+
+func sortedColumns(s Set) []int { return slices.Sorted(maps.Keys(s)) }
+
+func sortedNames[T any](m map[string]T) []string { return slices.Sorted(maps.Keys(m)) }

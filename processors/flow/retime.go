@@ -1,0 +1,66 @@
+package flow
+
+import (
+	"math"
+
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/lang/plan"
+	"github.com/weir/weir/processors/keyspace"
+)
+
+// A retimer lends each batch's columns to a stage with other event times, and is that stage's provenance.
+type retimer struct {
+	Provenance
+	in, out *Flow
+	retime  *plan.Retime
+	at      *Selection
+	to      *Value
+	checks  *Checks
+}
+
+func (f *Flow) addRetime(out *Flow, retime *plan.Retime) {
+	r := &retimer{in: f, out: out, retime: retime, at: f.streams[retime.From.Stream], checks: f.NewChecks(out.Stage.Node)}
+	if retime.To != nil {
+		r.to = r.checks.Need(r.at, retime.To, retime.To.Text())
+	}
+	out.From, f.readers = r, append(f.readers, r.run)
+}
+
+func (r *retimer) run() (done bool) {
+	in, out := r.in, r.out
+	r.Provenance, r.checks.Failures = in.From, r.checks.Failures[:0]
+	r.checks.FindLate(r.at.Rows, math.MinInt64)
+	r.checks.FindFailed()
+	rows := r.checks.Passed(r.at.Rows)
+	out.Batch.Rows, out.Times = in.Batch.Rows, vec.Resize(out.Times, in.Batch.Rows)
+	for _, field := range r.retime.From.Fields {
+		out.Batch.Columns[field.To] = in.Batch.Columns[field.Slot]
+	}
+	for _, row := range rows {
+		out.Times[row] = r.timeOf(row)
+	}
+	if done = out.run(rows); done && in.resumed { // else they were rejected before the batch yielded
+		r.checks.Reject()
+	}
+	return done
+}
+
+func (r *retimer) timeOf(row int32) int64 {
+	switch {
+	case r.to != nil && r.to.IsNull(row):
+		return math.MinInt64 + 1
+	case r.to != nil:
+		return min(plan.Shift(r.to.Ints[row], r.retime.Shift), plan.LastMoment)
+	case r.retime.Window.Fixed():
+		return r.retime.Window.Due(r.in.Times[row]) - 1
+	}
+	return plan.LastMoment
+}
+
+func (*retimer) WatermarkAt(int32) int64 { return math.MinInt64 }
+func (*retimer) HighestWatermark() int64 { return math.MinInt64 }
+
+// AppendOrder keeps rows that now share a time in the order of their old times.
+func (r *retimer) AppendOrder(dst []byte, row int32) []byte {
+	return r.Provenance.AppendOrder(keyspace.AppendTime(dst, r.in.Times[row]), row)
+}

@@ -1,0 +1,90 @@
+package lower
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/weir/weir/internal/lang/bind"
+	"github.com/weir/weir/internal/lang/expr"
+	"github.com/weir/weir/internal/lang/plan"
+	"github.com/weir/weir/internal/lang/syntax"
+	"github.com/weir/weir/topology/build"
+)
+
+func (p *planner) isTable(r bind.Relation) bool {
+	core, _ := peel(r)
+	scan, ok := core.(*bind.Scan)
+	return ok && p.inputs[scan.Name].Table != nil
+}
+
+// lookup plans a join with one of the job's tables. It returns nil for any other.
+func (p *planner) lookup(written *bind.Join) *stream {
+	j := *written
+	if swapped := map[bind.JoinKind]bind.JoinKind{bind.Inner: bind.Inner, bind.Right: bind.Left}[j.Kind]; swapped != "" && p.isTable(j.Sides[0]) {
+		j.Kind, j.Sides = swapped, [2]bind.Relation{j.Sides[1], j.Sides[0]}
+	}
+	if !p.isTable(j.Sides[1]) || j.Kind == bind.Right || j.Kind == bind.Full || j.AsOf {
+		return nil
+	}
+	core, steps := peel(j.Sides[1])
+	g, s, at := p.newJoining(&j), p.relation(j.Sides[0]), &syntax.Node{Start: j.At, End: j.At}
+	marker := bind.Ref(at, g.find(s, core.(*bind.Scan)))
+	conditions := []*syntax.Node{syntax.Template(j.On[0], "_0 is not null", marker)}
+	for _, step := range steps {
+		if c, ok := step.(*bind.Compute); ok {
+			s.define(c.Definition)
+		} else {
+			conditions = append(conditions, step.Exprs()...)
+		}
+	}
+	found := syntax.Template(at, "coalesce(_0, false)", syntax.Chain("and", append(conditions, g.others...)))
+	switch j.Kind {
+	case bind.Anti:
+		s.filters = append(s.filters, syntax.Template(at, "not _0", found))
+	case bind.Mark:
+		s.define(bind.Definition{Column: j.Mark, Expr: found})
+	case bind.Left:
+		if len(steps) > 0 || g.others != nil {
+			matched := bind.Ref(at, s.column(found))
+			for _, column := range slices.Sorted(maps.Keys(g.columns[1])) {
+				s.define(bind.Definition{Column: column, Expr: syntax.Template(at, "case when _0 then _1 end", matched, bind.Ref(at, column))})
+			}
+		}
+	default:
+		s.filters = append(s.filters, append(conditions, g.others...)...)
+	}
+	return s
+}
+
+// find adds the step that looks a table's row up. It returns a column that is null only if there is none.
+func (g *joining) find(s *stream, scan *bind.Scan) (marker int) {
+	in := g.inputs[scan.Name]
+	lookup, origin, unused := &plan.Lookup{Table: in.Table}, []string{in.Name}, slices.Clone(g.On)
+	for _, key := range in.Table.Key {
+		marker = scan.Columns[in.Rows.Index(key.Name)]
+		var value *syntax.Node
+		for i, c := range unused {
+			if found := g.compare(c); value == nil && c.Is("=") && len(found) == 1 && found[0].operands[1].Kind == syntax.Bound && found[0].operands[1].Column == marker {
+				if value = found[0].operands[0]; g.Check(value).Type() == key.Type {
+					unused = slices.Delete(slices.Clone(unused), i, i+1)
+				} else {
+					value = syntax.Template(value, "try_cast(_0 as "+key.Type.String()+")", value)
+				}
+			}
+		}
+		if value == nil {
+			refuse(g.At, "the table %q changes, and %s does not use all of its key", "join it on %s", in.Name, g.What, plan.Names(in.Table.Key))
+		}
+		by := s.fieldOf(value)
+		lookup.By, origin = append(lookup.By, expr.Ref(by)), append(origin, by.Canonical, key.Canonical)
+	}
+	g.others = unused
+	rows := s.steps()
+	for i, field := range in.Rows.Fields {
+		slot := build.NewSlot(rows.Stage)
+		lookup.Fields = append(lookup.Fields, plan.Carried{Field: field, To: slot})
+		s.put(scan.Columns[i], expr.Field{Name: field.Name, Type: field.Type, Slot: slot, Canonical: build.Derived("lookup", append(origin, field.Canonical)...)})
+	}
+	rows.Stream.Steps = append(rows.Stream.Steps, plan.Step{Lookup: lookup})
+	return marker
+}
