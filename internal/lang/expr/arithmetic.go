@@ -15,10 +15,8 @@ var (
 )
 
 func bindArithmetic(c *call) *term {
-	for _, arg := range c.args {
-		if (arg.interval != nil || arg.typ == vec.Time) && (c.name == "+" || c.name == "-") {
-			return bindTimeArithmetic(c)
-		}
+	if slices.ContainsFunc(c.args, isTemporal) {
+		return bindTimeArithmetic(c)
 	}
 	scale := finestScale(c.args)
 	literalScale := max(maxLiteralScale, scale)

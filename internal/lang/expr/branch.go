@@ -1,7 +1,9 @@
 package expr
 
 import (
+	"errors"
 	"slices"
+	"strings"
 
 	"github.com/weir/weir/internal/data/vec"
 )
@@ -177,4 +179,32 @@ func (c *call) share(x *term, body func(x *term) *term) *term {
 		}
 	}
 	return t
+}
+
+func bindTry(c *call) *term {
+	x := c.args[0]
+	if x.typ == vec.Object {
+		c.wantScalars(x)
+		return nil
+	}
+	t := c.newTerm(x.typ, x)
+	t.fallible, t.build = false, func(v *Evaluator) step {
+		compute := x.build(v)
+		var out vec.Vector
+		return func(rows vec.Selection) *vec.Vector {
+			before := len(v.failures)
+			out.Reset(x.typ, v.batch.Rows)
+			copyRows(&out, compute(rows), rows)
+			for _, failure := range v.failures[before:] {
+				out.SetNull(failure.Row)
+			}
+			v.failures = v.failures[:before]
+			return &out
+		}
+	}
+	return fold(t)
+}
+
+func bindError(c *call) *term {
+	return fixed(try1(vec.Null, func(message string) (int64, error) { return 0, errors.New(strings.Clone(shorten(message))) }), vec.String)(c)
 }

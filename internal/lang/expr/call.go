@@ -21,13 +21,20 @@ type call struct {
 	args     []*term
 	usesZone bool
 
+	takesBytes, takesLambda bool
+	result                  traits
+
 	exactForms []string // of the literals that were read as decimals
 }
 
 // checkArguments fills args, and returns their normal forms.
 func (c *call) checkArguments(check func(*syntax.Node) *term) (forms []string, ok bool) {
 	for _, arg := range c.node.Args {
-		c.args = append(c.args, check(arg))
+		if len(c.args) == 1 && arg.Kind == syntax.Operator && arg.Value == "lambda" {
+			c.args = append(c.args, c.lambda(arg, c.args[0]))
+		} else {
+			c.args = append(c.args, check(arg))
+		}
 	}
 	if slices.Contains(c.args, nil) {
 		return nil, false

@@ -1,31 +1,35 @@
 package expr
 
 import (
-	"errors"
+	"fmt"
 	"math"
-	"math/big"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/weir/weir/internal/data/calendar"
 	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/lang/expr/printf"
 )
 
 func castable(from, to vec.Type) bool {
 	switch {
 	case from == vec.Object || to == vec.Object:
 		return false
-	case from == vec.Null || to == vec.String:
+	case from == vec.Null || to == vec.String || from == to || from == vec.JSON || to == vec.JSON:
 		return true
 	case from.IsList() || to.IsList():
 		return from.IsList() == to.IsList() && castable(from.Item(), to.Item())
 	}
-	return from == vec.String || (from == vec.Time) == (to == vec.Time)
+	isDay := func(t vec.Type) bool { return t == vec.Time || t == vec.Date }
+	return from == vec.String || isDay(from) == isDay(to) && from != vec.Interval && to != vec.Interval
 }
 
 func bindCast(c *call) *term {
 	x := c.args[0]
+	if name := c.node.Target.Name; (name == "blob" || name == "bytea") && c.node.Target.Lists == 0 {
+		bind := toBytes(fixed(conversion(vec.String, c.name == "try_cast", plainBytes), vec.String))
+		return asOperator(c.name+" as blob", bind)(c)
+	}
 	to, precision, err := resolveType(c.node.Target)
 	if err != nil {
 		return c.fail(c.node.Start, "%s", err)
@@ -40,14 +44,25 @@ func bindCast(c *call) *term {
 	if c.name += " as " + to.String(); precision != maxPrecision {
 		c.name += " of " + strconv.Itoa(precision)
 	}
+	if x.isBytes && to == vec.String {
+		return ofBytes(building(showBytes, vec.String))(c)
+	}
 	if to.IsDecimal() {
 		x = c.asDecimal(x, vec.MaxScale)
 	}
+	c.noteWrittenZone(c.node.Target)
 	x = c.castOrNull(x, to, lenient)
-	if to.IsList() && precision != maxPrecision {
-		return c.mapList(x, c.withinPrecision(elementOf(x), precision, lenient))
+	narrow := func(x *term) *term { return c.withinPrecision(x, precision, lenient) }
+	if limits, isNarrow := narrowInts()[c.node.Target.Name]; isNarrow {
+		c.name += fmt.Sprint(" within ", limits)
+		narrow = func(x *term) *term { return c.withinRange(x, limits, lenient) }
+	} else if precision == maxPrecision {
+		return x
 	}
-	return c.withinPrecision(x, precision, lenient)
+	if to.IsList() {
+		return c.mapList(x, narrow(elementOf(x)))
+	}
+	return narrow(x)
 }
 
 func castHint(x *term, to vec.Type) string {
@@ -72,8 +87,29 @@ func (c *call) castOrNull(x *term, to vec.Type, lenient bool) *term {
 		return x
 	case from == vec.Null:
 		op = operation{result: to, kernel: func(*frame, vec.Selection) {}} // no row gets this far
+	case from == vec.JSON && to == vec.String:
+		op = relabel(to)
+	case to == vec.String && x.wall != nil:
+		op, x = builder(wallText).operation(to), x.wall
 	case to == vec.String:
 		op = c.toText(from)
+	case from == vec.JSON:
+		return c.fromJSON(x, to, lenient)
+	case from == vec.String && to == vec.JSON:
+		op = conversion(to, lenient, checkJSON)
+	case to == vec.JSON:
+		return c.toJSON(x)
+	case to == vec.Interval:
+		op = textToInterval(lenient)
+	case from == vec.Time && to == vec.Date:
+		return c.timeToDate(x, lenient)
+	case to == vec.Date:
+		op = conversion(to, lenient, calendar.ParseDate)
+	case from == vec.Date:
+		zone := c.zone()
+		op = conversion(to, lenient, func(date int64) (int64, error) {
+			return calendar.Instant(calendar.Midnight(1970, time.January, int(date+1), zone))
+		})
 	case to.IsList():
 		return c.mapList(x, c.castOrNull(elementOf(x), to.Item(), lenient))
 	case from.IsDecimal() || to.IsDecimal():
@@ -146,14 +182,16 @@ func appendText(dst []byte, v *vec.Vector, row int32, zone *time.Location) []byt
 	case vec.Bool:
 		return strconv.AppendBool(dst, v.Ints[row] != 0)
 	case vec.Float:
-		x := v.Floats[row]
-		if size := math.Abs(x); size != 0 && (size < 1e-4 || size >= 1e16) {
-			return strconv.AppendFloat(dst, x, 'e', -1, 64)
-		}
-		return appendDecimal(dst, x)
+		return printf.AppendFloat(dst, v.Floats[row])
+	case vec.Date:
+		return calendar.AppendDate(dst, v.Ints[row])
+	case vec.JSON:
+		return append(dst, v.Strings[row]...)
+	case vec.Interval:
+		return calendar.DecodeInterval(v.Strings[row]).Append(dst)
 	case vec.Time:
 		t := calendar.Time(v.Ints[row]).In(zone)
-		return calendar.AppendOffset(t.AppendFormat(dst, "2006-01-02 15:04:05.999999999"), t)
+		return calendar.AppendOffset(t.AppendFormat(dst, wallLayout), t)
 	}
 	if v.Type.IsList() {
 		return appendList(dst, v.Items, v.Spans[row], zone)
@@ -161,99 +199,8 @@ func appendText(dst []byte, v *vec.Vector, row int32, zone *time.Location) []byt
 	return vec.AppendDecimal(dst, v.Ints[row], scaleOf(v.Type))
 }
 
-// appendDecimal writes x without an exponent, and always with a point.
-func appendDecimal(dst []byte, x float64) []byte {
-	dst = strconv.AppendFloat(dst, x, 'f', -1, 64)
-	if x == math.Trunc(x) {
-		dst = append(dst, ".0"...)
-	}
-	return dst
+const wallLayout = "2006-01-02 15:04:05.999999999"
+
+func wallText(dst []byte, args []*vec.Vector, row int32) ([]byte, error) {
+	return calendar.Time(args[0].Ints[row]).AppendFormat(dst, wallLayout), nil
 }
-
-var (
-	errNotInt   = errors.New("the text is not an int")
-	errNotFloat = errors.New("the text is not a finite number")
-	errNotBool  = errors.New("the text is not a bool")
-)
-
-// plainNumber drops the underscores between digits, and refuses what only Go reads as a number.
-func plainNumber(text string) (digits string, ok bool) {
-	grouped := false
-	for i := range len(text) {
-		switch c := text[i]; {
-		case isDigit(c):
-			ok = true
-		case c == '_' && i > 0 && i+1 < len(text) && isDigit(text[i-1]) && isDigit(text[i+1]):
-			grouped = true
-		case c != '.' && c != '-' && c != '+' && c != 'e' && c != 'E':
-			return "", false
-		}
-	}
-	if grouped {
-		text = strings.ReplaceAll(text, "_", "")
-	}
-	return text, ok
-}
-
-func parseFloat(text string) (float64, error) {
-	if digits, ok := plainNumber(strings.TrimSpace(text)); ok {
-		if x, err := strconv.ParseFloat(digits, 64); err == nil {
-			return x, nil
-		}
-	}
-	return 0, errNotFloat
-}
-
-func parseInt(text string) (int64, error) {
-	text = strings.TrimSpace(text)
-	base := 10
-	if len(text) > 2 && text[0] == '0' && (text[1]|0x20 == 'x' || text[1]|0x20 == 'b') {
-		base = 0
-	} else {
-		var ok bool
-		if text, ok = plainNumber(text); !ok {
-			return 0, errNotInt
-		}
-		if strings.ContainsAny(text, ".eE") {
-			return roundDecimal(text)
-		}
-	}
-	n, err := strconv.ParseInt(text, base, 64)
-	switch {
-	case err == nil:
-		return n, nil
-	case errors.Is(err, strconv.ErrRange):
-		return 0, errIntOverflow
-	}
-	return 0, errNotInt
-}
-
-// roundDecimal rounds a number with a fraction or an exponent, halves away from zero.
-func roundDecimal(text string) (int64, error) {
-	const exactInFloat, longest = 15, 400 // digits
-	x, err := strconv.ParseFloat(text, 64)
-	switch size := math.Abs(x); {
-	case err != nil || len(text) > longest:
-		return 0, errNotInt
-	case size > 1<<63:
-		return 0, errIntOverflow
-	case size < 0.25 || len(text) <= exactInFloat && size < 1e15:
-		return int64(math.Round(x)), nil
-	}
-	exact, ok := new(big.Rat).SetString(text)
-	if !ok {
-		return 0, errNotInt
-	}
-	return parseInt(exact.FloatString(0))
-}
-
-func parseBool(text string) (int64, error) {
-	for i, word := range [...]string{"false", "true", "f", "t", "no", "yes", "n", "y", "0", "1"} {
-		if strings.EqualFold(text, word) {
-			return int64(i % 2), nil
-		}
-	}
-	return 0, errNotBool
-}
-
-func isDigit(c byte) bool { return '0' <= c && c <= '9' }

@@ -2,54 +2,10 @@ package expr
 
 import (
 	"cmp"
-	"crypto/md5"
-	"crypto/sha256"
-	"math"
+	"maps"
 	"strings"
-	"time"
-	"unicode"
-
-	"github.com/weir/weir/internal/data/vec"
+	"sync"
 )
-
-// operator returns the binder of an operator that the parser makes.
-func operator(name string) binder {
-	switch name {
-	case "+", "-", "*", "/", "//", "%":
-		return bindArithmetic
-	case "=", "<>", "<", "<=", ">", ">=":
-		return func(c *call) *term { return c.compare(name, c.args[0], c.args[1]) }
-	case "and", "or":
-		return bindLogic
-	case "not":
-		return fixed(map1(vec.Bool, func(b int64) int64 { return b ^ 1 }), vec.Bool)
-	case "is null":
-		return bindIsNull
-	case "is distinct from":
-		return bindIsDistinct
-	case "in":
-		return bindIn
-	case "between":
-		return bindBetween
-	case "like", "ilike":
-		return bindLike
-	case "||":
-		return bindConcat
-	case "case":
-		return bindCase
-	case "case of":
-		return bindCaseOf
-	case "cast", "try_cast":
-		return bindCast
-	case "[…]":
-		return bindList
-	case "[n]":
-		return bindElement
-	case "timestamp":
-		return func(c *call) *term { return c.convert(c.args[0], vec.Time) }
-	}
-	panic("expr: the parser made the unknown operator " + name)
-}
 
 // A function is a scalar function.
 type function struct {
@@ -57,90 +13,93 @@ type function struct {
 	bind       binder
 }
 
-func takes(parameters string, args int) bool {
-	if parameters == "" {
-		return args == 0
-	}
-	required, _, _ := strings.Cut(parameters, "[")
-	required, variadic := strings.CutSuffix(required, ", …")
-	return args > strings.Count(required, ",") && (variadic || args <= strings.Count(parameters, ",")+1)
+// A declaration is all that there is to say of a function. docs/functions.md is made from these.
+// Its name is part of stored fingerprints, and its aliases are not.
+type declaration struct {
+	name string
+	function
+	result  string
+	aliases []string
 }
 
-func functions() map[string]function {
-	return map[string]function{
-		"coalesce": {"x, …", bindCoalesce},
-		"nullif":   {"x, y", bindNullIf},
-		"if":       {"condition, then, else", bindCase},
-		"least":    {"x, …", bindExtreme},
-		"greatest": {"x, …", bindExtreme},
+func declare(signature string, bind binder, result string, aliases ...string) declaration {
+	name, parameters, _ := strings.Cut(strings.TrimSuffix(signature, ")"), "(")
+	return declaration{name, function{parameters, bind}, result, aliases}
+}
 
-		"abs":   {"x", bindAbs},
-		"round": {"x[, digits]", bindRound},
-		"floor": {"x", bindWhole},
-		"ceil":  {"x", bindWhole},
-		"sqrt":  {"x", floatFunction(math.Sqrt)},
-		"exp":   {"x", floatFunction(exp)},
-		"ln":    {"x", floatFunction(ln)},
-		"log10": {"x", floatFunction(log10)},
-		"pow":   {"x, y", fixed(try2(vec.Float, power), vec.Float, vec.Float)},
+// A subject is one section of the manual.
+type subject struct {
+	title, introduction string
+	functions           []declaration
+}
 
-		"lower":       {"text", fixed(changeCase(unicode.ToLower), vec.String)},
-		"upper":       {"text", fixed(changeCase(upperRune), vec.String)},
-		"length":      {"text", bindLength},
-		"trim":        {"text[, characters]", trimmer(strings.Trim, strings.TrimFunc)},
-		"ltrim":       {"text[, characters]", trimmer(strings.TrimLeft, strings.TrimLeftFunc)},
-		"rtrim":       {"text[, characters]", trimmer(strings.TrimRight, strings.TrimRightFunc)},
-		"substring":   {"text, start[, length]", fixed(operation{result: vec.String, kernel: substrings}, vec.String, vec.Int, vec.Int)},
-		"replace":     {"text, old, new", fixed(operation{result: vec.String, kernel: replace, fallible: true}, vec.String, vec.String, vec.String)},
-		"split_part":  {"text, separator, n", fixed(operation{result: vec.String, kernel: splitParts}, vec.String, vec.String, vec.Int)},
-		"concat":      {"x, …", bindConcat},
-		"starts_with": {"text, prefix", textTest(strings.HasPrefix)},
-		"ends_with":   {"text, suffix", textTest(strings.HasSuffix)},
-		"contains":    {"text, part", bindContains},
-		"md5":         {"text", digest(md5.New)},
-		"sha256":      {"text", digest(sha256.New)},
-
-		"regexp_matches":      {"text, pattern[, options]", bindRegexpMatches},
-		"regexp_extract":      {"text, pattern[, group[, options]]", bindRegexpExtract},
-		"regexp_replace":      {"text, pattern, replacement[, options]", bindRegexpReplace},
-		"json_extract_string": {"json, path", bindJSONExtract},
-
-		"string_split":       {"text, separator", fixed(operation{result: vec.List(vec.String), kernel: stringSplit, seesNulls: true, fallible: true}, vec.String, vec.String)},
-		"regexp_extract_all": {"text, pattern[, group[, options]]", bindRegexpExtractAll},
-		"list_contains":      {"list, x", bindListContains},
-		"array_to_string":    {"list, separator", bindArrayToString},
-
-		"epoch_ms":   {"x", bindEpochMillis},
-		"date_trunc": {"unit, time", bindDateTrunc},
-		"strftime":   {"time, layout", bindStrftime},
-		"strptime":   {"text, layout", bindStrptime},
-		"year":       {"time", timePart(time.Time.Year)},
-		"month":      {"time", timePart(time.Time.Month)},
-		"day":        {"time", timePart(time.Time.Day)},
-		"hour":       {"time", timePart(time.Time.Hour)},
-		"minute":     {"time", timePart(time.Time.Minute)},
-		"second":     {"time", timePart(time.Time.Second)},
-		"dayofweek":  {"time", timePart(time.Time.Weekday)},
+func subjects() []subject {
+	return []subject{
+		{"Choosing", "", choiceFunctions()},
+		{"Numbers", "A result that is no finite number, such as `sqrt(-1)` or `ln(0)`, fails.", numberFunctions()},
+		{"Text", "Positions and lengths count Unicode code points, from 1.", textFunctions()},
+		{"Patterns", "Patterns are [RE2](https://github.com/google/re2/wiki/Syntax). The options are letters: `i` ignores case, `s` lets `.`\n" +
+			"match a line break, `l` takes the pattern literally, and `g` replaces every match. Options and groups must be constants.", patternFunctions()},
+		{"Hashes and encodings", "Weir has no type for bytes. They can only go straight into another of these functions, as in `decode(from_base64(x))`.", encodingFunctions()},
+		{"Times and dates", "These use the job's `timezone`. A date stands for its midnight.", timeFunctions()},
+		{"Intervals", "", intervalFunctions()},
+		{"JSON", "The first argument is `json`, or text, which fails if it is malformed. A path is `'$.items[0].name'`, `'/items/0/name'`, one key or\n" +
+			"one index. `[-1]` is the last element. A constant path with `[*]` or `.*` extracts a list of all that match.", jsonFunctions()},
+		{"Lists", "A lambda is written `lambda x: x + 1` or `x -> x + 1`. It can read fields, and a second parameter is the element's position.\n" +
+			"`[x + 1 for x in list if x > 0]` filters and transforms.", listFunctions()},
 	}
+}
+
+// A catalog finds the built-in functions by name.
+type catalog struct {
+	functions map[string]function
+	aliases   map[string]string
+}
+
+var builtIn = sync.OnceValue(func() catalog {
+	all := catalog{map[string]function{}, map[string]string{}}
+	for _, s := range subjects() {
+		for _, d := range s.functions {
+			all.functions[d.name] = d.function
+			for _, alias := range d.aliases {
+				all.aliases[alias] = d.name
+			}
+		}
+	}
+	return all
+})
+
+// functionsFor returns the built-in functions, in a map to which the scope's own can be added.
+func functionsFor(scope Scope) map[string]function {
+	if len(scope.Functions) == 0 {
+		return builtIn().functions
+	}
+	return maps.Clone(builtIn().functions)
+}
+
+func takes(parameters string, args int) bool {
+	required, _, _ := strings.Cut(parameters, "[")
+	count := func(list string) int {
+		return len(strings.FieldsFunc(list, func(r rune) bool { return strings.ContainsRune("[], …", r) }))
+	}
+	return args >= count(required) && (strings.Contains(parameters, "…") || args <= count(parameters))
 }
 
 // standardName resolves the synonyms that DuckDB has.
 func standardName(name string) string {
+	return cmp.Or(builtIn().aliases[name], aggregateSynonyms[name], name)
+}
+
+// whyRefused explains the functions of DuckDB that a job cannot have. It is empty for any other name.
+func whyRefused(name string) string {
 	switch name {
-	case "ifnull":
-		return "coalesce"
-	case "ceiling":
-		return "ceil"
-	case "power":
-		return "pow"
-	case "substr":
-		return "substring"
-	case "len", "array_length":
-		return "length"
-	case "str_split", "string_to_array", "split":
-		return "string_split"
-	case "array_contains":
-		return "list_contains"
+	case "now", "today", "ago", "current_date", "current_time", "current_timestamp", "localtimestamp", "get_current_time",
+		"get_current_timestamp", "transaction_timestamp", "current_localtime", "current_localtimestamp":
+		return "depends on the clock, so a record that is read again would give another result; use a time of the record, such as a field with from: $timestamp"
+	case "random", "setseed", "uuid", "uuidv4", "uuidv7", "gen_random_uuid", "nextval":
+		return "depends on chance or on earlier calls, so a record that is read again would give another result; use md5 of fields that identify it"
+	case "hash":
+		return "has values that only DuckDB can give; use md5"
 	}
-	return cmp.Or(aggregateSynonyms[name], name)
+	return ""
 }

@@ -22,6 +22,7 @@ type checker struct {
 	functions  map[string]function
 	aggregates map[string]aggregateFunction
 	errors     []Error
+	parameters []parameter // of the lambdas around the node at hand
 
 	inAggregate, inOver bool
 }
@@ -45,13 +46,13 @@ func (c *checker) textOf(n *syntax.Node) string { return c.source[n.Start:n.End]
 // check returns the term for a node that must have a value.
 func (c *checker) check(n *syntax.Node) *term {
 	t := c.checkOperand(n)
-	if t != nil && t.interval != nil {
-		return c.fail(n.Start, "%s", errStrayInterval)
+	if t != nil && t.isBytes {
+		return c.strayBytes(t)
 	}
 	return t
 }
 
-// checkOperand also allows an interval.
+// checkOperand also allows bytes.
 func (c *checker) checkOperand(n *syntax.Node) *term {
 	var t *term
 	switch n.Kind {
@@ -62,10 +63,15 @@ func (c *checker) checkOperand(n *syntax.Node) *term {
 		bound.literal, bound.digits = false, ""
 		t = &bound
 	case syntax.Operator:
+		if n.Value == "lambda" {
+			return c.fail(n.Start, "a lambda is for list_transform and list_filter")
+		}
 		if n.Value == "row" {
 			return c.fail(n.Start, "several values in parentheses can only be counted, or compared with a subquery's")
 		}
 		t = c.bind(n, n.Value, operator(n.Value))
+	case syntax.Parameter:
+		t = c.parameter(n)
 	case syntax.Call:
 		t = c.function(n)
 	case syntax.Star:
@@ -88,7 +94,9 @@ func literal(n *syntax.Node) (t *term, err error) {
 		return numberLiteral(n.Value)
 	case n.Kind == syntax.Interval:
 		span, err := parseInterval(n.Value)
-		return &term{interval: &span, canonical: fmt.Sprintf("interval(%d,%d,%d)", span.months, span.days, span.nanos)}, err
+		t = constantTerm(vec.Interval, string(span.Encode(nil)))
+		t.canonical = intervalForm(span)
+		return t, err
 	case n.Kind == syntax.String:
 		t = constantTerm(vec.String, n.Value)
 		t.literal, t.canonical = true, boundCanonical("'"+strings.ReplaceAll(n.Value, "'", "''")+"'")
@@ -183,6 +191,8 @@ func (c *checker) function(n *syntax.Node) *term {
 	switch fn := c.functions[key]; {
 	case !c.knows(key) && quantileNames.MatchString(name):
 		return c.fail(n.Start, "unknown function %q; use quantile_cont(x, 0.95) for p95, or approx_quantile(x, 0.95) for an estimate in less state", shorten(n.Value))
+	case !c.knows(key) && whyRefused(name) != "":
+		return c.fail(n.Start, "%s %s", name, whyRefused(name))
 	case !c.knows(key):
 		names := slices.Concat(slices.Sorted(maps.Keys(c.functions)), slices.Sorted(maps.Keys(c.aggregates)))
 		for i := range names {
@@ -211,17 +221,22 @@ func (c *checker) function(n *syntax.Node) *term {
 // bind checks a node's arguments, and has bind make the term from them.
 func (c *checker) bind(n *syntax.Node, name string, bind binder) *term {
 	call := &call{checker: c, node: n, name: name}
-	checkArg := c.check
-	if name == "+" || name == "-" {
-		checkArg = c.checkOperand
-	}
-	forms, ok := call.checkArguments(checkArg)
+	forms, ok := call.checkArguments(c.checkOperand)
 	if !ok {
 		return nil
 	}
+	written := slices.Clone(call.args)
 	bound := bind(call)
 	if bound == nil {
 		return nil
+	}
+	for _, arg := range written {
+		if arg.isBytes && !call.takesBytes {
+			return c.strayBytes(arg)
+		}
+		if arg.body != nil && !call.takesLambda {
+			return c.fail(n.Start, "%s takes no lambda", name)
+		}
 	}
 	if bound.below > syntax.MaxTerms {
 		return c.fail(n.Start, "%s", syntax.ErrTooManyTerms)
@@ -230,6 +245,7 @@ func (c *checker) bind(n *syntax.Node, name string, bind binder) *term {
 		call.name += "@" + c.scope.Zone.String()
 	}
 	t := *bound // which may be one of the arguments
+	t.traits = call.result
 	t.literal, t.digits, t.canonical = false, "", canonicalCall(call.name, append(forms, call.exactForms...)...)
 	return &t
 }

@@ -9,6 +9,14 @@ import (
 
 func (c *call) compare(symbol string, left, right *term) *term {
 	pair := []*term{left, right}
+	for i, t := range pair {
+		if other := pair[1-i].typ; t.typ == vec.JSON && (isNumber(other) || other == vec.Bool) {
+			if pair[1-i].digits != "" { // DuckDB would round the JSON to the literal's digits
+				return c.fail(t.offset, "%s is json; to compare it with a fraction, write cast(%[1]s as double)", shorten(t.text))
+			}
+			pair[i] = c.convert(t, other)
+		}
+	}
 	if c.exactly(pair, vec.MaxScale) && pair[0].typ != pair[1].typ {
 		if same := c.sameValueAs(pair[1], pair[0].typ); same != nil {
 			pair[1] = same
@@ -21,7 +29,7 @@ func (c *call) compare(symbol string, left, right *term) *term {
 		return nil
 	}
 	comparisonOf := byStorage(typ, comparison[int64], comparison[float64], comparison[string])
-	return c.apply(operation{result: vec.Bool, kernel: comparisonOf(symbol)}, pair...)
+	return c.apply(operation{result: vec.Bool, kernel: comparisonOf(symbol)}, c.comparand(pair[0]), c.comparand(pair[1]))
 }
 
 func comparison[T scalar](symbol string) kernel {
@@ -74,7 +82,7 @@ func bindIsDistinct(c *call) *term {
 		return nil
 	}
 	run := byStorage[kernel](typ, distinct[int64], distinct[float64], distinct[string])
-	return c.apply(operation{result: vec.Bool, seesNulls: true, kernel: run}, c.args...)
+	return c.apply(operation{result: vec.Bool, seesNulls: true, kernel: run}, c.comparand(c.args[0]), c.comparand(c.args[1]))
 }
 
 func distinct[T scalar](f *frame, rows vec.Selection) {
@@ -106,6 +114,9 @@ func bindBetween(c *call) *term {
 func bindIn(c *call) *term {
 	if !c.comparable(c.args) {
 		return nil
+	}
+	for i, arg := range c.args {
+		c.args[i] = c.comparand(arg)
 	}
 	typ := c.args[0].typ
 	var constants, others []*term

@@ -12,18 +12,18 @@ import (
 
 func TestDecimalErrors(t *testing.T) {
 	wantErrors(t, rowScope(), map[string]string{
-		"‸cast(i as decimal)":       "write decimal(2)",
-		"‸cast(i as decimal(19))":   "from 0 to 18 fraction digits",
-		"‸cast(i as decimal(1.5))":  "from 0 to 18 fraction digits",
-		"‸cast(i as decimal(2, 3))": "from 3 to 38 digits in all",
-		"cast(i as decimal(‸-1))":   "expected a number of digits",
-		"‸cast(d as time)":          "cannot be cast to time",
-		"‸d::decimal(16) * e":       "has 19 fraction digits",
-		"round(d, ‸j)":              "must be a constant",
-		"d = ‸'cheap'":              "'cheap' is not a decimal(2)",
-		"d + ‸'1'":                  "+ needs a number",
-		"d = ‸s":                    "d is a decimal(2) and s is a string",
-		"substring(s, ‸d)":          "use cast(d as int)",
+		"‸cast(i as decimal(1, 2, 3))": "write decimal(2)",
+		"‸cast(i as decimal(19))":      "from 0 to 18 fraction digits",
+		"‸cast(i as decimal(1.5))":     "from 0 to 18 fraction digits",
+		"‸cast(i as decimal(2, 3))":    "from 3 to 38 digits in all",
+		"cast(i as decimal(‸-1))":      "expected a number of digits",
+		"‸cast(d as time)":             "cannot be cast to time",
+		"‸d::decimal(16) * e":          "has 19 fraction digits",
+		"round(d, ‸j)":                 "must be a constant",
+		"d = ‸'cheap'":                 "'cheap' is not a decimal(2)",
+		"d + ‸'1'":                     "+ needs a number",
+		"d = ‸s":                       "d is a decimal(2) and s is a string",
+		"substring(s, ‸d)":             "use cast(d as int)",
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 	_ "time/tzdata"
 
+	"github.com/weir/weir/internal/data/calendar"
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/lang/expr"
 )
@@ -31,9 +32,9 @@ func rowScope() expr.Scope {
 	scope := expr.Scope{Zone: must(time.LoadLocation("America/New_York"))}
 	types := []vec.Type{
 		vec.Int, vec.Int, vec.Float, vec.Float, vec.String, vec.String, vec.String, vec.Bool, vec.Bool, vec.Time,
-		vec.List(vec.String), vec.List(vec.Int), vec.Decimal(2), vec.Decimal(3),
+		vec.List(vec.String), vec.List(vec.Int), vec.Decimal(2), vec.Decimal(3), vec.Date, vec.Time, vec.JSON,
 	}
-	for slot, name := range strings.Fields("i j x y s t n p q ts l k d e") {
+	for slot, name := range strings.Fields("i j x y s t n p q ts l k d e dt tu doc") {
 		scope.Fields = append(scope.Fields, expr.Field{Name: name, Type: types[slot], Slot: slot, Canonical: "$" + name})
 	}
 	return scope
@@ -67,6 +68,7 @@ func setCell(column *vec.Vector, i int32, cell json.RawMessage) {
 		cell = []byte(map[vec.Type]string{
 			vec.Int: "7", vec.Float: "1e308", vec.String: `"hello"`, vec.Bool: strconv.FormatBool(i%2 == 0), vec.Time: `"2262-04-11T00:00:00Z"`,
 			vec.List(vec.String): `["x"]`, vec.List(vec.Int): "[7]", vec.Decimal(2): `"9.99"`, vec.Decimal(3): `"9.990"`,
+			vec.Date: `"2001-02-03"`, vec.JSON: `"{"`,
 		}[column.Type])
 	}
 	switch typ := column.Type; {
@@ -74,7 +76,9 @@ func setCell(column *vec.Vector, i int32, cell json.RawMessage) {
 		column.Ints[i] = decode[int64](cell)
 	case typ == vec.Float:
 		column.Floats[i] = decode[float64](cell)
-	case typ == vec.String:
+	case typ == vec.Date:
+		column.Ints[i] = must(calendar.ParseDate(decode[string](cell)))
+	case typ.InStrings():
 		column.Strings[i] = decode[string](cell)
 	case typ == vec.Time:
 		column.Ints[i] = decode[time.Time](cell).UnixNano()
@@ -107,7 +111,11 @@ func show(v *vec.Vector, i int32, failures vec.Failures) string {
 		return failed
 	case v.IsNull(i):
 		return "null"
-	case v.Type == vec.String:
+	case v.Type == vec.Date:
+		return strconv.Quote(calendar.Day(v.Ints[i]).Format(time.DateOnly))
+	case v.Type == vec.Interval:
+		return strconv.Quote(string(calendar.DecodeInterval(v.Strings[i]).Append(nil)))
+	case v.Type.InStrings():
 		return string(must(json.Marshal(v.Strings[i])))
 	case v.Type == vec.Float:
 		return fmt.Sprint(v.Floats[i])
@@ -133,7 +141,7 @@ func same(typ vec.Type, got, want string) bool {
 	case typ.IsList():
 		return slices.EqualFunc(decode[[]json.RawMessage]([]byte(got)), decode[[]json.RawMessage]([]byte(want)),
 			func(a, b json.RawMessage) bool { return same(typ.Item(), string(a), string(b)) })
-	case typ == vec.String:
+	case typ.InStrings():
 		return decode[string]([]byte(got)) == decode[string]([]byte(want))
 	case typ == vec.Float: // libraries differ in the last bit of a logarithm
 		a, b := decode[float64]([]byte(got)), decode[float64]([]byte(want))

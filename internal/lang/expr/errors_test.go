@@ -77,12 +77,9 @@ func TestNameAndTypeErrors(t *testing.T) {
 		"if(p, i, ‸s)":              "if needs values of one type",
 		"case i when ‸s then 1 end": "case needs values of one type",
 		"length(‸i)":                "use cast(i as string)",
-		"‸ts - ts":                  "write epoch_ms(ts) - epoch_ms(ts)",
 		"ts + ‸5":                   "a time is moved by an interval",
-		"‸i + interval '1 day'":     "needs a time",
-		"‸interval '1 day'":         "can only be added to a time",
-		"‸interval '1 day' - ts":    "can only be added to a time",
-		"ts > ‸interval '1 day'":    "can only be added to a time",
+		"‸i + interval '1 day'":     "needs an interval",
+		"ts > ‸interval '1 day'":    "is an interval",
 		"abs(‸*)":                   "only in count(*)",
 		"‸sum(i) > 1":               "only a report's columns and having",
 
@@ -97,7 +94,35 @@ func TestNameAndTypeErrors(t *testing.T) {
 		"s like 'a' escape ‸'!!'":         "must be one character",
 		"strftime(ts, ‸'%Q')":             "unknown specifier %Q",
 		"date_trunc(‸'huor', ts)":         `did you mean "hour"?`,
-		"json_extract_string(s, ‸'$[*]')": "invalid JSON path",
+		"json_extract_string(s, ‸'$[a]')": "invalid JSON path",
+	})
+}
+
+func TestWhatHasNoValueIsRefused(t *testing.T) {
+	wantErrors(t, rowScope(), map[string]string{
+		"‸now()":                            "depends on the clock",
+		"‸random()":                         "depends on chance",
+		"‸from_base64(s)":                   "write decode(from_base64(s))",
+		"upper(‸unhex(s))":                  "gives bytes",
+		"format(‸'{:.2f}', i)":              "cannot write a value of type int",
+		"printf(‸'%d %d', i)":               "more fields than there are values",
+		"printf(‸'%*d', i, j)":              "cannot fill",
+		"json_keys(doc, ‸'$[*]')":           "only to extract values",
+		"doc -> 'a' = ‸'x'":                 "->> extracts a value as text",
+		"doc -> 'a' ‸|| 'b'":                "needs parentheses",
+		"‸doc = 1.5":                        "cast(doc as double)",
+		"ts at time zone ‸'Local'":          "unknown time zone",
+		"time_bucket(‸'1 month 1 day', ts)": "cannot mix",
+		"time_bucket(‸ts - tu, ts)":         "must be a constant",
+		"extract(‸dwo from ts)":             "unknown part",
+		"date ‸'2024-02-30'":                "is not a date",
+		"‸ts * 2":                           "does not apply",
+		"‸make_date(2024, 1)":               "takes 3 parts",
+		"list_filter(k, ‸p)":                "needs a lambda",
+		"list_filter(k, v -> ‸v)":           "needs a condition",
+		"list_transform(‸i, v -> v)":        "needs a list",
+		"list_transform(k, v -> ‸[v])":      "needs a single value",
+		"list_aggregate(k, ‸'entropy')":     "cannot compute",
 	})
 }
 

@@ -13,13 +13,14 @@ import (
 
 // An Evaluator computes one expression for one worker. It owns its results' vectors and strings.
 type Evaluator struct {
-	root     step
-	batch    *vec.Batch
-	failures vec.Failures
-	arena    vec.Arena
-	room     *int // the bytes that EvalWithin may still build; else nil
-	scratch  []byte
-	shared   map[*term]**vec.Vector // where each shared term's value will be; used while building
+	root       step
+	batch      *vec.Batch
+	failures   vec.Failures
+	arena      vec.Arena
+	room       *int // the bytes that EvalWithin may still build; else nil
+	scratch    []byte
+	parameters []*vec.Vector          // of the lambdas whose body it computes
+	shared     map[*term]**vec.Vector // where each shared term's value will be; used while building
 }
 
 // A step computes a term at the given rows of the evaluator's batch.
@@ -166,16 +167,21 @@ func (f *frame) setString(row int32, text []byte) {
 		f.fail(row, errStringTooLong)
 		return
 	}
+	f.out.Strings[row] = f.keep(text)
+}
+
+// keep returns a copy of text, which was appended to f.scratch[:0], that lasts for the batch.
+func (f *frame) keep(text []byte) string {
 	f.scratch = text
 	f.charge(len(text))
-	f.out.Strings[row] = f.arena.Keep(text)
+	return f.arena.Keep(text)
 }
 
 var errStringTooLong = fmt.Errorf("the result is longer than %d MiB", maxStringBytes>>20)
 
 func describe(v *vec.Vector, row int32) string {
 	switch {
-	case v.IsNull(row):
+	case v.Type == vec.Null || v.IsNull(row):
 		return "null"
 	case v.Type == vec.String:
 		return strconv.Quote(shorten(v.Strings[row]))

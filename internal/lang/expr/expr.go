@@ -122,7 +122,7 @@ func Compile(text string, scope Scope) (*Expr, []Error) {
 // CompileNode checks a tree that was parsed from a part of source.
 func CompileNode(source string, tree *syntax.Node, scope Scope) (*Expr, []Error) {
 	scope.Zone = cmp.Or(scope.Zone, time.UTC)
-	c := checker{source: source, scope: scope, functions: functions(), aggregates: aggregateFunctions()}
+	c := checker{source: source, scope: scope, functions: functionsFor(scope), aggregates: aggregateFunctions()}
 	c.addUsers()
 	root := c.check(tree)
 	if root == nil {
@@ -155,7 +155,7 @@ func (e *Expr) Constant() *vec.Vector { return e.root.constant }
 // ParseInterval returns the parts of an interval's text, such as "1 day 2 hours".
 func ParseInterval(text string) (months, days int64, clock time.Duration, err error) {
 	iv, err := parseInterval(text)
-	return iv.months, iv.days, time.Duration(iv.nanos), err
+	return iv.Months, iv.Days, time.Duration(iv.Nanos), err
 }
 
 // Type returns the type of the result.

@@ -43,23 +43,31 @@ func constantList(list *vec.Vector) *term {
 	}}
 }
 
-// wantList checks the first argument, and makes a bare null a list.
+// wantList checks the first argument.
 func (c *call) wantList() bool {
-	switch list := c.args[0]; {
+	c.args[0] = c.needList(c.args[0])
+	return c.args[0] != nil
+}
+
+// needList makes a bare null a list, and reports anything else that is none.
+func (c *call) needList(list *term) *term {
+	switch {
 	case list.typ == vec.Null:
-		c.args[0] = c.convert(list, vec.List(vec.Null))
-	case !list.typ.IsList():
-		hint := ""
-		if list.typ == vec.String {
-			hint = "; string_split makes one"
-		}
-		c.fail(list.offset, "%s needs a list, but %s is %s%s", c.title(), shorten(list.text), article(list.typ), hint)
-		return false
+		return c.convert(list, vec.List(vec.Null))
+	case list.typ.IsList():
+		return list
 	}
-	return true
+	hint := map[vec.Type]string{vec.String: "; string_split makes one", vec.JSON: "; cast it to json[] or another list"}[list.typ]
+	return c.fail(list.offset, "%s needs a list, but %s is %s%s", c.title(), shorten(list.text), article(list.typ), hint)
 }
 
 func bindElement(c *call) *term {
+	switch c.args[0].typ {
+	case vec.JSON:
+		return extracting(vec.JSON, jsonItself)(c)
+	case vec.String:
+		return fixed(map2(vec.String, func(text string, n int64) string { return splitPart(text, "", n) }), vec.String, vec.Int)(c)
+	}
 	if !c.wantList() || !c.want(c.args[0].typ, vec.Int) {
 		return nil
 	}
@@ -99,18 +107,29 @@ func bindContains(c *call) *term {
 	return textTest(strings.Contains)(c)
 }
 
-func bindListContains(c *call) *term {
+// wantListAndElement converts a list's elements and the second argument to one type.
+func (c *call) wantListAndElement() bool {
 	if !c.wantList() {
-		return nil
+		return false
 	}
-	list := c.args[0]
-	pair := []*term{elementOf(list), c.args[1]}
+	pair := []*term{elementOf(c.args[0]), c.args[1]}
 	item, ok := c.unifyScalars(pair)
-	if !ok {
+	if ok {
+		c.args[0], c.args[1] = c.convert(c.args[0], vec.List(item)), pair[1]
+	}
+	return ok
+}
+
+func bindListContains(c *call) *term {
+	if !c.wantListAndElement() {
 		return nil
 	}
-	run := byStorage[kernel](item, listContains[int64], listContains[float64], listContains[string])
-	return c.apply(operation{result: vec.Bool, kernel: run}, c.convert(list, vec.List(item)), pair[1])
+	list, wanted := c.args[0], c.args[1]
+	if wanted.typ == vec.Interval {
+		list, wanted = c.mapList(list, c.comparand(elementOf(list))), c.comparand(wanted)
+	}
+	run := byStorage[kernel](wanted.typ, listContains[int64], listContains[float64], listContains[string])
+	return c.apply(operation{result: vec.Bool, kernel: run}, list, wanted)
 }
 
 func listContains[T scalar](f *frame, rows vec.Selection) {

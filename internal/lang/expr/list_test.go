@@ -13,7 +13,6 @@ import (
 
 func TestListErrors(t *testing.T) {
 	wantErrors(t, rowScope(), map[string]string{
-		"‸s[1]":                           "[n] needs a list, but s is a string; string_split makes one",
 		"l[‸x]":                           "needs an int",
 		"l[1‸":                            `expected "]"`,
 		"[i, ‸s]":                         "needs values of one type",

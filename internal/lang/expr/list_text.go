@@ -9,21 +9,39 @@ import (
 	"github.com/weir/weir/internal/data/vec"
 )
 
-// A stringList is one row's result in the making.
-type stringList struct {
+// A rowList is one row's list in the making.
+type rowList struct {
 	items *vec.Vector
 	start int
 }
 
-func (f *frame) beginList() stringList { return stringList{f.out.Items, f.out.Items.Len()} }
+func (f *frame) beginList() rowList { return rowList{f.out.Items, f.out.Items.Len()} }
 
 // add reports whether the list is still within the limit.
-func (l stringList) add(item string) bool {
+func (l rowList) add(item string) bool {
 	l.items.AddString(item)
-	return l.items.Len()-l.start <= maxListItems
+	return l.fits()
 }
 
-func (f *frame) endList(row int32, l stringList) {
+func (l rowList) addOrNull(item string, ok bool) bool {
+	if l.items.AddString(item); !ok {
+		l.items.SetNull(int32(l.items.Len() - 1))
+	}
+	return l.fits()
+}
+
+func (l rowList) addFrom(items *vec.Vector, at int32) bool {
+	l.items.Set(l.items.AddRow(), items, at)
+	return l.fits()
+}
+
+func (l rowList) fits() bool { return l.items.Len()-l.start <= maxListItems }
+
+func splitting() operation {
+	return operation{result: vec.List(vec.String), kernel: stringSplit, seesNulls: true, fallible: true}
+}
+
+func (f *frame) endList(row int32, l rowList) {
 	f.charge((l.items.Len() - l.start) * int(unsafe.Sizeof("")))
 	if f.out.Spans[row] = (vec.Span{Start: int32(l.start), End: int32(l.items.Len())}); l.items.Len()-l.start > maxListItems {
 		f.fail(row, errListTooLong)
@@ -97,6 +115,8 @@ func appendList(dst []byte, items *vec.Vector, span vec.Span, zone *time.Locatio
 			dst = append(dst, "NULL"...)
 		case items.Type == vec.String:
 			dst = appendElementText(dst, items.Strings[at])
+		case items.Type == vec.Interval:
+			dst = appendElementText(dst, string(appendText(nil, items, at, zone)))
 		case items.Type == vec.Time:
 			dst = append(appendText(append(dst, '\''), items, at, zone), '\'')
 		default:

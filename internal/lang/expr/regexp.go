@@ -16,7 +16,7 @@ const maxPatternBytes = 16 << 10
 var errPatternTooLong = fmt.Errorf("a pattern may have at most %d KiB", maxPatternBytes>>10)
 
 type regexpOptions struct {
-	ignoreCase, dotAll, literal, global bool
+	ignoreCase, dotAll, literal, global, whole bool
 }
 
 // regexpOptions reads the optional argument at index. Of two letters that disagree, the later wins.
@@ -47,6 +47,11 @@ func (o regexpOptions) compile(pattern string) (*regexp.Regexp, error) {
 	if o.literal {
 		pattern = regexp.QuoteMeta(pattern)
 	}
+	if o.whole {
+		if _, err := syntax.Parse(pattern, syntax.Perl); err == nil { // or the parentheses could mend it
+			pattern = `\A(?:` + pattern + `)\z`
+		}
+	}
 	if o.ignoreCase {
 		pattern = "(?i)" + pattern
 	}
@@ -68,6 +73,7 @@ func bindRegexpMatches(c *call) *term {
 	if !ok {
 		return nil
 	}
+	options.whole = c.name == "regexp_full_match"
 	run := func(f *frame, re *regexp.Regexp, rows vec.Selection) { testEach(f, re.MatchString, rows) }
 	return patterned[*regexp.Regexp]{result: vec.Bool, index: 1, compile: options.compile, run: run}.bind(c, c.args[:2]...)
 }
@@ -172,4 +178,51 @@ func appendReplacement(dst []byte, replacement, text string, match []int) []byte
 		replacement = rest[1:]
 	}
 	return dst
+}
+
+func bindRegexpSplit(c *call) *term {
+	if !c.want(vec.String, vec.String, vec.String) {
+		return nil
+	}
+	options, ok := c.regexpOptions(2)
+	if !ok {
+		return nil
+	}
+	run := func(f *frame, re *regexp.Regexp, rows vec.Selection) {
+		for _, row := range rows {
+			list := f.beginList()
+			splitAt(re, f.args[0].Strings[row], list)
+			f.endList(row, list)
+		}
+	}
+	parts := patterned[*regexp.Regexp]{result: vec.List(vec.String), index: 1, compile: options.compile, run: run, fallible: true}.bind(c, c.args[:2]...)
+	if parts == nil || c.args[1].isKnown() {
+		return parts
+	}
+	// A null pattern does not split.
+	return c.coalesce(parts.typ, parts, c.apply(splitting(), c.args[0], nullTerm(vec.String)))
+}
+
+// splitAt searches anew after each match, and takes one character where an empty match leads, as DuckDB does.
+func splitAt(re *regexp.Regexp, text string, list rowList) {
+	if text == "" && re.String() == "" {
+		return
+	}
+	for text != "" {
+		match := re.FindStringIndex(text)
+		if match == nil {
+			break
+		}
+		if match[1] == 0 {
+			size := runeOffset(text, 1)
+			if match[0], match[1] = size, size; size == len(text) {
+				break
+			}
+		}
+		if !list.add(text[:match[0]]) {
+			return
+		}
+		text = text[match[1]:]
+	}
+	list.add(text)
 }

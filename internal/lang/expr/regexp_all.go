@@ -35,7 +35,7 @@ func bindRegexpExtractAll(c *call) *term {
 
 // An extractor adds every match in a text to a list.
 type extractor interface {
-	extract(text string, list stringList)
+	extract(text string, list rowList)
 }
 
 func newExtractor(pattern string, options regexpOptions, group int64) (extractor, error) {
@@ -69,7 +69,7 @@ type matches struct {
 	afterOne *regexp.Regexp
 }
 
-func (m *matches) extract(text string, list stringList) {
+func (m *matches) extract(text string, list rowList) {
 	var found [][]int
 	if m.group == 0 {
 		found = m.re.FindAllStringIndex(text, maxListItems+1)
@@ -90,7 +90,7 @@ func (m *matches) extract(text string, list stringList) {
 	}
 }
 
-func (m *matches) add(list stringList, text string, match []int) {
+func (m *matches) add(list rowList, text string, match []int) {
 	if list.add(submatch(text, match, m.group)); match[2*m.group] < 0 {
 		list.items.SetNull(int32(list.items.Len() - 1))
 	}
@@ -136,7 +136,7 @@ func (r *runs) has(c rune) bool {
 	return found || at%2 == 1
 }
 
-func (r *runs) extract(text string, list stringList) {
+func (r *runs) extract(text string, list rowList) {
 	start := -1
 	for at, c := range text {
 		switch inside := c < utf8.RuneSelf && r.ascii[c] || c >= utf8.RuneSelf && r.has(c); {

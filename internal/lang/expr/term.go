@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
+	"time"
 
 	"github.com/weir/weir/internal/data/vec"
 )
@@ -17,14 +18,23 @@ type term struct {
 	constant *vec.Vector // one row; nil if the value varies
 	literal  bool        // text in quotes, which takes the type that its neighbours have
 	digits   string      // of a float literal, which next to a decimal is read as one
-	interval *interval   // set instead of build: an interval is not a value
+	body     *term       // set instead of build: a lambda is not a value
 	slots    []int       // read by this term itself
 	fallible bool        // this term or one below it
 	below    int         // how many terms are
 
+	traits
+
 	offset    int
 	text      string
 	canonical string
+}
+
+// Traits are what DuckDB's type of a term says, and Weir's does not. Only the call that makes a term gives it any.
+type traits struct {
+	isBytes   bool           // a string that may not be UTF-8
+	wall      *term          // of a time without a zone: the instant at which UTC's clocks show it
+	writtenIn *time.Location // of a time that was read without a zone: the zone that was assumed
 }
 
 func (t *term) appendSlots(slots []int) []int {

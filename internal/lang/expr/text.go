@@ -133,11 +133,11 @@ func splitPart(text, separator string, n int64) string {
 
 // bindConcat binds concat, which skips nulls, and ||, which a null makes null.
 func bindConcat(c *call) *term {
-	if !c.wantScalars(c.args...) {
-		return nil
+	if c.name == "||" && c.args[0].typ.IsList() && c.args[1].typ.IsList() {
+		return bindListConcat(c)
 	}
-	for i, arg := range c.args {
-		c.args[i] = c.cast(arg, vec.String).standingFor(arg)
+	if !c.wantAsText(c.args) {
+		return nil
 	}
 	return c.apply(operation{result: vec.String, kernel: concat, seesNulls: c.name == "concat", fallible: true}, c.args...)
 }

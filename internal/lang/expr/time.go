@@ -6,85 +6,135 @@ import (
 
 	"github.com/weir/weir/internal/data/calendar"
 	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/lang/syntax"
 )
 
-func timePart[T ~int](part func(time.Time) T) binder {
-	return func(c *call) *term {
-		zone := c.zone()
-		return fixed(map1(vec.Int, func(t int64) int64 { return int64(part(calendar.Time(t).In(zone))) }), vec.Time)(c)
+func compileUnit(name string) (calendar.Interval, error) {
+	unit, ok := unitNamed(strings.ToLower(name))
+	if !ok {
+		return unit, unknownUnit(name)
 	}
+	return unit, nil
 }
 
-// bindEpochMillis converts in whichever direction its argument allows.
-func bindEpochMillis(c *call) *term {
-	if typ := c.args[0].typ; !isNumber(typ) {
-		return fixed(map1(vec.Int, epochMillis), vec.Time)(c)
+// byUnit binds a call whose first argument names a unit, and whose others are times.
+func (c *call) byUnit(result vec.Type, compute func(times []*vec.Vector, row int32, unit calendar.Interval, k clock) (int64, error)) (*term, clock) {
+	if c.args[0] = c.need(c.args[0], vec.String); c.args[0] == nil {
+		return nil, clock{}
 	}
-	return fixed(try1(vec.Time, func(millis int64) (int64, error) { return calendar.Instant(time.UnixMilli(millis)) }), vec.Int)(c)
-}
-
-// epochMillis rounds to the nearest, and halves away from zero, as DuckDB does.
-func epochMillis(t int64) int64 {
-	if calendar.IsNear(t) {
-		const milli = int64(time.Millisecond)
-		return t/milli + t%milli/(milli/2)
+	k, ok := c.clockOf(c.args[1:])
+	if !ok {
+		return nil, k
 	}
-	micros := calendar.Time(t).UnixMicro()
-	return micros/1000 + micros%1000/500
-}
-
-func bindDateTrunc(c *call) *term {
-	if !c.want(vec.String, vec.Time) {
-		return nil
-	}
-	zone := c.zone()
-	compile := func(name string) (interval, error) {
-		unit, ok := unitNamed(strings.ToLower(name))
-		if !ok {
-			return unit, unknownUnit(name)
-		}
-		return unit, nil
-	}
-	run := func(f *frame, unit interval, rows vec.Selection) {
+	run := func(f *frame, unit calendar.Interval, rows vec.Selection) {
 		for _, row := range rows {
 			var err error
-			if f.out.Ints[row], err = truncate(f.args[1].Ints[row], unit, zone); err != nil {
+			if f.out.Ints[row], err = compute(f.args[1:], row, unit, k); err != nil {
 				f.fail(row, err)
 			}
 		}
 	}
-	return patterned[interval]{result: vec.Time, compile: compile, run: run, fallible: true}.bind(c, c.args...)
+	return patterned[calendar.Interval]{result: result, compile: compileUnit, run: run, fallible: true}.bind(c, c.args...), k
 }
 
-// truncate returns the start of the unit that holds t.
-func truncate(t int64, unit interval, zone *time.Location) (int64, error) {
-	local := calendar.Time(t).In(zone)
-	if unit.nanos != 0 {
-		_, minute, second := local.Clock()
-		into := (int64(minute*60+second)*int64(time.Second) + int64(local.Nanosecond())) % unit.nanos
-		return calendar.Add(t, -time.Duration(into))
+func bindDateTrunc(c *call) *term {
+	c.result.writtenIn = c.args[1].writtenIn
+	t, k := c.byUnit(vec.Time, func(times []*vec.Vector, row int32, unit calendar.Interval, k clock) (int64, error) {
+		return calendar.Truncate(times[0].Ints[row], unit, k.zone)
+	})
+	return c.onClock(k, t)
+}
+
+func bindDateDiff(c *call) *term {
+	t, _ := c.byUnit(vec.Int, func(times []*vec.Vector, row int32, unit calendar.Interval, k clock) (int64, error) {
+		return calendar.Boundaries(times[0].Ints[row], times[1].Ints[row], unit, k.zone)
+	})
+	return t
+}
+
+func bindDateSub(c *call) *term {
+	t, _ := c.byUnit(vec.Int, func(times []*vec.Vector, row int32, unit calendar.Interval, k clock) (int64, error) {
+		start, end := times[0].Ints[row], times[1].Ints[row]
+		if k.isWall && start > end { // without a zone, DuckDB always counts from the earlier
+			return -calendar.WholeUnits(end, start, unit, k.zone), nil
+		}
+		return calendar.WholeUnits(start, end, unit, k.zone), nil
+	})
+	return t
+}
+
+func bindAge(c *call) *term {
+	k, ok := c.clockOf(c.args)
+	if !ok {
+		return nil
 	}
-	year, month, day := local.Date()
+	return c.apply(intervals(func(args []*vec.Vector, row int32) (calendar.Interval, error) {
+		return calendar.Age(args[1].Ints[row], args[0].Ints[row], k.zone), nil
+	}), c.args...)
+}
+
+func bindTimeBucket(c *call) *term {
+	if c.args[0] = c.need(c.args[0], vec.Interval); c.args[0] == nil {
+		return nil
+	}
+	encoded, ok := setting(c, 0, "width", "")
+	if !ok {
+		return nil
+	}
+	width, isDate := calendar.DecodeInterval(encoded), c.args[1].typ == vec.Date
+	var third vec.Type
+	if len(c.args) == 3 {
+		third = c.args[2].typ
+	}
 	switch {
-	case unit.months != 0:
-		month, day = month-(month-1)%time.Month(unit.months), 1
-	case unit.days == 7:
-		day -= int(local.Weekday()+6) % 7
+	case min(width.Months, width.Days, width.Nanos) < 0 || width == calendar.Interval{} || width.Nanos%1000 != 0:
+		return c.fail(c.args[0].offset, "the width of %s must be positive, and in whole microseconds", c.name)
+	case width.Months != 0 && (width.Days != 0 || width.Nanos != 0), third == vec.String && width.Days != 0 && width.Nanos != 0:
+		return c.fail(c.args[0].offset, "the width of %s cannot mix months, days and hours", c.name)
+	case third == vec.String:
+		return c.inZone(c.args[2], c.need(c.args[1], vec.Time), func(t int64, zone *time.Location) (int64, error) {
+			return calendar.Bucket(t, width, calendar.BucketOrigin(width, zone), zone)
+		})
 	}
-	return calendar.Instant(calendar.Midnight(year, month, day, zone))
+	times := c.args[1:]
+	if third == vec.Interval {
+		times = times[:1]
+	}
+	isDate = isDate && third != vec.Time
+	k, ok := c.clockOf(times)
+	if !ok {
+		return nil
+	}
+	origin := constantTerm(vec.Time, calendar.BucketOrigin(width, time.UTC))
+	bucket := try2(vec.Time, func(t, origin int64) (int64, error) { return calendar.Bucket(t, width, origin, time.UTC) })
+	var start *term
+	switch {
+	case third == vec.Interval:
+		start = c.share(c.args[2], func(offset *term) *term {
+			return c.move(c.apply(bucket, c.move(times[0], offset, true, time.UTC), origin), offset, false, time.UTC)
+		})
+	case len(times) == 2:
+		start = c.apply(bucket, times...)
+	default:
+		start = c.apply(bucket, times[0], origin)
+	}
+	if isDate {
+		return c.apply(try1(vec.Date, func(t int64) (int64, error) { return calendar.DateOf(calendar.Time(t)) }), start)
+	}
+	return c.onClock(k, start)
 }
 
 func bindStrftime(c *call) *term {
-	if c.args[1].typ == vec.Time { // DuckDB takes them in either order
+	if typ := c.args[1].typ; typ == vec.Time || typ == vec.Date { // DuckDB takes them in either order
 		c.args[0], c.args[1] = c.args[1], c.args[0]
 	}
-	if !c.want(vec.Time, vec.String) {
+	k, ok := c.clockOf(c.args[:1])
+	if c.args[1] = c.need(c.args[1], vec.String); !ok || c.args[1] == nil {
 		return nil
 	}
-	zone := c.zone()
 	run := func(f *frame, layout *calendar.Layout, rows vec.Selection) {
 		for _, row := range rows {
-			f.setString(row, layout.Append(f.scratch[:0], f.args[0].Ints[row], zone))
+			f.setString(row, layout.Append(f.scratch[:0], f.args[0].Ints[row], k.zone))
 		}
 	}
 	return patterned[*calendar.Layout]{result: vec.String, index: 1, compile: calendar.NewLayout, run: run}.bind(c, c.args...)
@@ -94,15 +144,33 @@ func bindStrptime(c *call) *term {
 	if !c.want(vec.String, vec.String) {
 		return nil
 	}
-	zone := c.zone()
+	zone, lenient := c.zone(), c.name == "try_strptime"
+	if layout := c.args[1]; !layout.isKnown() || !strings.Contains(strings.ToLower(layout.constant.Strings[0]), "%z") {
+		c.result.writtenIn = zone
+	}
 	run := func(f *frame, layout *calendar.Layout, rows vec.Selection) {
 		for _, row := range rows {
 			var err error
-			if f.out.Ints[row], err = layout.Parse(f.args[0].Strings[row], zone); err != nil {
+			if f.out.Ints[row], err = layout.Parse(f.args[0].Strings[row], zone); err != nil && lenient {
+				f.out.SetNull(row)
+			} else if err != nil {
 				f.fail(row, err)
 			}
 		}
 	}
 	return patterned[*calendar.Layout]{result: vec.Time, index: 1, compile: calendar.NewLayout, run: run, fallible: true}.
 		bind(c, c.args...)
+}
+
+// bindTypedLiteral binds timestamp '…', date '…' and json '…'.
+func bindTypedLiteral(c *call) *term {
+	c.noteWrittenZone(c.node.Target)
+	return c.convert(c.args[0], typeNames()[c.name])
+}
+
+// noteWrittenZone marks the result of a cast to a type that has no zone in DuckDB.
+func (c *call) noteWrittenZone(target syntax.Type) {
+	if target.Lists == 0 && (target.Name == "timestamp" || target.Name == "datetime") {
+		c.result.writtenIn, c.result.wall = c.scope.Zone, c.args[0].wall
+	}
 }

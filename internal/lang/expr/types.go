@@ -11,7 +11,9 @@ func article(typ vec.Type) string {
 	switch typ {
 	case vec.Null:
 		return "null"
-	case vec.Int, vec.Object:
+	case vec.JSON:
+		return "json"
+	case vec.Int, vec.Object, vec.Interval:
 		return "an " + typ.String()
 	}
 	return "a " + typ.String()
@@ -39,7 +41,7 @@ func widens(from, to vec.Type) bool {
 	case to.IsDecimal():
 		return from == vec.Int || from.IsDecimal() && from.Scale() < to.Scale()
 	}
-	return to == vec.Float && isNumber(from)
+	return to == vec.Float && isNumber(from) || from == vec.Date && to == vec.Time
 }
 
 // want converts each argument to its parameter's type. There may be fewer arguments than parameters.
@@ -55,7 +57,7 @@ func (c *call) need(t *term, typ vec.Type) *term {
 	if typ.IsDecimal() {
 		t = c.asDecimal(t, typ.Scale())
 	}
-	if widens(t.typ, typ) || t.literal && typ == vec.Time {
+	if widens(t.typ, typ) || t.literal && (typ == vec.Time || typ == vec.Date || typ == vec.Interval) || t.typ == vec.JSON && typ == vec.String {
 		return c.convert(t, typ)
 	}
 	wanted, hint := article(typ), ""
@@ -112,6 +114,8 @@ func (c *call) convert(t *term, typ vec.Type) *term {
 		hint := ""
 		if typ == vec.Time {
 			hint = "; write it like '2024-03-01 12:30:00'"
+		} else if typ == vec.JSON {
+			hint = "; ->> extracts a value as text"
 		}
 		return c.fail(t.offset, "%s is not %s%s", shorten(t.text), article(typ), hint)
 	}

@@ -62,20 +62,20 @@ func (c *checker) lag(n *syntax.Node) *term {
 	if !found || span == nil {
 		return nil
 	}
-	by, zone, name := *span.interval, c.scope.Zone, "lag"
-	longest, ok := by.longest(zone)
+	by, zone, name := calendar.DecodeInterval(span.constant.Strings[0]), c.scope.Zone, "lag"
+	longest, ok := longestSpan(by, zone)
 	switch {
-	case min(by.months, by.days, by.nanos) < 0 || by == interval{}:
+	case min(by.Months, by.Days, by.Nanos) < 0 || by == calendar.Interval{}:
 		return c.fail(span.offset, "the interval of lag must be positive")
 	case !ok:
 		return c.fail(span.offset, "the interval of lag may be at most %d years", maxLagYears)
-	case by.months != 0 || by.days != 0:
+	case by.Months != 0 || by.Days != 0:
 		name += "@" + zone.String()
 	}
-	back := interval{-by.months, -by.days, -by.nanos}
+	back := by.Negated()
 	lag := Lag{Field: field, Longest: longest, Canonical: canonicalCall(name, field.Canonical, span.canonical)}
 	lag.Earlier = func(t int64) int64 {
-		earlier, err := back.after(t, zone)
+		earlier, err := back.After(t, zone)
 		if err != nil || !calendar.IsNear(t) || !calendar.IsNear(earlier) {
 			return math.MinInt64
 		}
@@ -86,14 +86,14 @@ func (c *checker) lag(n *syntax.Node) *term {
 
 const maxLagYears = 100
 
-// longest bounds the time that a positive interval can span, unless that is beyond maxLagYears.
-func (iv interval) longest(zone *time.Location) (time.Duration, bool) {
+// longestSpan bounds the time that a positive interval can span, unless that is beyond maxLagYears.
+func longestSpan(iv calendar.Interval, zone *time.Location) (time.Duration, bool) {
 	const day, widestClockChange = 24 * time.Hour, 3 * time.Hour
-	days := iv.months*31 + iv.days
-	if days+iv.nanos/int64(day) > maxLagYears*12*31 {
+	days := iv.Months*31 + iv.Days
+	if days+iv.Nanos/int64(day) > maxLagYears*12*31 {
 		return 0, false
 	}
-	span := time.Duration(days)*day + time.Duration(iv.nanos)
+	span := time.Duration(days)*day + time.Duration(iv.Nanos)
 	if days > 0 && zone != time.UTC {
 		span += widestClockChange
 	}

@@ -9,7 +9,7 @@ func (p *parser) call() *Node {
 	case p.at("*"):
 		n.Args = []*Node{p.leaf(Star)}
 	case !p.at(")"):
-		n.Args = p.list()
+		n.Args = p.keywordArguments(n)
 	}
 	if p.accept("order", "by") {
 		n.Order = p.orderItems()

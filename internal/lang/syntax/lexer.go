@@ -124,8 +124,13 @@ func numberLength(text string) int {
 }
 
 func scanSymbol(text string) (string, error) {
+	for _, symbol := range []string{"!~~*", "->>", "!~~", "~~*", "!~*"} {
+		if strings.HasPrefix(text, symbol) {
+			return symbol, nil
+		}
+	}
 	switch pair := text[:min(2, len(text))]; pair {
-	case "<=", ">=", "<>", "!=", "==", "||", "//", "::":
+	case "<=", ">=", "<>", "!=", "==", "||", "//", "::", "->", "**", "<<", ">>", "!~", "~*", "~~", "^@":
 		return pair, nil
 	case "&&":
 		return "", fmt.Errorf("write and instead of %s", pair)
@@ -133,14 +138,13 @@ func scanSymbol(text string) (string, error) {
 		return "", fmt.Errorf("this %s is never closed", pair)
 	}
 	first, _ := utf8.DecodeRuneInString(text)
-	if strings.ContainsRune("+-*/%=<>(),[]", first) {
+	if strings.ContainsRune("+-*/%=<>(),[]^&|~:", first) {
 		return text[:1], nil
 	}
 	hint := map[rune]string{
 		'!': ": write not",
-		'^': ": write pow(x, y)",
 		'`': `: put a name in "double quotes"`,
-		'.': ": to read a nested value, declare a field with from: a.b, or use json_extract_string(a, 'b')",
+		'.': ": to read a nested value, declare a field with from: a.b, or write a ->> 'b'",
 		'‘': ": put text in plain 'single quotes'",
 		'“': ": put text in plain 'single quotes'",
 	}[first]

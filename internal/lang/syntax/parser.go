@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -119,12 +120,36 @@ func (p *parser) chain(operand func() *Node, operators ...string) *Node {
 	return left
 }
 
-func (p *parser) expression() *Node    { return nested(p, p.disjunction) }
-func (p *parser) disjunction() *Node   { return p.chain(p.conjunction, "or") }
-func (p *parser) conjunction() *Node   { return p.chain(p.negation, "and") }
-func (p *parser) concatenation() *Node { return p.chain(p.sum, "||") }
-func (p *parser) sum() *Node           { return p.chain(p.product, "+", "-") }
-func (p *parser) product() *Node       { return p.chain(p.signed, "*", "/", "//", "%") }
+func (p *parser) expression() *Node  { return nested(p, p.disjunction) }
+func (p *parser) disjunction() *Node { return p.chain(p.conjunction, "or") }
+func (p *parser) conjunction() *Node { return p.chain(p.negation, "and") }
+func (p *parser) sum() *Node         { return p.chain(p.product, "+", "-") }
+func (p *parser) product() *Node     { return p.chain(p.power, "*", "/", "//", "%") }
+func (p *parser) power() *Node       { return p.chain(p.zoned, "^", "**") }
+
+// concatenation parses || and the other operators of its precedence.
+func (p *parser) concatenation() *Node {
+	start := p.next().start
+	left := p.sum()
+	for p.atAny("||", "->", "->>", "&", "|", "<<", ">>", "^@", "~", "~*", "~~", "~~*", "!~", "!~*", "!~~", "!~~*") {
+		name, negated := strings.CutPrefix(p.take().value, "!")
+		name = cmp.Or(map[string]string{"~~": "like", "~~*": "ilike"}[name], name)
+		left = p.negatedIf(negated, p.operator(start, name, left, p.sum()))
+		if name == "->" && p.at("||") { // DuckDB would join the path
+			p.fail(p.next().start, "|| after -> needs parentheses, around the path or around what is extracted")
+		}
+	}
+	return left
+}
+
+func (p *parser) zoned() *Node {
+	start := p.next().start
+	n := p.signed()
+	for p.accept("at", "time", "zone") {
+		n = p.rewritten(start, "timezone", p.signed(), n)
+	}
+	return n
+}
 
 func (p *parser) negation() *Node {
 	if p.at("not") {
@@ -196,6 +221,13 @@ func (p *parser) membership() *Node {
 	case p.at("in") && p.atSubquery(1):
 		p.take()
 		return p.negatedIf(negated, p.subquery(start, "= any", args[0]))
+	case p.at("in") && !p.at("in", "("):
+		p.take()
+		return p.negatedIf(negated, p.rewritten(start, "contains", p.concatenation(), args[0]))
+	case p.accept("similar", "to"):
+		return p.negatedIf(negated, p.rewritten(start, "regexp_full_match", args[0], p.concatenation()))
+	case p.accept("glob"):
+		args = append(args, p.concatenation())
 	case p.accept("in"):
 		p.expect("(")
 		args = append(args, p.list()...)
@@ -226,6 +258,9 @@ func (p *parser) list() []*Node {
 }
 
 func (p *parser) signed() *Node {
+	if p.at("~") {
+		return p.operator(p.take().start, "~", nested(p, p.sum))
+	}
 	if !p.atAny("-", "+") {
 		return p.postfix()
 	}
@@ -248,9 +283,7 @@ func (p *parser) postfix() *Node {
 		case p.accept("::"):
 			n = p.cast(start, "cast", n)
 		case p.accept("["):
-			index := p.expression()
-			p.expect("]")
-			n = p.operator(start, "[n]", n, index)
+			n = p.subscript(start, n)
 		default:
 			return n
 		}

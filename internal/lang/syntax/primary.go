@@ -27,12 +27,7 @@ func (p *parser) primary() *Node {
 		p.expect(")")
 		return n
 	case p.accept("["):
-		var items []*Node
-		if !p.at("]") {
-			items = p.list()
-		}
-		p.expect("]")
-		return p.operator(t.start, "[…]", items...)
+		return p.listLiteral(t.start)
 	}
 	p.expected("a value")
 	return &Node{}
@@ -53,6 +48,9 @@ func isReserved(word string) bool {
 func (p *parser) word() *Node {
 	t, following := p.next(), p.tokens[1]
 	written := p.source[t.start:t.end]
+	if n := p.typedLiteral(); n != nil {
+		return n
+	}
 	switch {
 	case p.atAny("null", "true", "false"):
 		return p.leaf(Keyword)
@@ -74,9 +72,12 @@ func (p *parser) word() *Node {
 		return n
 	case p.at("interval") && (following.kind == stringToken || following.kind == numberToken):
 		return p.interval()
-	case p.atAny("timestamp", "timestamptz") && following.kind == stringToken:
-		p.take()
-		return p.operator(t.start, "timestamp", p.leaf(String))
+	case p.at("interval", "("):
+		return p.computedInterval()
+	case p.isQuery && p.accept("array", "["):
+		return p.listLiteral(t.start)
+	case p.isQuery && p.atAny("current_date", "current_timestamp", "current_time", "localtimestamp") && following.value != "(":
+		return p.leaf(Call)
 	case p.at(t.value, "("):
 		return p.call()
 	}
@@ -154,10 +155,20 @@ func (p *parser) castType() (t Type) {
 	if p.next().kind != wordToken {
 		p.expected("a type")
 	}
-	if t.Name = p.take().value; t.Name == "double" {
-		p.accept("precision")
+	if p.isQuery && p.at("time") {
+		p.fail(p.next().start, "Weir has no type for a time of day; write strftime(ts, '%%H:%%M:%%S') for one, or timestamptz for an instant")
 	}
-	if (t.Name == "decimal" || t.Name == "numeric") && p.accept("(") {
+	switch t.Name = p.take().value; {
+	case t.Name == "double":
+		p.accept("precision")
+	case t.Name == "character":
+		p.accept("varying")
+	case t.Name == "timestamp" && p.accept("with", "time", "zone"):
+		t.Name = "timestamptz"
+	case t.Name == "timestamp":
+		p.accept("without", "time", "zone")
+	}
+	if slices.Contains([]string{"decimal", "numeric", "varchar", "char", "character"}, t.Name) && p.accept("(") {
 		for more := true; more; more = p.accept(",") {
 			if p.next().kind != numberToken {
 				p.expected("a number of digits")

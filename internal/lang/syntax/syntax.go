@@ -42,8 +42,9 @@ const (
 	Keyword // null, true or false
 	Interval
 	Star
-	Subquery // its value is "scalar", "exists", or a comparison and "any" or "all"; "in" is "= any"
-	Bound    // a name that a planner has resolved to its Column
+	Subquery  // its value is "scalar", "exists", or a comparison and "any" or "all"; "in" is "= any"
+	Bound     // a name that a planner has resolved to its Column
+	Parameter // of a lambda, which is the operator "lambda" of its parameters and its body
 )
 
 // A Node is a piece of an expression. Each construct has one form: "a not in (b)" is not(in(a, b)).

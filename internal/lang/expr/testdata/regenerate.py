@@ -14,9 +14,12 @@ import duckdb
 
 HERE = pathlib.Path(__file__).parent
 COLUMNS = dict(i="bigint", j="bigint", x="double", y="double", s="varchar", t="varchar", n="varchar",
-               p="boolean", q="boolean", ts="timestamptz", l="varchar[]", k="bigint[]", d="decimal(18,2)", e="decimal(18,3)")
+               p="boolean", q="boolean", ts="timestamptz", l="varchar[]", k="bigint[]", d="decimal(18,2)", e="decimal(18,3)",
+               dt="date", tu="timestamptz", doc="json")
 TYPES = {"INTEGER": "int", "BIGINT": "int", "DOUBLE": "float", "VARCHAR": "string", "BOOLEAN": "bool",
-         "TIMESTAMP": "time", "TIMESTAMP WITH TIME ZONE": "time", '"NULL"': "any"}
+         "TIMESTAMP": "time", "TIMESTAMP WITH TIME ZONE": "time", '"NULL"': "any",
+         "TINYINT": "int", "SMALLINT": "int", "UBIGINT": "int", "HUGEINT": "int", "UTINYINT": "int", "TIMESTAMP_NS": "time",
+         "DATE": "date", "INTERVAL": "interval", "JSON": "json"}
 CASTS = dict(int="bigint", float="double", time="timestamptz", timestamp="timestamptz")
 
 
@@ -28,7 +31,7 @@ def to_sql(expression):
         piece = re.sub(r"decimal\((\d+)\)", r"decimal(18,\1)", pieces[k])
         if not decimals:
             piece = re.sub(r"(?<![\w.])(\d*\.\d+(e[-+]?\d+)?|\d+e[-+]?\d+)", r"cast('\1' as double)", piece)
-        pieces[k] = re.sub(r"\b(int|float|time|timestamp)\b", lambda m: CASTS[m[1]], piece)
+        pieces[k] = re.sub(r"\b(int|float|time|timestamp)\b(?! zone| with)", lambda m: CASTS[m[1]], piece)
     return "'".join(pieces)
 
 
@@ -42,11 +45,15 @@ def type_name(sql_type):
 
 def answer(db, sql, kind, row):
     shown = f"epoch_us({sql})" if kind == "time" else sql
+    if re.search("date|interval|json", kind):
+        shown = f"cast({sql} as varchar{'[]' if 'list' in kind else ''})"
     try:
         (value,) = db.execute(f"select {shown} from (select * from rows where rowid = {row})").fetchone()
     except duckdb.Error as error:
         return "null" if "division by zero" in str(error).lower() else "!"  # Weir's own rule
     if kind == "float" and value is not None and not math.isfinite(value):
+        return "!"
+    if kind == "int" and value is not None and not -2**63 <= value < 2**63:
         return "!"
     if isinstance(value, decimal.Decimal):
         return f"{value:f}"

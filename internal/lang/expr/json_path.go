@@ -1,18 +1,12 @@
 package expr
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"math"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
-
-	"github.com/weir/weir/internal/data/vec"
-	"github.com/weir/weir/internal/format/jsontext"
 )
 
 // A jsonStep selects an object's member or an array's element. A step of a JSON pointer may do either.
@@ -20,20 +14,11 @@ type jsonStep struct {
 	key            string
 	index          int // from the end if negative
 	isKey, isIndex bool
+	isWildcard     bool // for every member or element
 }
 
-var errMalformedJSON = errors.New("the text is not valid JSON")
-
-func bindJSONExtract(c *call) *term {
-	compile := parseJSONPath
-	if index := c.args[1]; index.typ == vec.Int {
-		c.args[1] = c.cast(index, vec.String).standingFor(index)
-		compile = func(index string) ([]jsonStep, error) { return parseJSONPath("$[" + index + "]") }
-	}
-	if !c.want(vec.String, vec.String) {
-		return nil
-	}
-	return patterned[[]jsonStep]{result: vec.String, index: 1, compile: compile, run: extractJSON, fallible: true}.bind(c, c.args...)
+func hasWildcard(path []jsonStep) bool {
+	return slices.ContainsFunc(path, func(s jsonStep) bool { return s.isWildcard })
 }
 
 // parseJSONPath reads $.a[0], /a/0 or a plain key.
@@ -52,7 +37,7 @@ func parseJSONPath(path string) ([]jsonStep, error) {
 	for rest := path[1:]; rest != ""; {
 		next, after, ok := cutJSONStep(rest)
 		if !ok {
-			return nil, fmt.Errorf("invalid JSON path at %q: write it like $.items[0].name, without wildcards", shorten(rest))
+			return nil, fmt.Errorf("invalid JSON path at %q: write it like $.items[0].name or $.items[*].name", shorten(rest))
 		}
 		steps, rest = append(steps, next), after
 	}
@@ -67,7 +52,9 @@ func cutJSONStep(path string) (first jsonStep, rest string, ok bool) {
 	case path[0] == '.':
 		end := 1 + strings.IndexAny(path[1:]+".", ".[")
 		key := path[1:end]
-		return jsonStep{key: key, isKey: true}, path[end:], key != "" && key != "*" && key != "**"
+		return jsonStep{key: key, isKey: true, isWildcard: key == "*"}, path[end:], key != "" && key != "**"
+	case strings.HasPrefix(path, "[*]"):
+		return jsonStep{isIndex: true, isWildcard: true}, path[len("[*]"):], true
 	case path[0] == '[':
 		number, rest, closed := strings.Cut(path[1:], "]")
 		if strings.HasPrefix(number, "#-") {
@@ -108,38 +95,21 @@ func (s jsonStep) from(parent gjson.Result) (child gjson.Result) {
 	return child
 }
 
-func extractJSON(f *frame, path []jsonStep, rows vec.Selection) {
-	for _, row := range rows {
-		document := f.args[0].Strings[row]
-		valid := json.Valid(vec.AsBytes(document)) // unlike gjson.Valid, this limits nesting
-		if !valid {
-			document = jsontext.NullNonFinite(document)
-			valid = json.Valid(vec.AsBytes(document))
-		}
-		if !valid {
-			f.fail(row, errMalformedJSON)
-			continue
-		}
-		value := gjson.Parse(strings.TrimSpace(document))
-		for _, next := range path {
-			value = next.from(value)
-		}
-		switch size := math.Abs(value.Num); {
-		case value.Type == gjson.Null:
-			f.out.SetNull(row)
-		case value.Type == gjson.String:
-			f.out.Strings[row] = value.Str
-		case value.Type == gjson.JSON:
-			compact := bytes.NewBuffer(f.scratch[:0])
-			if err := json.Compact(compact, vec.AsBytes(value.Raw)); err != nil {
-				f.fail(row, err)
-				continue
-			}
-			f.setString(row, compact.Bytes())
-		case value.Type == gjson.Number && strings.ContainsAny(value.Raw, ".eE") && (size == 0 || size >= 1e-6 && size < 1e21):
-			f.setString(row, appendDecimal(f.scratch[:0], value.Num))
-		default:
-			f.out.Strings[row] = value.Raw
-		}
+// eachMatch visits the values at a path, until visit returns false.
+func eachMatch(value gjson.Result, path []jsonStep, visit func(gjson.Result) bool) (more bool) {
+	switch {
+	case !value.Exists():
+		return true
+	case len(path) == 0:
+		return visit(value)
+	case !path[0].isWildcard:
+		return eachMatch(path[0].from(value), path[1:], visit)
 	}
+	if more = true; path[0].isKey && value.IsObject() || path[0].isIndex && value.IsArray() {
+		value.ForEach(func(_, child gjson.Result) bool {
+			more = eachMatch(child, path[1:], visit)
+			return more
+		})
+	}
+	return more
 }
