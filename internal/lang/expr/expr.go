@@ -144,7 +144,7 @@ func (s Scope) IsAggregate(name string) bool {
 
 // Knows reports whether a name in lower case is a function's or an aggregate's.
 func (s Scope) Knows(name string) bool {
-	c := checker{scope: s, functions: functions(), aggregates: aggregateFunctions()}
+	c := checker{scope: s, functions: functionsFor(s), aggregates: aggregateFunctions()}
 	c.addUsers()
 	return c.knows(standardName(name))
 }
