@@ -45,7 +45,7 @@ type Rejection struct {
 
 // A Cursor says how much of a batch is done. The zero value is its start.
 type Cursor struct {
-	Passed   int64       `json:"passed,omitempty"` // see flow.Flow.Run
+	Marks    []byte      `json:"marks,omitempty"` // see flow.Flow.Run
 	Rejected []Rejection `json:"rejected,omitempty"`
 }
 
@@ -88,18 +88,18 @@ func (w *Worker) Fold(before int64, cursor *Cursor, room int, out *record.Result
 	for _, r := range cursor.Rejected {
 		in.rejected[r] = true
 	}
-	if cursor.Passed == 0 {
+	if cursor.Marks == nil {
 		in.failures.Settle()
 		for _, f := range in.failures {
 			in.Reject(f.Row, batch.Reject(in.source.Name, record.Decode, f.Err))
 		}
 		out.Read, out.Skipped, out.Undecoded = out.Read+int64(in.Batch.Rows), out.Skipped+int64(in.skipped), out.Undecoded+int64(len(in.failures))
 	}
-	passed, done := in.Run(in.rows, cursor.Passed, room)
+	marks, done := in.Run(in.rows, cursor.Marks, room)
 	*cursor, in.records, in.Results = Cursor{}, nil, nil
 	if !done {
 		// The rows that are under way are the last, so a caller with little room can keep the end of this list.
-		*cursor = Cursor{passed, slices.SortedFunc(maps.Keys(in.rejected), func(a, b Rejection) int { return cmp.Compare(a.Row, b.Row) })}
+		*cursor = Cursor{marks, slices.SortedFunc(maps.Keys(in.rejected), func(a, b Rejection) int { return cmp.Compare(a.Row, b.Row) })}
 	}
 	return operator.Status(done)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/invariants"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/operator"
 	"github.com/weir/weir/processors/progress"
@@ -72,6 +73,9 @@ func (in *instance) advance() {
 		}
 	}
 	in.publishLateBefore()
+	if invariants.Enabled {
+		c.CheckProgress(shuffle.Never)
+	}
 }
 
 func (in *instance) publishLateBefore() {
@@ -118,6 +122,9 @@ func (in *instance) announce() (moved bool) {
 		p.Watermark = min(pending, c.Frontier)
 	} else {
 		now := in.eventTime()
+		if deferrer, ok := in.Instance.(operator.Deferrer); ok && in.until != shuffle.Forever {
+			in.until = min(in.until, deferrer.Deferred())
+		}
 		p.Watermark, p.Drain, p.Until = max(c.Frontier, now.Watermark), in.drain, in.until
 		if now.Idle && c.Frontier >= in.Horizon() {
 			p.Silence = 1 + time.Duration(max(now.Running, p.Watermark)-p.Watermark)
@@ -125,6 +132,9 @@ func (in *instance) announce() (moved bool) {
 	}
 	if in.op.timing.Grace > 0 { // a straggler's rows are as far behind as it is
 		p.SetFloor(c.LateBefore())
+	}
+	if invariants.Enabled {
+		c.CheckProgress(p.Floor())
 	}
 	moved, in.announced = p != in.announced, p
 	return moved

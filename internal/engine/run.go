@@ -84,7 +84,7 @@ type partial struct {
 	processors.Cursor
 }
 
-func (p partial) begun() bool { return p.Batches > 0 || p.Passed > 0 }
+func (p partial) begun() bool { return p.Batches > 0 || p.Marks != nil }
 
 // cut returns where a paused run stands.
 func (r *run) cut(plan uint64) cut {
@@ -194,6 +194,9 @@ func (p *pipeline) work(w *worker, r *run, receive func() baton, pass func(baton
 			break
 		}
 		r.times, r.state = after, betweenBatches
+		if !records.HasMoreRows() {
+			records.Scramble()
+		}
 		if ends {
 			r.state = finished
 		} else if records.HasMoreRows() {
@@ -267,7 +270,7 @@ func (p *pipeline) fold(w *worker, r *run) operator.Status {
 	case !skip.begun():
 	case r.at.Batches < skip.Batches:
 		return operator.Done
-	case skip.Passed > 0 && skip.Plan != p.program.Plan:
+	case skip.Marks != nil && skip.Plan != p.program.Plan:
 		w.Refuse(operator.ErrEditedMeanwhile, r.out)
 		r.skip = partial{}
 		return operator.Done

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/weir/weir/internal/invariants"
 	"github.com/weir/weir/kafka/fetch"
 	"github.com/weir/weir/processors"
 	"github.com/weir/weir/processors/operator"
@@ -77,6 +78,7 @@ func (p *pipeline) runShard(s *shard) {
 				break
 			}
 			size += len(m.bytes)
+			invariants.Scramble(m.bytes)
 		}
 		p.waiting.Add(-int64(size))
 		p.bytes.Add(int64(s.Bytes() - before))

@@ -12,3 +12,12 @@ func Scramble(b []byte) {
 		}
 	}
 }
+
+// Fill is Scramble for values of any type.
+func Fill[T any](values []T, garbage T) {
+	if Enabled {
+		for i := range values {
+			values[i] = garbage
+		}
+	}
+}

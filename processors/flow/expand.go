@@ -23,14 +23,14 @@ func (b *branch) AppendOrder(dst []byte, row int32) []byte {
 
 // addBranch lends each batch's columns to a union.
 func (f *Flow) addBranch(union *Flow, edge *plan.Edge, number int) {
-	at, from := f.streams[edge.Stream], &branch{number: number}
-	f.readers = append(f.readers, func() bool {
+	at, from, pathOf := f.streams[edge.Stream], &branch{number: number}, f.appendPath
+	f.readers = append(f.readers, func(m *marks) bool {
 		for _, field := range edge.Fields {
 			union.Batch.Columns[field.To] = f.Batch.Columns[field.Slot]
 		}
 		from.Provenance = f.From
-		union.From, union.Batch.Rows, union.Times = from, f.Batch.Rows, f.Times
-		return union.run(at.Rows)
+		union.From, union.Batch.Rows, union.Times, union.pathOf = from, f.Batch.Rows, f.Times, pathOf
+		return union.run(at.Rows, m)
 	})
 }
 
@@ -63,10 +63,10 @@ func (f *Flow) addExpand(out *Flow, expand *plan.Expand) {
 			e.wide = append(e.wide, field.Slot)
 		}
 	}
-	out.From, f.readers = e, append(f.readers, e.run)
+	out.From, out.pathOf, f.readers = e, e.appendPath, append(f.readers, e.run)
 }
 
-func (e *expander) run() (done bool) {
+func (e *expander) run(m *marks) (done bool) {
 	made := &e.made
 	e.Provenance, e.args, e.checks.Failures, made.Resume = e.in.From, Vectors(e.args, e.values), e.checks.Failures[:0], 0
 	e.checks.FindFailed()
@@ -76,7 +76,7 @@ func (e *expander) run() (done bool) {
 		for _, f := range made.Failures {
 			e.checks.Failures.Add(f.Row, fmt.Errorf("%s: %w", e.expand.Text, f.Err))
 		}
-		if e.in.halted.Load() || !e.pass() {
+		if e.in.halted.Load() || !e.pass(m) {
 			return false
 		}
 		if finished > 0 {
@@ -87,14 +87,25 @@ func (e *expander) run() (done bool) {
 			made.Resume += len(made.Parents) - first
 		}
 	}
-	if e.in.resumed { // else they were rejected before the batch yielded
-		e.checks.Reject()
-	}
+	e.reject(m)
 	return true
 }
 
+// reject leaves out the rows that were rejected before the batch yielded.
+func (e *expander) reject(m *marks) {
+	failures := &e.checks.Failures
+	failures.Settle()
+	for len(*failures) > 0 && !e.in.isAfter((*failures)[0].Row, m.failed) {
+		*failures = (*failures)[1:]
+	}
+	if n := len(*failures); n > 0 {
+		m.failed = e.in.appendPath(m.failed[:0], (*failures)[n-1].Row)
+		e.checks.Reject()
+	}
+}
+
 // pass runs the rows that were made. Each borrows its parent's fields, but would copy them when it is written or shuffled.
-func (e *expander) pass() (done bool) {
+func (e *expander) pass(m *marks) (done bool) {
 	parents := e.made.Parents
 	if len(parents) == 0 {
 		return true
@@ -110,13 +121,13 @@ func (e *expander) pass() (done bool) {
 			}
 		}
 		if total += each; total > sliceBytes {
-			if !e.out.run(e.rows[start:i]) {
+			if !e.out.run(e.rows[start:i], m) {
 				return false
 			}
 			start, total = i, each
 		}
 	}
-	return e.out.run(e.rows[start:])
+	return e.out.run(e.rows[start:], m)
 }
 
 // gather gives each new row the time and the fields of its parent.
@@ -152,14 +163,22 @@ func (e *expander) Reject(row int32, r record.Reject) { e.Provenance.Reject(e.ma
 
 func (e *expander) WatermarkAt(row int32) int64 { return e.Provenance.WatermarkAt(e.made.Parents[row]) }
 
-func (e *expander) AppendOrder(dst []byte, row int32) []byte {
+// ordinal is a row's place among those that were made of its parent.
+func (e *expander) ordinal(row int32) int {
 	parents := e.made.Parents
 	first, _ := slices.BinarySearch(parents[:row], parents[row])
-	ordinal := int(row) - first
 	if first == 0 {
-		ordinal += e.made.Resume
+		return int(row) + e.made.Resume
 	}
-	return keyspace.AppendOrdinal(e.Provenance.AppendOrder(dst, parents[row]), uint64(ordinal))
+	return int(row) - first
+}
+
+func (e *expander) AppendOrder(dst []byte, row int32) []byte {
+	return keyspace.AppendOrdinal(e.Provenance.AppendOrder(dst, e.made.Parents[row]), uint64(e.ordinal(row)))
+}
+
+func (e *expander) appendPath(dst path, row int32) path {
+	return append(e.in.appendPath(dst, e.made.Parents[row]), int32(e.ordinal(row)))
 }
 
 // Explode is the Transform that makes a row of each element of a list.

@@ -21,8 +21,10 @@ type Flow struct {
 
 	streams            map[*plan.Stream]*Selection
 	computing, effects []func()
-	readers            []func() (done bool)
-	room               int // bytes that the slice's computing steps may still build
+	readers            []func(*marks) (done bool)
+	pathOf             func(dst path, row int32) path // nil unless the rows are made from another flow's
+	marks              marks                          // of the batch that Run was given
+	room               int                            // bytes that the slice's computing steps may still build
 }
 
 // A Provenance knows what a batch's rows were made from.

@@ -8,8 +8,8 @@
 //   - Readers take the rows on to the flows of unions and expansions.
 //
 // One record can make any amount of output, so a batch may yield between two slices. All that it leaves
-// behind is a count of the rows whose effects are done. To go on, the same batch is run again, and that
-// many rows are passed over. Slices depend on nothing but the rows, so this also works after a crash.
+// behind is its marks: for each flow, the last row whose effects are done. To go on, the same batch is run
+// again, and the rows up to the marks have no effects. This also works after a crash.
 package flow
 
 import (
@@ -18,13 +18,13 @@ import (
 
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/data/wire"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/batch"
 	"github.com/weir/weir/processors/table"
 )
 
 // sliceBytes is the most text that the rows of a slice may gain, unless it has only one.
-// A batch that has yielded depends on it, so it is a stored format.
 const sliceBytes = 4 << 20
 
 // A Graph is one worker's flows.
@@ -37,9 +37,9 @@ type Graph struct {
 	halted  *atomic.Bool
 
 	// Of the batch that is running:
-	passed, skip int64 // rows, summed over the flows
-	resumed      bool  // it has come past skip
-	limit        int   // of Bytes
+	advanced bool // it has come past its marks
+	limit    int  // of Bytes
+	scratch  path
 }
 
 // A Buffer is memory that grows until the commit is sealed.
@@ -101,26 +101,34 @@ func (g *Graph) Reset() {
 	}
 }
 
-// Run takes some rows of the batch through the flow and those below it, but for the effects of the first
-// skip. It yields once it has made about room bytes, and then returns the skip with which to go on.
-func (f *Flow) Run(rows vec.Selection, skip int64, room int) (passed int64, done bool) {
+// Run takes some rows of the batch through the flow and those below it. It yields once it has made about room
+// bytes, and then returns the marks from which to go on. Those are nil as long as no row has had an effect.
+func (f *Flow) Run(rows vec.Selection, from []byte, room int) (next []byte, done bool) {
 	g := f.Graph
-	g.passed, g.skip, g.resumed, g.limit = 0, skip, false, math.MaxInt
+	g.advanced, g.limit = false, math.MaxInt
 	if room > 0 {
 		g.limit = g.Results.Bytes + g.Bytes() + room
 	}
-	done = f.run(rows)
-	return max(g.passed, skip), done
+	f.marks.reset()
+	if from != nil {
+		f.marks.read(new(wire.NewReader(from)))
+	}
+	if done = f.run(rows, &f.marks); done || len(f.marks.done) == 0 {
+		return nil, done
+	}
+	return f.marks.append(nil), false
 }
 
-func (f *Flow) run(rows vec.Selection) (done bool) {
+func (f *Flow) run(rows vec.Selection, m *marks) (done bool) {
+	n := f.countUpTo(rows, m.done)
+	return (len(f.readers) == 0 || f.runSlices(rows[:n], m, true)) && f.runSlices(rows[n:], m, false)
+}
+
+// runSlices is told whether the rows have had their effects here, and are run again only for the readers.
+func (f *Flow) runSlices(rows vec.Selection, m *marks, again bool) (done bool) {
 	g := f.Graph
-	if len(f.readers) == 0 && g.passed < g.skip {
-		n := min(int64(len(rows)), g.skip-g.passed)
-		rows, g.passed = rows[n:], g.passed+n
-	}
 	for size := len(rows); len(rows) > 0; {
-		if g.halted.Load() || g.resumed && g.Results.Bytes+g.Bytes() >= g.limit {
+		if g.halted.Load() || g.advanced && g.Results.Bytes+g.Bytes() >= g.limit {
 			return false
 		}
 		slice := rows[:min(size, len(rows))]
@@ -128,15 +136,14 @@ func (f *Flow) run(rows vec.Selection) (done bool) {
 			size = max(len(slice)/4, 1)
 			continue
 		}
-		if g.passed >= g.skip {
-			g.resumed = true
+		if !again {
+			g.advanced, m.done = true, f.appendPath(m.done[:0], slice[len(slice)-1])
 			for _, effect := range f.effects {
 				effect()
 			}
 		}
-		g.passed += int64(len(slice))
-		for _, reader := range f.readers {
-			if !reader() {
+		for i, reader := range f.readers {
+			if !reader(m.of(i)) {
 				return false
 			}
 		}

@@ -25,10 +25,11 @@ type Context struct {
 	// Memory is what a Cacher may keep between commits, in bytes.
 	Memory int
 
-	store  *keyspace.Store
-	host   Host
-	grace  time.Duration
-	parked parked
+	store   *keyspace.Store
+	host    Host
+	grace   time.Duration
+	parked  parked
+	checked checked
 }
 
 // The kinds of key in Aux. A queue's blocks start with a byte below 3. This is a stored format.

@@ -85,6 +85,13 @@ type Instance interface {
 	Flush()
 }
 
+// A Deferrer is an Instance that may leave work for after a drain, though its time is over by the clock.
+// The drain then closes nothing below that the rows of that work belong to.
+type Deferrer interface {
+	// Deferred returns the time of the first such work, or shuffle.Forever.
+	Deferred() int64
+}
+
 // A Span is the times [Start, End).
 type Span struct{ Start, End int64 }
 

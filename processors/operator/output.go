@@ -6,6 +6,7 @@ import (
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/invariants"
 	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/processors/batch"
 	"github.com/weir/weir/processors/flow"
@@ -84,27 +85,32 @@ func (o *Output) Lend(b *vec.Batch, fields []expr.Field, rows vec.Selection, ret
 
 func (o *Output) give(fields []expr.Field, rows vec.Selection, retracting bool) {
 	if len(rows) > 0 {
-		passed, done := int64(0), false
+		marks, done := []byte(nil), false
 		if !o.context.parked.any { // or these rows would overtake those
-			passed, done = o.run(rows, retracting, 0)
+			marks, done = o.run(rows, retracting, nil)
 		}
 		if !done {
-			o.park(parkedHead{Fields: fields, Passed: passed, Retracting: retracting}, rows)
+			o.park(parkedHead{Fields: fields, Marks: marks, Retracting: retracting}, rows)
 		}
 	}
 	o.clear()
 }
 
-func (o *Output) run(rows vec.Selection, retracting bool, skip int64) (passed int64, done bool) {
+func (o *Output) run(rows vec.Selection, retracting bool, from []byte) (next []byte, done bool) {
 	f := o.flow
 	f.Batch.Rows, f.Retracting = len(o.ends), retracting
+	if invariants.Enabled {
+		o.context.checkTimes(f.Times, rows)
+	}
 	before := f.Results.Bytes + f.Bytes()
-	passed, done = f.Run(rows, skip, o.room)
+	next, done = f.Run(rows, from, o.room)
 	o.context.Charge(f.Results.Bytes + f.Bytes() - before)
-	return passed, done
+	return next, done
 }
 
 func (o *Output) clear() {
+	invariants.Scramble(o.orders)
+	invariants.Fill(o.flow.Times, shuffle.Never)
 	o.rows, o.flow.Times, o.orders, o.ends, o.bytes = o.rows[:0], o.flow.Times[:0], o.orders[:0], o.ends[:0], 0
 	o.arena.Reset()
 }

@@ -17,11 +17,11 @@ import (
 )
 
 // The steps below an operator may make more of one batch than a commit can hold, as explode can. The batch
-// is then parked: it is stored with the count of what is done, and later commits go on with it. Batches
+// is then parked: it is stored with the marks of what is done, and later commits go on with it. Batches
 // that follow it are parked behind it, and the operator's watermark waits for them all.
 //
 // A parked batch is a serial number's keys in Aux: its head as JSON, then its rows in chunks. Each row is its
-// time, its order and its values. This is a stored format.
+// number, its time, its order and its values. This is a stored format.
 
 const chunkBytes = 256 << 10
 
@@ -30,7 +30,7 @@ type parkedHead struct {
 	Fields     []expr.Field `json:"fields"`
 	Rows       int          `json:"rows"`
 	Earliest   int64        `json:"earliest"`
-	Passed     int64        `json:"passed"`
+	Marks      []byte       `json:"marks,omitempty"`
 	Retracting bool         `json:"retracting"`
 }
 
@@ -62,11 +62,11 @@ func (c *Context) putHead(key []byte, head parkedHead) {
 
 func (o *Output) park(head parkedHead, rows vec.Selection) {
 	c := o.context
-	head.Plan, head.Rows, head.Earliest = c.Plan, len(rows), shuffle.Forever
+	head.Plan, head.Rows, head.Earliest = c.Plan, len(o.ends), shuffle.Forever
 	var encoded []byte
 	for _, row := range rows {
 		head.Earliest = min(head.Earliest, o.flow.Times[row])
-		encoded = wire.AppendBytes(binary.AppendVarint(encoded, o.flow.Times[row]), o.orderOf(row))
+		encoded = wire.AppendBytes(binary.AppendVarint(binary.AppendUvarint(encoded, uint64(row)), o.flow.Times[row]), o.orderOf(row))
 		for _, field := range head.Fields {
 			encoded = batch.AppendValue(encoded, o.Columns[field.Slot], row)
 		}
@@ -94,11 +94,12 @@ func (o *Output) Resume() {
 			return true
 		})
 		stored, done := o.load(head, encoded), true
-		if head.Plan != c.Plan {
+		if head.Plan != c.Plan && head.Marks != nil {
 			o.rejectAll(stored, head.Fields)
 		} else {
-			copy(o.Columns, stored.Columns)
-			c.parked.Passed, done = o.run(o.rows, head.Retracting, head.Passed)
+			o.adopt(stored, head.Fields)
+			c.parked.Plan = c.Plan
+			c.parked.Marks, done = o.run(o.rows, head.Retracting, head.Marks)
 		}
 		o.clear()
 		if !done {
@@ -122,15 +123,41 @@ func (o *Output) load(head parkedHead, encoded []byte) *vec.Batch {
 	}
 	batch.Reset(stored.Columns, head.Fields, head.Rows)
 	r := wire.NewReader(encoded)
-	for range head.Rows {
-		row := o.Mark(r.Varint(), r.Bytes())
-		o.rows = append(o.rows, row)
+	for r.More() {
+		row := int32(min(r.Uvarint(), uint64(head.Rows-1)))
+		for len(o.ends) < int(row) {
+			o.Mark(shuffle.Never) // a row that was not selected
+		}
+		o.rows = append(o.rows, o.Mark(r.Varint(), r.Bytes()))
 		for _, field := range head.Fields {
 			batch.ReadValue(&r, stored.Columns[field.Slot], row)
 		}
 	}
 	o.context.Fail(r.Err())
 	return stored
+}
+
+// adopt fills the columns from a parked batch, which an earlier version of the job may have made. A field that it lacks is null.
+func (o *Output) adopt(stored *vec.Batch, fields []expr.Field) {
+	wanted := o.flow.Stage.Fields
+	if report, ok := o.flow.Stage.Origin.(interface{ AggregateFields() []expr.Field }); ok {
+		wanted = slices.Concat(wanted, report.AggregateFields())
+	}
+	for _, field := range wanted {
+		i := slices.IndexFunc(fields, func(f expr.Field) bool {
+			return f.Type == field.Type && f.Canonical == field.Canonical && (f.Canonical != "" || f.Name == field.Name)
+		})
+		column := new(vec.Vector)
+		column.Reset(field.Type, stored.Rows)
+		for _, row := range o.rows {
+			if i >= 0 {
+				column.Set(row, stored.Columns[fields[i].Slot], row)
+			} else {
+				column.SetNull(row)
+			}
+		}
+		o.Columns[field.Slot] = column
+	}
 }
 
 // ErrEditedMeanwhile rejects what an earlier version of the job had begun to write. Only that version could tell which of its results are missing.

@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/data/wire"
 	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/invariants"
 	"github.com/weir/weir/processors/exchange"
 	"github.com/weir/weir/processors/keyspace"
 	"github.com/weir/weir/processors/operator"
@@ -127,6 +128,7 @@ func (q *Queue) sortFresh() {
 	for _, f := range q.unsorted {
 		sorted = append(sorted, q.fresh[f.start:f.end]...)
 	}
+	invariants.Scramble(q.fresh)
 	q.fresh, q.unsorted, q.earliest = q.fresh[:0], q.unsorted[:0], shuffle.Forever
 	q.addRun(sorted)
 }

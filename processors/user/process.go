@@ -170,6 +170,8 @@ func (p *process) setTimer(key []byte, time int64, by Event) {
 
 func (p *process) End(until int64) { p.Ending = operator.Span{Start: p.Frontier, End: until} }
 
+func (p *process) Deferred() int64 { return p.Next() }
+
 func (p *process) Pending() (int64, bool) {
 	t, pending := p.Sequencer.Pending()
 	return min(t, p.Frontier), pending || p.Cursor != nil

@@ -5,6 +5,9 @@ import (
 	"encoding/binary"
 	"iter"
 	"math"
+	"slices"
+
+	"github.com/weir/weir/internal/invariants"
 )
 
 // A Batch is a run of undecoded records from one partition or file, as parallel slices.
@@ -51,6 +54,19 @@ type Objects interface {
 func (b *Batch) Reset() {
 	if b.clear(); b.split != nil {
 		b.split.messages.clear()
+	}
+}
+
+// Scramble overwrites the records' bytes once they may be reused, in a build with invariants.
+func (b *Batch) Scramble() {
+	if !invariants.Enabled {
+		return
+	}
+	for _, bytes := range slices.Concat(b.Values, b.Keys) {
+		invariants.Scramble(bytes)
+	}
+	for _, headers := range b.Headers {
+		invariants.Scramble(headers)
 	}
 }
 

@@ -1,6 +1,10 @@
 package vec
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/weir/weir/internal/invariants"
+)
 
 // An Arena holds the strings made during one batch, without an allocation for each.
 type Arena struct {
@@ -10,7 +14,10 @@ type Arena struct {
 const arenaBlock = 16 << 10
 
 // Reset invalidates every string that the arena returned.
-func (a *Arena) Reset() { a.block = a.block[:0] }
+func (a *Arena) Reset() {
+	invariants.Scramble(a.block)
+	a.block = a.block[:0]
+}
 
 // Keep returns a copy of b that is valid until Reset.
 func (a *Arena) Keep(b []byte) string {

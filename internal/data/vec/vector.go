@@ -4,7 +4,11 @@
 // own places, so one row number means the same record from decoding to output.
 package vec
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/weir/weir/internal/invariants"
+)
 
 // A Vector is one column of a batch. Only the selected rows hold a meaningful value.
 //
@@ -33,8 +37,10 @@ func (v *Vector) Reset(t Type, rows int) {
 	switch {
 	case t == Float:
 		v.Floats = Resize(v.Floats, rows)
+		invariants.Fill(v.Floats, -1.234e56)
 	case t.InStrings():
 		v.Strings = Resize(v.Strings, rows)
+		invariants.Fill(v.Strings, "scrambled")
 	case t.IsList():
 		if v.Spans = Resize(v.Spans, rows); v.Items == nil {
 			v.Items = new(Vector)
@@ -42,6 +48,7 @@ func (v *Vector) Reset(t Type, rows int) {
 		v.Items.Reset(t.Item(), 0)
 	default:
 		v.Ints = Resize(v.Ints, rows)
+		invariants.Fill(v.Ints, 0x4CCC_CCCC_CCCC_CCCC)
 	}
 }
 
