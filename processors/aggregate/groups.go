@@ -55,11 +55,9 @@ func newGroups(o Operator, c *operator.Context) *groups {
 	if g.givesUpdates() {
 		c.State.Watch()
 	}
-	if g.updates {
-		unknown := c.Version == 0
-		if c.SetVersion(o.audience()); unknown && o.LiveRanks == nil || !g.givesUpdates() {
-			c.Revisiting = nil
-		}
+	unknown := c.Version == 0
+	if c.SetVersion(o.audience(c.Job)); unknown && o.LiveRanks == nil || !g.givesUpdates() {
+		c.Revisiting = nil
 	}
 	return g
 }
@@ -70,13 +68,18 @@ func (g *groups) givesUpdates() bool {
 
 // audience fingerprints where the updates go. After an edit of that, every group's row is given again,
 // since a new topic or ranking would otherwise get only the groups that happen to change.
-func (o Operator) audience() uint64 {
-	parts := []string{plan.Canonical(o.Having)}
+func (o Operator) audience(job *plan.Job) uint64 {
+	parts := []string{plan.Canonical(o.Having), fmt.Sprint(o.Updates)}
 	if o.Output != nil {
 		parts = append(parts, o.Output.Topic)
 	}
 	if ranks := o.LiveRanks; ranks != nil {
 		parts = append(append(parts, fmt.Sprint(ranks.ID)), ranks.Origin.Describe()...)
+		for _, stream := range job.Streams {
+			if stream.Input.Stage == ranks && stream.Output != nil {
+				parts = append(parts, stream.Output.Topic)
+			}
+		}
 	}
 	return plan.Fingerprint(parts...)
 }

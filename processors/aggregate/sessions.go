@@ -98,6 +98,9 @@ func (s *sessions) place(fields []byte, rows operator.Span, states [][]byte, now
 	} else if ready > now {
 		s.hold(ready, fields, rows, states)
 		return
+	} else if s.report.Window.Session && ready > s.LateBefore() && rows.Start > now { // a straggler could make an earlier session
+		s.hold(rows.Start, fields, rows, states)
+		return
 	} else {
 		s.queue.SetTimer(rows.End-1, sessionTimer, fields)
 	}

@@ -29,7 +29,8 @@ func (o *Operator) Open(c *operator.Context) operator.Instance {
 }
 
 // A key is stored under keptKind for as long as a row could be its duplicate. Its value is the byte 1,
-// then the kept row's time. Format 1 lacks the time, and has the key just while rows are dropped.
+// then the kept row's time, and perhaps how long before that the previous one was kept. Format 1 lacks the
+// time, and has the key just while rows are dropped.
 const keptKind = 'h'
 
 type dedupe struct {
@@ -39,20 +40,22 @@ type dedupe struct {
 }
 
 // kept returns the time of the key's row that was kept last, or shuffle.Forever if format 1 stored it.
-func (d *dedupe) kept(it exchange.Item) (t int64, found bool) {
+// previous is that of the one before, if a straggler could be its duplicate, and else the same.
+func (d *dedupe) kept(it exchange.Item) (t, previous int64, found bool) {
 	value := d.State.Get(d.State.Key(keptKind, it.Key))
 	if len(value) <= 1 {
-		return shuffle.Forever, value != nil
+		return shuffle.Forever, shuffle.Forever, value != nil
 	}
-	t, _ = binary.Varint(value[1:])
-	return t, true
+	t, n := binary.Varint(value[1:])
+	back, _ := binary.Uvarint(value[1+n:])
+	return t, t - int64(back), true
 }
 
 func (d *dedupe) lastDuplicate(kept int64) int64 { return plan.Shift(kept, d.within-1) }
 
 func (d *dedupe) Row(it exchange.Item) operator.Status {
-	if kept, found := d.kept(it); !found || it.Time() > d.lastDuplicate(kept) {
-		d.put(it.Key, it.Time())
+	if kept, _, found := d.kept(it); !found || it.Time() > d.lastDuplicate(kept) {
+		d.put(it.Key, it.Time(), min(kept, it.Time()))
 		d.SetTimer(d.lastDuplicate(it.Time()), 0, it.Key)
 		d.Pass(it)
 	}
@@ -61,7 +64,8 @@ func (d *dedupe) Row(it exchange.Item) operator.Status {
 
 // Straggler rejects a row that should have been kept in the place of one that has been written.
 func (d *dedupe) Straggler(it exchange.Item) operator.Status {
-	if kept, found := d.kept(it); found && it.Time() < kept {
+	kept, previous, found := d.kept(it)
+	if t := it.Time(); found && t < kept && (t < previous || t > d.lastDuplicate(previous)) {
 		d.RejectLate(it)
 		return operator.Done
 	}
@@ -70,11 +74,12 @@ func (d *dedupe) Straggler(it exchange.Item) operator.Status {
 
 // Timer forgets a key when its time is up, or else once no straggler can come for it.
 func (d *dedupe) Timer(it exchange.Item) {
-	kept, found := d.kept(it)
+	kept, _, found := d.kept(it)
 	end := d.lastDuplicate(kept)
 	if found && kept == shuffle.Forever {
 		end = it.Time()
-		d.put(it.Key, plan.Shift(end, 1-d.within))
+		kept = plan.Shift(end, 1-d.within)
+		d.put(it.Key, kept, kept)
 	}
 	switch {
 	case !found || end > it.Time(): // a later row has been kept, with a timer of its own
@@ -85,7 +90,10 @@ func (d *dedupe) Timer(it exchange.Item) {
 	}
 }
 
-func (d *dedupe) put(key []byte, kept int64) {
+func (d *dedupe) put(key []byte, kept, previous int64) {
 	d.value = binary.AppendVarint(append(d.value[:0], 1), kept)
+	if previous < kept {
+		d.value = binary.AppendUvarint(d.value, uint64(kept-previous))
+	}
 	d.State.Put(d.State.Key(keptKind, key), d.value)
 }

@@ -2,6 +2,7 @@ package rank
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"math"
 
@@ -26,6 +27,7 @@ type liveRanks struct {
 	key, value *batch.Writer
 	out        *record.Rows
 	sortKey    []byte
+	topic      uint64 // seeds the hashes of what is shown, since another topic has none of it
 }
 
 // A changed ranking's value is one of these, then the last rank written and the next row's sort key.
@@ -40,6 +42,10 @@ const writeRows = 16
 func newLiveRanks(r *ranks) *liveRanks {
 	updates := r.op.Updates
 	l := &liveRanks{ranks: r, key: r.NewWriter(r.Stage, updates.KeyFields, nil), value: r.NewWriter(r.Stage, updates.Fields, updates.Output)}
+	// The version stands for the first topic, whose seed is 0, as in format 1.
+	topic := xxh3.HashString(updates.Output.Topic)
+	r.Version = cmp.Or(r.Version, topic)
+	l.topic = topic ^ r.Version
 	l.due = l.nextChanged() != nil
 	return l
 }
@@ -119,7 +125,7 @@ func (l *liveRanks) rewrite(ranking []byte) {
 			return false
 		}
 		rank++
-		hash := binary.BigEndian.AppendUint64(make([]byte, 0, 8), xxh3.Hash(row))
+		hash := binary.BigEndian.AppendUint64(make([]byte, 0, 8), xxh3.HashSeed(row, l.topic))
 		if shown := l.shownKey(ranking, rank); !bytes.Equal(state.Get(shown), hash) {
 			state.Put(shown, hash)
 			l.write(exchange.Item{SortKey: key[1:], Row: row}, rank)

@@ -3,6 +3,7 @@ package user
 import (
 	"encoding/binary"
 	"iter"
+	"time"
 
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/data/wire"
@@ -27,6 +28,14 @@ type Grouper func(key string, values []iter.Seq[string]) (result string, err err
 
 // Reach implements plan.Operator.
 func (g *Group) Reach(t int64) int64 { return g.Window.Due(t) - 1 }
+
+// Timing implements plan.Operator.
+func (g *Group) Timing() (t plan.Timing) {
+	if g.Window.Session {
+		t.Grace = time.Duration(g.Window.Length - 1)
+	}
+	return t
+}
 
 // Prune implements plan.Origin.
 func (g *Group) Prune(s *plan.Stage, used plan.Usage) { keepAll(&g.Keyed, s, used) }
@@ -59,6 +68,12 @@ type rowLog struct {
 	first, next    uint64 // blocks
 	tail           []byte
 }
+
+// The kinds of timer. This is a stored format.
+const (
+	windowTimer  = iota
+	writtenTimer // forgets the end of a written session
+)
 
 // tailBytes of a key's rows become a block.
 const tailBytes = 2 << 10
@@ -107,9 +122,9 @@ func (g *groups) Row(it exchange.Item) operator.Status {
 		if g.window.Session {
 			end = g.window.Due(t)
 		}
-		g.SetTimer(end-1, 0, it.Key)
+		g.SetTimer(end-1, windowTimer, it.Key)
 	}
-	log.newest, log.tail = t, wire.AppendBytes(append(binary.AppendVarint(log.tail, t), byte(it.Side)), vec.AsBytes(g.valueOf(it)))
+	log.newest, log.tail = t, g.appendRow(log.tail, it)
 	if len(log.tail) > tailBytes {
 		g.State.Put(g.blockKey(it.Key, log.next), log.tail)
 		log.next, log.tail = log.next+1, log.tail[:0]
@@ -118,7 +133,15 @@ func (g *groups) Row(it exchange.Item) operator.Status {
 	return operator.Done
 }
 
+func (g *groups) appendRow(dst []byte, it exchange.Item) []byte {
+	return wire.AppendBytes(append(binary.AppendVarint(dst, it.Time()), byte(it.Side)), vec.AsBytes(g.valueOf(it)))
+}
+
 func (g *groups) Timer(it exchange.Item) {
+	if it.Side == writtenTimer {
+		g.forgetWritten(it)
+		return
+	}
 	if !g.load(it.Key) {
 		return
 	}
@@ -126,11 +149,13 @@ func (g *groups) Timer(it exchange.Item) {
 	if !g.window.Session {
 		window.Start, _ = g.window.First(it.Time())
 	} else if end := g.window.Due(g.log.newest); end > window.End {
-		g.SetTimer(end-1, 0, it.Key)
+		g.SetTimer(end-1, windowTimer, it.Key)
 		return
 	}
 	g.finish(it, window)
-	if g.window.Hops() {
+	if g.window.Session {
+		g.noteWritten(it.Key, window.End)
+	} else if g.window.Hops() {
 		keepFrom = g.window.Next(window.Start)
 	}
 	g.trim(it.Key, keepFrom)
@@ -140,7 +165,7 @@ func (g *groups) Timer(it exchange.Item) {
 	}
 	g.save(it.Key)
 	_, end := g.window.First(window.End)
-	g.SetTimer(end-1, 0, it.Key)
+	g.SetTimer(end-1, windowTimer, it.Key)
 }
 
 func (g *groups) finish(it exchange.Item, window operator.Span) {
