@@ -129,3 +129,13 @@ func TestRollingChange(t *testing.T) {
 	s.eventually("shop.largest", every, "60 120 1")
 	s.eventually("shop.totals", latest, "apple 15")
 }
+
+func TestUnrelatedJobOfTheSameNameIsRefused(t *testing.T) {
+	s, a, p := openShop(t)
+	s.createTopic("visits", 1)
+	unrelated := s.instance("b", `{name: shop, sources: {visits: {fields: {page: string}}}, reports: {pages: {from: visits, by: [page], columns: {n: count(*)}}}}`)
+	unrelated.command("run").expectExit(2, `already reads \S*sales`, `another name`, `weir reset`)
+	p.stop()
+	unrelated.command("run", "--drain").expectExit(2, `shares no topic`)
+	closeShop(a)
+}

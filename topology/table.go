@@ -12,7 +12,7 @@ import (
 
 func (l *loader) buildTable(n *node) {
 	body := l.object(n.body, n.key, n.String(), keys{known: "topic file " + formatKeys + " key"})
-	s := &source{Source: &plan.Source{Index: len(l.Job.Tables), Name: n.name}, body: body, config: format.Config{Kind: format.JSON, TimeField: -1, Zone: l.Job.Zone}}
+	s := &source{Source: &plan.Source{Index: len(l.Job.Tables), Name: n.name}, body: body, config: format.Config{Kind: format.JSON, TimeField: -1, Untimed: true, Zone: l.Job.Zone}}
 	n.table = &plan.Table{Source: s.Source}
 	l.Job.Tables = append(l.Job.Tables, n.table)
 	n.source, n.to, n.rows = s, body.get("topic"), newRows(new(plan.Stage))

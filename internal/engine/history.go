@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/lang/plan"
@@ -140,19 +139,20 @@ func (in *instance) checkJob(l ledger, t *topics) ([]plan.Change, error) {
 	return changes, nil
 }
 
-// checkRelated refuses a job that shares no source topic with the stored one. It is far more likely
-// another job of the same name than an edit, and taking over would delete all the other's state.
+// checkRelated refuses a job that shares no source topic with the stored one.
 func (in *instance) checkRelated(l ledger) error {
-	read := map[string]bool{}
+	var now, ever []string
 	for p, at := range l.positions {
+		ever = append(ever, p.Topic)
 		if at.Plan == l.job.Plan {
-			read[p.Topic] = true
+			now = append(now, p.Topic)
 		}
 	}
-	if len(read) == 0 || slices.ContainsFunc(in.names.sources, func(topic string) bool { return read[topic] }) {
-		return nil
+	if now == nil { // the stored version has committed only for shards so far
+		now = ever
 	}
-	return refuse("a job named %s already reads %s, and this one shares no topic with it, so it would delete that job's state. "+
-		"If this is another job, give it another name. If it is to replace that one, stop that and run `weir reset` first",
-		in.job.Name, strings.Join(slices.Sorted(maps.Keys(read)), ", "))
+	if err := plan.Unrelated(in.job.Name, now, in.names.sources); err != nil {
+		return &Refusal{err}
+	}
+	return nil
 }

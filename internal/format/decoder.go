@@ -30,7 +30,8 @@ type Decoder struct {
 	columns    []*column
 	metadata   []*column
 	eventTime  *column // nil for the record's timestamp
-	padding    string  // what a blank record may be made of
+	untimed    bool
+	padding    string // what a blank record may be made of
 	transcoder transcoder
 	arena      vec.Arena
 
@@ -50,7 +51,7 @@ type Decoded struct {
 
 // Decoder returns a new Decoder.
 func (s *Spec) Decoder() *Decoder {
-	d := &Decoder{transcoder: s.charset.decoder(), padding: s.dialect.padding(), registered: schemaCache{registry: new(registry.Client), kind: s.Kind}}
+	d := &Decoder{untimed: s.Untimed, transcoder: s.charset.decoder(), padding: s.dialect.padding(), registered: schemaCache{registry: new(registry.Client), kind: s.Kind}}
 	var inValue []*column
 	for i := range s.fields {
 		if !s.fields[i].needed {
@@ -176,6 +177,9 @@ func (d *Decoder) finish(in *record.Batch, row int32) (err error) {
 		if err := c.setMetadata(in, row); err != nil {
 			return err
 		}
+	}
+	if d.untimed {
+		return nil
 	}
 	if d.eventTime == nil {
 		d.decoded.Times[row], err = timestampNanos(in.Timestamps[row])

@@ -62,7 +62,8 @@ type Config struct {
 	Encoding  string
 	Nulls     []string
 	Fields    []Field
-	TimeField int // -1 for the record's timestamp
+	TimeField int  // -1 for the record's timestamp
+	Untimed   bool // the rows have no event time, as a table's
 	Zone      *time.Location
 
 	DecimalMark, Thousands string

@@ -113,3 +113,14 @@ func compareReport(old, r ReportManifest) (verdict, detail string) {
 	}
 	return Kept, ""
 }
+
+// Unrelated says why a job may not take over from one of its name that read other topics, or returns nil if they share one.
+// It is far more likely another job than an edit, and taking over would delete all the other's state.
+func Unrelated(name string, before, after []string) error {
+	if len(before) == 0 || slices.ContainsFunc(after, func(topic string) bool { return slices.Contains(before, topic) }) {
+		return nil
+	}
+	return fmt.Errorf("a job named %s already reads %s, and this one shares no topic with it, so it would delete that job's state. "+
+		"If this is another job, give it another name. If it is to replace that one, stop that and run `weir reset` first",
+		name, strings.Join(slices.Compact(slices.Sorted(slices.Values(before))), ", "))
+}

@@ -56,10 +56,20 @@ func (c planCommand) compare(b *Build, job *plan.Job) error {
 	if err != nil {
 		return usageError{err}
 	}
+	if err := plan.Unrelated(job.Name, sourceTopics(old), sourceTopics(job)); err != nil && old.Name == job.Name {
+		return usagef(`"weir run" would refuse the change: %v`, err)
+	}
 	text, refused := explain.Changes(old, job)
 	_, err = io.WriteString(stdout{}, text)
 	if len(refused) > 0 {
 		return usagef(`"weir run" would refuse the change to %s`, strings.Join(refused, ", "))
 	}
 	return err
+}
+
+func sourceTopics(job *plan.Job) (topics []string) {
+	for _, source := range job.Sources {
+		topics = append(topics, source.Topic)
+	}
+	return topics
 }
