@@ -3,6 +3,7 @@ package weir_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"math/rand/v2"
 	"os"
@@ -189,5 +190,29 @@ func TestEachJSONValueOfAMessageIsAValue(t *testing.T) {
 	same(t, "lists", *lists, [][]int{{1, 2}, {3}, {4, 5}})
 	if rejects := test.Rejects(); len(rejects) != 1 || string(rejects[0].Value) != `{"N":"x"}` {
 		t.Errorf("rejects: %v", rejects)
+	}
+}
+
+func TestWindowsThatDifferOnlyInZoneStayApart(t *testing.T) {
+	tokyo, err := time.LoadLocation("Asia/Tokyo")
+	if err != nil {
+		t.Fatal(err)
+	}
+	flow := weir.New("zones")
+	hours := weir.FromSlice(flow, []int{-9, 0, 4}, weir.Input[int]{Time: func(hour int) time.Time { return noon.Add(time.Duration(hour) * time.Hour) }})
+	want := map[*time.Location][]int{time.UTC: {-5}, tokyo: {-9, 4}, time.FixedZone("", -4*3600): {-9, 4}, time.FixedZone("", 3600): {-5}}
+	got := map[*time.Location]*[]int{}
+	for zone := range want {
+		days := weir.Reduce(hours, fmt.Sprint("days", len(got)), weir.Window{Days: 1, Zone: zone}, sum)
+		got[zone] = collect(weir.Map(days, func(day weir.Result[struct{}, int]) (int, error) {
+			if day.Start.In(zone).Hour() != 0 {
+				t.Errorf("a day starts at %v", day.Start.In(zone))
+			}
+			return day.Value, nil
+		}))
+	}
+	run(t, flow)
+	for zone := range want {
+		same(t, noon.In(zone).String(), *got[zone], want[zone])
 	}
 }

@@ -5,6 +5,7 @@ package integration
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"syscall"
 	"testing"
@@ -93,4 +94,48 @@ func TestFutureRecordsMoveNoWatermark(t *testing.T) {
 	s.expect("shop.minutes", every, "0 60 apple 11")
 	s.expect("shop.totals", latest, "apple 11")
 	s.expect("shop.rejects", rejects, "future sales 0/1 "+future)
+}
+
+const payments = `
+streams:
+  orders: {from: sales, steps: [{filter: n > 0}, {select: [item, n]}], to: none}
+  payments: {from: sales, steps: [{filter: n < 0}, {select: [item, n]}], to: none}
+  paid: {from: orders, steps: [{join: {with: payments, by: [item], within: 15m, kind: left}}]}
+`
+
+func TestDrainClosesOnlyWhatTheClockSaysIsOver(t *testing.T) {
+	s := newShop(t, 1)
+	a, now := s.instance("a", shop(`visits: {from: sales, window: {session: 20m}, columns: {n: count(*)}}`)+payments), time.Now().Unix()
+	s.send("sales", 0, sale(now-3600, "old", 1), sale(now-2, "apple", 2), sale(now-2, "pear", 3))
+	a.drain()
+	first := fmt.Sprint(now-3600, " ", now-2400, " 1")
+	s.expect("shop.paid", every, "old 1 null")
+	s.expect("shop.visits", every, first)
+
+	s.send("sales", 0, sale(now-1, "apple", -2))
+	a.drain()
+	s.expect("shop.paid", every, "old 1 null", "apple 2 -2")
+	s.expect("shop.rejects", rejects)
+
+	a.drain("--final")
+	s.expect("shop.paid", every, "old 1 null", "apple 2 -2", "pear 3 null")
+	s.expect("shop.visits", every, first, fmt.Sprint(now-2, " ", now+1199, " 3"))
+	s.send("sales", 0, sale(now, "pear", -3))
+	a.drain()
+	s.expect("shop.rejects", reasons, "late paid", "late visits")
+}
+
+func TestRecordOfAnIdlePartitionJoinsWhatIsOpen(t *testing.T) {
+	s := newShop(t, 2)
+	s.send("sales", 0, sale(0, "pear", 1), sale(500, "apple", 2), sale(1000, "fig", 3))
+	a := s.instance("a", shop(totals)+payments).with("IDLE=1s")
+	p := a.start()
+	s.eventually("shop.paid", every, "pear 1 null")
+
+	s.send("sales", 1, sale(600, "apple", -2), sale(601, "pear", -1))
+	s.eventually("shop.paid", every, "pear 1 null", "apple 2 -2")
+	p.stop()
+	a.drain()
+	s.expect("shop.paid", every, "pear 1 null", "apple 2 -2", "fig 3 null")
+	s.expect("shop.rejects", reasons, "late paid")
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/invariants"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors"
 	"github.com/weir/weir/processors/operator"
@@ -47,9 +48,10 @@ type setup struct {
 type rig struct {
 	testing.TB
 	setup
-	store *state.Store
-	cache int64 // bytes, from the next restart on
-	job   *plan.Job
+	store      *state.Store
+	cache      int64 // bytes, from the next restart on
+	batchBytes int   // likewise; 0 is no limit
+	job        *plan.Job
 
 	tables    table.Tables
 	senders   *processors.Program // apart from the shards', as on another instance
@@ -125,7 +127,7 @@ func (r *rig) restartAs(job *plan.Job) {
 }
 
 func (r *rig) newProgram() *processors.Program {
-	run := plan.Run{Shards: r.shards}
+	run := plan.Run{Shards: r.shards, BatchBytes: r.batchBytes}
 	if r.tiny {
 		run.BatchBytes = 1
 	}
@@ -194,6 +196,7 @@ func (r *rig) send(partition int32, p shuffle.Progress, rows ...string) {
 		r.folded = r.sender.Bytes()
 		news := shuffle.News{NewSender: r.newSender, Spans: []shuffle.Span{{Source: in.ID(), Partition: partition, First: first, Last: r.offset - 1}}}
 		if status == operator.Done {
+			batch.Scramble()
 			r.newest[place] = max(before, newest)
 			p.Source, p.Partitions, p.Partition, p.Round = in.ID(), 2, partition, r.round
 			p.Newest, p.Watermark = r.newest[place], r.senders.Watermark(in, r.newest[place])
@@ -228,6 +231,7 @@ func (r *rig) commit(budget int) {
 			if r.check(err); status == operator.Again {
 				break
 			}
+			invariants.Scramble(s.shuffle[0])
 			s.shuffle = s.shuffle[1:]
 		}
 		sealed, err := s.shard.Seal(r.worker, budget)
@@ -281,7 +285,10 @@ func terse(row []byte) string {
 
 func (r *rig) note(results *record.Results) {
 	for _, rows := range results.Rows {
-		output := r.job.Outputs[rows.Output]
+		output := *r.job.Outputs[rows.Output]
+		if r.job.InGo {
+			output.Node = output.Topic
+		}
 		for key, value := range rows.All() {
 			line := fmt.Sprint(output.Node, " ", terse(value))
 			if value == nil {

@@ -25,6 +25,31 @@ var update = flag.Bool("update", false, "rewrite the output in the scenarios")
 
 var otherSetups = []setup{{"three shards", 3, false}, {"tiny budgets", 1, true}, {"tiny budgets on three shards", 3, true}}
 
+// A scenario is a txtar file in testdata. It starts with what it shows, in plain words, and has these files:
+//
+//	job.yaml    the job, and under other names its edits. One without `sources:` gets those of the constant source.
+//	script      a command on each line, each followed by its output in lines that start with "> ".
+//
+// `go test ./processors -run Scenarios/NAME -update` rewrites the output, which is then to be read with care.
+//
+//	read P ROW...         Send rows from partition P, which is 0 or 1, or as other/0 one of another source.
+//	                      Quote a row that has spaces. ROW*3 repeats it, {1..50} in it counts, and a{x9} is nine a's.
+//	both SECONDS          Send a row without values from both partitions, so that event time moves on.
+//	table NAME ROW...     Add rows to a lookup table.
+//	idle P DURATION       Announce that a partition has been silent for so long.
+//	drain final|SECONDS   End all partitions, and close everything, or what is over by then.
+//	rebalance             Start another round of the group.
+//	commit BYTES          Consume the shuffle and seal once, with that budget.
+//	settle [sorted]       Commit until nothing is left to do, and print all that was written since the last time.
+//	settle counted        Print instead how often each row has been written, and how many records were rejected.
+//	keys                  Print how many keys are stored.
+//	restart [FILE] [cache=BYTES] [batch=BYTES]
+//	                      Keep only what is stored or in the shuffle. Go on with that job, that size of cache,
+//	                      and batches that yield once they have made that much.
+//	once REASON           Do not run the scenario in the other setups.
+//
+// Each scenario also runs on three shards, and with tiny budgets and a restart after every commit. At each
+// settle, these must have written the same rows, ended on the same updates, and rejected as many records.
 func TestScenarios(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.txtar")
 	if err != nil || len(paths) == 0 {
@@ -139,6 +164,9 @@ func (p *player) do(command string, args []string) (output []string) {
 		}
 		fmt.Fprintf(&p.outcomes, "settle\n%s\n", strings.Join(p.outcome(), "\n"))
 		output, p.written = p.written, nil
+		if slices.Contains(args, "counted") {
+			output = p.outcome()
+		}
 	case "keys":
 		fmt.Fprintln(&p.outcomes, "any keys:", p.groups() > 0)
 		return []string{strconv.Itoa(p.groups())}
@@ -147,6 +175,8 @@ func (p *player) do(command string, args []string) (output []string) {
 		for _, arg := range args {
 			if size, ok := strings.CutPrefix(arg, "cache="); ok {
 				p.cache = int64(p.number(size))
+			} else if size, ok := strings.CutPrefix(arg, "batch="); ok {
+				p.batchBytes = p.number(size)
 			} else {
 				job = jobOf(p, p.archive, arg)
 			}
@@ -175,8 +205,9 @@ func (p *player) partition(text string) int32 {
 }
 
 var (
-	repeated = regexp.MustCompile(`^(.*)\*(\d+)$`)
-	counted  = regexp.MustCompile(`\{(\d+)\.\.(\d+)}`)
+	repeated  = regexp.MustCompile(`^(.*)\*(\d+)$`)
+	stretched = regexp.MustCompile(`(.)\{x(\d+)}`)
+	counted   = regexp.MustCompile(`\{(\d+)\.\.(\d+)}`)
 )
 
 func (p *player) rows(args []string) (rows []string) {
@@ -187,6 +218,9 @@ func (p *player) rows(args []string) (rows []string) {
 		}
 		if unquoted, err := strconv.Unquote(row); err == nil {
 			row = unquoted
+		}
+		if m := stretched.FindStringSubmatch(row); m != nil {
+			row = strings.Replace(row, m[0], strings.Repeat(m[1], p.number(m[2])), 1)
 		}
 		m := counted.FindStringSubmatch(row)
 		if m == nil {
