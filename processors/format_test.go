@@ -1,16 +1,20 @@
 package processors_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"flag"
 	"fmt"
+	"iter"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/weir/weir"
 	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/state"
@@ -54,13 +58,13 @@ func writeFixture(r *rig, name string) {
 }
 
 // openFixture returns a rig with a fixture's state and messages. fill is how the fixture was made.
-func openFixture(t *testing.T, name, job string, fill func(*rig)) *rig {
+func openFixture(t *testing.T, name string, job *plan.Job, fill func(*rig)) *rig {
 	if *newFixtures != "" {
-		r := newRig(t, job)
+		r := openRig(t, setup{shards: 1}, job)
 		fill(r)
 		writeFixture(r, name)
 	}
-	r := newRig(t, job)
+	r := openRig(t, setup{shards: 1}, job)
 	text, err := os.ReadFile(filepath.Join("testdata", name))
 	r.check(err)
 	var f fixture
@@ -76,13 +80,13 @@ func openFixture(t *testing.T, name, job string, fill func(*rig)) *rig {
 		r.check(restorer.Add(record[0], record[1]))
 	}
 	r.check(restorer.Commit(state.Mark{}))
-	r.restart(job)
+	r.restartAs(job)
 	r.shuffle, r.offset = f.Shuffle, 1000
 	return r
 }
 
 func TestFormat1StillOpens(t *testing.T) {
-	r := openFixture(t, "format1.json", everyState, func(r *rig) {
+	r := openFixture(t, "format1.json", parse(t, source+"reports:"+everyState), func(r *rig) {
 		r.read(0, "1,a,1", "2,a,3", "3,b,2", "4,c,9223372036854775807", "4,c,9223372036854775807")
 		r.commit(1 << 30)
 		r.read(1, "5,a,5")
@@ -116,7 +120,7 @@ streams:
 `
 
 func TestFormat1OfTheOperatorsStillOpens(t *testing.T) {
-	r := openFixture(t, "format1-operators.json", everyOperator, func(r *rig) {
+	r := openFixture(t, "format1-operators.json", parse(t, source+"reports:"+everyOperator), func(r *rig) {
 		r.cache = 32 << 10 // so that the join files some of its rows by key
 		r.restart(everyOperator)
 		var many []string
@@ -146,6 +150,111 @@ func TestFormat1OfTheOperatorsStillOpens(t *testing.T) {
 		"small final 01:00 k:b total:1 share:0.125 before:6 rank:2",
 		"visits final 01:02 k:a rows:2",
 		"visits final 01:10 k:b rows:1")
+}
+
+// everyGoStep has each of a dataflow's steps that keep state.
+func everyGoStep(t testing.TB) *plan.Job {
+	flow, minute := weir.New("t"), weir.Window{Size: time.Minute}
+	rows := weir.Distinct(goSource(flow), "distinct", time.Hour, func(p weir.Pair[string, timed]) int64 { return p.Value.N })
+	numbers := weir.Map(rows, func(p weir.Pair[string, timed]) (weir.Pair[string, int64], error) {
+		return weir.Pair[string, int64]{Key: p.Key, Value: p.Value.N}, nil
+	})
+	sum := func(a, b int64) (int64, error) { return a + b, nil }
+	weir.ReduceByKey(numbers, "totals", weir.Window{}, sum).ToTopic("totals")
+	weir.ReduceByKey(numbers, "hops", weir.Window{Size: time.Minute, Every: 30 * time.Second}, sum).ToTopic("hops")
+	weir.TopByKey(numbers, "top", minute, 2, func(n int64) int64 { return n }).ToTopic("top")
+	weir.GroupByKey(numbers, "visits", weir.Window{Session: time.Minute}, func(_ string, all iter.Seq[int64]) ([]int64, error) {
+		return slices.Collect(all), nil
+	}).ToTopic("visits")
+	first := weir.Filter(numbers, func(p weir.Pair[string, int64]) bool { return p.Value <= 2 })
+	weir.Join(first, numbers, "pairs", time.Minute).ToTopic("pairs")
+	weir.Process(numbers, "timers", func(e *weir.Event[string, int64, string], n int64) error {
+		if e.State += n; e.State == n {
+			e.SetTimer(e.Time.Add(time.Hour))
+		}
+		return nil
+	}, func(e *weir.Event[string, int64, string]) error {
+		e.Emit(fmt.Sprint(e.Key, " ", e.State))
+		return nil
+	}).ToTopic("timers")
+	return goJob(t, flow)
+}
+
+func fillGoSteps(r *rig) {
+	r.read(0, "10,a,1", "20,b,2", "30,a,1", "50,a,4")
+	r.read(1, "52,b,8")
+	for range 8 {
+		r.commit(1 << 30)
+	}
+	r.read(1, "53,a,16")
+}
+
+func TestFormat1OfAGoDataflowStillOpens(t *testing.T) {
+	r := openFixture(t, "format1-go.json", everyGoStep(t), fillGoSteps)
+	r.read(0, "55,a,1", "56,b,32")
+	r.drain(1)
+	r.settle(ample)
+	slices.Sort(r.written)
+	r.expect(
+		"hops final 00:00 key:a value:21",
+		"hops final 00:00 key:b value:42",
+		"hops final 00:30 key:a value:20",
+		"hops final 00:30 key:b value:40",
+		"pairs key:a left:1 right:16",
+		"pairs key:a left:1 right:4",
+		"pairs key:b left:2 right:32",
+		"pairs key:b left:2 right:8",
+		"timers a 21",
+		"timers b 42",
+		"top final 00:00 key:a value:[16 4]",
+		"top final 00:00 key:b value:[32 8]",
+		"totals key:a value:21",
+		"totals key:b value:42",
+		"visits final 00:10 key:a value:[1 4 16]",
+		"visits final 00:20 key:b value:[2 8 32]")
+}
+
+const addedInFormat2 = `
+streams:
+  first: {from: in, steps: [{filter: n > 0}, {dedupe: {by: [k], within: 1m}}, {select: [k, n]}], to: none}
+  kept: {from: first, steps: [{filter: n < 9}]}
+  letters: {from: first, steps: [{filter: n = 9}, {explode: {letter: "string_split(k, '')"}}], to: none}
+reports:
+  counted: {from: letters, window: 1h, columns: {rows: count(*)}}
+  visits: {from: in, where: n > 0 and n < 9, by: [k], window: {session: 1m}, columns: {total: sum(n)}}
+  hops: {from: in, where: k = 'c', window: {size: 3m, every: 1m}, emit: updates, columns: {total: sum(n)}}
+`
+
+// The fixture has an idle partition, what stragglers need to know, a parked batch, and a message that is half taken.
+func TestFormat2StillOpens(t *testing.T) {
+	r := openFixture(t, "format2.json", parse(t, source+addedInFormat2), func(r *rig) {
+		r.batchBytes = 1
+		r.restartAs(r.job)
+		r.idle(1, time.Minute)
+		r.read(0, "110,a,1", "120,b,2", "175,a,3", "190,,")
+		r.settle(ample)
+		r.read(0, "186,"+strings.Repeat("x", 2500)+",9", "192,,")
+		r.read(0, "193,c,4")
+		_, err := r.shard.Consume(r.shuffle[0], r.shard.Offset(), ample)
+		r.check(err)
+		r.shuffle, r.tiny = r.shuffle[1:], true
+		r.commit(1)
+		if !slices.ContainsFunc(slices.Collect(maps.Values(r.changelog)), func(value []byte) bool { return bytes.Contains(value, []byte(`"marks"`)) }) {
+			r.Fatal("no batch is parked")
+		}
+	})
+	r.read(1, "150,a,5", "151,b,6", "152,d,7")
+	r.drain(1)
+	r.settle(ample)
+	r.written = slices.DeleteFunc(r.written, func(row string) bool {
+		return strings.HasPrefix(row, "hops 0") || strings.HasPrefix(row, "visits late")
+	})
+	slices.Sort(r.written)
+	r.expect("counted final 00:00 rows:2500", "hops final 01:00 total:4", "hops final 02:00 total:4", "hops final 03:00 total:4",
+		"kept k:c n:4", "kept k:d n:7", "visits final 02:32 k:d total:7", "visits final 02:55 k:a total:3", "visits final 03:13 k:c total:4")
+	if late := r.net["visits late"]; late != 2 {
+		t.Errorf("%d stragglers were rejected, want those of the 2 written sessions", late)
+	}
 }
 
 func TestGroupsStayOnTheirShards(t *testing.T) {

@@ -20,8 +20,8 @@ import (
 
 var seeds = flag.Int("seeds", 8, "how many cases each property test tries")
 
-// An event is a row or a result. Each row has a bit of its own, and a result has those of its rows.
-type event struct {
+// A tagged value is a row or a result. Each row has a bit of its own, and a result has those of its rows.
+type tagged struct {
 	second, key int
 	bits        int64
 }
@@ -29,7 +29,7 @@ type event struct {
 // A step is a node that writes its results, and what those should be.
 type step struct {
 	node    string
-	results func(rows []event) []event
+	results func(rows []tagged) []tagged
 	// over reports whether a row may be rejected for its age alone, once event time has come that far.
 	over func(second, frontier int) bool
 }
@@ -39,7 +39,7 @@ const reach = 40 // seconds: of the dedupes, joins and sessions
 func beyondReach(second, frontier int) bool { return second <= frontier-reach }
 
 func dedupeStep(node string) step {
-	return step{node, func(rows []event) (kept []event) {
+	return step{node, func(rows []tagged) (kept []tagged) {
 		last := map[int]int{}
 		for _, row := range rows {
 			if at, found := last[row.key]; !found || row.second >= at+reach {
@@ -52,13 +52,13 @@ func dedupeStep(node string) step {
 
 // joinStep joins the rows with even bits to those with odd ones.
 func joinStep(kind string) step {
-	return step{"pairs", func(rows []event) (given []event) {
+	return step{"pairs", func(rows []tagged) (given []tagged) {
 		for _, row := range rows {
 			left, alone := row.bits%3 == 1, true
 			for _, other := range rows {
 				if row.key == other.key && row.bits%3 != other.bits%3 && max(row.second-other.second, other.second-row.second) <= reach {
 					if alone = false; left {
-						given = append(given, event{bits: row.bits | other.bits})
+						given = append(given, tagged{bits: row.bits | other.bits})
 					}
 				}
 			}
@@ -72,7 +72,7 @@ func joinStep(kind string) step {
 
 // groupStep merges each row into its key's last group, if it belongs there.
 func groupStep(node string, together func(last, next int) bool, over func(second, frontier int) bool) step {
-	return step{node, func(rows []event) (groups []event) {
+	return step{node, func(rows []tagged) (groups []tagged) {
 		latest := map[int]int{}
 		for _, row := range rows {
 			if i, found := latest[row.key]; found && together(groups[i].second, row.second) {
@@ -180,7 +180,7 @@ type disturbed struct {
 }
 
 // run returns the rows that it has sent, in the order of time.
-func (d *disturbed) run() (rows []event) {
+func (d *disturbed) run() (rows []tagged) {
 	var clocks [2]int
 	note := func() {
 		d.frontiers = append(d.frontiers, slices.Repeat([]int{d.frontier}, len(d.written)-len(d.frontiers))...)
@@ -204,8 +204,8 @@ func (d *disturbed) run() (rows []event) {
 		case 7, 8, 9:
 			d.settle(ample)
 		default:
-			row := event{clocks[p] - 4 + d.random.IntN(reach/2), d.random.IntN(3), 1 << len(rows)}
-			if row.second < 0 || slices.ContainsFunc(rows, func(other event) bool { return other.second == row.second }) {
+			row := tagged{clocks[p] - 4 + d.random.IntN(reach/2), d.random.IntN(3), 1 << len(rows)}
+			if row.second < 0 || slices.ContainsFunc(rows, func(other tagged) bool { return other.second == row.second }) {
 				continue
 			}
 			d.read(int32(p), fmt.Sprintf("%d,k%d,%d", row.second, row.key, row.bits))
@@ -221,11 +221,11 @@ func (d *disturbed) run() (rows []event) {
 	return sortedByTime(rows)
 }
 
-func sortedByTime(rows []event) []event {
-	return slices.SortedFunc(slices.Values(rows), func(a, b event) int { return a.second - b.second })
+func sortedByTime(rows []tagged) []tagged {
+	return slices.SortedFunc(slices.Values(rows), func(a, b tagged) int { return a.second - b.second })
 }
 
-func bitsOf(events []event) (bits []int64) {
+func bitsOf(events []tagged) (bits []int64) {
 	for _, e := range events {
 		bits = append(bits, e.bits)
 	}
@@ -236,7 +236,7 @@ func bitsOf(events []event) (bits []int64) {
 var bitsInLine = regexp.MustCompile(`\b(?:n|n\)|bits|value)"?:(\d+)`)
 
 // judge checks a step that was given some rows, and returns its results.
-func (d *disturbed) judge(s step, rows []event) []event {
+func (d *disturbed) judge(s step, rows []tagged) []tagged {
 	type reject struct {
 		bits     int64
 		frontier int
@@ -255,7 +255,7 @@ func (d *disturbed) judge(s step, rows []event) []event {
 			continue
 		}
 		rejects = append(rejects, reject{bits, d.frontiers[i], slices.Clone(got)})
-		accepted = slices.DeleteFunc(accepted, func(row event) bool { return row.bits&bits != 0 })
+		accepted = slices.DeleteFunc(accepted, func(row tagged) bool { return row.bits&bits != 0 })
 	}
 	want := s.results(accepted)
 	if slices.Sort(got); !slices.Equal(got, bitsOf(want)) {
@@ -263,7 +263,7 @@ func (d *disturbed) judge(s step, rows []event) []event {
 	}
 	for _, r := range rejects {
 		// Rows that were folded together are rejected together, for the sake of the first.
-		row := rows[slices.IndexFunc(rows, func(row event) bool { return row.bits&r.bits != 0 })]
+		row := rows[slices.IndexFunc(rows, func(row tagged) bool { return row.bits&r.bits != 0 })]
 		instead := bitsOf(s.results(sortedByTime(append(slices.Clone(accepted), row))))
 		if !s.over(row.second, r.frontier) && !slices.ContainsFunc(r.after, func(bits int64) bool { return !slices.Contains(instead, bits) }) {
 			d.Fatalf("%s rejected %v at %d, though it changes no result that was written. It took %v", s.node, row, r.frontier, accepted)

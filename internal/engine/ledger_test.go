@@ -8,6 +8,7 @@ import (
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/processors"
 )
 
 func TestPositionsOfFormat1StillOpen(t *testing.T) {
@@ -52,5 +53,15 @@ func TestARejectAlwaysFitsItsTopic(t *testing.T) {
 		if last := headers[len(headers)-1]; size > limit || last.Key != "weir-truncated" {
 			t.Errorf("it takes %d bytes, and its last header is %s", size, last.Key)
 		}
+	}
+}
+
+func TestPositionsOfFormat2StillOpen(t *testing.T) {
+	got := positionsIn(map[kafka.Partition]kafka.Offset{{}: {At: 5, Metadata: `{"weir":2,"offset":5,"epoch":4,"newest":90,"back":20,"ledger":7,` +
+		`"partial":{"plan":11,"batches":2,"marks":"AQAAAA==","rejected":[{"node":"r","row":3}]}}`}})
+	want := position{stamp: stamp{Version: 2}, Offset: 5, Epoch: 4, Newest: 90, Back: 20, Ledger: 7,
+		Partial: &partial{11, 2, processors.Cursor{Marks: []byte{1, 0, 0, 0}, Rejected: []processors.Rejection{{Node: "r", Row: 3}}}}}
+	if !reflect.DeepEqual(got[kafka.Partition{}], want) {
+		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
