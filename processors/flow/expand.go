@@ -87,21 +87,8 @@ func (e *expander) run(m *marks) (done bool) {
 			made.Resume += len(made.Parents) - first
 		}
 	}
-	e.reject(m)
+	m.reject(e.checks)
 	return true
-}
-
-// reject leaves out the rows that were rejected before the batch yielded.
-func (e *expander) reject(m *marks) {
-	failures := &e.checks.Failures
-	failures.Settle()
-	for len(*failures) > 0 && !e.in.isAfter((*failures)[0].Row, m.failed) {
-		*failures = (*failures)[1:]
-	}
-	if n := len(*failures); n > 0 {
-		m.failed = e.in.appendPath(m.failed[:0], (*failures)[n-1].Row)
-		e.checks.Reject()
-	}
 }
 
 // pass runs the rows that were made. Each borrows its parent's fields, but would copy them when it is written or shuffled.

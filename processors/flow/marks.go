@@ -19,7 +19,7 @@ type path []int32
 // about some other row, as a filter after a lookup does when the table changes.
 type marks struct {
 	done   path     // the last row that has had its effects
-	failed path     // the last row of the flow above that the expansion has rejected
+	failed path     // the last row of the flow above that the reader has rejected
 	below  []*marks // by reader
 }
 
@@ -83,4 +83,14 @@ func (f *Flow) countUpTo(rows vec.Selection, mark path) int {
 		return 0
 	}
 	return sort.Search(len(rows), func(i int) bool { return f.isAfter(rows[i], mark) })
+}
+
+// reject is Checks.Reject for a reader. It leaves out the rows that were rejected before the batch yielded.
+func (m *marks) reject(c *Checks) {
+	c.Failures.Settle()
+	c.Failures = slices.DeleteFunc(c.Failures, func(f vec.Failure) bool { return !c.flow.isAfter(f.Row, m.failed) })
+	if n := len(c.Failures); n > 0 {
+		m.failed = c.flow.appendPath(m.failed[:0], c.Failures[n-1].Row)
+		c.Reject()
+	}
 }

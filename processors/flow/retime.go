@@ -23,10 +23,10 @@ func (f *Flow) addRetime(out *Flow, retime *plan.Retime) {
 	if retime.To != nil {
 		r.to = r.checks.Need(r.at, retime.To, retime.To.Text())
 	}
-	out.From, f.readers = r, append(f.readers, r.run)
+	out.From, out.pathOf, f.readers = r, f.appendPath, append(f.readers, r.run)
 }
 
-func (r *retimer) run() (done bool) {
+func (r *retimer) run(m *marks) (done bool) {
 	in, out := r.in, r.out
 	r.Provenance, r.checks.Failures = in.From, r.checks.Failures[:0]
 	r.checks.FindLate(r.at.Rows, math.MinInt64)
@@ -39,10 +39,8 @@ func (r *retimer) run() (done bool) {
 	for _, row := range rows {
 		out.Times[row] = r.timeOf(row)
 	}
-	if done = out.run(rows); done && in.resumed { // else they were rejected before the batch yielded
-		r.checks.Reject()
-	}
-	return done
+	m.reject(r.checks)
+	return out.run(rows, m)
 }
 
 func (r *retimer) timeOf(row int32) int64 {
