@@ -77,7 +77,10 @@ type boundModel struct {
 var (
 	countingCalls = []string{"row_number", "rank", "dense_rank", "percent_rank", "cume_dist", "ntile"}
 	pickingCalls  = []string{"lag", "lead", "first_value", "last_value", "nth_value"}
-	aggregateOf   = map[string]string{"sum": "sum(n)", "min": "min(n)", "count": "count(*)", "distinct": "count(distinct n)", "arg_max": "arg_max(n, id)"}
+	aggregateOf   = map[string]string{
+		"sum": "sum(n)", "min": "min(n)", "count": "count(*)", "distinct": "count(distinct n)", "arg_max": "arg_max(n, id)",
+		"median": "median(n)", "last": "last(n)", "joined": "string_agg(n::text, 'x')", "sorted": "string_agg(n::text, 'x' order by n desc)",
+	}
 )
 
 func randomWindow(rng *rand.Rand, longest int) windowModel {
@@ -236,13 +239,17 @@ func (p *partitionModel) value(c callModel, i int) string {
 func (c callModel) over(frame []event) string {
 	_, aggregates := aggregateOf[c.name]
 	frame = slices.DeleteFunc(frame, func(e event) bool {
-		return aggregates && c.filtered && e.id%2 != 0 || e.n == nil && c.name != "count" && (aggregates || c.ignoreNulls)
+		return aggregates && c.filtered && e.id%2 != 0 || e.n == nil && c.name != "count" && c.name != "last" && (aggregates || c.ignoreNulls)
 	})
+	var numbers []int
 	sum, seen := 0, map[int]bool{}
 	for _, e := range frame {
 		if e.n != nil {
-			sum, seen[*e.n] = sum+*e.n, true
+			sum, seen[*e.n], numbers = sum+*e.n, true, append(numbers, *e.n)
 		}
+	}
+	if c.name != "joined" {
+		slices.SortFunc(numbers, func(a, b int) int { return b - a })
 	}
 	switch {
 	case c.name == "count":
@@ -254,11 +261,15 @@ func (c callModel) over(frame []event) string {
 	case c.name == "sum":
 		return strconv.Itoa(sum)
 	case c.name == "min":
-		return strconv.Itoa(slices.Min(slices.Collect(maps.Keys(seen))))
+		return strconv.Itoa(slices.Min(numbers))
+	case c.name == "median":
+		return fmt.Sprint(float64(numbers[len(numbers)/2]+numbers[(len(numbers)-1)/2]) / 2)
+	case c.name == "joined" || c.name == "sorted":
+		return strings.ReplaceAll(strings.Trim(fmt.Sprint(numbers), "[]"), " ", "x")
 	case c.name == "arg_max":
 		return textOf(slices.MaxFunc(frame, func(a, b event) int { return a.id - b.id }).n)
 	}
-	return textOf(frame[map[string]int{"nth_value": c.offset - 1, "last_value": len(frame) - 1}[c.name]].n)
+	return textOf(frame[map[string]int{"nth_value": c.offset - 1, "last_value": len(frame) - 1, "last": len(frame) - 1}[c.name]].n)
 }
 
 // atEnd is the second of the rows that only the end of the input makes certain.

@@ -336,6 +336,22 @@ func TestLeadWaitsThroughADrainThatIsNotFinal(t *testing.T) {
 	}
 }
 
+func TestLeadEndsEveryKey(t *testing.T) {
+	rng, m := rand.New(rand.NewPCG(1, 14)), windowModel{calls: []callModel{{name: "lead", offset: 1}}}
+	events := randomEvents(rng, 400, 1, 5)
+	for i := range events {
+		events[i].k = strconv.Itoa(i % 200)
+	}
+	r, want := windowRig(t, m.calls...), m.results(events)
+	for id := range want {
+		want[id] = want[id][1:]
+	}
+	r.feed(rng, events)
+	if r.expectByID(r.writtenByID(), want); r.groups() != 0 {
+		t.Fatalf("%d keys are left", r.groups())
+	}
+}
+
 func TestWindowKeepsItsStateWhenAFieldIsAdded(t *testing.T) {
 	m := windowModel{calls: []callModel{{name: "lead", offset: 1}}}
 	r := openRig(t, setup{shards: 1}, newChain(t).window(m).write())
