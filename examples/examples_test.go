@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -113,4 +114,24 @@ func fileNames(t *testing.T, dir string) []string {
 		}
 	}
 	return names
+}
+
+func TestEveryRecipeIsInTheCookbookExample(t *testing.T) {
+	read := func(path string) string {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return strings.Join(strings.Fields(string(text)), " ")
+	}
+	page, job := read("../docs/cookbook.md"), read("cookbook/job.yaml")
+	recipes := regexp.MustCompile("```sql -- (\\w+) (.*?) ```").FindAllStringSubmatch(page, -1)
+	if len(recipes) == 0 || len(recipes) != strings.Count(page, "```sql") {
+		t.Fatalf("only %d of the recipes start with their view's name", len(recipes))
+	}
+	for _, recipe := range recipes {
+		if !strings.Contains(job, recipe[1]+": | "+recipe[2]) {
+			t.Errorf("the recipe %s differs from its view in cookbook/job.yaml", recipe[1])
+		}
+	}
 }
