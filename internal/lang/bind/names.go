@@ -34,6 +34,7 @@ func quoted(name string) string {
 var duckTypes = map[string]string{
 	"int": "INTEGER", "integer": "INTEGER", "bigint": "BIGINT", "smallint": "SMALLINT", "varchar": "VARCHAR", "boolean": "BOOLEAN",
 	"float": "FLOAT", "real": "FLOAT", "timestamp": "TIMESTAMP", "decimal": "DECIMAL", "numeric": "DECIMAL", "interval": "INTERVAL",
+	"json": `"json"`,
 }
 
 // spell writes an expression as DuckDB does.
@@ -57,6 +58,9 @@ func (b *binder) spell(n *syntax.Node, s *scope) string {
 	case syntax.Call:
 		return b.spellCall(n, args, s)
 	case syntax.Operator:
+		if text, ok := spellForm(n, args); ok {
+			return text
+		}
 		return spellOperator(n, args)
 	}
 	return b.Text[n.Start:n.End]
@@ -89,8 +93,6 @@ func spellOperator(n *syntax.Node, args []string) string {
 		return "(" + args[0] + " BETWEEN " + args[1] + " AND " + args[2] + ")"
 	case "cast", "try_cast":
 		return strings.ToUpper(n.Value) + "(" + args[0] + " AS " + spellType(n.Target) + ")"
-	case "timestamp":
-		return "CAST(" + args[0] + " AS TIMESTAMP)"
 	case "case", "case of":
 		return spellCase(args, n.Value == "case of")
 	case "[…]":
@@ -139,6 +141,8 @@ func (b *binder) spellCall(n *syntax.Node, args []string, s *scope) string {
 		name, inside = "count_star", ""
 	case n.Value == "coalesce":
 		name = "COALESCE"
+	case n.Value == "substring" && len(args) > 1 && args[1] == "": // substring(s for 2)
+		inside = strings.Replace(inside, ", , ", ", 1, ", 1)
 	case n.Distinct:
 		inside = "DISTINCT " + inside
 	}

@@ -98,6 +98,10 @@ func whyRefused(name string) string {
 		return "depends on the clock, so a record that is read again would give another result; use a time of the record, such as a field with from: $timestamp"
 	case "random", "setseed", "uuid", "uuidv4", "uuidv7", "gen_random_uuid", "nextval":
 		return "depends on chance or on earlier calls, so a record that is read again would give another result; use md5 of fields that identify it"
+	case "typeof":
+		return "would name DuckDB's types, which are not Weir's"
+	case "struct_pack", "struct_extract", "row", "map", "map_keys", "map_values", "list_zip", "flatten", "from_json", "json_transform":
+		return "needs structs, maps or lists of lists, which Weir has no types for; use json, with json_object and ->"
 	case "hash":
 		return "has values that only DuckDB can give; use md5"
 	}

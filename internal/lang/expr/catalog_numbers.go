@@ -71,6 +71,8 @@ func numberFunctions() []declaration {
 		declare("isfinite(x)", constantly(1), "True, as every float is finite"),
 		declare("isnan(x)", constantly(0), "False"),
 		declare("isinf(x)", constantly(0), "False"),
+		declare("signbit(x)", fixed(map1(vec.Bool, func(x float64) int64 { return bit(math.Signbit(x)) }), vec.Float), "Whether it has a minus sign"),
+		declare("nextafter(x, y)", fixed(map2(vec.Float, math.Nextafter), vec.Float, vec.Float), "The float next to `x`, towards `y`"),
 		declare("xor(x, y)", bitwise(func(x, y int64) int64 { return x ^ y }), "The bits that just one of two ints has"),
 		declare("bit_count(n)", fixed(map1(vec.Int, func(n int64) int64 { return int64(bits.OnesCount64(uint64(n))) }), vec.Int), "How many of an int's 64 bits are set"),
 	}

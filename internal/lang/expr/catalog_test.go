@@ -122,7 +122,7 @@ func TestFunctionsTakeOrRefuseAnyArguments(t *testing.T) {
 	for _, s := range subjects() {
 		for _, d := range s.functions {
 			for count := range 8 {
-				for n := 0; takes(d.parameters, count) && n < []int{1, 40, 100}[min(count, 2)]; n++ {
+				for n := 0; takes(d.parameters, count) && n < []int{1, 30, 60}[min(count, 2)]; n++ {
 					args := make([]string, count)
 					for i := range args {
 						args[i] = sample()

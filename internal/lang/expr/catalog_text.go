@@ -52,6 +52,7 @@ func textFunctions() []declaration {
 		declare("unicode(text)", fixed(map1(integer, firstRune), text), "The same, or -1", "ord"),
 		declare("chr(n)", building(character, integer), "The character with that code point"),
 		declare("levenshtein(a, b)", fixed(try2(integer, distance.Levenshtein), text, text), "The characters to insert, delete or replace to make `b` from `a`", "editdist3"),
+		declare("damerau_levenshtein(a, b)", fixed(try2(integer, distance.DamerauLevenshtein), text, text), "The same, where swapping two neighbours counts as one"),
 		declare("hamming(a, b)", fixed(try2(integer, distance.Hamming), text, text), "The places at which texts of one length differ", "mismatches"),
 		declare("jaccard(a, b)", fixed(try2(vec.Float, distance.Jaccard), text, text), "The share of the characters in either text that are in both"),
 		declare("jaro_similarity(a, b)", fixed(try2(vec.Float, distance.Jaro), text, text), "From 0, to 1 for equal texts"),

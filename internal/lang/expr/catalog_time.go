@@ -31,6 +31,7 @@ func timeFunctions() []declaration {
 			"The [time without a zone](expressions.md#times-without-a-zone) that the zone's clocks show; for such a time, when they show it. "+
 				"Also `time at time zone zone`. `timezone(time)` is the offset in seconds."),
 		declare("epoch(time)", bindEpoch, "The seconds since 1970, or of an interval, as a float"),
+		declare("julian(time)", bindJulian, "The Julian day, with its fraction"),
 		declare("epoch_ms(x)", bindEpochMillis, "A time as the nearest millisecond since 1970, or such an int as a time"),
 		declare("epoch_us(time)", epochCount(time.Microsecond), "The microseconds since 1970"),
 		declare("epoch_ns(time)", epochCount(time.Nanosecond), "The nanoseconds"),

@@ -127,10 +127,11 @@ func jsonAsText(f *frame, value gjson.Result) (string, bool) {
 	return jsonItself(f, value)
 }
 
-// jsonAsWritten is jsonAsText that rewrites only plain fractions. Stored keys hold its results, so they must not change.
+// jsonAsWritten is jsonAsText that, in a document that is text, rewrites only plain fractions. Stored keys hold its results, so they must not change.
 func jsonAsWritten(f *frame, value gjson.Result) (string, bool) {
 	size := math.Abs(value.Num)
 	switch {
+	case f.args[0].Type == vec.JSON:
 	case value.Type == gjson.JSON:
 		return f.keep(jsontext.AppendCompact(f.scratch[:0], value.Raw)), true
 	case value.Type == gjson.Number && (!strings.ContainsAny(value.Raw, ".eE") || size != 0 && size < 1e-6 || size >= 1e21):

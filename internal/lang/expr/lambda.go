@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -11,7 +12,7 @@ import (
 // A lambda's body is computed by an evaluator of its own, over a batch with a row for each element. The columns
 // and outer parameters that it reads are repeated for those rows.
 
-// A parameter is a name that a lambda's body can use. Its place among the checker's is its place among the evaluator's.
+// A parameter is a name that a lambda's body can use. The checker's and the evaluator's have the innermost last.
 type parameter struct {
 	name                string
 	typ                 vec.Type
@@ -43,8 +44,9 @@ func (c *checker) lambda(n *syntax.Node, list *term) *term {
 func (c *checker) parameter(n *syntax.Node) *term {
 	for i, p := range slices.Backward(c.parameters) {
 		if p.name == n.Value && p.inAggregate == c.inAggregate && p.inOver == c.inOver {
-			return &term{typ: p.typ, canonical: "parameter " + strconv.Itoa(i), build: func(v *Evaluator) step {
-				return func(vec.Selection) *vec.Vector { return v.parameters[i] }
+			fromEnd := len(c.parameters) - i // which holds even if a planner puts this lambda inside another
+			return &term{typ: p.typ, canonical: "parameter " + strconv.Itoa(fromEnd), build: func(v *Evaluator) step {
+				return func(vec.Selection) *vec.Vector { return v.parameters[len(v.parameters)-fromEnd] }
 			}}
 		}
 	}
@@ -82,29 +84,15 @@ func (c *call) lambdaBody() *term {
 	return c.args[1].body
 }
 
+// An adder adds to a row's list what one element gives.
+type adder func(list rowList, elements, results *vec.Vector, at int32)
+
 // eachElement computes body for every element of the first argument, and has add make the result. A row fails
 // with its first element that does.
-func (c *call) eachElement(body *term, item vec.Type, add func(list rowList, elements, results *vec.Vector, at int32)) *term {
+func (c *call) eachElement(body *term, item vec.Type, add adder) *term {
 	t := c.newTerm(vec.List(item), c.args[0])
-	t.slots, t.fallible, t.below = body.appendSlots(nil), t.fallible || body.fallible, t.below+1+body.below
-	op := operation{result: t.typ, newKernel: func() kernel {
-		run := newLambdaRun(body, t.slots)
-		return func(f *frame, rows vec.Selection) {
-			results := run.eval(f, rows)
-			at, failures := int32(0), run.failures
-			for _, row := range rows {
-				list := f.beginList()
-				for ; int(at) < len(run.owners) && run.owners[at] == row; at++ {
-					add(list, &run.elements, results, at)
-				}
-				f.endList(row, list)
-				for ; len(failures) > 0 && failures[0].Row < at; failures = failures[1:] {
-					f.out.SetNull(row)
-					f.failures.Add(row, failures[0].Err)
-				}
-			}
-		}
-	}}
+	t.slots, t.fallible, t.below = body.appendSlots(nil), true, t.below+1+body.below
+	op := operation{result: t.typ, newKernel: func() kernel { return newLambdaRun(body, t.slots, add).fill }}
 	t.build = func(v *Evaluator) step { return op.step(v, t) }
 	if len(t.slots) > 0 || len(c.parameters) > 0 {
 		return t
@@ -114,6 +102,8 @@ func (c *call) eachElement(body *term, item vec.Type, add func(list rowList, ele
 
 // A lambdaRun is one evaluator's workspace for a lambda.
 type lambdaRun struct {
+	body                *term
+	add                 adder
 	evaluator           *Evaluator
 	slots               []int
 	batch               vec.Batch
@@ -124,8 +114,8 @@ type lambdaRun struct {
 	failures            vec.Failures
 }
 
-func newLambdaRun(body *term, slots []int) *lambdaRun {
-	r := &lambdaRun{evaluator: newEvaluator(body), slots: slices.Compact(slices.Sorted(slices.Values(slots)))}
+func newLambdaRun(body *term, slots []int, add adder) *lambdaRun {
+	r := &lambdaRun{body: body, add: add, evaluator: newEvaluator(body), slots: slices.Compact(slices.Sorted(slices.Values(slots)))}
 	for _, slot := range r.slots {
 		r.batch.Columns = append(r.batch.Columns, make([]*vec.Vector, slot+1-len(r.batch.Columns))...)
 		r.batch.Columns[slot] = new(vec.Vector)
@@ -133,6 +123,38 @@ func newLambdaRun(body *term, slots []int) *lambdaRun {
 	return r
 }
 
+// maxLambdaBytes bounds the texts and lists that a lambda builds for one row, which grow with the square of a list's length.
+const maxLambdaBytes = 64 << 20
+
+var errLambdaTooLarge = fmt.Errorf("the lambda builds more than %d MiB", maxLambdaBytes>>20)
+
+func (r *lambdaRun) fill(f *frame, rows vec.Selection) {
+	results := r.eval(f, rows)
+	switch half := len(rows) / 2; {
+	case results != nil:
+	case half == 0:
+		f.fail(rows[0], errLambdaTooLarge)
+		return
+	default: // a run owns its results' strings, so each half needs one
+		r.fill(f, rows[:half])
+		newLambdaRun(r.body, r.slots, r.add).fill(f, rows[half:])
+		return
+	}
+	at, failures := int32(0), r.failures
+	for _, row := range rows {
+		list := f.beginList()
+		for ; int(at) < len(r.owners) && r.owners[at] == row; at++ {
+			r.add(list, &r.elements, results, at)
+		}
+		f.endList(row, list)
+		for ; len(failures) > 0 && failures[0].Row < at; failures = failures[1:] {
+			f.out.SetNull(row)
+			f.failures.Add(row, failures[0].Err)
+		}
+	}
+}
+
+// eval returns nil if the rows together pass maxLambdaBytes.
 func (r *lambdaRun) eval(f *frame, rows vec.Selection) *vec.Vector {
 	const bytesPerValue = 16
 	list := f.args[0]
@@ -157,9 +179,14 @@ func (r *lambdaRun) eval(f *frame, rows vec.Selection) *vec.Vector {
 		repeatRows(&r.outer[i], outer, r.owners)
 		v.parameters = append(v.parameters, &r.outer[i])
 	}
-	v.parameters, v.room = append(v.parameters, &r.elements, &r.positions), f.room
+	v.parameters = append(v.parameters, &r.elements, &r.positions)
 	r.batch.Rows, r.all, r.failures = len(r.owners), r.all.All(len(r.owners)), r.failures[:0]
-	return v.Eval(&r.batch, r.all, &r.failures)
+	room := maxLambdaBytes
+	results := v.EvalWithin(&room, &r.batch, r.all, &r.failures)
+	if results != nil || len(f.parameters) > 0 { // an outer lambda must stop as well
+		f.charge(maxLambdaBytes - room)
+	}
+	return results
 }
 
 // repeatRows fills dst with the given rows of src. Lists share their elements.

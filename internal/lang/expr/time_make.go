@@ -46,6 +46,11 @@ func bindEpoch(c *call) *term {
 	}), c.args...)
 }
 
+func bindJulian(c *call) *term {
+	const epochDay = 2_440_588
+	return readClock(c, vec.Float, func(t time.Time) float64 { return epochDay + float64(t.UnixMicro()+int64(offsetOf(t))*1e6)/86_400e6 })
+}
+
 func epochCount(unit time.Duration) binder {
 	count := func(seconds, nanos int64) (int64, error) {
 		whole, fits := multiplyInts(seconds, int64(time.Second/unit))

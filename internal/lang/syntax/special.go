@@ -19,7 +19,11 @@ func (p *parser) keywordArguments(call *Node) []*Node {
 	switch {
 	case call.Value == "extract" && p.peek(1).value == "from":
 		call.Value = "date_part"
+		isWord := p.next().kind == wordToken
 		part := p.leaf(String)
+		if unit := strings.TrimSuffix(part.Value, "s"); isWord && slices.Contains([]string{"year", "quarter", "month", "week", "day", "hour", "minute", "second"}, unit) {
+			part.Value = strings.ToUpper(unit) // as DuckDB has it in the column's name
+		}
 		p.take()
 		return []*Node{part, p.expression()}
 	case call.Value == "position":
@@ -166,7 +170,7 @@ func (p *parser) listLiteral(start int) *Node {
 		list = p.rewritten(start, "list_filter", list, p.lambdaOf(start, parameters, p.expression()))
 	}
 	p.expect("]")
-	return p.rewritten(start, "list_transform", list, p.lambdaOf(start, parameters, items[0]))
+	return p.rewritten(start, "list_apply", list, p.lambdaOf(start, parameters, items[0]))
 }
 
 // subscript parses what follows "list[": an index, or a slice whose bounds may be left out.

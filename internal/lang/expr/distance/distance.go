@@ -119,3 +119,35 @@ func JaroWinkler(first, second string) (float64, error) {
 	}
 	return similarity, err
 }
+
+// DamerauLevenshtein is Levenshtein where swapping two neighbours also counts as one.
+func DamerauLevenshtein(first, second string) (int64, error) {
+	a, b := []rune(first), []rune(second)
+	if len(a) == 0 || len(b) == 0 {
+		return int64(len(a) + len(b)), nil
+	}
+	if len(a)*len(b) > maxPairs {
+		return 0, errTooLong
+	}
+	width := len(b) + 1
+	costs := make([]int32, (len(a)+1)*width) // of the first i characters of a and j of b, at i*width+j
+	for j := range width {
+		costs[j] = int32(j)
+	}
+	lastInA := map[rune]int{}
+	for i := 1; i <= len(a); i++ {
+		costs[i*width] = int32(i)
+		lastInB := 0
+		for j := 1; j <= len(b); j++ {
+			cost := min(costs[(i-1)*width+j-1], costs[(i-1)*width+j], costs[i*width+j-1]) + 1
+			if a[i-1] == b[j-1] {
+				cost, lastInB = costs[(i-1)*width+j-1], j
+			} else if k := lastInA[b[j-1]]; k > 0 && lastInB > 0 {
+				cost = min(cost, costs[(k-1)*width+lastInB-1]+int32(i-k+j-lastInB-1))
+			}
+			costs[i*width+j] = cost
+		}
+		lastInA[a[i-1]] = i
+	}
+	return int64(costs[len(costs)-1]), nil
+}
