@@ -39,6 +39,9 @@ func (r *reportLoader) loadOrder(body object) {
 	if r.report.Window.Session {
 		r.Errorf(v, "order ranks the groups of one window, but each session is a window of its own; rank them in a report that reads this one")
 	}
+	if r.result.Has(plan.RankField) {
+		r.Errorf(v, "order adds the field rank, and by has one of that name; give it another, as in by: {old_rank: rank}")
+	}
 	o := &order{limit: r.count(body.get("limit"), "limit", 0, maxLimit)}
 	if per := body.get("per"); per != nil {
 		o.per, _ = r.keyFields(per, "per", &r.result)

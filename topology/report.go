@@ -99,7 +99,7 @@ func (r *reportLoader) loadBy(v *value) {
 		}
 	case yamltree.Map:
 		for _, e := range v.Entries {
-			r.checkFieldName(e.Key, "")
+			r.checkFieldName(e.Key)
 			r.addBy(e.Key, e.Value, r.compute(e.Value, quoted("field", e.Key.Text), &r.in))
 		}
 	case yamltree.Invalid:
@@ -149,7 +149,7 @@ func (r *reportLoader) loadColumns(v *value) {
 	for _, entry := range v.Entries {
 		name := entry.Key.Text
 		r.ahead = r.ahead[1:]
-		if r.checkFieldName(entry.Key, "") && r.result.Has(name) {
+		if r.checkFieldName(entry.Key) && r.result.Has(name) {
 			r.Errorf(entry.Key, "the name %q is taken by a field in by", name)
 		}
 		e := r.overResult(entry.Value, site{what: quoted("column", name)})

@@ -71,12 +71,12 @@ func (l *loader) field(v *value, what string, in *rows) (expr.Field, bool) {
 }
 
 // checkFieldName checks the name of a new field or column.
-func (l *loader) checkFieldName(key *value, remedy string) bool {
+func (l *loader) checkFieldName(key *value) bool {
 	switch key.Text {
 	case "":
 		l.Errorf(key, "a field needs a name")
 	case plan.WindowStart, plan.WindowEnd, plan.RankField, plan.AlertState:
-		l.Errorf(key, "the name %q is reserved for a field that Weir adds%s", key.Text, remedy)
+		l.Errorf(key, "the name %q is reserved for a field that Weir adds", key.Text)
 	default:
 		return true
 	}

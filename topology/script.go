@@ -57,7 +57,7 @@ func (s *streamLoader) scriptFields(v *value) (fields []expr.Field, whole bool) 
 	}
 	for _, e := range v.Entries {
 		if !s.rows.Has(e.Key.Text) { // it may pass on one that Weir has added
-			s.checkFieldName(e.Key, "")
+			s.checkFieldName(e.Key)
 		}
 		if t, ok := s.fieldType(e.Value, fmt.Sprintf("field %q", e.Key.Text)); ok {
 			fields = append(fields, expr.Field{Name: e.Key.Text, Type: t})

@@ -113,7 +113,9 @@ func (l *loader) loadFields(s *source, r *rows) {
 
 func (l *loader) loadField(s *source, r *rows, e yamltree.Entry) {
 	field := format.Field{Name: e.Key.Text}
-	l.checkFieldName(e.Key, fmt.Sprintf("; choose another, with \"from: %s\"", field.Name))
+	if field.Name == "" {
+		l.Errorf(e.Key, "a field needs a name")
+	}
 	what := quoted("field", field.Name)
 	written := object{at: e.Key, values: map[string]*value{"type": e.Value}}
 	if e.Value.Kind == yamltree.Map {

@@ -40,7 +40,7 @@ func (s *streamLoader) loadExplode(v *value) {
 	}
 	entry := v.Entries[0]
 	name := entry.Key.Text
-	s.checkFieldName(entry.Key, "")
+	s.checkFieldName(entry.Key)
 	list := s.compute(entry.Value, quoted("field", name), &s.rows)
 	if list != nil && !list.Type().IsList() {
 		s.Errorf(entry.Value, "explode needs a list, but this is of type %s; string_split and regexp_extract_all make lists", list.Type())

@@ -78,7 +78,7 @@ func (s *streamLoader) loadSet(v *value) {
 	}
 	for _, entry := range v.Entries {
 		name := entry.Key.Text
-		s.checkFieldName(entry.Key, "")
+		s.checkFieldName(entry.Key)
 		e := s.compute(entry.Value, quoted("field", name), r)
 		if e == nil {
 			r.putBroken(name)

@@ -51,7 +51,7 @@ func (s *streamLoader) loadUse(v *value) {
 	for i := range gives {
 		named := *v
 		named.Text, gives[i].Canonical = gives[i].Name, gives[i].Name+" "+gives[i].Type.String()
-		s.checkFieldName(&named, ", so "+name+" cannot give it")
+		s.checkFieldName(&named)
 	}
 	s.expand(e, true, gives)
 }

@@ -29,7 +29,6 @@ func (f *Flow) addRetime(out *Flow, retime *plan.Retime) {
 func (r *retimer) run(m *marks) (done bool) {
 	in, out := r.in, r.out
 	r.Provenance, r.checks.Failures = in.From, r.checks.Failures[:0]
-	r.checks.FindLate(r.at.Rows, math.MinInt64)
 	r.checks.FindFailed()
 	rows := r.checks.Passed(r.at.Rows)
 	out.Batch.Rows, out.Times = in.Batch.Rows, vec.Resize(out.Times, in.Batch.Rows)
@@ -54,9 +53,6 @@ func (r *retimer) timeOf(row int32) int64 {
 	}
 	return plan.LastMoment
 }
-
-func (*retimer) WatermarkAt(int32) int64 { return math.MinInt64 }
-func (*retimer) HighestWatermark() int64 { return math.MinInt64 }
 
 // AppendOrder keeps rows that now share a time in the order of their old times.
 func (r *retimer) AppendOrder(dst []byte, row int32) []byte {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -44,7 +45,59 @@ func Compare(before, after *Manifest) []Change {
 				"undo that, or give the step a new name to discard its state"
 		}
 	}
+	for _, view := range slices.Concat(after.Views, before.Views) {
+		changes = foldView(changes, view, before.revision(view), after.revision(view))
+	}
 	return changes
+}
+
+// foldView makes one change of those of a view's groupings and other operators. The gravest counts.
+func foldView(changes []Change, view string, oldRevision, revision int) []Change {
+	isOwn := func(c Change) bool { return nodeOf(c.Node) == view }
+	own := slices.DeleteFunc(slices.Clone(changes), func(c Change) bool { return !isOwn(c) })
+	if len(own) == 0 {
+		return changes
+	}
+	gravity := func(c Change) int { return slices.Index([]string{Kept, Dropped, New, Reset, Refused}, c.Verdict) }
+	whole := slices.MaxFunc(own, func(a, b Change) int { return cmp.Or(gravity(a)-gravity(b), len(a.Detail)-len(b.Detail)) })
+	if whole.Verdict == New && slices.ContainsFunc(own, func(c Change) bool { return c.Verdict == Dropped }) {
+		if whole.Verdict = Refused; revision != oldRevision {
+			whole.Verdict = Reset
+		}
+	}
+	switch whole.Node = view; whole.Verdict {
+	case Reset:
+		whole.Detail = fmt.Sprintf("its revision went from %d to %d: it starts afresh, and skips windows that have begun", oldRevision, revision)
+	case Refused:
+		whole.Detail = fmt.Sprintf("one of its groupings, joins or window functions changed, or what leads to it, so its state no longer fits; "+
+			"undo that, or give the view `revision: %d` to discard its state", oldRevision+1)
+	case New:
+		whole.Detail = "starts with the records to come, and skips windows that have begun"
+	case Dropped:
+		whole.Detail = "its state is deleted, and the windows and rows that it holds are not written"
+	}
+	place := slices.IndexFunc(changes, isOwn)
+	return slices.Insert(slices.DeleteFunc(changes, isOwn), place, whole)
+}
+
+// nodeOf takes a report's Part off its name in a manifest.
+func nodeOf(name string) string {
+	node, _, _ := strings.Cut(name, " ")
+	return node
+}
+
+func (m *Manifest) revision(node string) (revision int) {
+	for _, r := range m.Reports {
+		if nodeOf(r.Name) == node {
+			revision = r.Revision
+		}
+	}
+	for _, s := range m.Streams {
+		if s.Name == node {
+			revision = s.Revision
+		}
+	}
+	return revision
 }
 
 func compareStreams(before, after []StreamManifest) (changes []Change) {

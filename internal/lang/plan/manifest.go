@@ -10,6 +10,7 @@ type Manifest struct {
 	Plan    uint64           `json:"plan"` // differs between any two jobs that behave differently
 	Reports []ReportManifest `json:"reports"`
 	Streams []StreamManifest `json:"streams,omitempty"` // those that hold rows
+	Views   []string         `json:"views,omitempty"`   // the nodes among those that are written in SQL
 	InGo    bool             `json:"go,omitempty"`
 
 	behaviour map[*Stage][]string // what the operators add to Plan
@@ -52,6 +53,9 @@ func (j *Job) Manifest() *Manifest {
 		if op := s.Operator(); op != nil {
 			op.Declare(j, s, m)
 		}
+	}
+	for _, view := range j.Views {
+		m.Views = append(m.Views, view.Name)
 	}
 	m.Plan, m.behaviour = Fingerprint(j.behaviour(m)...), nil
 	return m

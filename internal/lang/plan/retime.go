@@ -10,7 +10,7 @@ import (
 // A Retime gives rows another event time, so that an operator can follow one of their columns.
 //
 // It only moves rows forwards. So whatever a watermark has promised of the old time holds of the new one too.
-// It rejects the rows that were late by the old time, since that can no longer be told below it.
+// A row is late only if the watermark has passed its new time.
 type Retime struct {
 	From *Edge
 
