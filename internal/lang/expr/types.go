@@ -111,12 +111,7 @@ func (c *call) convert(t *term, typ vec.Type) *term {
 	// A cast would round '1.5', and so make it equal to 2.
 	rounds := t.literal && (typ == vec.Int && strings.Contains(t.constant.Strings[0], ".") || typ.IsDecimal())
 	if rounds || t.literal && converted.constant == nil {
-		hint := ""
-		if typ == vec.Time {
-			hint = "; write it like '2024-03-01 12:30:00'"
-		} else if typ == vec.JSON {
-			hint = "; ->> extracts a value as text"
-		}
+		hint := map[vec.Type]string{vec.Time: "; write it like '2024-03-01 12:30:00'", vec.JSON: "; ->> extracts a value as text"}[typ]
 		return c.fail(t.offset, "%s is not %s%s", shorten(t.text), article(typ), hint)
 	}
 	return converted.standingFor(t)
