@@ -84,8 +84,11 @@ func bounded(call expr.Aggregate) Function {
 	}
 	switch call.Func {
 	case "sum", "avg", "count_if":
-		if argument == vec.Float {
+		switch argument {
+		case vec.Float:
 			return floatSum{mean: call.Func == "avg"}
+		case vec.Time, vec.Interval:
+			return timeSum{mean: call.Func == "avg"}
 		}
 		return intSum{mean: call.Func == "avg", scale: scale}
 	case "stddev", "stddev_pop", "variance", "var_pop":

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math"
 
+	"github.com/weir/weir/internal/data/calendar"
 	"github.com/weir/weir/internal/data/intern"
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/data/wire"
@@ -85,6 +86,9 @@ func appendDistinct(dst []byte, v *vec.Vector, row int32) []byte {
 		return dst
 	}
 	text := v.Strings[row]
+	if v.Type == vec.Interval { // a day and 24 hours are one value
+		text = text[:calendar.IntervalLengthBytes]
+	}
 	if len(text) <= sha256.Size {
 		return append(append(dst, byte(len(text))), text...)
 	}

@@ -87,8 +87,7 @@ func (p percentile) gather(dst []byte, f forest) ([]byte, bool) {
 		from, to, part := p.place(fraction, total)
 		value := keys[slices.Index(ranks, from)]
 		if from != to {
-			a, b := wire.NewReader(value), wire.NewReader(keys[slices.Index(ranks, to)])
-			value = binary.BigEndian.AppendUint64(nil, p.between(a.Uint64(), b.Uint64(), part))
+			value = p.between(value, keys[slices.Index(ranks, to)], part)
 		}
 		var start int
 		dst, start = wire.BeginBytes(dst)
@@ -97,8 +96,16 @@ func (p percentile) gather(dst []byte, f forest) ([]byte, bool) {
 	return dst, true
 }
 
-// between interpolates two words.
-func (p percentile) between(a, b uint64, part float64) uint64 {
+// between interpolates two keys.
+func (p percentile) between(a, b []byte, part float64) []byte {
+	if p.of == vec.Interval {
+		return intervalBetween(calendar.DecodeInterval(string(a)), calendar.DecodeInterval(string(b)), part).Encode(nil)
+	}
+	x, y := wire.NewReader(a), wire.NewReader(b)
+	return binary.BigEndian.AppendUint64(nil, p.wordBetween(x.Uint64(), y.Uint64(), part))
+}
+
+func (p percentile) wordBetween(a, b uint64, part float64) uint64 {
 	// The conversions forbid fusing a product with the sum, so that every machine rounds alike.
 	mix := func(x, y float64) float64 { return float64(x*(1-part)) + float64(y*part) }
 	x, y := vec.WordInt(a), vec.WordInt(b)
@@ -108,7 +115,8 @@ func (p percentile) between(a, b uint64, part float64) uint64 {
 	case p.of == vec.Float:
 		return vec.FloatWord(mix(vec.WordFloat(a), vec.WordFloat(b)))
 	case p.of == vec.Time:
-		return vec.IntWord(timeBetween(x, y, part))
+		t, _ := nearestInstant(timeBetween(calendar.Time(x), calendar.Time(y), part))
+		return vec.IntWord(t)
 	}
 	mixed := mix(float64(x), float64(y)) // a decimal is cut towards zero
 	if mixed >= float64(max(x, y)) {
@@ -118,19 +126,25 @@ func (p percentile) between(a, b uint64, part float64) uint64 {
 }
 
 // timeBetween gives whole microseconds, as DuckDB does, unless the times have more digits.
-func timeBetween(a, b int64, part float64) int64 {
-	from, to := calendar.Time(a), calendar.Time(b)
-	micros := float64(to.UnixMicro() - from.UnixMicro())
-	between := time.UnixMicro(from.UnixMicro() + int64(math.Floor(float64(micros*part)+0.5)))
-	if extra, toExtra := from.Nanosecond()%1000, to.Nanosecond()%1000; extra != 0 || toExtra != 0 {
-		seconds, nanos := math.Modf((micros*1e3 + float64(toExtra-extra)) * part / 1e9)
-		between = time.Unix(from.Unix()+int64(seconds), int64(from.Nanosecond())+int64(math.Round(nanos*1e9)))
+func timeBetween(from, to time.Time, part float64) time.Time {
+	micros, extra, toExtra := float64(to.UnixMicro()-from.UnixMicro()), from.Nanosecond()%1000, to.Nanosecond()%1000
+	if extra == 0 && toExtra == 0 {
+		return time.UnixMicro(from.UnixMicro() + int64(math.Floor(float64(micros*part)+0.5)))
 	}
-	t, err := calendar.Instant(between)
-	if err != nil { // far times have fewer digits
-		t, _ = calendar.Instant(between.Truncate(time.Second))
+	seconds, fraction := math.Modf((float64(micros*1e3) + float64(toExtra-extra)) * part / 1e9)
+	return time.Unix(from.Unix()+int64(seconds), int64(from.Nanosecond())+int64(math.Round(fraction*1e9)))
+}
+
+// intervalBetween goes by the lengths that intervals compare by, and gives days and a time on the clock.
+func intervalBetween(a, b calendar.Interval, part float64) calendar.Interval {
+	asTime := func(iv calendar.Interval) time.Time {
+		return calendar.Day(iv.Months*calendar.DaysPerMonth + iv.Days).Add(time.Duration(iv.Nanos))
 	}
-	return t
+	iv := sinceEpoch(timeBetween(asTime(a), asTime(b), part))
+	if iv.Days < 0 && iv.Nanos > 0 {
+		iv.Days, iv.Nanos = iv.Days+1, iv.Nanos-calendar.NanosPerDay
+	}
+	return iv
 }
 
 func (percentile) finish(result []byte, out *vec.Vector, row int32) error {

@@ -20,7 +20,7 @@ func aggregateFunctions() map[string]aggregateFunction {
 		"count":    {"x", bindCount, "The number of rows where `x` is not null. `count(*)` counts all rows, and `count(distinct (x, y))` combinations."},
 		"count_if": {"condition", bindCountIf, "The number of rows where the condition is true"},
 		"sum":      {"x", bindSum, "Of the type of `x`. For a bool, the number of rows where it is true."},
-		"avg":      {"x", bindMoment, "The mean, a float"},
+		"avg":      {"x", bindMean, "The mean: a float for numbers, a time for times and dates, and an interval for intervals"},
 		"product":  {"x", bindFloats, "A float"},
 		"geomean":  {"x", bindFloats, "The geometric mean, a float. A negative `x` fails."},
 		"bool_and": {"condition", bindLogical(vec.Bool), "Whether the condition is true in every row"},
@@ -41,7 +41,7 @@ func aggregateFunctions() map[string]aggregateFunction {
 		"string_agg": {"x[, separator]", bindStringAgg, "The values in their rows' order, joined as text by a constant separator, or by commas"},
 
 		"median":        {"x", bindMedian, "`quantile_cont(x, 0.5)`, or `quantile_disc(x, 0.5)` for text and bools"},
-		"quantile_cont": {"x, fraction", bindQuantileCont, "The number or time at a constant `fraction`, from 0 to 1, of the sorted values, interpolated. A float for ints. A list of fractions gives a list."},
+		"quantile_cont": {"x, fraction", bindQuantileCont, "The number, time or interval at a constant `fraction`, from 0 to 1, of the sorted values, interpolated. A float for ints, and a time for dates. A list of fractions gives a list."},
 		"quantile_disc": {"x, fraction", bindQuantileDisc, "The least value that at least a constant `fraction` of the values do not exceed. A list of fractions gives a list."},
 		"mode":          {"x", bindMode, "The most frequent value; of several, the first"},
 
@@ -92,7 +92,25 @@ func bindCountEstimate(c *call, agg *Aggregate) bool {
 func bindCountIf(c *call, _ *Aggregate) bool { return c.want(vec.Bool) }
 
 func bindSum(c *call, agg *Aggregate) bool {
+	switch typ := c.args[0].typ; {
+	case typ == vec.Interval && agg.Distinct:
+		c.fail(c.node.Start, "%s of intervals cannot take distinct; make them seconds with epoch", c.name)
+		return false
+	case typ == vec.Interval:
+		agg.Type = typ
+		return true
+	}
 	return c.args[0].typ == vec.Bool || bindNumber(c, agg)
+}
+
+func bindMean(c *call, agg *Aggregate) bool {
+	switch c.args[0].typ {
+	case vec.Interval:
+		return bindSum(c, agg)
+	case vec.Time, vec.Date:
+		return c.wantContinuous(agg)
+	}
+	return bindMoment(c, agg)
 }
 
 func bindNumber(c *call, agg *Aggregate) bool {
@@ -189,7 +207,10 @@ func bindMedian(c *call, agg *Aggregate) bool {
 }
 
 func (c *call) wantContinuous(agg *Aggregate) bool {
-	if agg.Type = c.args[0].typ; agg.Type != vec.Time && !agg.Type.IsDecimal() {
+	switch agg.Type = c.args[0].typ; {
+	case agg.Type == vec.Date:
+		agg.Type = vec.Time
+	case agg.Type != vec.Time && agg.Type != vec.Interval && !agg.Type.IsDecimal():
 		agg.Type = vec.Float
 	}
 	c.args[0] = c.need(c.args[0], agg.Type)
