@@ -168,6 +168,14 @@ func TestUserAggregates(t *testing.T) {
 	}
 }
 
+func TestScopeKnowsUsersNames(t *testing.T) {
+	scope := userScope(nil)
+	scope.Aggregates["spread"], scope.Functions["first"] = scope.Aggregates["median"], scope.Functions["answer"]
+	if !scope.Knows("inverse") || !scope.IsAggregate("spread") || scope.IsAggregate("first") || !scope.IsAggregate("arbitrary") {
+		t.Error("a user's name must be known, and hide only the built-in that is spelled the same")
+	}
+}
+
 func TestUserNames(t *testing.T) {
 	for _, name := range []string{"", "a b", " a", "1st", "a-b", "LOWER", "len", "sum", "min_by", "lag", "cast", "and", "null"} {
 		if expr.CheckUserName(name) == nil {

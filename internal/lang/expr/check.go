@@ -180,11 +180,8 @@ func (c *checker) knows(name string) bool {
 }
 
 func (c *checker) function(n *syntax.Node) *term {
-	name := standardName(n.Value)
-	key := name
-	if c.knows(userPrefix + n.Value) {
-		name, key = n.Value, userPrefix+n.Value
-	}
+	key := c.keyOf(n.Value)
+	name := strings.TrimPrefix(key, userPrefix)
 	if fn, isAggregate := c.aggregates[key]; isAggregate {
 		return c.aggregate(n, name, fn)
 	}

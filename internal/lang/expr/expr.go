@@ -139,14 +139,14 @@ func Ref(f Field) *Expr { return &Expr{text: f.Name, root: fieldTerm(f)} }
 func (s Scope) IsAggregate(name string) bool {
 	c := checker{scope: s, functions: map[string]function{}, aggregates: aggregateFunctions()}
 	c.addUsers()
-	return c.aggregates[standardName(name)].bind != nil
+	return c.aggregates[c.keyOf(name)].bind != nil
 }
 
 // Knows reports whether a name in lower case is a function's or an aggregate's.
 func (s Scope) Knows(name string) bool {
 	c := checker{scope: s, functions: functionsFor(s), aggregates: aggregateFunctions()}
 	c.addUsers()
-	return c.knows(standardName(name))
+	return c.knows(c.keyOf(name))
 }
 
 // Constant returns the value, as a vector of one row, if it is the same for all rows. Else it is nil.

@@ -73,6 +73,14 @@ func (c *checker) addUsers() {
 	}
 }
 
+// keyOf returns what a name as it was written has in the checker's maps.
+func (c *checker) keyOf(name string) string {
+	if c.knows(userPrefix + name) {
+		return userPrefix + name
+	}
+	return standardName(name)
+}
+
 func typeList(types ...vec.Type) string {
 	names := make([]string, len(types))
 	for i, typ := range types {
