@@ -124,6 +124,7 @@ func (s *selection) where(condition *syntax.Node, clause string) {
 			s.rows = s.filter(s.rows, s.condition(c, clause))
 		}
 	}
+	s.rows = orderJoins(s.rows)
 	for _, c := range subqueries {
 		if !s.semiJoin(&s.rows, c, s.scope) {
 			c = s.condition(s.joinSubqueries(&s.rows, c, s.scope), clause)
