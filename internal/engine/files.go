@@ -18,6 +18,8 @@ type File struct {
 	Source *plan.Source
 	Name   string
 	Open   func() (io.ReadCloser, error)
+
+	Streamed bool // it is a pipe, whose end may never come
 }
 
 // readBlocks hands each block of a file to take, which has to release it.
@@ -90,14 +92,7 @@ func (r *Local) foldings(ctx context.Context, files []File, yield func(func(*wor
 		}
 		startsFile := true
 		err := readBlocks(file, r.tuning.Registry, func(feed plan.Feed, block *format.Block) error {
-			task := r.start(&run{
-				feed: feed, relay: &r.relays[file.Source.Index], startsFile: startsFile, release: block.Release,
-				read: func(b *buffers, _ bool, limit int) (bool, error) {
-					block.Split(&b.records, limit)
-					b.records.Partition = int32(partition)
-					return block.More(), nil
-				},
-			})
+			task := r.start(blockRun(feed, block, &r.relays[file.Source.Index], int32(partition), startsFile))
 			startsFile = false
 			if !yield(task) {
 				return errNoMoreWanted
@@ -109,4 +104,15 @@ func (r *Local) foldings(ctx context.Context, files []File, yield func(func(*wor
 		}
 	}
 	return nil
+}
+
+func blockRun(feed plan.Feed, block *format.Block, relay *relay, partition int32, startsFile bool) *run {
+	return &run{
+		feed: feed, relay: relay, startsFile: startsFile, release: block.Release,
+		read: func(b *buffers, _ bool, limit int) (bool, error) {
+			block.Split(&b.records, limit)
+			b.records.Partition = partition
+			return block.More(), nil
+		},
+	}
 }

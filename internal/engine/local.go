@@ -51,23 +51,8 @@ type Local struct {
 
 // RunLocal runs a job over files, and returns the totals by source. With one shard, the default,
 // a report's rows come sorted by window and group.
-func RunLocal(ctx context.Context, job *plan.Job, files []File, sink Sink, tuning Tuning) (_ []Totals, err error) {
-	r, err := OpenLocal(ctx, job, plan.Run{Bounded: true}, sink, tuning)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = cmp.Or(err, r.Close()) }()
-	for _, file := range files {
-		if file.Source.Stage == nil {
-			if err := loadTable(r.tables, file, r.tuning.Registry, sink.Reject); err != nil {
-				return nil, err
-			}
-		}
-	}
-	if err := r.Read(ctx, files); err != nil {
-		return nil, err
-	}
-	return r.totals, r.Finish(ctx)
+func RunLocal(ctx context.Context, job *plan.Job, files []File, sink Sink, tuning Tuning) ([]Totals, error) {
+	return RunInputs(ctx, job, Inputs{Files: files}, sink, tuning)
 }
 
 // OpenLocal loads the job's own table files, and returns a run that waits for input. The shards are the tuning's.

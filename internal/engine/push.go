@@ -27,16 +27,12 @@ func (r *Local) Push(ctx context.Context, source *plan.Source, fill func(*record
 		r.tables[source.Index].Add(feed, &records, &out)
 		return r.write(ctx, &out)
 	}
-	r.pool.Submit(r.start(&run{feed: feed, relay: &r.relays[source.Index], read: func(b *buffers, _ bool, _ int) (bool, error) {
+	return r.submit(ctx, &run{feed: feed, relay: &r.relays[source.Index], read: func(b *buffers, _ bool, _ int) (bool, error) {
 		b.records.Reset()
 		b.records.Partition = 0
 		fill(&b.records)
 		return false, nil
-	}}))
-	if r.full() {
-		return r.settle(ctx)
-	}
-	return ctx.Err()
+	}})
 }
 
 // Raise moves a source's watermark on to t, as a record would.

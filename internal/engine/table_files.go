@@ -24,7 +24,7 @@ func tableFiles(ctx context.Context, job *plan.Job) (files []File, _ error) {
 			return nil, refuse("table %s: %v", t.Name, err)
 		}
 		for _, f := range found {
-			files = append(files, File{t.Source, f.Name(), func() (io.ReadCloser, error) { return f.Open(ctx) }})
+			files = append(files, File{Source: t.Source, Name: f.Name(), Open: func() (io.ReadCloser, error) { return f.Open(ctx) }})
 		}
 	}
 	return files, nil

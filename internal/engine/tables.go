@@ -200,7 +200,7 @@ func (in *instance) followTable(ctx context.Context, planned *plan.Table, into *
 			if c.Err != nil {
 				return fmt.Errorf("reading %s: %w. Start again to load it afresh", c.Partition, c.Err)
 			}
-			if err := in.addChunk(into, feed, &b, c); err != nil {
+			if err := addChunk(into, feed, &b, c, in.logTableReject); err != nil {
 				return err
 			}
 			next[c.Partition] = c.Next
@@ -215,7 +215,7 @@ func (in *instance) followTable(ctx context.Context, planned *plan.Table, into *
 	}
 }
 
-func (in *instance) addChunk(into *table.Table, feed plan.Feed, b *buffers, c *fetch.Chunk) error {
+func addChunk(into *table.Table, feed plan.Feed, b *buffers, c *fetch.Chunk, reject func(record.Reject) error) error {
 	for b.unpacker.Start(c); b.unpacker.More(); {
 		var out record.Results
 		filled, err := b.unpacker.Next(&b.records, defaultBatchRows)
@@ -227,7 +227,9 @@ func (in *instance) addChunk(into *table.Table, feed plan.Feed, b *buffers, c *f
 			into.Add(feed, &b.records, &out)
 		}
 		for _, r := range out.Rejects {
-			_ = in.logTableReject(r) // it cannot fail
+			if err := reject(r); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -27,7 +27,7 @@ func (e *Env) TimeText(t int64) string {
 
 // Watermark returns the watermark of a partition whose greatest event time is newest.
 func (e *Env) Watermark(source *plan.Source, newest int64) int64 {
-	if e.Bounded {
+	if e.Bounded || e.Lenient {
 		return shuffle.Never
 	}
 	return plan.Shift(newest, -source.Lateness)

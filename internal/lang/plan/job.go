@@ -183,6 +183,8 @@ type Run struct {
 	Shards int
 	// Bounded is for files: nothing is late, and only final rows and each running total's last row are written.
 	Bounded bool
+	// Lenient is for a run that announces the watermarks itself: a record is late only if its window has closed.
+	Lenient bool
 	// BatchBytes is how much output one batch may make before it has to yield to a commit. 0 is no limit.
 	BatchBytes int
 	// RowBytes is the most that a row's key and value may take, by Output.Index. Nil is no limit.
