@@ -98,18 +98,27 @@ var errNotOfSchema = errors.New("the record does not fit its schema")
 
 func (p *binaryParser) compile(s *registry.Schema) (parser, error) {
 	if p.kind == Avro {
-		var references []string
-		for _, r := range s.References {
-			references = append(references, r.Text)
-		}
-		parsed, err := avro.Parse(s.Text, references...)
+		parsed, err := parseAvro(s)
 		if err != nil {
 			return nil, err
 		}
 		return newAvroParser(parsed, p.tree), nil
 	}
+	file, err := compileProto(s)
+	return &protoFileParser{file: file, tree: p.tree, only: p.schema.messageName}, err
+}
+
+func parseAvro(s *registry.Schema) (*avro.Schema, error) {
+	var references []string
+	for _, r := range s.References {
+		references = append(references, r.Text)
+	}
+	return avro.Parse(s.Text, references...)
+}
+
+func compileProto(s *registry.Schema) (*proto.File, error) {
 	const name = "(schema)"
-	file, err := proto.Compile(name, func(wanted string) (string, error) {
+	return proto.Compile(name, func(wanted string) (string, error) {
 		for _, r := range append([]registry.Reference{{Name: name, Text: s.Text}}, s.References...) {
 			if r.Name == wanted {
 				return r.Text, nil
@@ -117,7 +126,6 @@ func (p *binaryParser) compile(s *registry.Schema) (parser, error) {
 		}
 		return "", fs.ErrNotExist
 	})
-	return &protoFileParser{file: file, tree: p.tree, only: p.schema.messageName}, err
 }
 
 // A schemaCache is one worker's parsers, by the IDs of their schemas.

@@ -19,9 +19,11 @@ import (
 )
 
 const (
-	sampleRecords = 50_000
-	sampleBytes   = 16 << 20
-	maxGuessed    = 200 // fields
+	// SampleRecords and SampleBytes are the most that a guess looks at.
+	SampleRecords = 50_000
+	SampleBytes   = 16 << 20
+
+	maxGuessed = 200 // fields
 
 	// MaxGroups is the most values that a column may have for a first report to group by it.
 	MaxGroups = 200
@@ -33,6 +35,7 @@ type Guess struct {
 	Columns []*GuessedColumn
 	Records int
 	Doubts  []string // what the sample does not settle
+	Whole   bool     // the sample is all of the input
 }
 
 // A GuessedColumn is a field under the name that the file gives it, with what the sample holds of it.
@@ -59,10 +62,16 @@ func GuessFile(r io.Reader) (*Guess, error) {
 	if err != nil {
 		return nil, err
 	}
-	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "```") }) // a code fence, copied along
+	return g.read(slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "```") })) // a code fence, copied along
+}
+
+// ErrNoRecord is the error of a guess from an empty input.
+var ErrNoRecord = errors.New("it holds no record")
+
+func (g *Guess) read(lines []string) (*Guess, error) {
 	records := slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return trimSpace(line) == "" })
 	if g.Records = len(records); g.Records == 0 {
-		return nil, errors.New("it holds no record")
+		return nil, ErrNoRecord
 	}
 	values := jsonValues(records)
 	switch objects := jsonObjects(values); {
@@ -157,16 +166,16 @@ func (g *Guess) sample(r io.Reader) (lines []string, _ error) {
 	}
 	file, err := spec.OpenFile(r)
 	var batch record.Batch
-	for size := 0; err == nil && size < sampleBytes && len(lines) < sampleRecords; {
+	for size := 0; err == nil && size < SampleBytes && len(lines) < SampleRecords; {
 		var block *Block
 		if block, err = file.Next(); err == nil {
-			block.Split(&batch, sampleRecords-len(lines))
+			block.Split(&batch, SampleRecords-len(lines))
 			for _, value := range batch.Values {
 				lines, size = append(lines, vec.AsString(value)), size+len(value)
 			}
 		}
 	}
-	if err != nil && !errors.Is(err, io.EOF) {
+	if g.Whole = errors.Is(err, io.EOF); err != nil && !g.Whole {
 		return nil, err
 	}
 	if g.Kind == JSON {

@@ -31,22 +31,7 @@ func (g *Guess) guessTypes() {
 		g.guessNotation()
 	}
 	for _, c := range g.Columns {
-		all := c.texts
-		c.texts = withoutNulls(all)
-		c.Type = vec.String
-		switch {
-		case c.Layout != "":
-			c.Type = vec.Time
-		case c.isMixed, len(c.texts) == 0, g.guessNumber(c), g.guessTime(c):
-		case count(c.texts, isBoolWord) == len(c.texts):
-			c.Type = vec.Bool
-		}
-		if c.Type == vec.String {
-			c.texts = all
-		} else {
-			g.addNulls(c, all)
-		}
-		g.measure(c)
+		g.guessType(c)
 	}
 	for _, c := range g.Columns {
 		if c.Type == vec.String && slices.Contains(g.Nulls, "NA") && slices.Contains(c.texts, "NA") && c.Distinct > 1 {
@@ -55,15 +40,40 @@ func (g *Guess) guessTypes() {
 		if c.Type == vec.String {
 			c.texts = withoutNulls(c.texts)
 		}
-		switch g.doubtColumn(c); {
-		case c.isMixed || c.isNested:
-			c.Type, c.Layout = vec.JSON, ""
-		case c.Type == vec.Time && c.lacksClock():
-			c.Type = vec.Date
-		}
-		if c.isList && !c.isMixed {
-			c.Type = vec.List(c.Type)
-		}
+		g.doubtColumn(c)
+		c.refineType()
+	}
+}
+
+func (g *Guess) guessType(c *GuessedColumn) {
+	all := c.texts
+	c.texts = withoutNulls(all)
+	c.Type = vec.String
+	switch {
+	case c.Layout != "":
+		c.Type = vec.Time
+	case c.isMixed, len(c.texts) == 0, g.guessNumber(c), g.guessTime(c):
+	case count(c.texts, isBoolWord) == len(c.texts):
+		c.Type = vec.Bool
+	}
+	if c.Type == vec.String {
+		c.texts = all
+	} else {
+		g.addNulls(c, all)
+	}
+	g.measure(c)
+}
+
+// refineType takes the type of a column's texts, and gives it that of its values.
+func (c *GuessedColumn) refineType() {
+	switch {
+	case c.isMixed || c.isNested:
+		c.Type, c.Layout = vec.JSON, ""
+	case c.Type == vec.Time && c.lacksClock():
+		c.Type = vec.Date
+	}
+	if c.isList && !c.isMixed {
+		c.Type = vec.List(c.Type)
 	}
 }
 
