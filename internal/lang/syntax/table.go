@@ -94,6 +94,8 @@ func (p *parser) table() *Table {
 			t.Query = p.simpleQuery()
 		case next.kind == stringToken:
 			t.Name, t.IsFile = p.take().value, true
+		case p.accept("-"): // standard input
+			t.Name, t.IsFile = "-", true
 		case next.kind == wordToken && p.peek(1).value == "(" && slices.Contains(windowFunctions, next.value):
 			t.Call = p.leaf(Call)
 			p.take()
@@ -106,9 +108,7 @@ func (p *parser) table() *Table {
 		case next.kind == wordToken && startsClause(next.value):
 			p.expected("a table")
 		default:
-			for t.Name = p.identifier("a table"); p.accept("."); { // a node or topic may have dots in its name
-				t.Name += "." + p.identifier("a name")
-			}
+			t.Name = p.tableName()
 		}
 		t.End = p.taken
 		if t.Alias = p.alias(); t.Alias != "" {
@@ -116,6 +116,23 @@ func (p *parser) table() *Table {
 		}
 		return t
 	})
+}
+
+// tableName takes the dots that a node or topic may have in its name, and hyphens that touch both their neighbours.
+func (p *parser) tableName() string {
+	name := p.identifier("a table")
+	for {
+		switch after := p.peek(1); {
+		case p.accept("."):
+			name += "." + p.identifier("a name")
+		case p.at("-") && p.next().start == p.taken && after.start == p.taken+1 && (after.kind == wordToken || after.kind == numberToken):
+			p.take()
+			p.take()
+			name += "-" + p.source[after.start:after.end]
+		default:
+			return name
+		}
+	}
 }
 
 // closesQuery tells "((select …) union …)" from "((select …) a join …)", at the first parenthesis.
