@@ -26,6 +26,15 @@ func Load(path string, lookupEnv func(string) (string, bool)) (*plan.Job, error)
 
 // Load reads a job file that may use the extensions.
 func (e Extensions) Load(path string, lookupEnv func(string) (string, bool)) (*plan.Job, error) {
+	text, err := ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return e.Parse(path, text, lookupEnv)
+}
+
+// ReadFile returns a job file's text, or enough of a huge one for Parse to refuse it.
+func ReadFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("reading the job: %w", err)
@@ -35,7 +44,7 @@ func (e Extensions) Load(path string, lookupEnv func(string) (string, bool)) (*p
 	if err != nil {
 		return nil, fmt.Errorf("reading the job: %w", err)
 	}
-	return e.Parse(path, text, lookupEnv)
+	return text, nil
 }
 
 // Parse checks the text of a job file, taking ${VAR} from lookupEnv, such as os.LookupEnv.
@@ -46,13 +55,18 @@ func Parse(fileName string, text []byte, lookupEnv func(string) (string, bool)) 
 
 // Parse checks the text of a job file that may use the extensions.
 func (e Extensions) Parse(fileName string, text []byte, lookupEnv func(string) (string, bool)) (*plan.Job, error) {
-	file, root := yamltree.Parse(fileName, text, lookupEnv)
-	l := loader{File: file, extensions: e, Builder: build.New(), named: map[string]*node{}, folder: filepath.Dir(fileName)}
-	l.load(root)
-	if err := file.Err(); err != nil {
-		return nil, err
+	l, root := e.newLoader(fileName, text, lookupEnv)
+	job := l.declareAll(root)
+	if !job.valid {
+		return nil, l.Err()
 	}
-	return l.Finish(), nil
+	if job.get("streams") == nil && job.get("reports") == nil && job.get("views") == nil && !job.hasStrayKeys {
+		l.Errorf(root, "the job has no views, streams or reports, so it would write nothing")
+	}
+	for _, n := range l.nodes {
+		l.buildNode(n)
+	}
+	return l.finish()
 }
 
 // A loader builds one job. The job is whole only if the File has no problems.
@@ -67,15 +81,21 @@ type loader struct {
 	nodesLost bool // a section could not be read, so an unknown node may be in it
 }
 
-func (l *loader) load(root *value) {
+func (e Extensions) newLoader(fileName string, text []byte, lookupEnv func(string) (string, bool)) (*loader, *value) {
+	file, root := yamltree.Parse(fileName, text, lookupEnv)
+	return &loader{File: file, extensions: e, Builder: build.New(), named: map[string]*node{}, folder: filepath.Dir(fileName)}, root
+}
+
+// declareAll reads the job's own keys, and makes its nodes known. It has reported why, if what it returns is not valid.
+func (l *loader) declareAll(root *value) object {
 	if root.Kind == yamltree.Empty {
 		l.Errorf(root, "the job is empty; it needs a name, sources, and views, streams or reports")
-		return
+		return object{}
 	}
 	job := l.object(withoutExtensions(root), root, "the job",
 		keys{known: "name timezone sources tables streams reports views alerts"})
 	if !job.valid {
-		return
+		return job
 	}
 	l.loadName(l.required(job, "name"))
 	l.loadZone(job.get("timezone"))
@@ -86,13 +106,11 @@ func (l *loader) load(root *value) {
 	l.declare(plan.ReportNode, job.get("reports"))
 	l.declare(plan.ViewNode, job.get("views"))
 	l.declare(plan.AlertNode, job.get("alerts"))
-	if job.get("streams") == nil && job.get("reports") == nil && job.get("views") == nil && !job.hasStrayKeys {
-		l.Errorf(root, "the job has no views, streams or reports, so it would write nothing")
-	}
+	return job
+}
 
-	for _, n := range l.nodes {
-		l.buildNode(n)
-	}
+// finish makes the job of the nodes, which have all been built.
+func (l *loader) finish() (*plan.Job, error) {
 	l.planOutputs()
 	used := l.Prune()
 	for _, n := range l.nodes {
@@ -106,6 +124,10 @@ func (l *loader) load(root *value) {
 			l.compileFormat(s)
 		}
 	}
+	if err := l.Err(); err != nil {
+		return nil, err
+	}
+	return l.Finish(), nil
 }
 
 // withoutExtensions drops the keys that start with x-, which are there to hold anchors.

@@ -56,6 +56,7 @@ func (l *loader) planView(n *node, request lower.Request) (*plan.View, *bind.Fau
 		if l.nodes[0].kind != plan.SourceNode {
 			panic(&bind.Fault{Err: errReported})
 		}
+		l.buildNode(l.nodes[0])
 		return l.nodes[0].rows.Input()
 	}
 	view, fault := lower.View(l.Builder, request)

@@ -167,3 +167,9 @@ func cells(text string) int {
 
 // LineWithin returns the number of the line of an offset of a scalar's Text.
 func (f *File) LineWithin(v *Value, offset int) int { return f.lineNumber(v.place(f.text, offset)) }
+
+// ErrorAt describes a problem in a text that is no YAML, as those of a File are described.
+func ErrorAt(name, text string, offset int, message string) error {
+	f := File{name: name, text: text}
+	return errors.New(f.describe(problem{offset: min(offset, len(text)), message: message}))
+}
