@@ -18,7 +18,7 @@ func (o Operator) Searches() (*plan.Report, []expr.Field) {
 	if o.LiveRanks != nil {
 		return nil, nil
 	}
-	return o.Report, o.Fields(o.Columns)
+	return o.Report, o.WrittenFields()
 }
 
 // ShardOf implements operator.Searchable.

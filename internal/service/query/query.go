@@ -1,4 +1,4 @@
-// Package query answers for a report's current rows, from all the instances of a job.
+// Package query answers for the current rows of a report, or of a view whose last step is a grouping, from all the instances of a job.
 package query
 
 import (
@@ -91,6 +91,9 @@ func (s *Server) prepare(r request) (*engine.View, *processors.Query, error) {
 	job, view := s.current()
 	var names []string
 	for _, report := range job.Reports {
+		if report.Inner { // its rows are not those of the view whose name it bears
+			continue
+		}
 		if names = append(names, report.Name); report.Name != r.Report {
 			continue
 		}
@@ -102,6 +105,9 @@ func (s *Server) prepare(r request) (*engine.View, *processors.Query, error) {
 			return nil, nil, refusal{http.StatusBadRequest, err}
 		}
 		return view, q, nil
+	}
+	if job.View(r.Report) != nil {
+		return nil, nil, refusal{http.StatusNotFound, fmt.Errorf("the last step of the view %q is no group by, so it keeps no rows to ask for; those that do are %q", r.Report, names)}
 	}
 	for _, out := range job.Outputs {
 		if out.Node == r.Report {

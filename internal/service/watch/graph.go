@@ -23,7 +23,11 @@ type Node struct {
 	Decimals []string      `json:"decimals,omitempty"` // the fields whose fractions are exact
 	Shares   bool          `json:"shares,omitempty"`   // another node writes to its topic too
 
-	// Of a report, or of the one that an alert watches:
+	// Like is the kind whose rows the node's resemble: a view's are a report's or a stream's, and any other's its own.
+	Like plan.NodeKind `json:"like"`
+
+	// Of a report, of a view that is like one, or of the one that an alert watches:
+	Bounds []string `json:"bounds,omitempty"` // the fields that have a window's start and, if one does, its end
 	Window string   `json:"window,omitempty"`
 	Step   int64    `json:"step,omitempty"` // about how far apart its windows start, if they are fixed
 	By     []string `json:"by,omitempty"`
@@ -43,7 +47,10 @@ type Node struct {
 func graphOf(job *plan.Job, prefix string) []Node {
 	var nodes []Node
 	for _, n := range explain.Graph(job, prefix) {
-		node := Node{Name: n.Name, Kind: n.Kind, Work: n.Work, Reads: n.Reads, Writes: n.Writes, zone: job.Zone}
+		node := Node{Name: n.Name, Kind: n.Kind, Like: n.Kind, Work: n.Work, Reads: n.Reads, Writes: n.Writes, zone: job.Zone}
+		if n.Kind == plan.ViewNode {
+			node.Like = plan.StreamNode
+		}
 		for _, in := range n.Inputs {
 			node.Inputs = append(node.Inputs, in.Name)
 		}
@@ -75,24 +82,44 @@ func (n *Node) describe(stage *plan.Stage) {
 	}
 	switch op := stage.Origin.(type) {
 	case aggregate.Operator:
-		n.describeReport(op.Report)
-		if n.Window == "" {
+		if op.Window.Unit == plan.NoWindow {
 			n.waits = nil
+		}
+		if !op.Inner && showsGroups(op.Report) {
+			n.Like = plan.ReportNode
+			n.describeReport(op.Report)
 		}
 	case *alert.Operator:
 		n.describeReport(op.Report)
 		n.When = op.When.Text()
 	case *rank.Operator:
-		n.Ranked = true
+		n.Ranked = n.Kind == plan.ReportNode
 		for _, field := range op.Per {
 			n.per = append(n.per, field.Name)
 		}
 	}
 }
 
+// writtenAs returns the name under which a report's rows have a slot, which a view's may lack.
+func writtenAs(r *plan.Report, slot int) string {
+	for _, field := range r.WrittenFields() {
+		if field.Slot == slot {
+			return field.Name
+		}
+	}
+	return ""
+}
+
+// showsGroups reports whether rows can be told apart by their window and group, as a chart of windows needs.
+func showsGroups(r *plan.Report) bool {
+	return r.Window.Unit == plan.NoWindow || r.Window != plan.Moment && writtenAs(r, plan.WindowStartSlot) != "" &&
+		!slices.ContainsFunc(r.By, func(by plan.Column) bool { return writtenAs(r, by.Slot) == "" })
+}
+
 func (n *Node) describeReport(r *plan.Report) {
 	if n.window = r.Window; r.Window.Unit != plan.NoWindow {
 		n.Window = r.Window.String()
+		n.Bounds = slices.DeleteFunc([]string{writtenAs(r, plan.WindowStartSlot), writtenAs(r, plan.WindowEndSlot)}, func(name string) bool { return name == "" })
 	}
 	if r.Window.Fixed() {
 		start, _ := r.Window.Last(0)

@@ -40,9 +40,9 @@ func (w *Watcher) Rows(node string) (rows Rows, err error) {
 	depth, sum := int64(streamDepth), n.lastRows
 	if n.output.Sink != nil {
 		sum = lastValues
-	} else if n.Kind == plan.ReportNode && n.window.Fixed() {
+	} else if n.Like == plan.ReportNode && n.window.Fixed() {
 		depth, sum = reportDepth, n.lastWindow
-	} else if n.Kind == plan.ReportNode && n.Window == "" {
+	} else if n.Like == plan.ReportNode && n.Window == "" {
 		depth, sum = reportDepth, n.totals
 	}
 	err = w.ask(func(ctx context.Context, conn *connection) {
@@ -57,7 +57,7 @@ func (n *Node) lastRows(t tail) Rows {
 		if len(rows) == maxRows {
 			break
 		}
-		if r := n.parse(e); r != nil && (n.Kind != plan.ReportNode || isFinal(e)) {
+		if r := n.parse(e); r != nil && (n.Like != plan.ReportNode || isFinal(e)) {
 			rows = append(rows, r)
 		}
 	}
@@ -94,6 +94,7 @@ func (n *Node) totals(t tail) Rows {
 
 func (n *Node) lastWindow(t tail) Rows {
 	windows := map[int64]map[string]row{} // by start, and by key: a job that was reset writes its rows again
+	startAt := slices.Index(n.output.Fields, n.Bounds[0])
 	// A partition has its final rows in the order of their windows, so only the first that was read can lack some.
 	incompleteUntil, unseen := int64(math.MinInt64), maps.Clone(t.cut)
 	for _, e := range t.entries {
@@ -104,7 +105,7 @@ func (n *Node) lastWindow(t tail) Rows {
 		if r == nil {
 			continue
 		}
-		at, err := time.Parse(time.RFC3339Nano, r[plan.WindowStartSlot].Str)
+		at, err := time.Parse(time.RFC3339Nano, r[startAt].Str)
 		if err != nil {
 			continue
 		}

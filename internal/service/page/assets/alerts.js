@@ -23,8 +23,8 @@ function alertView(node, alert) {
 }
 
 function eventView(node, fields, row) {
-  const state = cellText(row[fields.indexOf('alert_state')]), [, end] = windowOf(fields, row), firing = state === 'firing';
-  const values = fields.map((field, i) => ({field, cell: row[i]})).filter(({field}) => isMeasure(node, field) && ![...windowFields, 'alert_state'].includes(field));
+  const state = cellText(row[fields.indexOf('alert_state')]), [, end] = windowOf(node, fields, row), firing = state === 'firing';
+  const values = fields.map((field, i) => ({field, cell: row[i]})).filter(({field}) => isMeasure(node, field) && ![...node.bounds ?? [], 'alert_state'].includes(field));
   const group = groupText((node.by ?? []).map(field => row[fields.indexOf(field)]));
   return h('.event', {class: firing ? 'firing' : ''},
     pill(firing ? 'bad' : '', state), h('span.group', {title: group}, group || 'all'),

@@ -40,7 +40,7 @@ function nodeView(status, node, placing) {
     class: [node.kind, firing ? 'bad' : held ? 'warn' : '', rateOf(node) > 0 && node.kind !== 'alert' ? 'flowing' : ''].join(' ').trim(),
   },
     h('b', node.name),
-    h('span.kind', node.ranked ? 'ranking' : node.kind, node.kind === 'report' && node.window && ` · ${node.window}`),
+    h('span.kind', node.ranked ? 'ranking' : node.kind, node.like === 'report' && node.window && ` · ${node.window}`),
     h('span.rate', firing ? `${count(firing)} firing` : held ? 'held' : node.kind === 'alert' && node.writes ? 'calm' : perTime(rateOf(node))));
 }
 

@@ -1,14 +1,14 @@
-// A card for each report and written stream. Only those in view are asked for.
+// A card for each report and written stream, and for the views that are like them. Only those in view are asked for.
 
 const keptTotals = 60;
 const cards = new Map(); // by node: {written, current, error, history, asking, broad}
 
-const hasCard = node => node.kind === 'report' || node.kind === 'stream' && node.writes;
+const hasCard = node => node.like === 'report' || node.like === 'stream' && node.writes;
 const cardId = (status, node) => `node-${status.nodes.indexOf(node)}`;
 
 // tabOf is 'written' for the rows in the node's topic, or 'current' for what the shards hold now.
 function tabOf(node) {
-  if (node.kind !== 'report' || !node.writes) return node.writes ? 'written' : 'current';
+  if (node.like !== 'report' || !node.writes) return node.writes ? 'written' : 'current';
   const written = cards.get(node.name)?.written;
   if (!node.window) return written?.whole === false ? 'current' : 'written'; // the topic's end has only some of the totals
   return choices.get(`tab ${node.name}`) ?? (written?.rows.length === 0 && node.wait?.state !== 'closed' ? 'current' : 'written');
@@ -22,7 +22,7 @@ async function refreshCard(node, now) {
   try {
     if (node.writes && (node.window || tabOf(node) === 'written')) card.written = await askWritten(node);
     if (tabOf(node) === 'current') card.current = await askCurrent(node);
-    if (node.kind === 'report' && !node.window && card.history.at(-1)?.at !== now) {
+    if (node.like === 'report' && !node.window && card.history.at(-1)?.at !== now) {
       card.history = [...card.history.slice(1 - keptTotals), {at: now, answer: card[tabOf(node)]}];
     }
     card.error = null;
@@ -55,7 +55,7 @@ function cardView(status, node) {
   const tabButton = (id, label) => h('button', {
     'aria-pressed': String(id === tab), onclick: () => { choose(`tab ${node.name}`, id); refreshCard(node, status.now); },
   }, label);
-  const about = [node.kind === 'stream' ? 'stream' : node.window ?? 'running totals', node.by && `by ${node.by.join(', ')}`].filter(Boolean).join(' · ');
+  const about = [node.like === 'stream' ? node.kind : node.window ?? 'running totals', node.by && `by ${node.by.join(', ')}`].filter(Boolean).join(' · ');
   const chart = node.window ? card.written?.chart : card.history?.length > 0 && trend(node, card.history);
   const chosen = chart && (chart.columns.find(column => column.name === choices.get(`column ${node.name}`)) ?? chart.columns[0]);
   const colourOf = chosen && colourLines(node, chosen.lines);
@@ -79,9 +79,9 @@ function cardView(status, node) {
 }
 
 function captionOf(node, tab, {fields, rows, total, largest, partial, more}) {
-  const windows = new Set(node.window ? rows.map(row => windowText(fields, row)) : []), window = windows.size === 1 && h('b', [...windows]);
+  const windows = new Set(node.window ? rows.map(row => windowText(node, fields, row)) : []), window = windows.size === 1 && h('b', [...windows]);
   if (tab === 'current') return [window || (node.window ? 'Open windows' : 'Totals'), ' so far', more && ` · the first ${plural(rows.length, 'row')}`];
-  if (node.kind === 'stream' || node.window && !node.step) return [`The last ${plural(rows.length, 'row')}`, window && [' · ', window]];
+  if (node.like === 'stream' || node.window && !node.step) return [`The last ${plural(rows.length, 'row')}`, window && [' · ', window]];
   const among = partial ? `the last ${plural(total, 'row')} written` : plural(total, 'row');
   return [window || 'Totals', ' · ', total > rows.length ? `${largest ? `top ${rows.length} by ${largest}` : `first ${rows.length}`} of ${among}` : among];
 }

@@ -1,6 +1,5 @@
 // Users' rows. A cell is null, a boolean, a string, an Exact or a list of those.
 
-const windowFields = ['window_start', 'window_end'];
 const grouped = text => text.replace(/^(-?\d+)/, whole => whole.replace(/\B(?=(\d{3})+$)/g, ','));
 
 // visible spells out control characters, and those that would reorder the text around them.
@@ -23,24 +22,29 @@ function measureWriter(node, field, cells) {
   return ({value}) => Math.abs(value) >= 1e15 || value !== 0 && Math.abs(value) < 10 ** -digits ? compact(value) : grouped(value.toFixed(digits));
 }
 
-const isMeasure = (node, field) => ['report', 'alert'].includes(node.kind) && !node.by?.includes(field) && !(node.ranked && field === 'rank');
+const isMeasure = (node, field) => ['report', 'alert'].includes(node.like) && !node.by?.includes(field) && !(node.ranked && field === 'rank');
 
 function cellView(cell, write) {
   if (cell == null || cell === '') return h('span.null', cell === '' ? '""' : 'null');
   return cell instanceof Exact && write ? write(cell) : cellText(cell);
 }
 
-const windowOf = (fields, row) => windowFields.map(field => Date.parse(row[fields.indexOf(field)]));
-const windowText = (fields, row) => windowOf(fields, row).some(Number.isNaN) ? '' : period(...windowOf(fields, row));
+// windowOf takes the step for the length of a view's window whose end is not among its fields.
+function windowOf(node, fields, row) {
+  const [start, end = start + node.step] = (node.bounds ?? ['']).map(field => Date.parse(row[fields.indexOf(field)]));
+  return [start, end];
+}
+
+const windowText = (node, fields, row) => windowOf(node, fields, row).some(Number.isNaN) ? '' : period(...windowOf(node, fields, row));
 
 // tableView shows the window in a column only if the rows differ in it. mark gives a row's colour in the chart.
 function tableView(node, {fields, rows}, {charted = [], chosen, mark} = {}) {
-  const windowed = Boolean(node.window), windows = windowed ? rows.map(row => windowText(fields, row)) : [];
+  const windowed = Boolean(node.window), windows = windowed ? rows.map(row => windowText(node, fields, row)) : [];
   const showWindows = new Set(windows).size > 1;
   const columns = fields.map((field, i) => ({
-    field, i, numeric: rows.some(row => row[i] instanceof Exact) && (isMeasure(node, field) || node.kind === 'stream'),
+    field, i, numeric: rows.some(row => row[i] instanceof Exact) && (isMeasure(node, field) || node.like === 'stream'),
     write: isMeasure(node, field) && measureWriter(node, field, rows.map(row => row[i])),
-  })).filter(({field}) => !windowed || !windowFields.includes(field));
+  })).filter(({field}) => !windowed || !node.bounds?.includes(field));
   if (node.ranked && columns.at(-1)?.field === 'rank') columns.unshift({...columns.pop(), rank: true});
   const marked = columns.find(column => !column.rank);
   const classOf = column => column.rank ? 'rank' : column.numeric && columns.length > 1 ? 'number' : '';
