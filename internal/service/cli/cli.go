@@ -28,7 +28,8 @@ const (
 
 type commandLine struct {
 	Dev     devCommand     `cmd:"" help:"Try a job on an embedded broker. Without arguments, run a demo."`
-	Init    initCommand    `cmd:"" help:"Print a first job for a sample of data."`
+	SQL     sqlCommand     `cmd:"" name:"sql" help:"Query files, topics or a job's nodes, with no job file."`
+	Init    initCommand    `cmd:"" help:"Print a first job for a file or a topic."`
 	Local   localCommand   `cmd:"" help:"Run a job over files, with no broker."`
 	Run     runCommand     `cmd:"" help:"Run a job on Kafka."`
 	Feed    feedCommand    `cmd:"" help:"Produce files to a job's source topics."`

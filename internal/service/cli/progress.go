@@ -24,7 +24,7 @@ func showProgress(files []input.File) (stop func()) {
 	}
 	progress := display.StartProgress(os.Stderr, cmp.Or(columns, 80), total)
 	for i := range files {
-		files[i].Progress = &progress.Done
+		files[i].Progress = progress.Done
 	}
 	return progress.Stop
 }

@@ -42,14 +42,16 @@ type Options struct {
 // NewPrinter returns a printer for some of a job's outputs.
 func NewPrinter(w io.Writer, job *plan.Job, o Options) Printer {
 	buffered := bufio.NewWriterSize(w, bufferBytes)
+	var p Printer
 	switch o.Format {
 	case Table:
-		return newTables(buffered, job, o)
+		p = newTables(buffered, job, o)
 	case CSV:
-		return newCSV(buffered, job, o.Outputs)
+		p = newCSV(buffered, job, o.Outputs)
 	default:
-		return newJSONLines(buffered, job, o.Outputs)
+		p = newJSONLines(buffered, job, o.Outputs)
 	}
+	return withOrders(p, job, o.Outputs)
 }
 
 // jsonLines prints rows as they are. Where several nodes are printed it wraps each row,

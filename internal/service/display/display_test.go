@@ -199,6 +199,6 @@ func TestTablesShowDecimalsInFull(t *testing.T) {
 }
 
 func TestProgressLine(t *testing.T) {
-	expect(t, progressLine(1<<20, 4<<20, 2*time.Second), "██████░░░░░░░░░░░░░░░░░░  25% of 4.0 MiB, 512 KiB/s, 7s left")
-	expect(t, progressLine(1<<20, 0, time.Second), "1.0 MiB read, 1.0 MiB/s")
+	expect(t, progressLine(1<<20, 4<<20, 2*time.Second, Bytes), "██████░░░░░░░░░░░░░░░░░░  25% of 4.0 MiB, 512 KiB/s, 7s left")
+	expect(t, progressLine(1<<20, 0, time.Second, Bytes), "1.0 MiB read, 1.0 MiB/s")
 }

@@ -20,15 +20,29 @@ const (
 
 // A Progress is a bar on a terminal's last line.
 type Progress struct {
-	Done atomic.Int64 // bytes
+	Done *atomic.Int64
 	// Stop erases the bar. It may be called more than once.
 	Stop func()
 }
 
+// A Unit writes an amount of what a Progress counts.
+type Unit func(int64) string
+
+// Bytes is a Unit.
+func Bytes(n int64) string { return humanize.IBytes(uint64(n)) }
+
+// Records is a Unit.
+func Records(n int64) string { return Count(n, "record") }
+
 // StartProgress shows the way to a total of bytes, which is 0 if it is not known.
 func StartProgress(terminal io.Writer, columns int, total int64) *Progress {
+	return FollowProgress(terminal, columns, new(atomic.Int64), total, Bytes)
+}
+
+// FollowProgress is StartProgress for any count.
+func FollowProgress(terminal io.Writer, columns int, done *atomic.Int64, total int64, unit Unit) *Progress {
 	stop, stopped := make(chan struct{}), make(chan struct{})
-	p := &Progress{Stop: sync.OnceFunc(func() {
+	p := &Progress{Done: done, Stop: sync.OnceFunc(func() {
 		close(stop)
 		<-stopped
 	})}
@@ -43,15 +57,14 @@ func StartProgress(terminal io.Writer, columns int, total int64) *Progress {
 				return
 			case <-time.After(wait):
 				// The cursor goes back, so that a log line takes the bar's place.
-				_, _ = io.WriteString(terminal, clip(progressLine(p.Done.Load(), total, time.Since(began)), columns-1)+eraseRest+"\r")
+				_, _ = io.WriteString(terminal, clip(progressLine(p.Done.Load(), total, time.Since(began), unit), columns-1)+eraseRest+"\r")
 			}
 		}
 	}()
 	return p
 }
 
-func progressLine(done, total int64, elapsed time.Duration) string {
-	size := func(n int64) string { return humanize.IBytes(uint64(n)) }
+func progressLine(done, total int64, elapsed time.Duration, size Unit) string {
 	rate := size(int64(float64(done)/elapsed.Seconds())) + "/s"
 	if total == 0 {
 		return size(done) + " read, " + rate

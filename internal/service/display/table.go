@@ -54,8 +54,17 @@ func newTables(w *bufio.Writer, job *plan.Job, o Options) *tables {
 	return p
 }
 
-// sortCells returns the places of a report's window, and then of its by fields or its ranking. A stream has none.
+// sortCells returns the places of a report's window, and then of its by fields or its ranking, or those of a view's key.
+// A stream has none, and neither has a view with an order of its own.
 func sortCells(job *plan.Job, out *plan.Output) (cells []int) {
+	if view := job.View(out.Node); view != nil {
+		for _, name := range view.Key {
+			if i := slices.Index(out.Fields, name); i >= 0 && view.Order == nil && !view.InOrder {
+				cells = append(cells, i)
+			}
+		}
+		return cells
+	}
 	i := slices.IndexFunc(job.Reports, func(r *plan.Report) bool { return r.Name == out.Node })
 	if i < 0 {
 		return nil

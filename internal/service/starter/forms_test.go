@@ -52,7 +52,7 @@ func TestWhatDoesNotFitIsNamed(t *testing.T) {
 		"k,n\na,1\na,#WERT!\na,inf\na,Err:502\n":   {`nulls: ["#WERT!", inf, "Err:502"]`, `"records":4,"avg_n":1,`},
 		"k,n\na,1\na,about 2\na,5\n":               {`a record with "about 2" will be rejected`, `"records":2,"avg_n":3,`},
 		"k,n\na,1 kg\na,2 kg\n":                    {`"n" is read as text, since "1 kg" is not a number`},
-		"k,n\na,$1\na,$2\n":                        {`"n" has amounts such as "$1"`, "by: [k]"},
+		"k,n\na,$1\na,$2\n":                        {`"n" has amounts such as "$1"`, "select k,"},
 		"k,n\n,kg\na,1\na,3\n":                     {`",kg" seems to hold units`, `"records":2,"avg_n":2,`},
 		"k,n\na,1.250\na,2.500\n":                  {`could also mean decimal_mark: "," and thousands: "."`, `"total_n":3.750`},
 		"k,n\nOslo,1\noslo ,2\n":                   {`both "Oslo" and "oslo "`},

@@ -22,7 +22,7 @@ func FuzzEveryJobIsValid(f *testing.F) {
 		if err != nil {
 			return
 		}
-		text := Job(guess, "sample", time.Now())
+		text := Job(guess, "sample", "", time.Now())
 		job, err := topology.Parse("job.yaml", []byte(text), func(string) (string, bool) { return "", false })
 		if err == nil {
 			_, err = job.Sources[0].Format.OpenFile(strings.NewReader(sample))

@@ -2,57 +2,73 @@
 package starter
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/format"
 )
 
-// A field is a column of the sample under a name that a job can use.
-type field struct {
+// ZoneLine is the time zone of a written job.
+const ZoneLine = "timezone: UTC  # of days, and of times that name no zone\n"
+
+// A Column is one of a sample's, and the name of its field.
+type Column struct {
 	*format.GuessedColumn
-	name string
+	As string
 }
 
-// A job is the text being written.
-type job struct {
-	strings.Builder
+// A Source is a sample, and what a job calls its parts.
+type Source struct {
 	*format.Guess
-	source string
-	fields []field
+	Name    string
+	Topic   string // empty for the source's name
+	Columns []Column
+	Time    *Column // nil for the record's timestamp
 }
 
-func (j *job) line(indent int, format string, args ...any) {
-	fmt.Fprintf(&j.Builder, strings.Repeat("  ", indent)+format+"\n", args...)
+// A writer has the text so far.
+type writer struct{ strings.Builder }
+
+func (w *writer) line(indent int, format string, args ...any) {
+	fmt.Fprintf(&w.Builder, strings.Repeat("  ", indent)+format+"\n", args...)
 }
 
-// Job returns a job file for a sample from the file at path.
-func Job(g *format.Guess, path string, now time.Time) string {
-	j := &job{Guess: g, source: sourceName(path)}
+// Job returns a job file for a sample from the file at path, or else from a topic.
+func Job(g *format.Guess, path, topic string, now time.Time) string {
+	s := Source{Guess: g, Name: sourceName(cmp.Or(topic, path)), Topic: topic}
 	taken := names{"window_start": true, "window_end": true, "rank": true, "alert_state": true}
 	for _, c := range g.Columns {
-		j.fields = append(j.fields, field{c, taken.claim(identifier(c.Name))})
+		s.Columns = append(s.Columns, Column{c, taken.claim(Identifier(c.Name))})
 	}
-	eventTime := j.eventTime(now)
-	if eventTime != nil {
-		eventTime.Type = vec.Time // which a date cannot stand in for
-	}
+	s.Time = EventTime(g, s.Columns, now)
+	return DoubtComments(g) + "name: " + strings.ReplaceAll(s.Name, "_", "-") + "-stats\n" + ZoneLine +
+		"\nsources:\n" + s.Text(now) + "\nviews:\n" + s.firstView(taken)
+}
 
+// DoubtComments has a line for each thing that a sample does not settle.
+func DoubtComments(g *format.Guess) string {
+	var w writer
 	for _, doubt := range g.Doubts {
-		j.line(0, "# Check this: %s.", strings.ReplaceAll(doubt, "${", "$ {"))
+		w.line(0, "# Check this: %s.", strings.ReplaceAll(doubt, "${", "$ {"))
 	}
-	j.line(0, "name: %s-stats", strings.ReplaceAll(j.source, "_", "-"))
-	j.line(0, "timezone: UTC  # of days, and of times that name no zone")
-	j.line(0, "\nsources:")
-	j.writeSource(eventTime, now)
-	j.line(0, "\nreports:")
-	j.writeReport(eventTime, taken)
-	return j.String()
+	return w.String()
+}
+
+// View returns an entry of a job's "views".
+func View(name, sql string) string {
+	sql = strings.TrimSpace(strings.ReplaceAll(sql, "\r\n", "\n"))
+	// A block of YAML cannot hold control characters.
+	if strings.ContainsFunc(sql, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
+		return "  " + Scalar(name) + ": " + quoted(sql) + "\n"
+	}
+	return "  " + Scalar(name) + ": |\n    " + strings.NewReplacer("\n", "\n    ", "${", "$${").Replace(sql) + "\n"
 }
 
 // sourceName takes the file's name up to its first dot, digit or character that a topic cannot have.
@@ -62,53 +78,63 @@ func sourceName(path string) string {
 	case "", "rejects", "shuffle", "state", "totals":
 		return "events"
 	}
-	return identifier(name)
+	return Identifier(name)
 }
 
-func (j *job) writeSource(eventTime *field, now time.Time) {
-	j.line(1, "%s:", j.source)
-	j.line(2, "format: %s", j.Kind)
+// Text returns the source as an entry of a job's "sources".
+func (s Source) Text(now time.Time) string {
+	var w writer
+	w.line(1, "%s:", Scalar(s.Name))
+	if s.Topic != "" && s.Topic != s.Name {
+		w.line(2, "topic: %s", Scalar(s.Topic))
+	}
+	w.line(2, "format: %s", s.Kind)
 	for _, key := range [][2]string{
-		{"separator", j.Separator}, {"pattern", j.Pattern}, {"encoding", j.Encoding}, {"decimal_mark", j.DecimalMark}, {"thousands", j.Thousands},
+		{"separator", s.Separator}, {"pattern", s.Pattern}, {"encoding", s.Encoding}, {"decimal_mark", s.DecimalMark}, {"thousands", s.Thousands},
 	} {
 		if key[1] != "" && key != [2]string{"separator", ","} {
-			j.line(2, "%s: %s", key[0], scalar(key[1]))
+			w.line(2, "%s: %s", key[0], Scalar(key[1]))
 		}
 	}
-	if len(j.Nulls) > 0 {
-		j.line(2, "nulls: %s", list(j.Nulls, scalar))
+	if len(s.Nulls) > 0 {
+		w.line(2, "nulls: %s", list(s.Nulls, Scalar))
 	}
-	if len(j.fields) > 0 {
-		j.line(2, "fields:")
-	} else if j.Kind != format.Text {
-		j.line(2, "fields: {offset: {type: int, from: $offset}}")
+	if len(s.Columns) > 0 {
+		w.line(2, "fields:")
+	} else if s.Kind != format.Text {
+		w.line(2, "fields: {offset: {type: int, from: $offset}}")
 	}
-	for _, f := range j.fields {
+	for _, f := range s.Columns {
+		declared := f.Type
+		if s.Time != nil && *s.Time == f {
+			declared = vec.Time // which a date cannot stand in for
+		}
 		var details string
-		if from := j.from(f); from != "" {
+		if from := s.from(f); from != "" {
 			details = ", from: " + from
 		}
 		if f.Layout != "" {
-			details += ", layout: " + scalar(f.Layout)
+			details += ", layout: " + Scalar(f.Layout)
 		}
-		if number := j.NumberIn(f.GuessedColumn, f.name); number != "" {
-			j.line(3, "# As a number: %s", number)
+		if number := s.NumberIn(f.GuessedColumn, f.As); number != "" && f.As == Identifier(f.As) {
+			w.line(3, "# As a number: %s", number)
 		}
 		if details == "" {
-			j.line(3, "%s: %s", f.name, f.Type)
+			w.line(3, "%s: %s", Scalar(f.As), declared)
 		} else {
-			j.line(3, "%s: {type: %s%s}", f.name, f.Type, details)
+			w.line(3, "%s: {type: %s%s}", Scalar(f.As), declared, details)
 		}
 	}
-	if eventTime != nil {
-		j.line(2, "time: %s", eventTime.name)
-		if eventTime.Disorder > defaultLateness {
-			j.line(2, "lateness: %s  # covers the sample's disorder; on Kafka each window waits this long", lateness(eventTime.Disorder))
+	if s.Time != nil {
+		w.line(2, "time: %s", Scalar(s.Time.As))
+		if s.Time.Disorder > defaultLateness {
+			w.line(2, "lateness: %s  # covers the sample's disorder; on Kafka each window waits this long", lateness(s.Time.Disorder))
 		}
-		if ahead := time.Unix(0, eventTime.Greatest).Sub(now); ahead > 0 {
-			j.line(2, "max_ahead: %dd  # the sample has times in the future", min(ahead/day+2, maxDays))
+		if ahead := time.Unix(0, s.Time.Greatest).Sub(now); ahead > 0 {
+			w.line(2, "max_ahead: %dd  # the sample has times in the future", min(ahead/day+2, maxDays))
 		}
 	}
+	return w.String()
 }
 
 const (
@@ -128,19 +154,21 @@ func lateness(disorder time.Duration) string {
 }
 
 // from is empty where the field's name finds it.
-func (j *job) from(f field) string {
+func (s Source) from(f Column) string {
 	var steps []string
 	isPlain := true
 	for _, step := range f.Path {
 		steps, isPlain = append(steps, step.Key), isPlain && plainKey.MatchString(step.Key)
 	}
-	switch isCSV := j.Kind == format.CSV || j.Kind == format.TSV; {
+	switch isCSV := s.Kind == format.CSV || s.Kind == format.TSV; {
+	case len(steps) == 0 && f.From == "" && f.As != f.Name && s.Kind == format.Regex:
+		return Scalar(f.Name)
 	case len(steps) == 0:
 		return f.From
-	case len(steps) == 1 && (steps[0] == f.name || isCSV && strings.ReplaceAll(strings.ToLower(steps[0]), " ", "_") == f.name):
+	case len(steps) == 1 && isPlain && (steps[0] == f.As || isCSV && strings.ReplaceAll(strings.ToLower(steps[0]), " ", "_") == f.As):
 		return ""
-	case isPlain, (isCSV || j.Kind == format.Logfmt) && !strings.ContainsAny(steps[0][:1], "$+-0123456789"):
-		return scalar(strings.Join(steps, "."))
+	case isPlain, (isCSV || s.Kind == format.Logfmt) && !strings.ContainsAny(steps[0][:1], "$+-0123456789"):
+		return Scalar(strings.Join(steps, "."))
 	}
 	return list(steps, quoted)
 }
@@ -150,7 +178,8 @@ var (
 	plainScalar = regexp.MustCompile(`^[\pL_][\pL\d_.-]*( [\pL\d_.-]+)*$`)
 )
 
-func scalar(text string) string {
+// Scalar writes a text as a value or key of YAML.
+func Scalar(text string) string {
 	if plainScalar.MatchString(text) && !strings.EqualFold(text, "null") {
 		return text
 	}

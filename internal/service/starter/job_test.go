@@ -39,7 +39,7 @@ func jobFor(t *testing.T, sample string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Job(guess, "data/Shop Orders 2026.csv", time.Now())
+	return Job(guess, "data/Shop Orders 2026.csv", "", time.Now())
 }
 
 func run(t *testing.T, text, data string) string {
@@ -112,19 +112,19 @@ func TestJobsRunAsTheyAre(t *testing.T) {
 		return string(data)
 	}
 	for sample, parts := range map[string][]string{
-		"1767225600,a,1.5\n1767225660,b,2\n":         {"column_1: {type: time, layout: unix}", "column_3: float", "by: [column_2]"},
+		"1767225600,a,1.5\n1767225660,b,2\n":         {"column_1: {type: time, layout: unix}", "column_3: float", "window_end, column_2,"},
 		",a,rank,end,a\n0,x,1,2.5,q\n1,y,2,3.5,r\n":  {"a_2: {type: string, from: 5}", "end_: {type: float, from: end}", "rank_2"},
-		"date,n\n1/2/2026,\"1,234\"\n1/3/2026,5\n":   {`could also be "%d/%m/%Y"`, `thousands: ","`, `could also mean decimal_mark: ","`, "window: 1d"},
+		"date,n\n1/2/2026,\"1,234\"\n1/3/2026,5\n":   {`could also be "%d/%m/%Y"`, `thousands: ","`, `could also mean decimal_mark: ","`, "interval '1 day'"},
 		"due,2019,phone\n2099-01-01,5,+4930123\n":    {"max_ahead:", `n2019: {type: int, from: ["2019"]}`, "phone: string"},
 		"city,country\nOslo,NO\nBergen,NO\n":         {"city: string", "shop_orders:"},
 		"Mar  1 10:00:00 web sshd[1]: hi\n":          {"pattern: syslog", "time: ts"},
-		"2026-01-01T10:00:00Z INFO main: started\n":  {"format: regex", "time: ts", "by: [level]"},
+		"2026-01-01T10:00:00Z INFO main: started\n":  {"format: regex", "time: ts", "by_level:"},
 		"one line\nand, another\nof prose\n":         {"format: text", "Check this: no format fits"},
 		"at=1767225600000 msg=\"a b\" http.code=200": {"format: logfmt", "layout: unix_ms", "from: http.code"},
 		"{}\n": {"format: json"},
 		`[{"@timestamp": "2026-03-01T10:00:00Z", "a.b": 1, "o": null, "${X}": {"null": [1.5]}, "zip": "123"}, {"@timestamp": "2026-03-01T10:00:00Z", "o": {"userId": true}}]`: {
 			`from: "@timestamp"`, `from: ["a.b"]`, "type: list(float)", "zip: string", "o_user_id: {type: bool, from: o.userId}"},
-		`::1 - - [01/Mar/2026:10:00:00 +0100] "GET / HTTP/1.1" 200 5`: {"pattern: nginx", "by: [status]"},
+		`::1 - - [01/Mar/2026:10:00:00 +0100] "GET / HTTP/1.1" 200 5`: {"pattern: nginx", "by_status:"},
 		encode(simplifiedchinese.GBK, "时间,城市\n2026-01-01,北京\n"):       {"encoding: gbk", "time: 时间"},
 		fixture("orders.parquet"):     {"format: parquet", "price: decimal(2)", "big: string"},
 		fixture("orders-snappy.avro"): {"format: avro", "time: placed_at", "tags: list(string)"},

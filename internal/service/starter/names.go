@@ -16,8 +16,8 @@ var (
 	separators = regexp.MustCompile(`[^\pL\p{Nd}]+`)
 )
 
-// identifier makes "Unit Price (€)" and "unitPrice" a name that an expression takes without quotes.
-func identifier(text string) string {
+// Identifier makes "Unit Price (€)" and "unitPrice" a name that an expression takes without quotes.
+func Identifier(text string) string {
 	text = separators.ReplaceAllString(strings.ToLower(wordStart.ReplaceAllString(text, "${1}_$2")), "_")
 	name := []rune(strings.Trim(text, "_"))
 	switch name = name[:min(len(name), maxNameRunes)]; {
