@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/invariants"
 )
 
 // A term is a typed part of an expression. It is not changed once another term holds it.
@@ -94,6 +95,9 @@ func constantTerm[T scalar](typ vec.Type, value T) *term {
 				fill(&out, filled)
 			}
 			out.Reset(typ, v.batch.Rows)
+			if invariants.Enabled { // Reset has scrambled the values
+				fill(&out, v.batch.Rows)
+			}
 			return &out
 		}
 	}}
