@@ -12,6 +12,7 @@ import (
 // A Query is one select that is asked of a job's nodes, for a local run to print.
 type Query struct {
 	Node, SQL string
+	Whole     string            // a changing node that is itself the output, if the SQL only selects all of it
 	Finite    bool              // the run is bounded
 	Names     map[string]string // of the nodes that stand for some names in the SQL, such as those of files
 }
@@ -35,13 +36,16 @@ func (e Extensions) ParseQuery(fileName string, text []byte, lookupEnv func(stri
 	}
 	result := &node{kind: plan.ViewNode, name: q.Node, key: root, started: true}
 	find := func(name string) (lower.Input, error) { return l.inputNamed(result, cmp.Or(q.Names[name], name)) }
-	_, fault := l.planView(result, lower.Request{SQL: q.SQL, Find: find, Finite: q.Finite, Printed: true})
-	if err := l.Err(); err != nil {
-		return nil, err
-	} else if fault != nil {
-		return nil, NewQueryError(q.SQL, fault.Offset, fault.Error())
+	if in, err := find(q.Whole); q.Whole != "" && err == nil && in.Changing {
+		result = l.named[in.Name]
+		result.to, result.format, result.archive = nil, nil, nil
+		if l.Job.View(in.Name) == nil {
+			l.Job.Views = append(l.Job.Views, &plan.View{Name: in.Name, Changing: true, Limit: -1})
+		}
+	} else if _, fault := l.planView(result, lower.Request{SQL: q.SQL, Find: find, Finite: q.Finite, Printed: true}); fault != nil {
+		return nil, cmp.Or(l.Err(), error(NewQueryError(q.SQL, fault.Offset, fault.Error())))
 	}
-	l.nodes, l.Job.Nodes = slices.DeleteFunc(l.nodes, func(n *node) bool { return !n.built }), nil
+	l.nodes, l.Job.Nodes = slices.DeleteFunc(l.nodes, func(n *node) bool { return !n.built || n == result }), nil
 	for _, n := range l.nodes {
 		if n.source == nil {
 			n.to, n.format, n.archive = &value{Kind: yamltree.Scalar, Text: "none"}, nil, nil

@@ -103,7 +103,7 @@ func (q *Query) followOnce(ctx context.Context, job *plan.Job, shown *shown) err
 	}
 	l := &live{answer: q.newAnswer(job, shown.printer), shown: shown, repeats: maps.Clone(shown.printed)}
 	l.stop = func() {}
-	if view := job.View(q.node); view.Changing {
+	if view := job.View(job.Outputs[0].Node); view.Changing {
 		l.current = newCurrentRows(job, view)
 	}
 	in, err := q.inputs(running, job, q.meter)

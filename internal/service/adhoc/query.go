@@ -10,6 +10,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -147,6 +148,9 @@ func (q *Query) plan(sql string, finite, timed bool) (*plan.Job, error) {
 		text = addEntries(text, "sources", "  nothing: {format: text}\n")
 	}
 	request := topology.Query{Node: q.node, SQL: sql, Finite: finite, Names: map[string]string{}}
+	if q.follows && !finite && selectsAll(q.tree) {
+		request.Whole = q.tree.Select.From.Name
+	}
 	for _, t := range q.tables {
 		request.Names[t.written] = t.name
 	}
@@ -167,6 +171,18 @@ func (q *Query) planEndless(sql string) (_ *plan.Job, timed bool, _ error) {
 		}
 	}
 	return job, true, err
+}
+
+// selectsAll reports whether a query is "select * from NAME" and no more.
+func selectsAll(q *syntax.Query) bool {
+	s := q.Select
+	if s == nil || s.From == nil || len(s.Items) != 1 || s.Items[0].Expr.Kind != syntax.Star {
+		return false
+	}
+	bare := &syntax.Query{Start: q.Start, Select: &syntax.Select{
+		Items: []syntax.Item{{Expr: s.Items[0].Expr}}, From: &syntax.Table{Start: s.From.Start, End: s.From.End, Name: s.From.Name},
+	}}
+	return reflect.DeepEqual(q, bare)
 }
 
 func waitsForTime(s *plan.Stage) bool { return s.Operator() != nil && !s.Operator().Timing().Timeless }

@@ -123,7 +123,7 @@ type answer struct {
 }
 
 func (q *Query) newAnswer(job *plan.Job, printer display.Printer) *answer {
-	view := job.View(q.node)
+	view := job.View(job.Outputs[0].Node)
 	return &answer{Query: q, out: job.Outputs[0], printer: printer, skip: view.Offset, room: view.Limit}
 }
 

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	"github.com/weir/weir/internal/connect/input"
 	"github.com/weir/weir/internal/data/vec"
@@ -105,7 +106,7 @@ func (t *table) sample(ctx context.Context, q *Query) (err error) {
 		err = t.sampleTopic(ctx, q)
 	}
 	for i := range t.files {
-		if t.guess, err = t.sampleFile(ctx, i, q.follows); !errors.Is(err, format.ErrNoRecord) {
+		if t.guess, err = t.sampleFile(ctx, i, q); !errors.Is(err, format.ErrNoRecord) {
 			break
 		}
 	}
@@ -139,25 +140,52 @@ func (t *table) sampleTopic(ctx context.Context, q *Query) (err error) {
 	return err
 }
 
-func (t *table) sampleFile(ctx context.Context, i int, follows bool) (*format.Guess, error) {
+func (t *table) sampleFile(ctx context.Context, i int, q *Query) (*format.Guess, error) {
 	content, err := t.opener(ctx, i, nil)()
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = content.Close() }() // only read
 	var sample io.Reader = content
-	if p := t.pipes[i]; p != nil && follows {
+	if p := t.pipes[i]; p != nil && q.follows {
 		head, err := p.head(ctx)
 		if err != nil {
 			return nil, err
 		}
 		sample = bytes.NewReader(head)
+	} else if q.tree.Limit != nil && q.tree.Order == nil {
+		if guess := t.glance(ctx, i); guess != nil {
+			return guess, nil
+		}
 	}
 	guess, err := format.GuessFile(sample)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", t.files[i].Name(), err)
 	}
 	return guess, nil
+}
+
+// glanceBytes are the sample of a query that wants only the first rows, and would else spend most of its time on guessing.
+const glanceBytes = 256 << 10
+
+// glance guesses from the first lines of a long text. It returns nil for any other file.
+func (t *table) glance(ctx context.Context, i int) *format.Guess {
+	content, err := t.opener(ctx, i, nil)()
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = content.Close() }() // only read
+	head := make([]byte, glanceBytes)
+	_, err = io.ReadFull(content, head)
+	if head = head[:bytes.LastIndexByte(head, '\n')+1]; err != nil || !utf8.Valid(head) || bytes.Count(head, []byte("\n")) < 100 {
+		return nil
+	}
+	guess, err := format.GuessFile(bytes.NewReader(head))
+	if err != nil {
+		return nil
+	}
+	guess.Whole = false
+	return guess
 }
 
 // recordParts are the columns that any input has for a query that names them.
