@@ -41,7 +41,8 @@ type setup struct {
 	name   string
 	shards int
 	// tiny makes everything yield as early as it can, and restarts the job after every commit.
-	tiny bool
+	tiny    bool
+	bounded bool // the input ends
 }
 
 // A rig is both tiers by hand: two partitions of each source and some shards, with the shuffle held between them.
@@ -71,6 +72,8 @@ type rig struct {
 	written []string          // since they were last checked
 	net     map[string]int    // how often each row was appended, and the records that each node has rejected for a reason
 	latest  map[string]string // the updates by key
+
+	observe func(*record.Results) // takes the place of those three, if it is set
 }
 
 type rigShard struct {
@@ -284,6 +287,10 @@ func terse(row []byte) string {
 }
 
 func (r *rig) note(results *record.Results) {
+	if r.observe != nil {
+		r.observe(results)
+		return
+	}
 	for _, rows := range results.Rows {
 		output := *r.job.Outputs[rows.Output]
 		if r.job.InGo {

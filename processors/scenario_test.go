@@ -23,7 +23,7 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the output in the scenarios")
 
-var otherSetups = []setup{{"three shards", 3, false}, {"tiny budgets", 1, true}, {"tiny budgets on three shards", 3, true}}
+var otherSetups = []setup{{name: "three shards", shards: 3}, {name: "tiny budgets", shards: 1, tiny: true}, {name: "tiny budgets on three shards", shards: 3, tiny: true}}
 
 // A scenario is a txtar file in testdata. It starts with what it shows, in plain words, and has these files:
 //
