@@ -69,6 +69,18 @@ func (o *Operator) Reach(t int64) int64 {
 	return shiftTime(t, o.needs().ahead)
 }
 
+// Delay returns how much later than its own time a row may be given. It is math.MaxInt64 if it waits for later rows.
+func (s *Spec) Delay() time.Duration {
+	switch n := s.needs(); {
+	case s.Instant:
+		return 0
+	case n.laterRows:
+		return math.MaxInt64
+	default:
+		return time.Duration(n.ahead)
+	}
+}
+
 // shiftTime stops short of shuffle.Forever, at which no timer fires.
 func shiftTime(t, by int64) int64 { return min(plan.Shift(t, by), plan.EndOfInput) }
 

@@ -53,7 +53,7 @@ func (p *planner) newJoining(j *bind.Join) *joining {
 	for _, c := range j.On {
 		found := g.compare(c)
 		g.comparisons = append(g.comparisons, found...)
-		if len(found) == 1 && c.Is("=") && (found[0].operands[0] == c.Args[0] || found[0].operands[0] == c.Args[1]) {
+		if len(found) == 1 && c.Is("=") {
 			if t := p.CommonType(c.Args[0], c.Args[1]); !t.IsList() && t != vec.Null {
 				for side, operand := range found[0].operands {
 					g.keys[side] = append(g.keys[side], p.Convert(operand, t))
@@ -75,13 +75,11 @@ func (g *joining) compare(c *syntax.Node) []comparison {
 		return nil
 	}
 	a, b := c.Args[0], c.Args[1]
-	switch _, _, isSpan := g.span(b); {
+	switch {
 	case g.columns[0].Gives(a) && g.columns[1].Gives(b):
 		return []comparison{{[2]*syntax.Node{a, b}, c.Value}}
 	case g.columns[0].Gives(b) && g.columns[1].Gives(a):
 		return []comparison{{[2]*syntax.Node{b, a}, bind.Mirrored[c.Value]}}
-	case isSpan && a.Is("-") && len(a.Args) == 2:
-		return g.compare(syntax.Template(c, "_0 "+c.Value+" _1 + _2", a.Args[0], a.Args[1], b))
 	}
 	return nil
 }
@@ -115,7 +113,13 @@ func (g *joining) bounds() (reach [2]time.Duration, until [2]*syntax.Node) {
 		return reach, until
 	}
 	reach = [2]time.Duration{join.Forever, join.Forever}
-	for _, c := range g.comparisons {
+	comparisons := g.comparisons
+	for _, c := range g.others {
+		for _, bound := range g.implied(c) {
+			comparisons = append(comparisons, g.compare(bound)...)
+		}
+	}
+	for _, c := range comparisons {
 		for side, operator := range []string{c.operator, bind.Mirrored[c.operator]} {
 			own, ownKnown := g.sides[side].timeOf(c.operands[side])
 			other, otherKnown := g.sides[1-side].timeOf(c.operands[1-side])
@@ -213,6 +217,9 @@ func (g *joining) bring(from []*plan.Exchange, delay [2]time.Duration) (*stream,
 			out.put(columns[side][i], build.Give(stage, field))
 		}
 		for column, t := range s.times {
+			if side == 1 && t.Absent != 0 { // the left side may have the same numbers, from another view
+				t.Absent = build.Anywhere
+			}
 			if t = t.Delayed(delay[side]); g.isOuter(1 - side) {
 				t = t.Outer(g.joins * (1 - 2*side))
 			}
@@ -248,11 +255,15 @@ func (g *joining) asOf() *stream {
 	times := unequal[0].operands
 	left, _ := g.sides[0].timeOf(times[0])
 	right, _ := g.sides[1].timeOf(times[1])
+	shift := max(left.Behind, right.Behind)
+	if g.Finite {
+		shift = 0
+	}
 	for side, s := range g.sides {
 		if g.Finite && (side == 1 || g.Kind == bind.Inner) {
 			s.filters = append(s.filters, syntax.Template(times[side], "_0 is not null", times[side]))
 		}
-		if !s.followBy(times[side], max(left.Behind, right.Behind)) {
+		if !s.followBy(times[side], shift) {
 			refuse(times[side].Start, "%s is not event time, and an earlier version could still come", "%s", g.TextOf(times[side]), s.eventTimeAdvice())
 		}
 	}

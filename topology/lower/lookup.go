@@ -44,7 +44,7 @@ func (p *planner) lookup(written *bind.Join) *stream {
 	case bind.Mark:
 		s.define(bind.Definition{Column: j.Mark, Expr: found})
 	case bind.Left:
-		if len(steps) > 0 || g.others != nil {
+		if len(steps) > 0 || len(g.others) > 0 {
 			matched := bind.Ref(at, s.column(found))
 			for _, column := range slices.Sorted(maps.Keys(g.columns[1])) {
 				s.define(bind.Definition{Column: column, Expr: syntax.Template(at, "case when _0 then _1 end", matched, bind.Ref(at, column))})

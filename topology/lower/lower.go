@@ -84,7 +84,9 @@ func View(b *build.Builder, request Request) (_ *Result, fault *bind.Fault) {
 	}
 	p.markNeeded(p.Root)
 	top, _ := peel(p.Root)
-	p.last, _ = top.(*bind.Aggregate)
+	if a, ok := top.(*bind.Aggregate); ok && !a.PerRow {
+		p.last = a
+	}
 	result := p.finish(p.relation(p.Root))
 	b.Job.Views = append(b.Job.Views, p.view)
 	return result, nil

@@ -50,6 +50,9 @@ func (p *planner) over(o *bind.Over) *stream {
 			s.put(call.Column, w.addCall(call))
 		}
 	}
+	for column, t := range s.times {
+		s.times[column] = t.Delayed(w.op.Delay())
+	}
 	w.describe()
 	return s
 }

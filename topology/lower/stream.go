@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -79,8 +80,11 @@ func (s *stream) define(d bind.Definition) {
 		return false
 	})
 	s.values[d.Column], s.terms[d.Column] = s.compile(d.Expr), size
-	if delete(s.fields, d.Column); size > maxInlinedTerms && (s.report == nil || s.report.Inner) {
+	delete(s.fields, d.Column)
+	if size > maxInlinedTerms && (s.report == nil || s.report.Inner) {
 		s.field(d.Column)
+	} else if size > syntax.MaxTerms {
+		bind.Fail(d.Expr.Start, "with the columns that it reads written out, %w", syntax.ErrTooManyTerms)
 	}
 }
 
@@ -125,7 +129,7 @@ func (s *stream) compute(name string, e *expr.Expr) expr.Field {
 	if s.rows.Stage.Slots >= maxSlots {
 		bind.Fail(0, "a source and the nodes below it declare and compute at most %d fields", maxSlots)
 	}
-	return s.steps().Compute(name, e)
+	return s.steps().Compute(cmp.Or(name, "value"), e) // a step without a name is a filter
 }
 
 func (s *stream) fieldOf(n *syntax.Node) expr.Field {

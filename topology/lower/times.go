@@ -14,7 +14,7 @@ import (
 	"github.com/weir/weir/topology/build"
 )
 
-const day = 24 * time.Hour
+const day, widestClockChange = 24 * time.Hour, 3 * time.Hour
 
 // timeOf returns how an expression relates to event time, if that is known.
 func (s *stream) timeOf(n *syntax.Node) (t build.Time, known bool) {
@@ -46,7 +46,10 @@ func (s *stream) timeOf(n *syntax.Node) (t build.Time, known bool) {
 		return bucketOf(t, w, false), known && w.Fixed()
 	case n.Value == "time_bucket" && len(n.Args) == 3: // with an origin, an offset or a zone
 		w, _ := s.bucketWindow(n.Value, first)
-		t, known = s.timeOf(n.Args[1])
+		if t, known = s.timeOf(n.Args[1]); s.Check(last).Type() == vec.String {
+			t = t.Delayed(widestClockChange)
+			t.Ahead = build.Sum(t.Ahead, widestClockChange)
+		}
 		return bucketOf(t.Delayed(1), w, false), known && w.Fixed() && s.Check(last).Constant() != nil
 	case n.Is("cast") && s.Check(n).Type() == vec.Time:
 		return s.timeOf(first)
@@ -77,7 +80,7 @@ func (s *stream) timeOfAny(args []*syntax.Node) (all build.Time, known bool) {
 
 // span returns the least and the most by which a constant interval moves a time.
 func (p *planner) span(n *syntax.Node) (least, most time.Duration, ok bool) {
-	const longestYears, widestClockChange = 100, 3 * time.Hour
+	const longestYears = 100
 	if n.Is("cast") && n.Target.Name == "interval" {
 		n = n.Args[0]
 	}
@@ -184,7 +187,8 @@ func (s *stream) eventTimeAdvice() string {
 	case names != nil:
 		return "event time here is " + strings.Join(names, " or ")
 	case len(s.times) > 0:
-		return "after an outer join, or one without bounds in time, take event time from the side that is always there, or bound each side's time by the other's"
+		return "these rows are no longer in the order of event time, which is lost on a side of a join that may be missing or has no bound, " +
+			"by a session's start, and by waiting for later rows as lead does"
 	}
 	return "these rows have no event time; a source names its own in the key time"
 }

@@ -118,19 +118,25 @@ func (b *binder) seed(a *Aggregate) *syntax.Node {
 		a.Groups[i].Expr = Substitute(group.Expr, moved...)
 	}
 	for i, call := range a.Calls {
-		counted := Substitute(call.Expr, moved...).Map(func(arg *syntax.Node) *syntax.Node {
-			if IsConstant(arg) {
-				return arg
-			}
-			return syntax.Template(arg, "case when _0 then _1 end", isInput, arg) // which may fail for nulls
-		})
-		if a.Calls[i].Expr = counted; counted.Filter == nil {
-			counted.Filter = isInput
-		} else {
-			counted.Filter = syntax.Template(counted.Filter, "_0 and _1", isInput, counted.Filter)
-		}
+		a.Calls[i].Expr = onlyWhere(Substitute(call.Expr, moved...), isInput)
 	}
 	return isInput
+}
+
+// onlyWhere returns an aggregate's call that skips the rows in which a column is not true.
+func onlyWhere(call, isInput *syntax.Node) *syntax.Node {
+	counted := call.Map(func(arg *syntax.Node) *syntax.Node {
+		if IsConstant(arg) {
+			return arg
+		}
+		return syntax.Template(arg, "case when _0 then _1 end", isInput, arg) // which may fail for nulls
+	})
+	if counted.Filter == nil {
+		counted.Filter = isInput
+	} else {
+		counted.Filter = syntax.Template(counted.Filter, "_0 and _1", isInput, counted.Filter)
+	}
+	return counted
 }
 
 // groupingSets are the sets of rollup, cube or grouping sets.

@@ -17,6 +17,9 @@ const (
 	maxTables  = 500
 	maxColumns = 20_000
 	maxTerms   = 200_000
+	maxItems   = 4000 // of one select
+
+	columnsPerTerm = 100 // looking through that many takes about as long as a term
 )
 
 // A Catalog is what a query can name.
@@ -149,6 +152,13 @@ func (q *Query) Count(n *syntax.Node, what string) int64 {
 		Fail(n.Start, "%s must be a whole number that is the same for all rows", what)
 	}
 	return value.Ints[0]
+}
+
+// spend counts a term, for which some columns had to be looked through.
+func (b *binder) spend(at *syntax.Node, columns int) {
+	if b.terms += 1 + columns/columnsPerTerm; b.terms > maxTerms {
+		Fail(at.Start, "with its aliases and named queries written out, a query may have at most %d terms", maxTerms)
+	}
 }
 
 func (b *binder) newColumn(at int, name string, t vec.Type) int {

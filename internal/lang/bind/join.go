@@ -87,6 +87,9 @@ func (b *binder) join(j *Join) Relation {
 			j.Sides, j.Kind = [2]Relation{j.Sides[1], j.Sides[0]}, map[JoinKind]JoinKind{Inner: Inner, Right: Left}[j.Kind]
 		}
 	}
+	if r := b.joinTotal(j); r != nil {
+		return r
+	}
 	values, isValues := j.Sides[1].(*Values)
 	lateral, isUnnest := j.Sides[1].(*Unnest)
 	switch {
@@ -95,7 +98,7 @@ func (b *binder) join(j *Join) Relation {
 		return b.filter(graft(j.Sides[1], j.Sides[0]), j.On...)
 	case isValues && j.Kind != Right && j.Kind != Full:
 		return b.joinValues(j, values)
-	case isUnnest && j.Kind == Left && isOnce(lateral.Input) && !slices.ContainsFunc(j.On, func(c *syntax.Node) bool { return c.Value != "true" }):
+	case isUnnest && j.Kind == Left && isOnce(lateral.Input) && isAlwaysTrue(j.On):
 		lateral.Input, lateral.Expr = j.Sides[0], orOneNull(lateral.Expr)
 		return lateral
 	case j.Kind != Right && j.Kind != Full:
@@ -108,6 +111,10 @@ func (b *binder) join(j *Join) Relation {
 		b.addCondition(j, c)
 	}
 	return j
+}
+
+func isAlwaysTrue(conditions []*syntax.Node) bool {
+	return !slices.ContainsFunc(conditions, func(c *syntax.Node) bool { return c.Kind != syntax.Keyword || c.Value != "true" })
 }
 
 func isOnce(r Relation) bool {
@@ -151,6 +158,7 @@ func (b *binder) joinValues(j *Join, v *Values) Relation {
 			row = append(row, Definition{column, b.Convert(cells[c], b.Columns[column].Type)})
 		}
 		matches := syntax.Chain("and", append([]*syntax.Node{syntax.Template(at, "true")}, j.On...))
+		b.spend(at, matches.Size(maxTerms)*columnsPerTerm)
 		numbers = append(numbers, syntax.Template(at, "case when _0 then "+strconv.Itoa(i+1)+" end", Substitute(matches, row...)))
 	}
 	matching := Ref(at, b.compute(&r, "matches", syntax.Template(at, "list_distinct(_0)", syntax.List(at, numbers))))

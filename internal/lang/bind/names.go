@@ -54,6 +54,9 @@ func (b *binder) spell(n *syntax.Node, s *scope) string {
 	case syntax.Keyword:
 		return strings.Replace(n.Value, "null", "NULL", 1)
 	case syntax.Interval:
+		if written := strings.Fields(b.Text[n.Start:n.End]); len(written) == 3 && !strings.HasSuffix(written[2], "'") {
+			return spellInterval(written[1], strings.ToLower(written[2]))
+		}
 		return "CAST('" + n.Value + "' AS INTERVAL)"
 	case syntax.Call:
 		return b.spellCall(n, args, s)
@@ -81,6 +84,8 @@ func spellOperator(n *syntax.Node, args []string) string {
 	case "not":
 		if inner := n.Args[0]; inner.Is("is null") {
 			return strings.TrimSuffix(args[0], "NULL)") + "NOT NULL)"
+		} else if inner.Is("is distinct from") {
+			return strings.Replace(args[0], " IS DISTINCT", " IS NOT DISTINCT", 1)
 		} else if inner.Is("like") || inner.Is("ilike") {
 			return strings.Replace(args[0], " ~~", " !~~", 1)
 		}
@@ -139,6 +144,8 @@ func (b *binder) spellCall(n *syntax.Node, args []string, s *scope) string {
 	switch {
 	case n.Value == "count" && (inside == "*" || inside == ""):
 		name, inside = "count_star", ""
+	case n.Value == "date_part" && len(args) == 2 && n.Args[0].Kind == syntax.String && b.Text[n.Args[0].Start] != '\'':
+		inside = "'" + spellPart(n.Args[0].Value) + "', " + args[1]
 	case n.Value == "coalesce":
 		name = "COALESCE"
 	case n.Value == "substring" && len(args) > 1 && args[1] == "": // substring(s for 2)

@@ -38,3 +38,14 @@ func spellInterval(amount, unit string) string {
 	}
 	return "to_" + unit + "s(" + amount + ")"
 }
+
+// spellPart writes the part that extract takes. DuckDB has those that are its keywords in capitals.
+func spellPart(part string) string {
+	switch unit := strings.TrimSuffix(part, "s"); unit {
+	case "year", "quarter", "month", "week", "day", "hour", "minute", "second", "decade", "century", "millennium":
+		return strings.ToUpper(unit)
+	case "millisecond", "microsecond":
+		return strings.ToUpper(unit) + "S"
+	}
+	return part
+}

@@ -22,17 +22,21 @@ func (b *binder) filter(r Relation, conditions ...*syntax.Node) Relation {
 }
 
 func (b *binder) push(r Relation, c *syntax.Node) Relation {
+	meets, steps := meetsState(r)
+	if b.spend(c, steps); !meets {
+		return &Filter{From{r}, c}
+	}
 	through := func(from *From, c *syntax.Node) Relation {
 		from.Input = b.push(from.Input, c)
 		return r
 	}
 	switch r := r.(type) {
 	case *Filter:
-		if meetsState(r.Input) && !b.Check(c).Fallible() { // else the first may guard it
+		if !b.Check(c).Fallible() { // else the first may guard it
 			return through(&r.From, c)
 		}
 	case *Compute:
-		if below := Substitute(c, r.Definition); meetsState(r.Input) && (!(Set{}).Add(c)[r.Column] || below.Size(maxPushedTerms) <= maxPushedTerms && !IsConstant(r.Expr)) {
+		if below := Substitute(c, r.Definition); !(Set{}).Add(c)[r.Column] || below.Size(maxPushedTerms) <= maxPushedTerms && !IsConstant(r.Expr) {
 			return through(&r.From, below)
 		}
 	case *Unnest:
@@ -56,15 +60,26 @@ func (b *binder) push(r Relation, c *syntax.Node) Relation {
 	return &Filter{From{r}, c}
 }
 
-// meetsState reports whether a condition that goes past a relation's filters and columns can save anything.
-func meetsState(r Relation) bool {
-	switch r := r.(type) {
-	case *Filter, *Compute:
-		return meetsState(r.Inputs()[0])
-	case *Join, *Over, *Windows, *Unnest:
-		return true
+// meetsState reports whether a condition that goes past a relation's filters and columns can save anything,
+// and how many of those there are.
+func meetsState(r Relation) (meets bool, steps int) {
+	for ; ; steps++ {
+		switch r.(type) {
+		case *Filter, *Compute:
+			r = r.(unary).from().Input
+		case *Join, *Over, *Windows, *Unnest:
+			return true, steps
+		default:
+			return false, steps
+		}
 	}
-	return false
+}
+
+// covers reports whether a condition reads nothing but a relation's columns.
+func (b *binder) covers(r Relation, c *syntax.Node) bool {
+	columns := ColumnsOf(r)
+	b.spend(c, 5*len(columns)) // which are slower to collect than to look through
+	return columns.Covers(c)
 }
 
 func bareColumns(exprs []*syntax.Node) Set {
@@ -102,9 +117,9 @@ func (b *binder) pushIntoJoin(j *Join, c *syntax.Node) bool {
 	switch {
 	case j.Kind == Inner && !j.AsOf:
 		b.addCondition(j, c)
-	case j.Kind != Right && j.Kind != Full && ColumnsOf(j.Sides[0]).Covers(c):
+	case j.Kind != Right && j.Kind != Full && b.covers(j.Sides[0], c):
 		j.Sides[0] = b.push(j.Sides[0], c)
-	case j.Kind == Right && !j.AsOf && ColumnsOf(j.Sides[1]).Covers(c):
+	case j.Kind == Right && !j.AsOf && b.covers(j.Sides[1], c):
 		j.Sides[1] = b.push(j.Sides[1], c)
 	default:
 		return false
@@ -118,9 +133,9 @@ func (b *binder) addCondition(j *Join, c *syntax.Node) {
 		switch {
 		case j.AsOf:
 			j.On = append(j.On, c)
-		case (j.Kind == Inner || j.Kind == Right || j.Kind == Semi) && ColumnsOf(j.Sides[0]).Covers(c):
+		case (j.Kind == Inner || j.Kind == Right || j.Kind == Semi) && b.covers(j.Sides[0], c):
 			j.Sides[0] = b.push(j.Sides[0], c)
-		case j.Kind != Right && j.Kind != Full && ColumnsOf(j.Sides[1]).Covers(c):
+		case j.Kind != Right && j.Kind != Full && b.covers(j.Sides[1], c):
 			j.Sides[1] = b.push(j.Sides[1], c)
 		default:
 			j.On = append(j.On, c)

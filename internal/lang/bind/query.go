@@ -61,10 +61,11 @@ func (r result) items(at *syntax.Node) (items []syntax.Item) {
 
 // nameApart numbers the columns whose names are taken. Unlike DuckDB it lets a source's fields differ only in case.
 func nameApart(columns []Output) {
-	taken := map[string]bool{}
+	taken, last := map[string]bool{}, map[string]int{}
 	for i, c := range columns {
-		for n := 1; taken[columns[i].Name]; n++ {
-			columns[i].Name = c.Name + "_" + strconv.Itoa(n)
+		for taken[columns[i].Name] {
+			last[c.Name]++
+			columns[i].Name = c.Name + "_" + strconv.Itoa(last[c.Name])
 		}
 		taken[columns[i].Name] = true
 	}

@@ -104,6 +104,7 @@ type Aggregate struct {
 	What   string // the SQL that it stands for
 	Groups []Definition
 	Calls  []Definition
+	PerRow bool // each group is one row of the query around a subquery, so it is never a running total
 
 	unseeded *Aggregate // a total, but without a row if its input has none
 }

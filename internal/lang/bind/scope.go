@@ -61,12 +61,12 @@ func (s *scope) find(n *syntax.Node) (field, bool) {
 
 // resolve binds an expression's names, and spells out its aliases and named windows.
 func (b *binder) resolve(n *syntax.Node, s *scope) *syntax.Node {
-	if b.terms++; b.terms > maxTerms {
-		Fail(n.Start, "with its aliases and named queries written out, a query may have at most %d terms", maxTerms)
-	}
-	switch {
-	case n.Kind == syntax.Name || n.Kind == syntax.QuotedName:
+	if n.Kind == syntax.Name || n.Kind == syntax.QuotedName {
+		b.spend(n, len(s.fields)+len(s.aliases))
 		return b.resolveName(n, s)
+	}
+	b.spend(n, 0)
+	switch {
 	case n.Kind == syntax.Call && readsClock(n.Value):
 		refuseClock(n)
 	case n.Kind == syntax.Call && n.Over == nil && !b.scope.Knows(n.Value) && !IsWindowFunction(n.Value) && !isUnnest(n) && !isGroupingCall(n):

@@ -54,6 +54,9 @@ func (s *selection) resolveItems() {
 		if written.Expr.Kind == syntax.Star {
 			items = s.scope.expandStar(written)
 		}
+		if len(s.items)+len(items) > maxItems {
+			Fail(written.Expr.Start, "a select may have at most %d columns", maxItems)
+		}
 		for _, item := range items {
 			own := *s.scope
 			own.expanding = []string{item.Alias}

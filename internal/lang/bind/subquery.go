@@ -116,100 +116,18 @@ func (b *binder) scalar(r *Relation, n *syntax.Node, s *scope) *syntax.Node {
 		value = syntax.Template(n, "case when _1 > 1 then error('a subquery that stands for a value has more than one row') else _0 end",
 			Ref(n, total.Calls[0].Column), Ref(n, total.Calls[1].Column))
 	}
+	outer := ColumnsOf(*r)
+	ties := b.decorrelate(&total.Input, outer)
+	if slices.ContainsFunc(ties, func(c *syntax.Node) bool { return !isKeyed(c, outer) }) || readsAny(outer, total.Exprs()...) {
+		*r = b.totalPerRow(*r, total, ties)
+		return value
+	}
 	for _, call := range total.Calls { // a row without a partner gets the total of no rows
 		if slices.Contains([]string{"count", "approx_count_distinct", "regr_count"}, call.Expr.Value) {
 			value = Substitute(value, Definition{call.Column, syntax.Template(n, "coalesce(_0, 0)", Ref(n, call.Column))})
 		}
 	}
-	on := b.regroup(total, ColumnsOf(*r))
+	on := b.regroup(total, ties, outer)
 	*r = b.join(&Join{At: n.Start, What: "this subquery", Kind: Left, Sides: [2]Relation{*r, total}, On: on})
 	return value
-}
-
-// decorrelate takes the conditions that read outer columns out of a relation.
-func (b *binder) decorrelate(r *Relation, outer Set) (pulled []*syntax.Node) {
-	isOuter := func(c *syntax.Node) bool { return reads(c, func(column int) bool { return outer[column] }) }
-	switch rel := (*r).(type) {
-	case *Filter:
-		if pulled = b.decorrelate(&rel.Input, outer); isOuter(rel.Condition) {
-			*r, pulled = rel.Input, append(pulled, rel.Condition)
-		}
-	case *Compute:
-		return b.decorrelate(&rel.Input, outer)
-	case *Unnest:
-		return b.decorrelate(&rel.Input, outer)
-	case *Windows:
-		if !rel.Window.Session {
-			return b.decorrelate(&rel.Input, outer)
-		}
-	case *Aggregate:
-		if len(rel.Groups) > 0 {
-			return b.regroup(rel, outer)
-		}
-	case *Over:
-		pulled = b.decorrelate(&rel.Input, outer)
-		for _, c := range pulled {
-			if key, _ := b.correlatedKey(c, outer); key != nil {
-				rel.Partition = append(slices.Clip(rel.Partition), key)
-			}
-		}
-	case *Join:
-		if rel.Kind != Right && rel.Kind != Full {
-			pulled = b.decorrelate(&rel.Sides[0], outer)
-		}
-		if rel.Kind == Inner && !rel.AsOf {
-			pulled = append(pulled, b.decorrelate(&rel.Sides[1], outer)...)
-			pulled = append(pulled, slices.DeleteFunc(slices.Clone(rel.On), func(c *syntax.Node) bool { return !isOuter(c) })...)
-			rel.On = slices.DeleteFunc(rel.On, isOuter)
-		}
-	}
-	return pulled
-}
-
-// regroup decorrelates an aggregate, which then has a group for each value that an outer row may ask for.
-func (b *binder) regroup(a *Aggregate, outer Set) (pulled []*syntax.Node) {
-	for _, c := range b.decorrelate(&a.Input, outer) {
-		if key, wanted := b.correlatedKey(c, outer); key != nil {
-			group := b.define(b.TextOf(key), b.Convert(key, b.CommonType(key, wanted)))
-			a.Groups, c = append(a.Groups, group), syntax.Template(c, "_0 = _1", Ref(key, group.Column), wanted)
-		}
-		pulled = append(pulled, c)
-	}
-	return pulled
-}
-
-// correlatedKey returns the inner and the outer side of an equality. They are nil if c reads only outer columns.
-func (b *binder) correlatedKey(c *syntax.Node, outer Set) (key, wanted *syntax.Node) {
-	if outer.Covers(c) {
-		return nil, nil
-	}
-	for side := 0; c.Is("=") && side < 2; side++ {
-		if key, wanted = c.Args[side], c.Args[1-side]; outer.Covers(wanted) && !reads(key, func(column int) bool { return outer[column] }) {
-			return key, wanted
-		}
-	}
-	Fail(c.Start, "a subquery that groups, ranks or stands for a value can be tied to the row around it only by =, and %s is more than that; "+
-		"for the rows in a span of time use a join, or a frame such as range interval '10 minutes' preceding", b.TextOf(c))
-	return nil, nil
-}
-
-// correlation returns a use of an outer column, if a relation has one.
-func (b *binder) correlation(r Relation, outer Set) *syntax.Node {
-	for _, e := range r.Exprs() {
-		if ref := e.Find(func(n *syntax.Node) bool { return n.Kind == syntax.Bound && outer[n.Column] }); ref != nil {
-			return ref
-		}
-	}
-	for _, input := range r.Inputs() {
-		if ref := b.correlation(input, outer); ref != nil {
-			return ref
-		}
-	}
-	return nil
-}
-
-func (b *binder) refuseCorrelation(r Relation, outer Set) {
-	if ref := b.correlation(r, outer); ref != nil {
-		Fail(ref.Start, "%s belongs to the query around this one, whose columns can be used only in the where of a subquery directly inside it; write a join instead", b.TextOf(ref))
-	}
 }
