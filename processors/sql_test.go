@@ -35,8 +35,10 @@ func TestRecordedSQL(t *testing.T) {
 	if *update {
 		duckDB, text := sqltest.StartDuckDB(t), ""
 		for seed := range uint64(recordedQueries) {
-			if answer := duckDB(sqltest.New(seed + 1)); answer.Error == "" {
-				text += fmt.Sprintln(seed+1, answer.Digest())
+			c := sqltest.New(seed + 1)
+			_, refusal := planCase(c)
+			if answer := duckDB(c); answer.Error == "" && (refusal == nil || !c.Finite) {
+				text += fmt.Sprintln(c.Seed, answer.Digest())
 			}
 		}
 		if err := os.WriteFile(recordedAnswers, []byte(text), 0o644); err != nil {
@@ -89,8 +91,10 @@ func TestFreshSQL(t *testing.T) {
 			switch {
 			case want.Error != "":
 				outcome = fmt.Sprintf("DuckDB fails: %.60s", want.Error)
+			case err != nil && c.Finite: // which may be any SQL
+				outcome = fmt.Sprintf("refused: %.70s", strings.SplitN(err.Error(), ": ", 2)[1])
 			case err != nil:
-				outcome = "refused"
+				outcome = "refused, though it appends"
 				t.Error("refused: ", err)
 			default:
 				if differences := diff.Diff("DuckDB", []byte(want.String()), "Weir", []byte(runCase(t, c, job).String())); differences != nil {

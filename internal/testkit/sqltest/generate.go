@@ -92,6 +92,8 @@ func (w *writer) expand(rule string) string {
 		return w.relation()
 	case "clock":
 		return interval(w.length())
+	case "seconds":
+		return fmt.Sprint(int(w.length().Seconds()))
 	case "span":
 		if w.Step >= time.Hour && w.IntN(3) == 0 {
 			return pick(w.Rand, "interval '1 day'", "interval '24 hours'", "interval 2 day", "interval '1 month'")
@@ -147,6 +149,8 @@ func (w *writer) relation() string {
 	return name
 }
 
-func (w *writer) length() time.Duration { return w.Step * pick[time.Duration](w.Rand, 1, 2, 3, 5, 7, 12) }
+func (w *writer) length() time.Duration {
+	return w.Step * pick[time.Duration](w.Rand, 1, 2, 3, 5, 7, 12)
+}
 
 func interval(d time.Duration) string { return fmt.Sprintf("interval '%d seconds'", d/time.Second) }

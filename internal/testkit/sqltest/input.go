@@ -37,7 +37,7 @@ func newInput(seed uint64) *Input {
 	first, arrivals := clockChange.Add(-steps/2*in.Step), map[string]time.Time{}
 	for source := range 2 {
 		partitions := pick(r, 1, 2, 2, 2)
-		for id := range pick(r, 0, 1, 6, 10, 10, 14, 14, 14, 18, 18) {
+		for id := range pick(r, r.IntN(2), 6, 10, 10, 14, 14, 14, 14, 18, 18, 18, 18) {
 			ts := first.Add(time.Duration(r.IntN(steps))*in.Step + pick(r, 0, 0, 0, 0, 0, 0, time.Microsecond, -time.Microsecond))
 			expires := strconv.Quote(ts.Add(time.Duration(r.IntN(8)-1) * in.Step).Format(time.RFC3339Nano))
 			value := fmt.Sprintf(`{"id":%d,"ts":%q,"k":%s,"n":%s,"expires":%s,"tags":%s}`, 20*source+id, ts.Format(time.RFC3339Nano),
