@@ -187,8 +187,7 @@ func (s *stream) eventTimeAdvice() string {
 	case names != nil:
 		return "event time here is " + strings.Join(names, " or ")
 	case len(s.times) > 0:
-		return "these rows are no longer in the order of event time, which is lost on a side of a join that may be missing or has no bound, " +
-			"by a session's start, and by waiting for later rows as lead does"
+		return "no column here keeps its order, which is lost after lead, an unbounded join or the missing side of an outer one"
 	}
 	return "these rows have no event time; a source names its own in the key time"
 }

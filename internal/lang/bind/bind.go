@@ -20,6 +20,7 @@ const (
 	maxItems   = 4000 // of one select
 
 	columnsPerTerm = 100 // looking through that many takes about as long as a term
+	termsPerQuery  = 50  // and that many terms as long as a subquery
 )
 
 // A Catalog is what a query can name.

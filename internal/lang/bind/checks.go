@@ -2,6 +2,7 @@ package bind
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/lang/syntax"
@@ -60,4 +61,16 @@ func (b *binder) unionType(at *syntax.Node, name string, left, right *syntax.Nod
 		Fail(at.Start, "the column %q is of type %s before this and %s after it; cast one of them", name, types[0], types[1])
 	}
 	return vec.String
+}
+
+// refuseForeignCall explains the functions of Flink and ksqlDB that people bring along.
+func refuseForeignCall(n *syntax.Node) {
+	switch kind, _, _ := strings.Cut(n.Value, "_"); {
+	case windowUsage[kind] != "":
+		Fail(n.Start, "that is Flink's spelling; write from %s, and select and group by window_start and window_end", windowUsage[kind])
+	case n.Value == "proctime":
+		Fail(n.Start, "there is no processing time; event time is the field that the source names in its time key")
+	case n.Value == "latest_by_offset" || n.Value == "earliest_by_offset":
+		Fail(n.Start, "that is ksqlDB's spelling; write last(x) or first(x), which go by event time")
+	}
 }

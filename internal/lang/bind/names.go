@@ -143,7 +143,9 @@ func (b *binder) spellCall(n *syntax.Node, args []string, s *scope) string {
 	name, inside := quoted(n.Value), strings.Join(args, ", ")
 	switch {
 	case n.Value == "count" && (inside == "*" || inside == ""):
-		name, inside = "count_star", ""
+		if inside = ""; n.Over == nil {
+			name = "count_star"
+		}
 	case n.Value == "date_part" && len(args) == 2 && n.Args[0].Kind == syntax.String && b.Text[n.Args[0].Start] != '\'':
 		inside = "'" + spellPart(n.Args[0].Value) + "', " + args[1]
 	case n.Value == "coalesce":

@@ -18,6 +18,7 @@ type namedQuery struct {
 }
 
 func (b *binder) query(q *syntax.Query, outer *scope, isTop bool) (r result) {
+	b.spend(place(q.Start), termsPerQuery*columnsPerTerm)
 	defer func(named *namedQuery) { b.named = named }(b.named)
 	for i, named := range q.With {
 		if slices.ContainsFunc(q.With[:i], func(other syntax.NamedQuery) bool { return strings.EqualFold(other.Name, named.Name) }) {

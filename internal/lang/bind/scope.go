@@ -70,6 +70,7 @@ func (b *binder) resolve(n *syntax.Node, s *scope) *syntax.Node {
 	case n.Kind == syntax.Call && readsClock(n.Value):
 		refuseClock(n)
 	case n.Kind == syntax.Call && n.Over == nil && !b.scope.Knows(n.Value) && !IsWindowFunction(n.Value) && !isUnnest(n) && !isGroupingCall(n):
+		refuseForeignCall(n)
 		b.Check(n) // before its arguments can be blamed
 	case n.Over != nil:
 		call := *n
