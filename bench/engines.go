@@ -37,7 +37,7 @@ func engines() []engine {
 }
 
 func (e engine) takes(w workload) bool {
-	if w.data.format == "avro" {
+	if w.data.format == "avro" || w.views {
 		return e.name == "weir"
 	}
 	return !e.gatewayOnly || strings.HasPrefix(w.name, "a-")

@@ -25,7 +25,11 @@ func (w workload) writeJob(path string, topics []string) error {
 // weirJob is the job file, over a topic for each input. Its outputs go to the topics JOB.NAME.
 func (w workload) weirJob(topics []string) string {
 	var job jobFile
-	job.line("name: ${JOB:-%s}\n\nsources:", w.name)
+	job.line("name: ${JOB:-%s}\n", w.name)
+	if w.text != "" {
+		return job.String() + w.text
+	}
+	job.line("sources:")
 	var fields []field
 	for f := fieldService; f < fieldCount; f++ {
 		fields = append(fields, f)
@@ -36,6 +40,13 @@ func (w workload) weirJob(topics []string) string {
 	}
 	if o := w.outputs[0]; o.isStream() {
 		job.stream(o)
+		return job.String()
+	}
+	if w.views {
+		job.line("\nviews:")
+		for _, o := range w.outputs {
+			job.view(o)
+		}
 		return job.String()
 	}
 	job.line("\nreports:")
@@ -70,6 +81,21 @@ func (j *jobFile) stream(o output) {
 		j.line("      - filter: %s", o.where)
 	}
 	j.line("      - select: [%s]", join(o.by, ", "))
+}
+
+// view writes a report that has tumbling windows as SQL.
+func (j *jobFile) view(o output) {
+	groups := "window_start, window_end, " + join(o.by, ", ")
+	selected := []string{groups}
+	for _, c := range o.columns {
+		selected = append(selected, c.sql+" as "+c.name)
+	}
+	j.line("  %s: |\n    select %s", o.name, strings.Join(selected, ", "))
+	j.line("    from tumble(calls, ts, interval '%d minute')", o.window/time.Minute)
+	if o.where != "" {
+		j.line("    where %s", o.where)
+	}
+	j.line("    group by %s", groups)
 }
 
 func (j *jobFile) report(o output, updates bool) {

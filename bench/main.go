@@ -20,6 +20,7 @@ type options struct {
 	Rounds     int           `default:"3" help:"Runs of each engine on each workload."`
 	DropSlower bool          `help:"After the first round, leave out a peer that the other beat by over a fifth."`
 	Scale      float64       `default:"1" help:"Multiplies the numbers of records and keys."`
+	Times      []int         `default:"1,10" help:"The sizes at which stress runs each case."`
 	Duration   time.Duration `default:"30s" help:"How long live and idle measure."`
 	Timeout    time.Duration `default:"15m" help:"The limit for one run."`
 	Dir        string        `default:".cache/bench" type:"path" help:"The folder for results, input and state."`
@@ -48,6 +49,9 @@ type options struct {
 	Memory   struct {
 		Case string `arg:"" default:"all" enum:"all,backlog,keys,closing,compressible" help:"One of ${enum}."`
 	} `cmd:"" help:"Peak RSS under WEIR_MEMORY=256MiB."`
+	Stress struct {
+		Cases []string `arg:"" optional:"" enum:"${stress}" help:"Some of ${enum}."`
+	} `cmd:"" help:"Memory, CPU and the time to stop, for jobs that make much of little input."`
 	Prepare struct{} `cmd:"" help:"Load and keep the workloads' topics and files, and write their jobs."`
 	Report  struct{} `cmd:"" help:"Put the tables and the chart of the runs so far into docs/performance.md."`
 	PGO     struct{} `cmd:"" name:"pgo" help:"Write a profile of the workloads to cmd/weir/default.pgo."`
@@ -68,7 +72,7 @@ func main() {
 	}
 	var o options
 	parsed := kong.Parse(&o, kong.Name("bench"),
-		kong.Vars{"workloads": strings.Join(workloadNames, ","), "engines": strings.Join(engineNames, ",")})
+		kong.Vars{"stress": stressNames(), "workloads": strings.Join(workloadNames, ","), "engines": strings.Join(engineNames, ",")})
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, strings.Fields(parsed.Command())[0], o)
 	stop()
@@ -91,7 +95,7 @@ func run(ctx context.Context, command string, o options) (err error) {
 		return r.do(ctx, command)
 	}
 	// One failure should not cost the other figures.
-	for _, command := range []string{"compare", "workers", "forty", "live", "query", "idle", "ingest", "takeover", "restart", "tenfold", "memory"} {
+	for _, command := range []string{"compare", "workers", "forty", "live", "query", "idle", "ingest", "takeover", "restart", "tenfold", "memory", "stress"} {
 		if err = errors.Join(err, r.do(ctx, command)); ctx.Err() != nil {
 			return err
 		}
@@ -106,6 +110,10 @@ func (r *rig) do(ctx context.Context, command string) error {
 		return r.prepare(ctx)
 	case "compare":
 		failures := r.compare(ctx)
+		_, _, err := r.report()
+		return errors.Join(failures, err)
+	case "stress":
+		failures := r.measureStress(ctx)
 		_, _, err := r.report()
 		return errors.Join(failures, err)
 	case "pgo":

@@ -87,6 +87,11 @@ func (p *process) stop(signal os.Signal) {
 
 func (p *process) kill() { p.stop(os.Kill) }
 
+// cpuUsed is the CPU seconds of a process that has ended.
+func (p *process) cpuUsed() float64 {
+	return (p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime()).Seconds()
+}
+
 // cpuSeconds is the CPU time of a live process so far, without that of a JVM's compiler threads.
 func cpuSeconds(pid int) (float64, error) {
 	proc, err := procfs.NewProc(pid)

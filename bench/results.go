@@ -27,6 +27,8 @@ type result struct {
 	Measure string  `json:",omitempty"`
 	Value   float64 `json:",omitempty"`
 	Unit    string  `json:",omitempty"`
+
+	Strain *strain `json:",omitempty"`
 }
 
 func figure(measure string, value float64, unit string) result {
@@ -35,6 +37,8 @@ func figure(measure string, value float64, unit string) result {
 
 func (r result) String() string {
 	switch {
+	case r.Strain != nil:
+		return r.Strain.String()
 	case r.Measure != "":
 		return fmt.Sprintf("%s: %s %s", r.Measure, rounded(r.Value), r.Unit)
 	case r.Failed:
@@ -75,7 +79,7 @@ func (o options) report() (tables, drawing string, err error) {
 		results = append(results, r)
 	}
 	rows := summarize(results)
-	tables, drawing = verdicts(rows)+comparisonTable(rows)+figureTable(results), chart(rows)
+	tables, drawing = verdicts(rows)+comparisonTable(rows)+figureTable(results)+stressTable(results), chart(rows)
 	fmt.Print(tables)
 	base := filepath.Join(o.Dir, o.Results)
 	log.Printf("writing %[1]s.md and %[1]s.svg", base)
@@ -181,7 +185,7 @@ func figureTable(results []result) string {
 		lines = append(lines, fmt.Sprintf("| %s | %s %s | %s to %s | %d |",
 			r.Measure, rounded(median(v)), r.Unit, rounded(slices.Min(v)), rounded(slices.Max(v)), len(v)))
 	}
-	return strings.Join(lines, "\n") + "\n"
+	return strings.Join(lines, "\n") + "\n\n"
 }
 
 func median(values []float64) float64 {

@@ -32,7 +32,11 @@ func (r *rig) newProducer(topic string, overrides ...kgo.Opt) (*kgo.Client, erro
 }
 
 func (r *rig) createTopics(ctx context.Context, topics ...string) error {
-	created, err := r.admin.CreateTopics(ctx, partitions, -1, map[string]*string{"retention.ms": new("-1")}, topics...)
+	return r.createTopicsOf(ctx, partitions, topics...)
+}
+
+func (r *rig) createTopicsOf(ctx context.Context, partitions int, topics ...string) error {
+	created, err := r.admin.CreateTopics(ctx, int32(partitions), -1, map[string]*string{"retention.ms": new("-1")}, topics...)
 	if err := errors.Join(err, created.Error()); err != nil {
 		return fmt.Errorf("creating topics: %w", err)
 	}
@@ -105,13 +109,22 @@ func sumOffsets(offsets kadm.ListedOffsets) (sum int64) {
 }
 
 // readCommitted passes each committed record that the topics now hold to visit.
-func (r *rig) readCommitted(ctx context.Context, topics []string, visit func(*kgo.Record)) error {
+func (r *rig) readCommitted(ctx context.Context, topics []string, visit func(*kgo.Record), options ...kgo.Opt) error {
+	return r.readAll(ctx, topics, func(record *kgo.Record) {
+		if !record.Attrs.IsControl() {
+			visit(record)
+		}
+	}, options...)
+}
+
+// readAll is readCommitted with the transactions' markers.
+func (r *rig) readAll(ctx context.Context, topics []string, visit func(*kgo.Record), options ...kgo.Opt) error {
 	ends, err := r.admin.ListEndOffsets(ctx, topics...)
 	if err := errors.Join(err, ends.Error()); err != nil {
 		return fmt.Errorf("listing the output's offsets: %w", err)
 	}
 	// A partition that transactions wrote ends with a marker, so control records show that it is read.
-	client, err := newConsumer(r.Brokers, kgo.ConsumeTopics(topics...), kgo.KeepControlRecords(), kgo.FetchMaxWait(100*time.Millisecond))
+	client, err := newConsumer(r.Brokers, append(options, kgo.ConsumeTopics(topics...), kgo.KeepControlRecords(), kgo.FetchMaxWait(100*time.Millisecond))...)
 	if err != nil {
 		return err
 	}
@@ -124,9 +137,7 @@ func (r *rig) readCommitted(ctx context.Context, topics []string, visit func(*kg
 			return fmt.Errorf("reading the output: %w", err)
 		}
 		fetches.EachRecord(func(record *kgo.Record) {
-			if !record.Attrs.IsControl() {
-				visit(record)
-			}
+			visit(record)
 			if record.Offset == ends[record.Topic][record.Partition].Offset-1 {
 				unread--
 			}

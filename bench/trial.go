@@ -79,7 +79,7 @@ func (t *trial) measureWhole(cmd *exec.Cmd) (usage, error) {
 	}
 	return usage{
 		Records: int64(t.records()), PeakRSS: p.peak, Wall: p.ended.Sub(p.started).Seconds(),
-		CPU:       (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(),
+		CPU:       p.cpuUsed(),
 		BrokerCPU: t.brokerCPU() - brokerBefore,
 	}, nil
 }

@@ -12,6 +12,8 @@ type workload struct {
 	data        dataset
 	outputs     []output
 	target      float64 // times the faster peer's rate
+	views       bool    // its reports are written as SQL views
+	text        string  // the job file below its name, if it is not made from outputs
 	live        bool    // windows emit updates too
 }
 
@@ -75,6 +77,7 @@ func workloads(scale float64) []workload {
 		{name: "a-json", title: "Four reports, JSON", data: json, outputs: gatewayReports(), target: 5},
 		{name: "a-csv", title: "Four reports, CSV", data: csv, outputs: gatewayReports(), target: 5},
 		{name: "a-avro", title: "Four reports, Avro", data: avro, outputs: gatewayReports()},
+		{name: "a-views", title: "Four reports as SQL views, JSON", data: json, outputs: gatewayReports(), views: true},
 		{name: "b", title: "Running totals by user", data: keyed, outputs: userTotals(0), target: 3},
 		{name: "c", title: "Filter that keeps a tenth", data: long, outputs: []output{tenth}, target: 3},
 		{name: "d", title: "Forty reports, JSON", data: short, outputs: fortyReports()},
