@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -214,5 +215,27 @@ func TestWindowsThatDifferOnlyInZoneStayApart(t *testing.T) {
 	run(t, flow)
 	for zone := range want {
 		same(t, noon.In(zone).String(), *got[zone], want[zone])
+	}
+}
+
+func TestLargeValuesDoNotPileUpBeforeASink(t *testing.T) {
+	const partners, size, memory = 20_000, 10_000, 32 << 20
+	type row = weir.Pair[int, string]
+	flow := weir.New("wide")
+	wide := weir.FromSlice(flow, []row{{Value: strings.Repeat("x", size)}}, weir.Input[row]{Name: "wide"})
+	var made atomic.Int64
+	pairs := weir.Join(wide, weir.FromSlice(flow, make([]row, partners)), "pairs", time.Second)
+	var taken, mostHeld int64
+	weir.Map(pairs, func(pair weir.Joined[int, string, string]) (string, error) {
+		made.Add(1)
+		return pair.Left, nil
+	}).ToFunc(func(string) error {
+		mostHeld = max(mostHeld, made.Load()-taken)
+		taken++
+		return nil
+	})
+	runTuned(t, flow, engine.Tuning{Memory: memory})
+	if taken != partners || mostHeld*size > memory/2 {
+		t.Errorf("got %d of %d values, and %d bytes of them were held at once", taken, partners, mostHeld*size)
 	}
 }

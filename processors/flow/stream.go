@@ -98,7 +98,9 @@ func (f *Flow) rowWriter(stream *plan.Stream, at *Selection, checks *Checks) fun
 func (f *Flow) sinkWriter(stream *plan.Stream, checks *Checks) func(vec.Selection, *record.Rows) {
 	sink, slot := stream.Output.Sink, stream.Fields[0].Slot
 	if sink.NewEncoder == nil {
-		return func(rows vec.Selection, out *record.Rows) { out.Objects = sink.Keep(f.Batch.Columns[slot], rows) }
+		return func(rows vec.Selection, out *record.Rows) {
+			out.Objects, out.ObjectBytes = sink.Keep(f.Batch.Columns[slot], rows)
+		}
 	}
 	encode := sink.NewEncoder()
 	return func(rows vec.Selection, out *record.Rows) {

@@ -22,7 +22,7 @@ const recordOverhead = 128
 func (r *Results) AddRows(rows *Rows) {
 	if rows.Len() > 0 {
 		r.Rows = append(r.Rows, rows)
-		r.Bytes += len(rows.data) + recordOverhead*rows.Len()
+		r.Bytes += len(rows.data) + rows.ObjectBytes + recordOverhead*rows.Len()
 	}
 }
 
@@ -37,7 +37,9 @@ type Rows struct {
 	Output    int   // its index in the plan
 	Partition int32 // that a stream's rows were read from
 	Final     bool
-	Objects   Objects // in place of encoded rows
+
+	Objects     Objects // in place of encoded rows
+	ObjectBytes int     // roughly the memory that they keep alive
 
 	data []byte
 	ends []rowEnds

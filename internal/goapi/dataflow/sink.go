@@ -78,12 +78,12 @@ func (s *step) nameFailure(err *error) {
 	}
 }
 
-func keep[T any](from *vec.Vector, rows vec.Selection) record.Objects {
+func keep[T any](from *vec.Vector, rows vec.Selection) (record.Objects, int) {
 	values, kept := valuesOf[T](from), make([]T, len(rows))
 	for i, row := range rows {
 		kept[i] = values[row]
 	}
-	return &column[T]{kept}
+	return &column[T]{kept}, sizeOf(kept)
 }
 
 // ToChannel sends each value.

@@ -22,7 +22,7 @@ type Encoder func(column *vec.Vector, row int32) (key, value []byte, err error)
 // A Sink is how a Go program writes an output. It has NewEncoder or Keep.
 type Sink struct {
 	NewEncoder func() Encoder // called once for each worker
-	Keep       func(column *vec.Vector, rows vec.Selection) record.Objects
+	Keep       func(column *vec.Vector, rows vec.Selection) (values record.Objects, bytes int)
 
 	// Deliver takes the rows in place of a topic, from one goroutine at a time. An error ends the run.
 	Deliver func(ctx context.Context, rows *record.Rows, reject func(record.Reject)) error
