@@ -14,9 +14,10 @@ import (
 	"github.com/prometheus/procfs"
 )
 
-// The page's generated part lies between these lines.
+// The page's generated parts lie between these lines.
 const (
 	figuresBegin = "<!-- `go run ./bench report` writes from here -->\n"
+	stressBegin  = "<!-- `go run ./bench report` writes the runs of `stress` from here -->\n"
 	figuresEnd   = "<!-- to here -->\n"
 )
 
@@ -43,19 +44,28 @@ func (o options) publish(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
+	results, err := o.readResults()
+	if table := stressTable(results); table != "" {
+		filled, err = withPart(filled, stressBegin, table)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
 	log.Print("writing ", path)
 	return errors.Join(
 		os.WriteFile(path, []byte(filled), 0o644),
 		os.WriteFile(filepath.Join(root, "docs", "performance.svg"), []byte(drawing), 0o644))
 }
 
-func withFigures(page, figures string) (string, error) {
-	before, rest, _ := strings.Cut(page, figuresBegin)
+func withFigures(page, figures string) (string, error) { return withPart(page, figuresBegin, figures) }
+
+func withPart(page, begin, figures string) (string, error) {
+	before, rest, _ := strings.Cut(page, begin)
 	_, after, found := strings.Cut(rest, figuresEnd)
 	if !found {
-		return "", fmt.Errorf("it lacks the lines %q and %q", figuresBegin, figuresEnd)
+		return "", fmt.Errorf("it lacks the lines %q and %q", begin, figuresEnd)
 	}
-	return before + figuresBegin + "\n" + strings.TrimSpace(figures) + "\n\n" + figuresEnd + after, nil
+	return before + begin + "\n" + strings.TrimSpace(figures) + "\n\n" + figuresEnd + after, nil
 }
 
 func (o options) describeMachine(ctx context.Context) (string, error) {

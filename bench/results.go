@@ -64,23 +64,30 @@ func (o options) record(results ...result) error {
 	return errors.Join(err, file.Close())
 }
 
-// report prints the tables of all that the results file holds, and writes them and the chart beside it.
-func (o options) report() (tables, drawing string, err error) {
+func (o options) readResults() (results []result, err error) {
 	lines, err := os.ReadFile(o.resultsFile())
 	if err != nil {
-		return "", "", err
+		return nil, err
 	}
-	var results []result
 	for line := range bytes.Lines(lines) {
 		var r result
 		if err := json.Unmarshal(line, &r); err != nil {
-			return "", "", fmt.Errorf("%s:%d: %w", o.resultsFile(), len(results)+1, err)
+			return nil, fmt.Errorf("%s:%d: %w", o.resultsFile(), len(results)+1, err)
 		}
 		results = append(results, r)
 	}
+	return results, nil
+}
+
+// report prints the tables of all that the results file holds, and writes them and the chart beside it.
+func (o options) report() (tables, drawing string, err error) {
+	results, err := o.readResults()
+	if err != nil {
+		return "", "", err
+	}
 	rows := summarize(results)
-	tables, drawing = verdicts(rows)+comparisonTable(rows)+figureTable(results)+stressTable(results), chart(rows)
-	fmt.Print(tables)
+	tables, drawing = verdicts(rows)+comparisonTable(rows)+figureTable(results), chart(rows)
+	fmt.Print(tables, stressTable(results))
 	base := filepath.Join(o.Dir, o.Results)
 	log.Printf("writing %[1]s.md and %[1]s.svg", base)
 	return tables, drawing, errors.Join(os.WriteFile(base+".md", []byte(tables), 0o644), os.WriteFile(base+".svg", []byte(drawing), 0o644))

@@ -32,11 +32,15 @@ type strain struct {
 	Stop, StopCPU float64 // from SIGTERM to the exit
 	PeakRSS       uint64
 	ProgressBytes float64 `json:",omitempty"` // of one commit, to all shards
+	Commits       int     `json:",omitempty"` // that sent progress; a busy machine makes fewer
 }
 
 func (s strain) String() string {
-	return fmt.Sprintf("| %s | %s | %s | %s | %.2f | %s |",
-		s.Title, cell(mebibytes(s.PeakRSS)), cell(s.CPU), cell(s.Stop), s.StopCPU, cell(s.ProgressBytes))
+	progress := "–"
+	if s.Commits > 0 {
+		progress = fmt.Sprintf("%s, in %d commits", rounded(s.ProgressBytes), s.Commits)
+	}
+	return fmt.Sprintf("| %s | %s | %s | %s | %.2f | %s |", s.Title, cell(mebibytes(s.PeakRSS)), cell(s.CPU), cell(s.Stop), s.StopCPU, progress)
 }
 
 // stressTable shows the last run of each case and size.
@@ -200,8 +204,7 @@ func (t *stressTrial) weighProgress(ctx context.Context) error {
 	if len(sizes) == 0 {
 		return errors.Join(err, damaged, errors.New("no commit sent progress"))
 	}
-	log.Printf("%d commits sent progress", len(sizes))
-	t.took.ProgressBytes = median(sizes)
+	t.took.ProgressBytes, t.took.Commits = median(sizes), len(sizes)
 	return errors.Join(err, damaged)
 }
 

@@ -26,7 +26,7 @@ const stressSource = "{fields: {ts: {type: time, layout: unix_ms}, k: int, v: in
 func stressCases(times int) []stressCase {
 	return []stressCase{
 		explodeCase(times), replaceCase(2048 * times), joinCase(times),
-		countCase("updates", 20_000*times, 1000, 24*60, true), rankCase(1_000_000 * times), medianCase(1_000_000 * times),
+		countCase("updates", 20_000*times, 200, 24*60, true), rankCase(1_000_000 * times), medianCase(1_000_000 * times),
 		countCase("sliding", 100_000*times, 20, 24*60, false), countCase("tumbling", 100_000*times, 20, 1, false),
 		alertCase(10_000 * times), unwatchedCase(10_000 * times), wideCase(500 * times),
 	}
