@@ -85,6 +85,8 @@ func (g *grouping) findWindow() {
 	}
 	if s.meet(g.keys(), isLast) {
 		g.window = plan.Moment
+	} else if o := s.overs[g.Aggregate]; o != nil {
+		refuse(o.At, "%s compares running totals, which change places", "group and partition by a window too, or use a report with order and limit", o.What)
 	} else if !isLast {
 		refuse(g.At, "%s has no window, and the query goes on from its rows", "group by a time_bucket or date_trunc of event time too (%s)", g.What, s.eventTimeAdvice())
 	}

@@ -66,14 +66,15 @@ type planner struct {
 	// the least number of a relation whose rows need it.
 	numbers map[bind.Relation]int
 	needed  map[int]int
-	last    *bind.Aggregate // if nothing but filters and columns follow it
+	last    *bind.Aggregate              // if nothing but filters and columns follow it
+	overs   map[bind.Relation]*bind.Over // by what they read, below its filters and columns
 	reports []*plan.Report
 	joins   int
 }
 
 // View adds a view to a job. After a fault the job is of no use.
 func View(b *build.Builder, request Request) (_ *Result, fault *bind.Fault) {
-	p := &planner{Request: request, builder: b, view: &plan.View{Name: request.Node}, inputs: map[string]Input{}, numbers: map[bind.Relation]int{}, needed: map[int]int{}}
+	p := &planner{Request: request, builder: b, view: &plan.View{Name: request.Node}, inputs: map[string]Input{}, overs: map[bind.Relation]*bind.Over{}, numbers: map[bind.Relation]int{}, needed: map[int]int{}}
 	request.Scope.Zone = b.Job.Zone
 	if p.Query, fault = bind.Bind(request.SQL, bind.Catalog{Scope: request.Scope, Find: p.find, Finite: request.Finite, Printed: request.Printed}); fault != nil {
 		return nil, fault

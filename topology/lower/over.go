@@ -23,6 +23,8 @@ type windowing struct {
 }
 
 func (p *planner) over(o *bind.Over) *stream {
+	below, _ := peel(o.Input)
+	p.overs[below] = o
 	s := p.relation(o.Input)
 	if !slices.ContainsFunc(o.Calls, func(d bind.Definition) bool { return p.Columns[d.Column].Type != vec.Null }) {
 		return s

@@ -68,7 +68,8 @@ func (c *checker) aggregateCall(n *syntax.Node, name string, fn aggregateFunctio
 
 // withinGroup makes percentile_cont(0.5) within group (order by x) a call whose first argument is x, and likewise for mode().
 func withinGroup(n *syntax.Node) *syntax.Node {
-	if len(n.Order) != 1 || !(strings.HasPrefix(n.Value, "percentile_") && len(n.Args) == 1 || n.Value == "mode" && len(n.Args) == 0) {
+	takesOrder := strings.HasPrefix(n.Value, "percentile_") && len(n.Args) == 1 || n.Value == "mode" && len(n.Args) == 0
+	if len(n.Order) != 1 || !takesOrder {
 		return n
 	}
 	whole := *n
