@@ -122,7 +122,7 @@ func planCase(c *sqltest.Case) (*plan.Job, error) {
 // runCase feeds a case's input in random batches, with commits and restarts between them.
 func runCase(t *testing.T, c *sqltest.Case, job *plan.Job) (answer sqltest.Answer) {
 	random := rand.New(rand.NewPCG(c.Seed, 3))
-	r := openRig(t, setup{shards: 1 + random.IntN(3), tiny: random.IntN(12) == 0, bounded: c.Finite}, job)
+	r := openRig(t, setup{shards: 1 + random.IntN(3), tiny: random.IntN(40) == 0, bounded: c.Finite}, job)
 	output, latest := job.Outputs[0], map[string]string{}
 	r.observe = func(results *record.Results) {
 		for _, reject := range results.Rejects {
@@ -148,16 +148,20 @@ func runCase(t *testing.T, c *sqltest.Case, job *plan.Job) (answer sqltest.Answe
 		arrived := rest[:1+random.IntN(min(longest, len(rest)))]
 		rest = rest[len(arrived):]
 		r.readRecords(arrived)
-		switch random.IntN(8) {
+		switch random.IntN(16) {
 		case 0:
 			r.restartAs(job)
-		case 1, 2:
+		case 1, 2, 3, 4:
 			r.commit(1 + random.IntN(500))
-		case 3, 4, 5:
+		case 5, 6, 7, 8, 9, 10:
 			r.settle(ample)
 		}
 	}
-	r.drain(1)
+	if c.Timed {
+		r.advanceTo(time.Date(2010, time.January, 1, 0, 0, 0, 0, time.UTC))
+	} else {
+		r.drain(1)
+	}
 	r.settle(ample)
 	answer.Columns, answer.Rows = output.Fields, slices.AppendSeq(answer.Rows, maps.Values(latest))
 	return answer
@@ -176,6 +180,16 @@ func (r *rig) readRecords(records []sqltest.Record) {
 			if r.reading = number; rows != nil {
 				r.read(int32(partition), rows...)
 			}
+		}
+	}
+}
+
+// advanceTo moves every partition on to a time, without a row.
+func (r *rig) advanceTo(t time.Time) {
+	for number, source := range r.job.Sources {
+		for partition := range int32(2) {
+			r.reading, r.newest[[2]uint64{source.ID(), uint64(partition)}] = number, t.UnixNano()
+			r.read(partition)
 		}
 	}
 }

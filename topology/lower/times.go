@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/lang/bind"
 	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/internal/lang/syntax"
@@ -28,7 +29,7 @@ func (s *stream) timeOf(n *syntax.Node) (t build.Time, known bool) {
 	first, last := n.Args[0], n.Args[len(n.Args)-1]
 	switch pair := len(n.Args) == 2; {
 	case pair && (n.Is("+") || n.Is("-") || n.Value == "date_add"):
-		if first.Kind == syntax.Interval && !n.Is("-") {
+		if bind.IsConstant(first) && !n.Is("-") {
 			first, last = last, first
 		}
 		least, most, ok := s.span(last)
@@ -81,11 +82,8 @@ func (s *stream) timeOfAny(args []*syntax.Node) (all build.Time, known bool) {
 // span returns the least and the most by which a constant interval moves a time.
 func (p *planner) span(n *syntax.Node) (least, most time.Duration, ok bool) {
 	const longestYears = 100
-	if n.Is("cast") && n.Target.Name == "interval" {
-		n = n.Args[0]
-	}
-	months, days, clock, err := expr.ParseInterval(n.Value)
-	if n.Kind != syntax.Interval && n.Kind != syntax.String || err != nil || max(months, -months)/12+max(days, -days)/365+int64(clock.Abs()/(365*day)) > longestYears {
+	months, days, clock, err := expr.ParseInterval(p.ConstantText(n))
+	if err != nil || max(months, -months)/12+max(days, -days)/365+int64(clock.Abs()/(365*day)) > longestYears {
 		return 0, 0, false
 	}
 	least = time.Duration(days+min(28*months, 31*months))*day + clock
@@ -110,14 +108,14 @@ func shifted(n *syntax.Node, by time.Duration) *syntax.Node {
 
 // bucketWindow returns the windows that a function cuts time into. Unless they are aligned, only their length is right.
 func (p *planner) bucketWindow(function string, size *syntax.Node) (w plan.Window, isAligned bool) {
-	text, zone := size.Value, time.UTC // which time_bucket counts in, as DuckDB's does
+	text, zone := p.ConstantText(size), time.UTC // which time_bucket counts in, as DuckDB's does
 	if function != "time_bucket" {
 		text, zone = "1 "+text, p.builder.Job.Zone
 	}
 	months, days, clock, err := expr.ParseInterval(text)
 	length, _, isShort := p.span(&syntax.Node{Kind: syntax.Interval, Value: text})
 	switch {
-	case err != nil || size.Kind != syntax.Interval && size.Kind != syntax.String || !isShort || length <= 0 || months != 0 && (days != 0 || clock != 0):
+	case err != nil || !isShort || length <= 0 || months != 0 && (days != 0 || clock != 0):
 		return w, false
 	case months != 0: // time_bucket counts them from the year 2000
 		return plan.Window{Unit: plan.Months, Length: months, Zone: zone}, 30*12%months == 0

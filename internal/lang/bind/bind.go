@@ -155,6 +155,20 @@ func (q *Query) Count(n *syntax.Node, what string) int64 {
 	return value.Ints[0]
 }
 
+// ConstantText returns a constant text, or a constant interval as text. It is empty for anything else.
+func (q *Query) ConstantText(n *syntax.Node) string {
+	if n.Kind == syntax.Interval || n.Kind == syntax.String {
+		return n.Value
+	}
+	if !IsConstant(n) || !slices.Contains([]vec.Type{vec.Interval, vec.String}, q.Check(n).Type()) {
+		return ""
+	}
+	if text := q.Check(q.Convert(n, vec.String)).Constant(); text != nil && !text.IsNull(0) {
+		return text.Strings[0]
+	}
+	return ""
+}
+
 // spend counts a term, for which some columns had to be looked through.
 func (b *binder) spend(at *syntax.Node, columns int) {
 	if b.terms += 1 + columns/columnsPerTerm; b.terms > maxTerms {

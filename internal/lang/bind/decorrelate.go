@@ -105,10 +105,15 @@ func (b *binder) refuseCorrelation(r Relation, outer Set) {
 func (b *binder) totalPerRow(r Relation, total *Aggregate, ties []*syntax.Node) Relation {
 	at, outer, read := place(total.At), ColumnsOf(r), Set{}.Add(ties...)
 	a := &Aggregate{At: total.At, What: "this subquery", PerRow: true}
+	result := Relation(a)
 	for _, column := range sortedColumns(outer) {
-		if value := Ref(at, column); read[column] {
+		switch value, t := Ref(at, column), b.Columns[column].Type; {
+		case t.IsList(): // which no aggregate takes
+			packed := b.define(b.Columns[column].Name, syntax.Template(at, "any_value(to_json(_0))", value))
+			a.Calls, result = append(a.Calls, packed), &Compute{From{result}, Definition{column, b.Convert(Ref(at, packed.Column), t)}}
+		case read[column]:
 			a.Groups = append(a.Groups, Definition{column, value})
-		} else {
+		default:
 			a.Calls = append(a.Calls, Definition{column, syntax.Template(at, "any_value(_0)", value)})
 		}
 	}
@@ -119,7 +124,7 @@ func (b *binder) totalPerRow(r Relation, total *Aggregate, ties []*syntax.Node) 
 		a.Calls = append(a.Calls, Definition{call.Column, onlyWhere(call.Expr, Ref(at, isPartner.Column))})
 	}
 	a.Input = b.join(&Join{At: a.At, What: a.What, Kind: Left, Sides: [2]Relation{r, &Compute{total.From, isPartner}}, On: ties})
-	return a
+	return result
 }
 
 // joinTotal returns the join with a lateral subquery that is a total, or nil if j is none.

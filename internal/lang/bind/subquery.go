@@ -65,6 +65,9 @@ func (b *binder) semiJoin(r *Relation, c *syntax.Node, s *scope) bool {
 
 // testingJoin joins a subquery on a condition, in which _0 is the subquery's operand and _1 its column.
 func (b *binder) testingJoin(r Relation, n *syntax.Node, s *scope, kind JoinKind, condition string) *Join {
+	if q := n.Query; n.Value == "exists" && q.Offset == nil && q.Limit != nil && q.Limit.Kind == syntax.Number && b.Count(q.Limit, "limit") > 0 {
+		q.Limit = nil // which changes nothing
+	}
 	inner := b.subquery(r, n, s)
 	j := &Join{At: n.Start, What: "this subquery", Kind: kind, Sides: [2]Relation{r, inner.Relation}}
 	var operands []*syntax.Node

@@ -22,6 +22,7 @@ type Case struct {
 	Seed uint64
 	*Input
 	Finite bool     // the query may need the input to end
+	Timed  bool     // the watermark alone makes all its rows certain
 	Views  []string // that the query reads, named v0, v1 and so on
 	SQL    string
 	DuckDB string // the same, with views and windows written out
@@ -29,7 +30,7 @@ type Case struct {
 
 // New returns the case of a seed.
 func New(seed uint64) *Case {
-	c := &Case{Seed: seed, Input: newInput(seed / queriesPerInput), Finite: seed%4 == 3}
+	c := &Case{Seed: seed, Input: newInput(seed / queriesPerInput), Finite: seed%4 == 3, Timed: seed%4 < 2}
 	c.SQL, c.Views = c.write(false)
 	c.DuckDB, _ = c.write(true)
 	return c
@@ -48,10 +49,14 @@ type writer struct {
 func (c *Case) write(forDuckDB bool) (sql string, views []string) {
 	w := &writer{Case: c, Rand: rand.New(rand.NewPCG(c.Seed, 1)), forDuckDB: forDuckDB}
 	w.shared, w.nested = w.window(), w.IntN(maxNested+1)
-	if c.Finite {
-		return w.query("finite"), nil
+	switch {
+	case c.Finite:
+		sql = w.query("finite")
+	case c.Timed:
+		sql = w.query("timed")
+	default:
+		sql = w.query(pick(w.Rand, "timed", "untimed", "last"))
 	}
-	sql = w.query("streaming")
 	return sql, w.views
 }
 
@@ -97,6 +102,9 @@ func (w *writer) expand(rule string) string {
 	case "span":
 		if w.Step >= time.Hour && w.IntN(3) == 0 {
 			return pick(w.Rand, "interval '1 day'", "interval '24 hours'", "interval 2 day", "interval '1 month'")
+		}
+		if w.IntN(8) == 0 {
+			return "(2 * " + interval(w.length()) + ")"
 		}
 		return interval(w.length())
 	case "bucket":
