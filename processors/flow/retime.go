@@ -54,6 +54,14 @@ func (r *retimer) timeOf(row int32) int64 {
 	return plan.LastMoment
 }
 
+// WatermarkAt implements Provenance. No row is late that may go back in time.
+func (r *retimer) WatermarkAt(row int32) int64 {
+	if r.retime.Backwards {
+		return math.MinInt64
+	}
+	return r.Provenance.WatermarkAt(row)
+}
+
 // AppendOrder keeps rows that now share a time in the order of their old times.
 func (r *retimer) AppendOrder(dst []byte, row int32) []byte {
 	return r.Provenance.AppendOrder(keyspace.AppendTime(dst, r.in.Times[row]), row)
