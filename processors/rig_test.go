@@ -1,6 +1,7 @@
 package processors_test
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -52,6 +53,7 @@ type rig struct {
 	store      *state.Store
 	cache      int64 // bytes, from the next restart on
 	batchBytes int   // likewise; 0 is no limit
+	room       int   // for each message that a shard consumes; 0 is ample
 	job        *plan.Job
 
 	tables    table.Tables
@@ -222,7 +224,7 @@ func (r *rig) pack(w *processors.Worker, news shuffle.News) {
 // commit has the shards consume the shuffle, and seals them once.
 func (r *rig) commit(budget int) {
 	r.Helper()
-	room := ample
+	room := cmp.Or(r.room, ample)
 	if r.tiny {
 		budget, room = 1, 1
 	}

@@ -1,6 +1,8 @@
 package aggregate
 
 import (
+	"cmp"
+	"slices"
 	"sync"
 
 	"github.com/weir/weir/internal/data/intern"
@@ -17,11 +19,16 @@ func (f *folder) Flush() shuffle.FlushedNode {
 	out := shuffle.FlushedNode{ByShard: make([][]byte, f.Shards), Last: shuffle.Never}
 	var p shuffle.Partial
 	counts := f.counter.Counts()
-	for i, records := range counts {
+	order := f.flushOrder(len(counts))
+	for i := range counts {
+		group := uint32(i)
+		if order != nil {
+			group = order[i]
+		}
+		records := counts[group]
 		if records == 0 {
 			continue
 		}
-		group := uint32(i)
 		var last int64
 		p.Key, last = f.appendKey(p.Key[:0], group)
 		p.Records, p.States, out.Last = records, p.States[:0], max(out.Last, last)
@@ -44,6 +51,24 @@ func (f *folder) Flush() shuffle.FlushedNode {
 		}
 	}
 	return out
+}
+
+// flushOrder is nil if any order will do. Where overlapping windows write updates, a group's panes go
+// together. They change nearly the same windows, and each commit writes every window that it has changed.
+func (f *folder) flushOrder(groups int) []uint32 {
+	if !f.report.Window.Hops() || !f.report.Updates || f.env.Bounded {
+		return nil
+	}
+	order := make([]uint32, groups)
+	for i := range order {
+		order[i] = uint32(i)
+	}
+	slices.SortFunc(order, func(a, b uint32) int {
+		_, fieldsOfA := f.inPanes.split(a)
+		_, fieldsOfB := f.inPanes.split(b)
+		return cmp.Or(cmp.Compare(fieldsOfA, fieldsOfB), cmp.Compare(a, b))
+	})
+	return order
 }
 
 // appendKey also returns how far the shards have to close for the group's rows to be written.

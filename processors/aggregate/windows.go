@@ -52,6 +52,9 @@ func (w *wholeWindows) Take(r *wire.Reader) operator.Status {
 	return operator.Done
 }
 
+// mergeCost is charged for the time of a merge, so that a commit ends even if it changes few keys.
+const mergeCost = 4
+
 // spread adds a pane's partial to each of its open windows. Taken counts those that have it.
 func (w *wholeWindows) spread(p shuffle.Partial, pane int64) operator.Status {
 	window, count := w.report.Window, int64(0)
@@ -62,6 +65,7 @@ func (w *wholeWindows) spread(p shuffle.Partial, pane int64) operator.Status {
 			continue
 		}
 		w.add(keyspace.AppendTime(header[:0], start), p.Key[w.header:], w.arrange(start))
+		w.Charge(mergeCost)
 		if w.Full() {
 			w.Taken = count
 			return operator.Again
