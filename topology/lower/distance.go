@@ -66,6 +66,8 @@ func (p *planner) distanceOf(n *syntax.Node) (d distance, ok bool) {
 		}
 	case isMinus && isCall(n.Args[0], 1, "epoch") && isCall(n.Args[1], 1, "epoch"):
 		d = distance{later: n.Args[0].Args[0], earlier: n.Args[1].Args[0], unit: time.Second}
+	case isMinus && isCall(n.Args[0], 1, "epoch_ms") && isCall(n.Args[1], 1, "epoch_ms"):
+		d = distance{later: n.Args[0].Args[0], earlier: n.Args[1].Args[0], unit: time.Millisecond}
 	case isMinus:
 		d = distance{later: n.Args[0], earlier: n.Args[1]}
 	default:

@@ -198,7 +198,7 @@ func (p *planner) relation(r bind.Relation) *stream {
 
 // refuse stops at something that could only be kept right by taking back rows.
 func refuse(at int, cause, remedy string, args ...any) {
-	bind.Fail(at, cause+", so rows that were written would have to change, which only a view's last group by can do yet; "+remedy, args...)
+	bind.Fail(at, cause+", so a written row could have to be taken back; "+remedy, args...)
 }
 
 func (p *planner) keyed(text, identity string, from ...*plan.Exchange) plan.Keyed {

@@ -12,7 +12,7 @@ func (b *binder) joinTables(t *syntax.Table, outer *scope) (Relation, []field) {
 	written := t.Join
 	j := &Join{At: t.Start, What: "this " + written.Kind + " join", Kind: JoinKind(written.Kind), AsOf: written.AsOf}
 	if written.Kind == "cross" {
-		j.Kind = Inner
+		j.Kind, j.What = Inner, "this join"
 	}
 	var left, right []field
 	j.Sides[0], left = b.table(written.Left, outer)

@@ -114,6 +114,11 @@ var Mirrored = map[string]string{"=": "=", "<": ">", "<=": ">=", ">": "<", ">=":
 
 // pushIntoJoin takes a condition on a join's rows, if it can.
 func (b *binder) pushIntoJoin(j *Join, c *syntax.Node) bool {
+	for side, narrower := range []map[JoinKind]JoinKind{{Right: Inner, Full: Left}, {Left: Inner, Full: Right}} {
+		if kind := narrower[j.Kind]; kind != "" && !j.AsOf && rejectsNulls(c, ColumnsOf(j.Sides[side])) {
+			j.Kind = kind
+		}
+	}
 	switch {
 	case j.Kind == Inner && !j.AsOf:
 		b.addCondition(j, c)
@@ -125,6 +130,20 @@ func (b *binder) pushIntoJoin(j *Join, c *syntax.Node) bool {
 		return false
 	}
 	return true
+}
+
+// rejectsNulls reports whether a condition cannot be true where all of some columns are null. An outer join's rows
+// that lack that side are then of no use.
+func rejectsNulls(c *syntax.Node, columns Set) bool {
+	var isNull func(*syntax.Node) bool
+	isNull = func(n *syntax.Node) bool {
+		passesNulls := n.Kind == syntax.Operator && slices.Contains([]string{"+", "-", "*", "/", "cast"}, n.Value)
+		return n.Kind == syntax.Bound && columns[n.Column] || passesNulls && slices.ContainsFunc(n.Args, isNull)
+	}
+	if c.Is("not") && c.Args[0].Is("is null") {
+		return isNull(c.Args[0].Args[0])
+	}
+	return c.Kind == syntax.Operator && (Mirrored[c.Value] != "" || c.Value == "<>" || c.Value == "between") && slices.ContainsFunc(c.Args, isNull)
 }
 
 // addCondition adds to a join's on, or filters the side that the condition reads if its rows count only in pairs.
