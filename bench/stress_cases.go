@@ -34,7 +34,10 @@ func stressCases(times int) []stressCase {
 
 func lines(n int, line func(i int) string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for i := 0; i < n && yield(line(i)); i++ {
+		for i := range n {
+			if !yield(line(i)) {
+				return
+			}
 		}
 	}
 }
