@@ -65,6 +65,15 @@ func TestDoubledColumnsAreComputedOnce(t *testing.T) {
 	}
 }
 
+func TestOrderingJoinsKeepsASubquerysBounds(t *testing.T) {
+	const sql = `select sum(z.n) over (order by x.ts)
+		from a x, (select p.ts, q.n from b q join b p on p.k = q.k and p.ts = q.ts) z, a y
+		where x.k = y.k and x.ts = y.ts and z.n = y.n and z.ts = y.ts`
+	if err := planQuery(sql, false); err != nil {
+		t.Error(err)
+	}
+}
+
 // FuzzQuery checks that any text gives a plan, or an error that points into it.
 func FuzzQuery(f *testing.F) {
 	for seed := range uint64(100) {

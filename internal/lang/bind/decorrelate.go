@@ -96,7 +96,7 @@ func (b *binder) correlation(r Relation, outer Set) *syntax.Node {
 
 func (b *binder) refuseCorrelation(r Relation, outer Set) {
 	if ref := b.correlation(r, outer); ref != nil {
-		Fail(ref.Start, "%s belongs to the query around this one, whose columns can be used only in the where of a subquery directly inside it; write a join instead", b.TextOf(ref))
+		Fail(ref.Start, "%q belongs to the query around this one, whose columns can be used only in the where of a subquery directly inside it; write a join instead", b.Columns[ref.Column].Name)
 	}
 }
 
@@ -121,6 +121,9 @@ func (b *binder) totalPerRow(r Relation, total *Aggregate, ties []*syntax.Node) 
 	a.Groups = append(a.Groups, Definition{number.Column, number})
 	isPartner := Definition{b.newColumn(at.Start, "is_partner", vec.Bool), syntax.Template(at, "true")}
 	for _, call := range total.Calls {
+		if outer.Gives(call.Expr) { // which SQL makes an aggregate of the outer query
+			Fail(call.Expr.Start, "this reads only columns of the query around the subquery; move it there")
+		}
 		a.Calls = append(a.Calls, Definition{call.Column, onlyWhere(call.Expr, Ref(at, isPartner.Column))})
 	}
 	a.Input = b.join(&Join{At: a.At, What: a.What, Kind: Left, Sides: [2]Relation{r, &Compute{total.From, isPartner}}, On: ties})

@@ -17,7 +17,11 @@ func (b *binder) joinTables(t *syntax.Table, outer *scope) (Relation, []field) {
 	var left, right []field
 	j.Sides[0], left = b.table(written.Left, outer)
 	j.Sides[1], right = b.table(written.Right, &scope{fields: left, outer: outer})
+	outside := ColumnsOf(j.Sides[0])
 	for _, f := range right {
+		if j.Kind != Inner && outside[f.column] {
+			Fail(written.Right.Start, "the column %q comes from the left side of this join; select it there", f.name)
+		}
 		if f.table != "" && f.table != "unnamed_subquery" && f.table != "unnest" && slices.ContainsFunc(left, func(l field) bool { return strings.EqualFold(l.table, f.table) }) {
 			Fail(written.Right.Start, "%q is in from twice; give one of them another name, as in %[1]s as other", f.table)
 		}

@@ -20,7 +20,7 @@ func (all *innerJoins) add(r Relation) {
 		return
 	}
 	all.add(j.Sides[0])
-	all.add(j.Sides[1])
+	all.tables = append(all.tables, j.Sides[1]) // whole, or its tables would lose the bounds in time between them
 	all.joins, all.conditions = append(all.joins, j), append(all.conditions, j.On...)
 }
 

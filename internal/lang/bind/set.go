@@ -78,11 +78,15 @@ func alignColumns(at *syntax.Node, sides [2]result, byName bool) (names []string
 // union unites two relations, of which rows has the values for each name.
 func (b *binder) union(at *syntax.Node, sides []Relation, names []string, rows [][]*syntax.Node) result {
 	u := &Union{Branches: sides, Sources: make([][]int, 2)}
-	r := result{Relation: u}
+	r, own := result{Relation: u}, []Set{ColumnsOf(sides[0]), ColumnsOf(sides[1])}
 	for i, name := range names {
 		t := b.unionType(at, name, rows[0][i], rows[1][i])
 		for side := range sides {
-			u.Sources[side] = append(u.Sources[side], b.compute(&u.Branches[side], name, b.Convert(rows[side][i], t)))
+			value := b.Convert(rows[side][i], t)
+			if !own[side].Covers(value) { // an outer column is found only in an expression
+				value = syntax.Template(value, "coalesce(_0, _0)", value)
+			}
+			u.Sources[side] = append(u.Sources[side], b.compute(&u.Branches[side], name, value))
 		}
 		u.Columns = append(u.Columns, b.newColumn(at.Start, name, t))
 		r.columns = append(r.columns, Output{name, u.Columns[i]})

@@ -89,6 +89,11 @@ func (b *binder) subquery(r Relation, n *syntax.Node, s *scope) result {
 	for _, f := range s.fields {
 		gone[f.column] = !has[f.column]
 	}
+	for _, c := range inner.columns {
+		if gone[c.Column] {
+			Fail(n.Start, "%q is not in group by, so the subquery cannot use it", b.Columns[c.Column].Name)
+		}
+	}
 	if ref := b.correlation(inner.Relation, gone); ref != nil {
 		Fail(ref.Start, "%s is not in group by, so the subquery cannot use it", b.TextOf(ref))
 	}
