@@ -74,6 +74,12 @@ func TestOrderingJoinsKeepsASubquerysBounds(t *testing.T) {
 	}
 }
 
+func TestTotalForRowsWhoseListIsUsedUp(t *testing.T) {
+	if err := planQuery("select (select count(*) from b y where y.n < x.n) from a x where len(tags) > 0", true); err != nil {
+		t.Error(err)
+	}
+}
+
 // FuzzQuery checks that any text gives a plan, or an error that points into it.
 func FuzzQuery(f *testing.F) {
 	for seed := range uint64(100) {

@@ -186,10 +186,10 @@ func (p *planner) relation(r bind.Relation) *stream {
 	}
 	s.reach(core)
 	for _, step := range steps {
-		if c, ok := step.(*bind.Compute); ok {
-			s.define(c.Definition)
-		} else {
+		if c, ok := step.(*bind.Compute); !ok {
 			s.filters = append(s.filters, step.Exprs()...)
+		} else if p.needed[c.Column] <= p.numbers[c] { // else it only makes again a column that was needed below
+			s.define(c.Definition)
 		}
 	}
 	s.reach(r)
