@@ -223,6 +223,7 @@ func (p *pipeline) work(w *worker, r *run, receive func() baton, pass func(baton
 		if r.release != nil {
 			r.release()
 		}
+		r.read, r.release = nil, nil // the run is kept until the seal, and its input must not be
 	}
 }
 
