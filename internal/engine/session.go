@@ -194,13 +194,13 @@ func (s *session) commitIfDue(alarm *time.Timer) error {
 	if !s.sources.any(func(p *partition) bool { return p.dirty }) && !slices.ContainsFunc(s.shards, func(s *shard) bool { return s != nil && s.used }) {
 		return nil
 	}
-	interval := s.options.CommitInterval
+	interval, open := s.options.CommitInterval, time.Since(s.lastSeal)
 	if s.sources.ended() {
 		interval = min(interval, drainInterval)
-	} else if s.sources.lag() > backlogRecords {
+	} else if open >= interval && s.sources.lag() > backlogRecords { // the lag is a sum over all partitions
 		interval = max(interval, backlogInterval)
 	}
-	if wait := interval - time.Since(s.lastSeal); wait > 0 {
+	if wait := interval - open; wait > 0 {
 		alarm.Reset(wait)
 		return nil
 	}
