@@ -56,10 +56,10 @@ func (h *harness) zombieCommits(m *member) bool {
 // buildUnfenced builds a weir that commits offsets without naming its member, so that Kafka checks nothing.
 func (s *site) buildUnfenced() string {
 	const (
-		fenced   = "req.MemberID, req.Generation = as.member, as.generation"
+		fenced   = "req.MemberID, req.Generation = as.MemberID, as.Generation"
 		unfenced = `req.MemberID, req.Generation, req.InstanceID = "", -1, nil`
 	)
-	original, err := filepath.Abs(filepath.Join(root, "kafka", "committer.go"))
+	original, err := filepath.Abs(filepath.Join(root, "kafka", "txn", "committer.go"))
 	s.must(err)
 	source, err := os.ReadFile(original)
 	s.must(err)
