@@ -72,10 +72,12 @@ func (w *Worker) Decode(feed plan.Feed, records *record.Batch, now time.Time) (n
 	decoded.ResolveRepeated(records, func(row int32) bool { return !in.isAhead(row, records.WrittenBy(row, now.UnixMilli())) })
 	in.keepTimely(decoded.Rows, now)
 	in.presence.note(in.source, in.Batch.Columns, decoded.Rows)
-	if len(in.rows) == 0 {
-		return in.newest, record.NoTime
+	for _, row := range slices.Backward(in.rows) {
+		if in.Times[row] != record.NoTime { // a delete has no time
+			return in.newest, in.Times[row]
+		}
 	}
-	return in.newest, in.Times[in.rows[len(in.rows)-1]]
+	return in.newest, record.NoTime
 }
 
 // Fold runs the decoded batch through the streams and into the operators' senders. before is the greatest

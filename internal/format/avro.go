@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/format/avro"
+	"github.com/weir/weir/internal/format/connect"
 	"github.com/weir/weir/internal/format/jsontext"
 )
 
@@ -52,6 +53,7 @@ type avroStep struct {
 	unit     int64
 	counts   countRange
 	t        *avro.Type
+	logical  *connect.Type // if the columns need it
 	node     *node
 	absent   []*column // to be null
 	branches [][]avroStep
@@ -59,7 +61,7 @@ type avroStep struct {
 
 func newAvroParser(s *avro.Schema, tree *jsonParser) *avroParser {
 	p := &avroParser{tree: tree, done: map[avroPlace][]avroStep{}}
-	if kind := s.Root.Kind; kind != avro.Record && kind != avro.Union && kind != avro.Map && kind != avro.Array {
+	if kind := s.Root.Kind; len(tree.root.columns) == 0 && kind != avro.Record && kind != avro.Union && kind != avro.Map && kind != avro.Array {
 		p.fault = fmt.Errorf("the record's schema %s has no fields", quote(s.Text))
 	}
 	p.steps, p.done = p.compile(s.Root, &tree.root), nil
@@ -94,7 +96,11 @@ func (p *avroParser) compileAnew(t *avro.Type, n *node) []avroStep {
 	if t.Kind == avro.Record && (len(n.children) > 0 || len(readers) == 0) {
 		readers = append(readers, p.compileRecord(t, n))
 	} else if len(n.children) > 0 || len(readers) == 0 {
-		readers = append(readers, []avroStep{{action: avroInside, t: t, node: n}})
+		step := avroStep{action: avroInside, t: t, node: n}
+		if logical := connectTypeOf(t); n.needsSchema(logical) {
+			step.logical = logical
+		}
+		readers = append(readers, []avroStep{step})
 	}
 	return eachOf(readers)
 }
@@ -155,7 +161,13 @@ func avroField(t *avro.Type, name string) int {
 
 func avroStore(t *avro.Type, c *column) avroStep {
 	step := avroStep{action: avroConvert, t: t, column: c, unit: c.unit, counts: c.counts}
+	if logical := connectTypeOf(t); c.needsSchema(logical) {
+		step.logical = logical
+	}
 	switch {
+	case step.logical != nil && t.Kind == avro.Long && c.countsInstants(step.logical):
+		step.action, step.unit, step.counts = avroCount, int64(step.logical.Unit), countsFrom(0, int64(step.logical.Unit))
+	case step.logical != nil:
 	case t.Kind == avro.String && c.Type == vec.String:
 		step.action = avroText
 	case t.Kind == avro.Enum && c.Type == vec.String && len(c.nulls) == 0:

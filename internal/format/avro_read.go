@@ -128,8 +128,14 @@ func (p *avroParser) runStep(s *avroStep, data string, at int, row int32) (end i
 		return end, nil
 	}
 	value := p.tree.arena.Keep(p.scratch)
-	if s.action == avroInside {
+	switch {
+	case s.action == avroInside && s.logical != nil:
+		p.scratch = s.logical.AppendPlain(p.scratch[:0], value)
+		return end, p.tree.storeInside(s.node, p.tree.arena.Keep(p.scratch), row)
+	case s.action == avroInside:
 		return end, p.tree.storeInside(s.node, value, row)
+	case s.logical != nil:
+		return end, s.column.setLogical(row, value, s.logical)
 	}
 	return end, s.column.setJSON(row, value)
 }

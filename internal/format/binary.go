@@ -132,6 +132,7 @@ func compileProto(s *registry.Schema) (*proto.File, error) {
 type schemaCache struct {
 	registry *registry.Client
 	kind     Kind
+	ofKeys   bool
 	compile  func(*registry.Schema) (parser, error) // nil if a record explains itself
 
 	topic string    // of the batch at hand
@@ -164,7 +165,11 @@ func (c *schemaCache) find(id uint32) (parser, error) {
 		if err := c.unknown[id]; err != nil {
 			return nil, err
 		}
-		schema, err := c.registry.Schema(c.topic, id, c.read)
+		lookUp := c.registry.Schema
+		if c.ofKeys {
+			lookUp = c.registry.KeySchema
+		}
+		schema, err := lookUp(c.topic, id, c.read)
 		if err != nil {
 			c.unknown[id] = err
 			return nil, err

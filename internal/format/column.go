@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir/weir/internal/data/calendar"
 	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/format/connect"
 )
 
 // A column converts one field's texts, and stores them in its vector.
@@ -21,11 +22,13 @@ type column struct {
 	charset     charset
 	arena       *vec.Arena
 	vector      *vec.Vector
-	repeated    *[]repeatedTime // of the batch
+	repeated    *[]repeatedTime // of the batch; nil to take the later instant
 	item        *column         // of a list
 	scratch     []byte
 	notation    *notation // of a number
 	hasNotation bool      // its format could have one
+	isCaptured  bool      // by Debezium
+	isUnchanged bool      // the record at hand has Debezium's placeholder for it
 
 	// Bit n is set if one of the nulls has n bytes, modulo 64.
 	nullLengths uint64
@@ -67,6 +70,9 @@ func (s *Spec) newColumn(index int, arena *vec.Arena) *column {
 	}
 	for _, text := range c.nulls {
 		c.nullLengths |= 1 << (len(text) & 63)
+	}
+	if s.Changes == Debezium && c.inValue() {
+		c.capture()
 	}
 	c.unit = powerOfTen(c.time.scale)
 	if c.Type.IsDecimal() {
@@ -159,7 +165,12 @@ func (c *column) set(row int32, text string) (err error) {
 		if plain := respell(written); plain != written {
 			return c.set(row, plain)
 		}
-		if amount := c.explainAmount(written); amount != nil {
+		if plain, ok := connect.AppendVariableDecimal(nil, written); ok {
+			return c.set(row, string(plain))
+		}
+		if c.mayBeDecimalBytes(written) {
+			err = errDecimalBytes
+		} else if amount := c.explainAmount(written); amount != nil {
 			return amount
 		}
 	}

@@ -2,6 +2,7 @@ package format
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -23,13 +24,16 @@ type parser interface {
 // A Decoder turns batches of records into columns. Each worker has its own.
 type Decoder struct {
 	parser     parser
-	binary     *binaryParser // instead of parser
-	registered schemaCache
-	cutter     record.Cutter // nil if a message is always one row
-	batch      *record.Batch // at hand
+	binary     *binaryParser  // the parser, if it is one
+	changes    *changeDecoder // nil for a source that appends
+	registered *schemaCache   // of the parser
+	caches     []*schemaCache // that one, and those for keys and second passes
+	cutter     record.Cutter  // nil if a message is always one row
+	batch      *record.Batch  // at hand
 	columns    []*column
 	metadata   []*column
-	eventTime  *column // nil for the record's timestamp
+	helpers    []*column // that are no declared field
+	eventTime  *column   // nil for the record's timestamp
 	untimed    bool
 	padding    string // what a blank record may be made of
 	transcoder transcoder
@@ -46,12 +50,17 @@ type Decoded struct {
 	Failures vec.Failures  // settled
 	Skipped  int           // blank lines and tombstones
 
+	// These are nil for a source that appends.
+	Ops       []Op   // by row
+	Unchanged []Cell // ascending: where Debezium left out a large value that has not changed. The column is null there.
+
 	repeated []repeatedTime // by row
 }
 
 // Decoder returns a new Decoder.
 func (s *Spec) Decoder() *Decoder {
-	d := &Decoder{untimed: s.Untimed, transcoder: s.charset.decoder(), padding: s.dialect.padding(), registered: schemaCache{registry: new(registry.Client), kind: s.Kind}}
+	d := &Decoder{untimed: s.Untimed, transcoder: s.charset.decoder(), padding: s.dialect.padding()}
+	d.registered = d.newSchemaCache(s.Kind)
 	var inValue []*column
 	for i := range s.fields {
 		if !s.fields[i].needed {
@@ -69,14 +78,22 @@ func (s *Spec) Decoder() *Decoder {
 			d.metadata = append(d.metadata, c)
 		}
 	}
-	d.cutter = s.newCutter(&d.registered)
+	if s.Changes != "" {
+		d.changes = s.newChangeDecoder(d)
+	}
+	if s.Changes == Debezium {
+		d.changes.envelope = s.newEnvelope(d, inValue)
+		inValue = append(inValue, d.changes.envelope.op)
+	}
+	d.cutter = s.newCutter(d.registered)
 	switch s.Kind {
 	case JSON, Parquet:
-		if d.parser = newJSONParser(s, inValue, &d.arena); s.startsWithIndexes(1) {
+		if d.parser = s.newTreeParser(d, d.registered, inValue, ownPath); s.startsWithIndexes(1) {
 			d.parser = oneRowParser{d.parser, func(text string) bool { return s.opensList(trimSpace(text)) }}
 		}
 	case Avro, Protobuf:
-		d.binary = s.newBinaryParser(s, newJSONParser(s, inValue, &d.arena), &d.arena, &d.registered)
+		d.parser = s.newTreeParser(d, d.registered, inValue, ownPath)
+		d.binary = d.parser.(*binaryParser)
 	case Logfmt:
 		d.parser = newLogfmtParser(inValue, &d.arena)
 	case CSV, TSV:
@@ -91,9 +108,33 @@ func (s *Spec) Decoder() *Decoder {
 	return d
 }
 
+// newTreeParser returns a parser of values for a format whose fields are found by paths.
+func (s *Spec) newTreeParser(d *Decoder, registered *schemaCache, columns []*column, pathOf func(*column) []string) parser {
+	tree := newJSONParser(&d.arena, columns, pathOf)
+	tree.takesArrays, tree.spellsWrapping = s.startsWithIndexes(1), s.spellsWrapping()
+	if s.isBinary() {
+		return s.newBinaryParser(s, tree, &d.arena, registered)
+	}
+	return tree
+}
+
+// newHelper returns a column of text for the decoder's own use.
+func (d *Decoder) newHelper(name string, path ...string) *column {
+	c := &column{field: &field{Field: Field{Name: name, Type: vec.String}, path: path}, arena: &d.arena, vector: new(vec.Vector), unit: 1}
+	d.helpers = append(d.helpers, c)
+	return c
+}
+
+func (d *Decoder) newSchemaCache(kind Kind) *schemaCache {
+	d.caches = append(d.caches, &schemaCache{registry: new(registry.Client), kind: kind})
+	return d.caches[len(d.caches)-1]
+}
+
 // With gives the decoder a Schema Registry, unless the client is nil. It returns the decoder.
 func (d *Decoder) With(client *registry.Client) *Decoder {
-	d.registered.registry = cmp.Or(client, d.registered.registry)
+	for _, c := range d.caches {
+		c.registry = cmp.Or(client, c.registry)
+	}
 	return d
 }
 
@@ -103,54 +144,86 @@ func (d *Decoder) With(client *registry.Client) *Decoder {
 func (d *Decoder) Decode(in *record.Batch, columns []*vec.Vector) *Decoded {
 	d.reset(len(in.Values), columns)
 	out := &d.decoded
-	d.registered.startBatch(in)
-	if d.batch = in; d.binary != nil {
+	for _, c := range d.caches {
+		c.startBatch(in)
+	}
+	d.batch = in
+	switch {
+	case d.changes != nil:
+		if !d.decodeChanges(in) {
+			return d.Decode(in, columns)
+		}
+		return out
+	case d.binary != nil:
 		d.decodeBinary(in)
 		return out
 	}
 	for i, value := range in.Values {
 		row := int32(i)
-		if len(value) > MaxRecordBytes {
-			out.Failures.Add(row, ErrTooLarge)
-			continue
+		text, err := vec.AsString(value), error(nil)
+		if text == "" || text[0] <= ' ' || text[0] >= utf8.RuneSelf || text[0] == d.padding[0] || text[len(text)-1] < ' ' ||
+			len(text) > MaxRecordBytes || d.transcoder.transformer != nil {
+			text, err = d.textOf(value)
 		}
-		text := vec.AsString(value)
-		if d.transcoder.transformer != nil {
-			text = d.arena.Keep(vec.AsBytes(d.transcoder.convert(value)))
+		if err == nil {
+			err = d.parser.parse(text, row)
 		}
-		if text == "" || text[0] <= ' ' || text[0] >= utf8.RuneSelf || text[0] == d.padding[0] || text[len(text)-1] < ' ' {
-			if text != "" && text[0] == 0 && d.registered.kind == JSON {
-				var err error
-				if text, err = d.registered.cutHeader(text); err != nil {
-					out.Failures.Add(row, err)
-					continue
-				}
-			}
-			if d.registered.kind == Text {
-				text = trimLine(text)
-			} else {
-				text = trimMessage(text)
-			}
-			if isBlank(text, d.padding) {
-				out.Skipped++
-				continue
-			}
-		}
-		err := d.parser.parse(text, row)
 		if err == nil && (len(d.metadata) > 0 || d.eventTime == nil || d.eventTime.vector.HasNulls()) {
 			err = d.finish(in, row)
 		}
-		if err != nil {
-			if d.cutter != nil && !in.IsSplit() && d.cutter.Start(value) {
-				in.Split(d.cutter)
-				return d.Decode(in, columns)
-			}
+		switch {
+		case err == nil:
+			out.Rows = append(out.Rows, row)
+		case errors.Is(err, errSkip), errors.Is(err, errNullPayload):
+			out.Skipped++
+		case d.splits(in, value):
+			return d.Decode(in, columns)
+		default:
 			out.Failures.Add(row, err)
-			continue
 		}
-		out.Rows = append(out.Rows, row)
 	}
 	return out
+}
+
+// textOf returns a value as its parser takes it, or errSkip for a blank one.
+func (d *Decoder) textOf(value []byte) (text string, err error) {
+	text = vec.AsString(value)
+	switch {
+	case len(value) > MaxRecordBytes:
+		return "", ErrTooLarge
+	case d.binary != nil && len(value) == 0 && (value == nil || !d.binary.takesEmpty):
+		return "", errSkip
+	case d.binary != nil:
+		return text, nil
+	case d.transcoder.transformer != nil:
+		text = d.arena.Keep(vec.AsBytes(d.transcoder.convert(value)))
+	}
+	if text != "" && text[0] > ' ' && text[0] < utf8.RuneSelf && text[0] != d.padding[0] && text[len(text)-1] >= ' ' {
+		return text, nil
+	}
+	if text != "" && text[0] == 0 && d.registered.kind == JSON {
+		if text, err = d.registered.cutHeader(text); err != nil {
+			return "", err
+		}
+	}
+	if d.registered.kind == Text {
+		text = trimLine(text)
+	} else {
+		text = trimMessage(text)
+	}
+	if isBlank(text, d.padding) {
+		return "", errSkip
+	}
+	return text, nil
+}
+
+// splits is asked about a value that has failed. If that holds several rows, it splits the batch, to be decoded again.
+func (d *Decoder) splits(in *record.Batch, value []byte) bool {
+	if d.cutter == nil || in.IsSplit() || !d.cutter.Start(value) {
+		return false
+	}
+	in.Split(d.cutter)
+	return true
 }
 
 func (d *Decoder) reset(rows int, columns []*vec.Vector) {
@@ -162,21 +235,23 @@ func (d *Decoder) reset(rows int, columns []*vec.Vector) {
 		}
 		c.vector.Reset(c.Type, rows)
 	}
+	for _, c := range d.helpers {
+		c.vector.Reset(c.Type, rows)
+	}
 	times := &d.ownTimes
 	if d.eventTime != nil {
 		times = d.eventTime.vector
 	} else {
 		times.Reset(vec.Time, rows)
 	}
-	d.decoded = Decoded{Rows: d.decoded.Rows[:0], Times: times.Ints, Failures: d.decoded.Failures[:0], repeated: d.decoded.repeated[:0]}
+	out := &d.decoded
+	*out = Decoded{Rows: out.Rows[:0], Times: times.Ints, Failures: out.Failures[:0], Ops: out.Ops[:0], Unchanged: out.Unchanged[:0], repeated: out.repeated[:0]}
 }
 
 // finish adds what comes from outside the record's value, and makes sure of its event time.
 func (d *Decoder) finish(in *record.Batch, row int32) (err error) {
-	for _, c := range d.metadata {
-		if err := c.setMetadata(in, row); err != nil {
-			return err
-		}
+	if err := d.setMetadata(d.metadata, in, row); err != nil {
+		return err
 	}
 	if d.untimed {
 		return nil

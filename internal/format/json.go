@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/format/connect"
 )
 
 func (s *Spec) compileJSON(p *problems) {
@@ -34,6 +35,9 @@ func (s *Spec) compileJSON(p *problems) {
 				p.add("from", i, "write a path with an index as a list, such as from: [items, 0, price]")
 			}
 		}
+		if s.Changes == Debezium {
+			f.path = slices.Insert(f.path, 0, afterKey)
+		}
 		if len(f.path) > maxDepth {
 			p.add("from", i, "a path has at most %d steps", maxDepth)
 		}
@@ -45,8 +49,9 @@ type node struct {
 	key      string
 	index    int // the key as an array's index, or -1
 	children []*node
-	columns  []*column // that read this very value
-	value    string    // in the record at hand; empty if it has none
+	columns  []*column     // that read this very value
+	value    string        // in the record at hand; empty if it has none
+	logical  *connect.Type // if a column needs the value's schema
 }
 
 func asIndex(key string) int {
@@ -89,10 +94,15 @@ type jsonParser struct {
 	takesArrays bool
 	arena       *vec.Arena
 	columns     []*column
-	nodes       []*node // of each column
+	nodes       []*node    // of each column
+	paths       [][]string // of each column
 	scratch     []byte
 	shapes      shapes
 	padded      *padded
+
+	unwraps        bool // Kafka Connect's records
+	spellsWrapping bool
+	unwrapper      *unwrapper // nil until a record may be one
 
 	// What the last full reading saw.
 	leaves    []leaf
@@ -106,21 +116,28 @@ type leaf struct {
 	node       *node // nil if no field wants it
 }
 
-func newJSONParser(s *Spec, columns []*column, arena *vec.Arena) *jsonParser {
-	p := &jsonParser{columns: columns, arena: arena, padded: new(padded)}
-	p.takesArrays = s.startsWithIndexes(1)
+func newJSONParser(arena *vec.Arena, columns []*column, pathOf func(*column) []string) *jsonParser {
+	p := &jsonParser{arena: arena, padded: new(padded), unwraps: true}
 	for _, c := range columns {
-		n := &p.root
-		for _, key := range c.path {
-			if n.member(key) == nil {
-				n.children = append(n.children, &node{key: key, index: asIndex(key)})
-			}
-			n = n.member(key)
-		}
-		n.columns = append(n.columns, c)
-		p.nodes = append(p.nodes, n)
+		p.add(c, pathOf(c))
 	}
 	return p
+}
+
+func ownPath(c *column) []string { return c.path }
+
+// add has a column read from a path, and returns the node there.
+func (p *jsonParser) add(c *column, path []string) *node {
+	n := &p.root
+	for _, key := range path {
+		if n.member(key) == nil {
+			n.children = append(n.children, &node{key: key, index: asIndex(key)})
+		}
+		n = n.member(key)
+	}
+	n.columns = append(n.columns, c)
+	p.columns, p.nodes, p.paths = append(p.columns, c), append(p.nodes, n), append(p.paths, path)
+	return n
 }
 
 // startsWithIndexes reports whether a field's path starts with so many of them.
@@ -131,12 +148,20 @@ func (s *Spec) startsWithIndexes(count int) bool {
 }
 
 func (p *jsonParser) parse(text string, row int32) error {
+	if p.unwrapper != nil {
+		if isWrapped, err := p.unwrapper.parse(text, row); isWrapped {
+			return err
+		}
+	}
 	if p.parseByShape(text, row) {
 		return nil
 	}
-	for _, c := range p.columns {
-		if c.vector.HasNulls() {
-			c.vector.Nulls[row] = false // a shape may have got that far
+	clearNulls(p.columns, row) // a shape may have got that far
+	// No shape fits a wrapped record unless one with the same two keys has come this way.
+	if p.unwraps && p.unwrapper == nil {
+		if _, _, _, ok := cutWrapping(text); ok {
+			p.unwrapper = &unwrapper{outer: p}
+			return p.parse(text, row)
 		}
 	}
 	if err := p.parseInFull(text, row); err != nil {
@@ -151,15 +176,23 @@ func (p *jsonParser) parseInFull(text string, row int32) error {
 	p.leaves, p.learnable = p.leaves[:0], p.shapes.steps < maxSteps
 	start := skipSpace(text, 0)
 	switch c := peek(text, start); {
-	case c == '{':
+	case c == '{', len(p.root.columns) > 0:
 	case text == unclosedList:
 		return errors.New("malformed JSON: the array breaks off before its ]")
 	case c != '[' || !p.takesArrays:
 		return fmt.Errorf("%s is not a JSON object; set the source's format if it is not json", quote(text))
 	}
-	end, f := p.walkContainer(&p.root, text, start, 0)
+	var end int
+	var f fault
+	if c := peek(text, start); c == '{' || c == '[' {
+		end, f = p.walkContainer(&p.root, text, start, 0)
+		p.learnable = p.learnable && len(p.root.columns) == 0
+	} else {
+		end, f = skipValue(text, start, 0)
+		p.learnable = false
+	}
 	if f == noFault {
-		end = skipSpace(text, end)
+		p.root.value, end = text[start:end], skipSpace(text, end)
 	}
 	switch {
 	case f == tooDeep:
@@ -170,7 +203,7 @@ func (p *jsonParser) parseInFull(text string, row int32) error {
 		return fmt.Errorf("malformed JSON: it breaks off after %d bytes; each line or record must hold a whole object", len(text))
 	}
 	for i, c := range p.columns {
-		if err := c.setJSON(row, p.nodes[i].value); err != nil {
+		if err := p.nodes[i].store(c, row, p.nodes[i].value); err != nil {
 			return err
 		}
 	}

@@ -62,7 +62,7 @@ func (p *jsonParser) parseByShape(text string, row int32) bool {
 		}
 		if s.node != nil {
 			for _, c := range s.node.columns {
-				if c.setJSON(row, text[start:end]) != nil {
+				if s.node.store(c, row, text[start:end]) != nil {
 					return false
 				}
 			}
@@ -188,7 +188,9 @@ func (p *jsonParser) newStep(text, literal string, k int) *step {
 	}
 	l := p.leaves[k]
 	s.node, s.depth, s.follower, s.shortcut = l.node, l.depth, text[l.end], passOver
-	if l.node != nil {
+	if l.node != nil && l.node.logical != nil {
+		s.shortcut = noShortcut
+	} else if l.node != nil {
 		s.shortcut, s.column = shortcutFor(l.node.columns)
 	}
 	return s

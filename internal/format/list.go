@@ -14,7 +14,9 @@ func (c *column) setList(row int32, text string) error {
 		return c.notList(text)
 	}
 	start := c.beginList()
-	defer c.claimRepeated(len(*c.repeated), row)
+	if c.repeated != nil {
+		defer c.claimRepeated(len(*c.repeated), row)
+	}
 	i, more, f := enterContainer(text, 0, 0)
 	for more {
 		var end int
@@ -58,6 +60,9 @@ func (c *column) endList(row, start int32) {
 func (c *column) setJSON(row int32, value string) error {
 	if value == "" || value[0] == 'n' || value[0] != '"' && jsontext.NonFiniteSize(value) > 0 {
 		c.vector.SetNull(row)
+		return nil
+	}
+	if c.isCaptured && c.setMarker(row, value) {
 		return nil
 	}
 	if c.Type == vec.JSON {

@@ -58,13 +58,23 @@ func (f *field) compileMetadata() error {
 	return nil
 }
 
+// setMetadata fills those of the columns that are not in the value.
+func (d *Decoder) setMetadata(columns []*column, in *record.Batch, row int32) error {
+	for _, c := range columns {
+		if c.inValue() {
+			continue
+		}
+		if err := c.setMetadata(in, row); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (c *column) setMetadata(in *record.Batch, row int32) error {
 	switch c.metadata {
 	case recordKey:
-		if len(in.Keys) == 0 {
-			return c.setBytes(row, nil)
-		}
-		return c.setBytes(row, in.Keys[row])
+		return c.setBytes(row, keyOf(in, row))
 	case recordHeader:
 		var last []byte
 		if len(in.Headers) > 0 {

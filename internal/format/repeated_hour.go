@@ -44,11 +44,16 @@ func (d *Decoded) ResolveRepeated(in *record.Batch, counts func(row int32) bool)
 			}
 		}
 		for _, r := range rest[:own] {
+			if r.isEventTime {
+				d.Times[row] = r.vector.Ints[r.at]
+			}
+		}
+		for _, r := range rest[:own] {
 			if !r.isEventTime {
 				r.choose(d.Times[row])
 			}
 		}
-		if counts(row) {
+		if d.Times[row] != record.NoTime && counts(row) {
 			previous = d.Times[row]
 		}
 	}

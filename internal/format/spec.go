@@ -71,6 +71,9 @@ type Config struct {
 	Schema  string // the path of its file
 	Message string
 	Framing string
+
+	Changes Changes
+	Key     []int // of a source that changes, as indexes in Fields
 }
 
 // A Problem is a fault in a Config.
@@ -155,9 +158,13 @@ func compile(c Config, compileKind func(*Spec, *problems)) (*Spec, []Problem) {
 	if c.Kind == Text && len(c.Fields) == 0 {
 		c.Fields = []Field{{Name: lineField, Type: vec.String, Used: true}}
 	}
+	for i := range c.Fields {
+		c.Fields[i].Used = c.Fields[i].Used || c.Changes != ""
+	}
 	s := &Spec{Config: c}
 	var p problems
 	s.compileFields(&p)
+	s.compileChanges(&p)
 	s.compileEncoding(&p)
 	compileKind(s, &p)
 	s.compileNotation(&p)
@@ -209,7 +216,10 @@ func (s *Spec) refuseForeignKeys(p *problems) {
 func (s *Spec) Dialect() []string {
 	dialect := append([]string{string(s.Kind), s.Separator, s.Pattern, s.Encoding}, s.Nulls...)
 	if more := []string{s.DecimalMark, s.Thousands, s.schema.text, s.Message, s.Framing}; strings.Join(more, "") != "" {
-		return append(dialect, more...)
+		dialect = append(dialect, more...)
+	}
+	if s.Changes != "" {
+		dialect = append(dialect, "changes: "+string(s.Changes))
 	}
 	return dialect
 }

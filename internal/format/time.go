@@ -86,7 +86,7 @@ func (c *column) setTime(row int32, text string) error {
 	if c.vector.Ints[row] = t.Later; c.time.isCount {
 		return c.checkUnit(t.Later)
 	}
-	if t.Earlier != t.Later {
+	if t.Earlier != t.Later && c.repeated != nil {
 		*c.repeated = append(*c.repeated, repeatedTime{t, c.vector, row, row, c.isEventTime})
 	}
 	return nil

@@ -47,6 +47,9 @@ type Type struct {
 	Symbols  []string
 	Size     int
 
+	// Kafka Connect's name for a logical type that Avro has no word for, and its scale.
+	ConnectName, ConnectScale string
+
 	Clock     jsontext.Clock // of a Long that counts time
 	Unit      time.Duration
 	isDecimal bool
@@ -172,6 +175,10 @@ func (named namedTypes) convert(n *avro.SchemaNode, namespace string) (_ *Type, 
 	t.isJSON = kind == String && n.LogicalType == "json" // as Weir writes it; Avro has no such type
 	if n.OkLogicalType() {
 		t.setLogical(n)
+	} else {
+		parameters, _ := n.Props["connect.parameters"].(map[string]any)
+		t.ConnectName, _ = n.Props["connect.name"].(string)
+		t.ConnectScale, _ = parameters["scale"].(string)
 	}
 	if kind == Record || kind == Enum || kind == Fixed {
 		name := fullName(n.Namespace, n.Name)

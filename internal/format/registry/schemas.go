@@ -52,9 +52,18 @@ const maxAbsent = 10_000
 // A replica of the registry may not have a new schema yet. So one that is absent is waited for, once, until the
 // replicas have had their time since its record was read. A Refusal is not final, since the ID may yet be given out.
 func (c *Client) Schema(topic string, id uint32, read time.Time) (*Schema, error) {
+	return c.schema(topic, "-value", id, read)
+}
+
+// KeySchema is Schema for a topic's keys.
+func (c *Client) KeySchema(topic string, id uint32, read time.Time) (*Schema, error) {
+	return c.schema(topic, "-key", id, read)
+}
+
+func (c *Client) schema(topic, suffix string, id uint32, read time.Time) (*Schema, error) {
 	key := schemaKey{id: id}
 	if topic != "" {
-		key.subject = topic + "-value"
+		key.subject = topic + suffix
 	}
 	if known, ok := c.schemas.Load(key); ok {
 		return known.(*Schema), nil
