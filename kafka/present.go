@@ -5,13 +5,28 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/weir/weir/kafka/internal/conn"
 )
 
-// TopicNames lists the topics that Weir may see, but for Kafka's own.
-func (c *Cluster) TopicNames(ctx context.Context) ([]string, error) {
-	topics, err := c.admin.ListTopics(ctx)
-	return topics.Names(), conn.Wrap("listing the topics", err)
+// ListTopics asks a broker, past the client's cache, for the topics that Weir may see, but for Kafka's own.
+// It also counts their partitions.
+func (c *Cluster) ListTopics(ctx context.Context) (names []string, partitions int, err error) {
+	err = c.Conn.Retry(ctx, "listing the topics", func() error {
+		resp, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, c.Conn.Client)
+		if err != nil {
+			return err
+		}
+		for _, t := range resp.Topics {
+			if t.Topic != nil && !t.IsInternal && t.ErrorCode != kerr.UnknownTopicOrPartition.Code {
+				names, partitions = append(names, *t.Topic), partitions+len(t.Partitions)
+			}
+		}
+		return nil
+	})
+	return names, partitions, err
 }
 
 // Present returns what a topic holds now, for a reader that must not wait for long.

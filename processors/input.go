@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/engine/shuffle"
@@ -26,6 +28,8 @@ type input struct {
 	presence *presence
 	spec     *format.Spec
 	decoder  plan.Decoder
+
+	hasManyTopics bool
 
 	origin         string
 	records        *record.Batch
@@ -50,7 +54,7 @@ type Cursor struct {
 }
 
 func newInput(f *flow.Flow, source *plan.Source, seen *presence) *input {
-	in := &input{Flow: f, source: source, presence: seen, rejected: map[Rejection]bool{}}
+	in := &input{Flow: f, source: source, presence: seen, hasManyTopics: source.HasManyTopics(), rejected: map[Rejection]bool{}}
 	f.From = in
 	if source.NewDecoder != nil {
 		in.decoder = source.NewDecoder()
@@ -65,7 +69,7 @@ func (w *Worker) Decode(feed plan.Feed, records *record.Batch, now time.Time) (n
 	if in.spec != feed.Format && in.source.NewDecoder == nil {
 		in.spec, in.decoder = feed.Format, feed.Decoder()
 	}
-	w.current, in.origin, in.records = in, feed.Origin, records
+	w.current, in.origin, in.records, records.TopicName = in, feed.Origin, records, feed.Topic
 	decoded := in.decoder.Decode(records, in.Batch.Columns)
 	in.Batch.Rows, in.Times, in.newestBefore = len(records.Values), decoded.Times, in.newestBefore[:0]
 	in.failures, in.skipped = append(in.failures[:0], decoded.Failures...), decoded.Skipped
@@ -171,6 +175,9 @@ func (in *input) Partition() int32 { return in.records.Partition }
 
 func (in *input) AppendOrder(dst []byte, row int32) []byte {
 	dst = binary.BigEndian.AppendUint16(dst, uint16(in.source.Index))
+	if in.hasManyTopics {
+		dst = binary.BigEndian.AppendUint64(dst, xxh3.HashString(in.records.TopicName))
+	}
 	dst = keyspace.AppendOrdinal(keyspace.AppendOrdinal(dst, uint64(in.records.Partition)), uint64(in.records.Offsets[row]))
 	if part := in.records.Part(row); part > 0 {
 		return keyspace.AppendOrdinal(dst, uint64(part))

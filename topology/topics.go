@@ -12,7 +12,7 @@ func (l *loader) planOutputs() {
 	for _, n := range l.nodes {
 		switch {
 		case n.kind == plan.SourceNode:
-			n.source.Topic = l.claimTopic(n, "topic", build.TopicUse{Topic: n.name, By: "read by " + n.String()})
+			n.source.Topic = l.claimSourceTopics(n)
 		case n.kind == plan.TableNode:
 			if n.table.File == "" {
 				n.table.Topic = l.claimTopic(n, "topic", build.TopicUse{Topic: n.name})

@@ -45,6 +45,11 @@ type commit struct {
 var errSlowCommit = errors.New("it took too long")
 
 func (w *writer) write(c *commit) error {
+	if len(c.positions) > 0 {
+		if err := w.checkGlobs(); err != nil {
+			return err
+		}
+	}
 	// Before the commit, so that a crash repeats these rows and cannot lose them.
 	for _, results := range c.results() {
 		if err := deliver(w.ctx, w.job, results); err != nil && w.ctx.Err() == nil {

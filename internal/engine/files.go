@@ -36,7 +36,7 @@ func readBlocks(file File, client *registry.Client, take func(plan.Feed, *format
 	if err != nil {
 		return fmt.Errorf("%s: %w", file.Name, err)
 	}
-	feed := plan.Feed{Source: file.Source, Format: blocks.Spec(), Origin: file.Name, Registry: client}
+	feed := plan.Feed{Source: file.Source, Format: blocks.Spec(), Origin: file.Name, Topic: file.Source.TopicFor(file.Name), Registry: client}
 	for {
 		block, err := blocks.Next()
 		if errors.Is(err, io.EOF) {

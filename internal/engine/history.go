@@ -78,7 +78,7 @@ func (in *instance) samePlan(positions map[kafka.Partition]position, t *topics) 
 		if err := in.checkStamp(p.stamp, t); err != nil {
 			return false, err
 		}
-		if partition.Topic == in.names.shuffle || slices.Contains(in.names.sources, partition.Topic) {
+		if partition.Topic == in.names.shuffle || t.readerOf(partition.Topic) >= 0 {
 			same = same && p.Plan == in.manifest.Plan
 		}
 	}
@@ -123,7 +123,7 @@ func (in *instance) shuffleUsed(ctx context.Context) (used bool, err error) {
 // checkJob returns what becomes of the stored job's state, unless this job may not take it over.
 func (in *instance) checkJob(l ledger, t *topics) ([]plan.Change, error) {
 	stored := l.job
-	if err := cmp.Or(in.checkStamp(stored.stamp, t), in.checkRelated(l)); err != nil {
+	if err := cmp.Or(in.checkStamp(stored.stamp, t), in.checkRelated(l, t)); err != nil {
 		return nil, err
 	}
 	var refused []error
@@ -140,9 +140,12 @@ func (in *instance) checkJob(l ledger, t *topics) ([]plan.Change, error) {
 }
 
 // checkRelated refuses a job that shares no source topic with the stored one.
-func (in *instance) checkRelated(l ledger) error {
+func (in *instance) checkRelated(l ledger, t *topics) error {
 	var now, ever []string
 	for p, at := range l.positions {
+		if slices.ContainsFunc(in.job.Sources, func(s *plan.Source) bool { return plan.IsGlob(s.Topic) && in.matches(s, p.Topic) }) {
+			return nil // even if that topic is gone
+		}
 		ever = append(ever, p.Topic)
 		if at.Plan == l.job.Plan {
 			now = append(now, p.Topic)
@@ -151,7 +154,7 @@ func (in *instance) checkRelated(l ledger) error {
 	if now == nil { // the stored version has committed only for shards so far
 		now = ever
 	}
-	if err := plan.Unrelated(in.job.Name, now, in.names.sources); err != nil {
+	if err := plan.Unrelated(in.job.Name, now, t.sourceNames()); err != nil {
 		return &Refusal{err}
 	}
 	return nil

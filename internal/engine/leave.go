@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/kafka"
 	"github.com/weir/weir/kafka/group"
 )
@@ -45,7 +46,7 @@ func (in *instance) leave(ctx context.Context) {
 // evictParked removes another instance that has parked. Should that be starting just now, it only has to join again.
 func (in *instance) evictParked(ctx context.Context, positions map[kafka.Partition]position) error {
 	for partition, p := range positions {
-		if p.Parked != "" && p.Parked != in.id && slices.Contains(in.names.sources, partition.Topic) {
+		if p.Parked != "" && p.Parked != in.id && slices.ContainsFunc(in.job.Sources, func(s *plan.Source) bool { return in.matches(s, partition.Topic) }) {
 			return group.Evict(ctx, in.cluster, in.names.group, p.Parked)
 		}
 	}

@@ -45,13 +45,14 @@ type position struct {
 	Epoch  fetch.Epoch `json:"epoch,omitempty"` // of the batch that led there, to notice a truncated log
 
 	// Of a source partition:
-	Topic   uint64   `json:"topic,omitempty"`   // its incarnation
-	Newest  int64    `json:"newest,omitempty"`  // the greatest event time read
-	Back    int64    `json:"back,omitempty"`    // how far the last record's event time is before that
-	Initial int32    `json:"initial,omitempty"` // the partitions that the topic had at the first run
-	Parked  string   `json:"parked,omitempty"`  // the instance that stopped here and kept its place in the group
-	Ledger  int64    `json:"ledger,omitempty"`  // in the group's copy: the offset after that commit's records in the ledger
-	Partial *partial `json:"partial,omitempty"` // of the record at Offset
+	Topic       uint64   `json:"topic,omitempty"`        // its incarnation
+	Newest      int64    `json:"newest,omitempty"`       // the greatest event time read
+	Back        int64    `json:"back,omitempty"`         // how far the last record's event time is before that
+	Initial     int32    `json:"initial,omitempty"`      // the partitions that the topic had at the first run
+	FirstTopics uint64   `json:"first_topics,omitempty"` // the incarnation of those that the source's globs matched then
+	Parked      string   `json:"parked,omitempty"`       // the instance that stopped here and kept its place in the group
+	Ledger      int64    `json:"ledger,omitempty"`       // in the group's copy: the offset after that commit's records in the ledger
+	Partial     *partial `json:"partial,omitempty"`      // of the record at Offset
 	Activity
 
 	// Of a shard:

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -49,7 +48,7 @@ func (s *scope) load(ctx context.Context, l *load) error {
 		return err
 	}
 	l.newPlan = past.newPlan
-	bounds, err := s.cluster.Bounds(ctx, append(slices.Clone(s.names.sources), s.names.state)...)
+	bounds, err := s.cluster.Bounds(ctx, append(s.topics.sourceNames(), s.names.state)...)
 	if err != nil {
 		return err
 	}
@@ -79,8 +78,9 @@ func (s *scope) load(ctx context.Context, l *load) error {
 }
 
 func (s *scope) loadPartition(p kafka.Partition, past history, bounds map[kafka.Partition]kafka.Bounds) (*partition, error) {
-	index := slices.Index(s.names.sources, p.Topic)
-	source, topic := s.job.Sources[index], s.topics.sources[index]
+	index := s.topics.readerOf(p.Topic)
+	source, set := s.job.Sources[index], s.topics.sets[index]
+	topic := set[set.place(p.Topic)]
 	b, ok := bounds[p]
 	if !ok {
 		s.group.Rebalance() // the topic may have been recreated with fewer
@@ -103,6 +103,10 @@ func (s *scope) loadPartition(p kafka.Partition, past history, bounds map[kafka.
 	}
 	if !found {
 		at = position{Offset: b.Start, Newest: shuffle.Never, Initial: siblings}
+		var isNew bool
+		if isNew, at.FirstTopics = s.isNewTopic(source, past); isNew {
+			at.Initial = 0
+		}
 		for sibling, other := range past.positions {
 			if sibling.Topic == p.Topic {
 				at.Initial = other.Initial
@@ -113,7 +117,8 @@ func (s *scope) loadPartition(p kafka.Partition, past history, bounds map[kafka.
 		}
 	}
 	loaded := &partition{
-		Partition: p, source: source, topic: topic, initial: at.Initial, siblings: siblings, activity: at.Activity,
+		Partition: p, source: source, topic: topic, initial: at.Initial, siblings: set.partitions(map[string]int32{p.Topic: siblings}), activity: at.Activity,
+		number: set.number(p), incarnation: set.incarnation(), firstTopics: at.FirstTopics,
 		next: at.Offset, epoch: at.Epoch, sealed: at.Offset, end: b.End, newest: at.Newest, relay: newRelay(eventTimes{at.Newest, at.Newest - at.Back}),
 	}
 	if at.Partial != nil {

@@ -25,6 +25,7 @@ type Inputs struct {
 type Topic struct {
 	Source *plan.Source
 	kafka.Topic
+	Prefix   string                           // that its name starts with
 	Bounds   map[kafka.Partition]kafka.Bounds // what it held when the run began
 	Progress *atomic.Int64                    // unless it is nil, has the offsets added to it as they are read
 }
@@ -204,7 +205,7 @@ func (t *topicReader) take(ctx context.Context, c *fetch.Chunk) error {
 	}
 	l.lastRead = time.Now()
 	t.move(l, c.Next)
-	r, feed := t.run, plan.Feed{Source: l.source, Format: l.source.Format, Origin: l.topic.Name, Registry: t.run.tuning.Registry}
+	r, feed := t.run, plan.Feed{Source: l.source, Format: l.source.Format, Origin: l.topic.Name, Topic: l.topic.Name[len(l.topic.Prefix):], Registry: t.run.tuning.Registry}
 	if l.source.Stage == nil {
 		r.pool.Wait() // the workers' lookups must not see rows that came after their records
 		return addChunk(r.tables[l.source.Index], feed, &t.buffers, c, r.sink.Reject)

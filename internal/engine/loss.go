@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/weir/weir/kafka"
 	"github.com/weir/weir/kafka/fetch"
@@ -26,7 +27,7 @@ func (in *instance) recordWaiver(ctx context.Context, t *topics) error {
 	if !in.options.SkipLost || in.waiver.topics != nil {
 		return nil
 	}
-	bounds, err := in.cluster.Bounds(ctx, in.names.sources...)
+	bounds, err := in.cluster.Bounds(ctx, t.sourceNames()...)
 	if err != nil {
 		return err
 	}
@@ -35,7 +36,7 @@ func (in *instance) recordWaiver(ctx context.Context, t *topics) error {
 		return err
 	}
 	in.waiver = waiver{map[string][16]byte{}, bounds, positionsIn(offsets), map[kafka.Partition]bool{}}
-	for _, topic := range t.sources {
+	for _, topic := range slices.Concat(t.sets...) {
 		in.waiver.topics[topic.Name] = topic.ID
 	}
 	return nil

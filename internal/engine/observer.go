@@ -74,12 +74,12 @@ func (s *session) observeLevels() {
 func (s *session) idleLevels() Levels {
 	levels := Levels{Shards: s.topics.shards(), Sources: make([]SourceLevels, len(s.job.Sources))}
 	levels.DiskBytes, levels.UnsavedBytes = s.store.Size()
-	for i, topic := range s.topics.sources {
-		partitions := topic.Partitions
-		if s.assignment != nil {
-			partitions = max(partitions, s.assignment.Counts[topic.Name])
-		}
-		levels.Sources[i] = SourceLevels{Name: s.job.Sources[i].Name, Partitions: int(partitions)}
+	var counts map[string]int32
+	if s.assignment != nil {
+		counts = s.assignment.Counts
+	}
+	for i, set := range s.topics.sets {
+		levels.Sources[i] = SourceLevels{Name: s.job.Sources[i].Name, Partitions: int(set.partitions(counts))}
 	}
 	return levels
 }

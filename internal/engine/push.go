@@ -19,7 +19,7 @@ func (r *Local) Totals() []Totals { return r.totals }
 
 // Push hands a source's or a table's next records to a worker, which has fill add them to an empty batch.
 func (r *Local) Push(ctx context.Context, source *plan.Source, fill func(*record.Batch)) error {
-	feed := plan.Feed{Source: source, Format: source.Format, Origin: source.Name, Registry: r.tuning.Registry}
+	feed := plan.Feed{Source: source, Format: source.Format, Origin: source.Name, Topic: source.TopicFor(source.Name), Registry: r.tuning.Registry}
 	if source.Stage == nil {
 		var records record.Batch
 		var out record.Results

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -52,6 +53,7 @@ type Service struct {
 	rejectLog rate.Sometimes
 	tableLog  rate.Sometimes
 	waiver    waiver
+	awaited   sync.Map // the sources whose globs matched no topic at first
 }
 
 // NewService connects to nothing yet.
@@ -108,6 +110,7 @@ type instance struct {
 	store       *state.Store
 	cluster     *kafka.Cluster
 	group       *group.Member
+	joinedFor   []string // the sources' topics
 	ownership   ownership
 	parked      string // its ID, if it is stopping and keeps its place
 	commitBytes int
@@ -151,6 +154,9 @@ func (s *Service) run(ctx context.Context) (err error) {
 			in.stepwise[heavy.partition] = heavy.offset
 			continue
 		}
+		if errors.Is(err, errTopicsChanged) {
+			continue
+		}
 		if errors.Is(err, errSlowCommit) {
 			in.commitBytes = max(in.commitBytes/2, min(s.options.CommitBytes, leastCommitBytes))
 		}
@@ -177,6 +183,7 @@ func (in *instance) attempt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	in.leaveIfChanged(ctx, topics)
 	if in.group == nil {
 		if err := in.join(ctx, topics); err != nil {
 			return err
@@ -208,13 +215,13 @@ func (in *instance) join(ctx context.Context, topics *topics) error {
 		return err
 	}
 	o := group.Options{
-		Name: in.names.group, Instance: in.id, Address: in.options.Address, Sources: in.names.sources, Shuffle: in.names.shuffle,
+		Name: in.names.group, Instance: in.id, Address: in.options.Address, Sources: topics.sourceNames(), Shuffle: in.names.shuffle,
 		Plan:    in.manifest.Plan + ledgerVersion - 1, // releases that store differently must not work at once either
 		Started: in.started, SessionTimeout: in.options.SessionTimeout,
 		OnDisk: in.onDisk, Revoke: in.ownership.revoke, Assign: in.assigned,
 	}
 	if in.options.Drain {
-		bounds, err := in.cluster.Bounds(ctx, in.names.sources...)
+		bounds, err := in.cluster.Bounds(ctx, topics.sourceNames()...)
 		if err != nil {
 			return fmt.Errorf("finding the end of the input: %w", err)
 		}

@@ -45,6 +45,7 @@ type session struct {
 type scope struct {
 	*instance
 	topics *topics
+	globs  globWatch
 	ctx    context.Context // outlives the service's, for the last commit
 }
 
@@ -81,6 +82,7 @@ func (in *instance) newSession(ctx context.Context, t *topics) (_ *session, err 
 	s.sources.chunks = in.tables.gate(s.ctx, &s.background, s.sources.reader.Chunks(), func(sender *plan.Stage) bool { return sender.Source() != nil })
 	s.inboxes.chunks = in.tables.gate(s.ctx, &s.background, s.inboxes.reader.Chunks(), func(sender *plan.Stage) bool { return sender.Operator() != nil })
 	s.watcher = in.ownership.watch()
+	s.background.Go(s.watchGlobs)
 	return s, nil
 }
 

@@ -37,8 +37,12 @@ type partition struct {
 	source   *plan.Source
 	topic    kafka.Topic
 	initial  int32  // see position.Initial
-	siblings int32  // the topic's partitions
+	siblings int32  // the source's partitions
 	tag      uint64 // on the chunks that were fetched for it as it is now
+
+	number      int32  // among those; see topicSet
+	incarnation uint64 // of the source's topics
+	firstTopics uint64 // see position.FirstTopics
 
 	next, end int64       // offsets: of the next record to fetch, and of the partition's end
 	epoch     fetch.Epoch // of the batch that led to next
@@ -95,8 +99,8 @@ func (s *sources) assign(a *group.Assignment) {
 	} else if s.drain == nil || s.drain.ID != a.Drain.ID {
 		// Another version of the job, or of a topic, has its own windows to close, even at the same ends.
 		s.drain = &drain{a.Drain, a.Drain.ID + s.manifest.Plan}
-		for _, topic := range s.topics.sources {
-			s.drain.id += incarnation(topic)
+		for _, set := range s.topics.sets {
+			s.drain.id += set.incarnation()
 		}
 		s.drain.id |= 1
 	}
@@ -105,7 +109,7 @@ func (s *sources) assign(a *group.Assignment) {
 			s.follow(p)
 		}
 		if a.Round != s.round {
-			p.dirty, p.siblings = true, max(p.siblings, a.Counts[p.Topic])
+			p.dirty, p.siblings = true, max(p.siblings, s.topics.sets[p.source.Index].partitions(a.Counts))
 		}
 	}
 	s.round = a.Round
@@ -165,7 +169,7 @@ func (s *sources) take(c *fetch.Chunk) error {
 	}
 	heavy, known := s.stepwise[p.Partition]
 	r := &run{
-		feed: plan.Feed{Source: p.source, Format: p.source.Format, Origin: p.Topic, Registry: s.options.Registry}, relay: &p.relay,
+		feed: plan.Feed{Source: p.source, Format: p.source.Format, Origin: p.Topic, Topic: p.Topic[len(s.options.Prefix):], Registry: s.options.Registry}, relay: &p.relay,
 		stepwise: p.half.begun() || known && c.Next > heavy && p.next < heavy+stepwiseRecords, at: cut{offset: p.next}, skip: p.half,
 		read: func(b *buffers, first bool, limit int) (bool, error) {
 			if first {

@@ -37,6 +37,9 @@ func (s *sources) seal(stamp stamp) (positions map[kafka.Partition]position, n n
 			continue
 		}
 		span := shuffle.Span{Source: p.progress.Source, Partition: p.Index, First: from, Last: max(at.Offset-1, from)}
+		if p.source.HasManyTopics() {
+			span.Topic = p.Topic
+		}
 		n.spans = append(n.spans, span)
 		if !hasShards || time.Since(p.overtaken) < recentlyOvertaken {
 			doubtful = append(doubtful, span)
@@ -70,7 +73,7 @@ func (s *sources) sealPartition(p *partition) position {
 	}
 	p.newest, p.sealed, p.sealedAt, p.dirty = at.times.newest, at.offset, time.Now(), !done
 	p.progress = shuffle.Progress{
-		Source: p.source.ID(), Incarnation: incarnation(p.topic), Partitions: p.siblings, Partition: p.Index, Round: uint64(s.round),
+		Source: p.source.ID(), Incarnation: p.incarnation, Partitions: p.siblings, Partition: p.number, Round: uint64(s.round),
 		Newest: p.newest, Watermark: s.pipeline.program.Watermark(p.source, p.newest),
 	}
 	if done {
@@ -80,8 +83,8 @@ func (s *sources) sealPartition(p *partition) position {
 		p.progress.Drain, p.progress.Until = p.drain.id, p.drainUntil()
 	}
 	out := position{
-		Offset: at.offset, Epoch: epoch, Topic: p.progress.Incarnation, Newest: p.newest, Back: p.newest - at.times.last,
-		Initial: p.initial, Parked: s.parked, Activity: p.activity,
+		Offset: at.offset, Epoch: epoch, Topic: incarnation(p.topic), Newest: p.newest, Back: p.newest - at.times.last,
+		Initial: p.initial, FirstTopics: p.firstTopics, Parked: s.parked, Activity: p.activity,
 	}
 	if at.begun() {
 		at.Rejected = at.Rejected[max(len(at.Rejected)-keptRejections, 0):]

@@ -164,7 +164,7 @@ func (in *instance) logTableReject(r record.Reject) error {
 const tombstoneInterval = time.Hour
 
 func (in *instance) followTable(ctx context.Context, planned *plan.Table, into *table.Table, requests <-chan chan<- struct{}) error {
-	feed := plan.Feed{Source: planned.Source, Format: planned.Format, Origin: in.options.Prefix + planned.Topic, Registry: in.options.Registry}
+	feed := plan.Feed{Source: planned.Source, Format: planned.Format, Origin: in.options.Prefix + planned.Topic, Topic: planned.Topic, Registry: in.options.Registry}
 	topic, err := in.cluster.AwaitTopic(ctx, feed.Origin)
 	if err != nil {
 		return err

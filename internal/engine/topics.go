@@ -15,16 +15,13 @@ import (
 // names are what a job is called in Kafka.
 type names struct {
 	group                   string
-	sources, outputs        []string // by index
+	outputs                 []string // by index
 	shuffle, state, rejects string
 }
 
 func namesOf(job *plan.Job, prefix string) names {
 	group := prefix + job.Name
 	n := names{group: group, shuffle: group + plan.ShuffleSuffix, state: group + plan.StateSuffix, rejects: group + plan.RejectsSuffix}
-	for _, s := range job.Sources {
-		n.sources = append(n.sources, prefix+s.Topic)
-	}
 	for _, o := range job.Outputs {
 		n.outputs = append(n.outputs, prefix+o.Topic)
 	}
@@ -41,7 +38,8 @@ func (n names) changelog(shard int32) kafka.Partition {
 
 // topics are a job's topics as the cluster has them.
 type topics struct {
-	sources, outputs        []kafka.Topic // by index
+	sets                    []topicSet    // by source
+	outputs                 []kafka.Topic // by index
 	shuffle, state, rejects kafka.Topic
 	avroHeaders             map[int][]byte // by output
 }
@@ -108,12 +106,8 @@ func (in *instance) prepareTopics(ctx context.Context) (*topics, error) {
 	if t.avroHeaders, err = in.registerOutputs(); err != nil {
 		return nil, err
 	}
-	t.sources = make([]kafka.Topic, len(in.job.Sources))
-	for i, name := range in.names.sources {
-		in.setUnready("waiting for topic " + name)
-		if t.sources[i], err = in.cluster.AwaitTopic(ctx, name); err != nil {
-			return nil, err
-		}
+	if t.sets, err = in.findSourceTopics(ctx); err != nil {
+		return nil, err
 	}
 	return t, in.recordWaiver(ctx, t)
 }

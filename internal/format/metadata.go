@@ -22,6 +22,7 @@ const (
 	recordTimestamp
 	recordPartition
 	recordOffset
+	recordTopic
 )
 
 // latestTimestamp is the last Kafka timestamp that can be an event time.
@@ -41,6 +42,9 @@ func (f *field) compileMetadata() error {
 	switch f.From {
 	case "$key":
 		return nil
+	case "$topic":
+		f.metadata = recordTopic
+		return nil
 	case "$timestamp":
 		f.metadata = recordTimestamp
 	case "$partition":
@@ -48,7 +52,7 @@ func (f *field) compileMetadata() error {
 	case "$offset":
 		f.metadata = recordOffset
 	default:
-		known := []string{"$key", "$timestamp", "$partition", "$offset", "$header.NAME"}
+		known := []string{"$key", "$timestamp", "$partition", "$offset", "$topic", "$header.NAME"}
 		return fmt.Errorf("%q is no part of a Kafka record (write [%q] for a key of that name)%s", f.From, f.From, choices(f.From, known))
 	}
 	isTimestamp := f.metadata == recordTimestamp && (f.Type == vec.Time || f.Type == vec.Date)
@@ -85,6 +89,8 @@ func (c *column) setMetadata(in *record.Batch, row int32) error {
 			}
 		}
 		return c.setBytes(row, last)
+	case recordTopic:
+		return c.setBytes(row, vec.AsBytes(in.TopicName))
 	case recordPartition:
 		c.setNumber(row, int64(in.Partition))
 	case recordOffset:

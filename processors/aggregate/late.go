@@ -22,9 +22,10 @@ type latePartial struct {
 }
 
 type offsetRange struct {
-	Partition int32 `json:"partition"`
-	First     int64 `json:"first"`
-	Last      int64 `json:"last"`
+	Topic     string `json:"topic,omitempty"`
+	Partition int32  `json:"partition"`
+	First     int64  `json:"first"`
+	Last      int64  `json:"last"`
 }
 
 func (g *groups) rejectPartial(p shuffle.Partial, window operator.Span) {
@@ -47,7 +48,7 @@ func (g *groups) rejectPartial(p shuffle.Partial, window operator.Span) {
 	senders := g.Stage.Senders()
 	for _, span := range g.Host().Spans() {
 		if slices.ContainsFunc(senders, func(sender *plan.Stage) bool { return sender.ID == span.Source }) {
-			late.Offsets = append(late.Offsets, offsetRange{span.Partition, span.First, span.Last})
+			late.Offsets = append(late.Offsets, offsetRange{span.Topic, span.Partition, span.First, span.Last})
 		}
 	}
 	value, err := json.Marshal(late)

@@ -81,6 +81,7 @@ func (t *Table) addRows(feed plan.Feed, records *record.Batch, out *record.Resul
 	if t.spec != feed.Format {
 		t.spec, t.decoder = feed.Format, feed.Decoder()
 	}
+	records.TopicName = feed.Topic
 	decoded := t.decoder.Decode(records, t.columns)
 	out.Read, out.Skipped = out.Read+int64(len(records.Values)), out.Skipped+int64(decoded.Skipped)
 	for _, f := range decoded.Failures {

@@ -54,6 +54,24 @@ func (b *Builder) UseTopic(use TopicUse) (fault string) {
 	if fault := TopicFault(use.Topic); fault != "" {
 		return fault
 	}
+	return b.claim(use)
+}
+
+// UseTopics is UseTopic for what may be a glob.
+func (b *Builder) UseTopics(use TopicUse) (fault string) {
+	if !plan.IsGlob(use.Topic) {
+		return b.UseTopic(use)
+	}
+	if strings.Contains(use.Topic, ".*") && strings.ContainsAny(use.Topic, `^$\()[]|+`) {
+		return "it is a glob and not a regular expression: * stands for any text, and ? for one character"
+	}
+	if fault := TopicFault(strings.NewReplacer("*", "x", "?", "x").Replace(use.Topic)); fault != "" {
+		return fault + ", and a glob also * and ?"
+	}
+	return b.claim(use)
+}
+
+func (b *Builder) claim(use TopicUse) (fault string) {
 	key := strings.ReplaceAll(use.Topic, ".", "_")
 	switch first, taken := b.topics[key]; {
 	case !taken:

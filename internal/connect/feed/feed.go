@@ -49,7 +49,7 @@ var ErrSkipped = errors.New("too large for the topic")
 func (t Target) EnsureTopic(ctx context.Context, name string, files []input.File) (kafka.Topic, error) {
 	var partitions int32
 	for _, f := range files {
-		if f.Source.Topic == name {
+		if f.Topic() == name {
 			partitions++
 		}
 	}
@@ -64,14 +64,14 @@ func (t Target) Files(ctx context.Context, files []input.File) ([]Result, error)
 	var lanes [][]*transfer // the transfers of each partition
 	var transfers []*transfer
 	for i, f := range files {
-		p := producers[f.Source.Topic]
+		p := producers[f.Topic()]
 		if p == nil {
 			var err error
-			if p, err = t.newProducer(ctx, f.Source.Topic, files); err != nil {
+			if p, err = t.newProducer(ctx, f.Topic(), files); err != nil {
 				return results, err
 			}
 			defer p.client.Close()
-			producers[f.Source.Topic] = p
+			producers[f.Topic()] = p
 		}
 		next := &transfer{file: f, registry: t.Registry, producer: p, partition: p.files % p.topic.Partitions}
 		p.files++

@@ -36,6 +36,9 @@ func (f File) Name() string {
 	return f.Path
 }
 
+// Topic returns the topic that the file is fed to, without the prefix.
+func (f File) Topic() string { return f.Source.TopicFor(f.Name()) }
+
 // Resolve turns arguments of the form [SOURCE=]FILE into files. FILE is a path, a folder, a glob or "-".
 // The error lists every argument that is wrong.
 func Resolve(job *plan.Job, args []string) ([]File, error) {

@@ -13,6 +13,7 @@ import (
 // A Batch is a run of undecoded records from one partition or file, as parallel slices.
 type Batch struct {
 	Topic      string // empty in a file
+	TopicName  string // as the job calls it, which is without WEIR_PREFIX; in a file, the topic that it stands for
 	Partition  int32
 	Values     [][]byte  // nil for a tombstone
 	Offsets    []int64   // in a file, the line on which the record starts, from 1

@@ -29,7 +29,7 @@ func (b *Batch) Split(cutter Cutter) {
 	s := b.split
 	s.messages, *b = *b, s.messages
 	s.cutter, s.next, s.part, s.messages.split = cutter, 0, 0, nil
-	b.Topic, b.Partition, b.Previous, b.split = s.messages.Topic, s.messages.Partition, s.messages.Previous, s
+	b.Topic, b.TopicName, b.Partition, b.Previous, b.split = s.messages.Topic, s.messages.TopicName, s.messages.Partition, s.messages.Previous, s
 	b.NextRows()
 }
 

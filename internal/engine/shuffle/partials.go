@@ -52,12 +52,23 @@ type Span struct {
 	Source      uint64
 	Partition   int32
 	First, Last int64
+	Topic       string // only if the source has several
 }
+
+// hasTopic is set in the partition of a span that ends with its topic.
+const hasTopic = 1 << 32
 
 func appendSpans(dst []byte, spans []Span) []byte {
 	for _, s := range spans {
-		dst = binary.AppendUvarint(binary.BigEndian.AppendUint64(dst, s.Source), uint64(s.Partition))
+		partition := uint64(uint32(s.Partition))
+		if s.Topic != "" {
+			partition |= hasTopic
+		}
+		dst = binary.AppendUvarint(binary.BigEndian.AppendUint64(dst, s.Source), partition)
 		dst = binary.AppendVarint(binary.AppendVarint(dst, s.First), s.Last-s.First)
+		if s.Topic != "" {
+			dst = wire.AppendBytes(dst, []byte(s.Topic))
+		}
 	}
 	return dst
 }
@@ -65,8 +76,12 @@ func appendSpans(dst []byte, spans []Span) []byte {
 // ReadSpans reads a KindSpans section, which speaks for the partials in its own message.
 func ReadSpans(body []byte) ([]Span, error) {
 	return readAll(body, func(r *wire.Reader) Span {
-		s := Span{Source: r.Uint64(), Partition: int32(r.Uvarint()), First: r.Varint()}
+		source, partition := r.Uint64(), r.Uvarint()
+		s := Span{Source: source, Partition: int32(partition), First: r.Varint()}
 		s.Last = s.First + r.Varint()
+		if partition&hasTopic != 0 {
+			s.Topic = string(r.Bytes())
+		}
 		return s
 	})
 }

@@ -94,7 +94,7 @@ func (g graph) stage(stage *plan.Stage) {
 		g.connect(n, in.Node(), stage.IsSender())
 	}
 	if source := stage.Source(); source != nil && !source.NoTopic {
-		n.Reads = g.prefix + source.Topic
+		n.Reads = source.TopicsText(g.prefix)
 	}
 	n.Work = append(n.Work, stage.Origin.Describe()...)
 }

@@ -59,11 +59,11 @@ const (
 	StateSuffix   = ".state"
 )
 
-// A Source reads one topic. Its fields take the first slots of its batches, in their declared order.
+// A Source reads one topic, or several as if they were one. Its fields take the first slots of its batches, in their declared order.
 type Source struct {
 	Index  int // in Job.Sources
 	Name   string
-	Topic  string // without WEIR_PREFIX
+	Topic  string // without WEIR_PREFIX; see Topics
 	Format *format.Spec
 	Stage  *Stage // nil for a table's
 
@@ -198,6 +198,7 @@ type Feed struct {
 	Source *Source
 	Format *format.Spec // the source's, or one with a file's own column order
 	Origin string       // the name that rejects give it
+	Topic  string       // that it is or stands for, without WEIR_PREFIX
 
 	Registry *registry.Client // the run's; may be nil
 }

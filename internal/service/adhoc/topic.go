@@ -72,7 +72,7 @@ func (c *Cluster) open(ctx context.Context, name string) (_ engine.Topic, err er
 }
 
 func (c *Cluster) closest(ctx context.Context, name string) string {
-	all, _ := c.connected.TopicNames(ctx) // without them there is just no suggestion
+	all, _, _ := c.connected.ListTopics(ctx) // without them there is just no suggestion
 	var names []string
 	for _, topic := range all {
 		if own, ok := strings.CutPrefix(topic, c.Prefix); ok {

@@ -84,7 +84,7 @@ func (c devCommand) prepare(s *setup) (*devJob, error) {
 	}
 	noteUnusedTimes(s.job, files)
 	var demoErr error
-	if c.Demo && !slices.ContainsFunc(s.job.Sources, func(s *plan.Source) bool { return s.Topic == demo.Topic }) {
+	if c.Demo && !slices.ContainsFunc(s.job.Sources, func(s *plan.Source) bool { return slices.Contains(s.Topics(), demo.Topic) }) {
 		demoErr = fmt.Errorf("--demo: its traffic goes to the topic %q, which no source reads", demo.Topic)
 	}
 	return &devJob{s, files, outputs}, errors.Join(filesErr, outputsErr, demoErr)
@@ -162,7 +162,7 @@ func greet(s *setup, broker, registryURL string, http net.Addr, outputs []*plan.
 		notef("  edit it   save %s, and it is reloaded", followed)
 	}
 	for _, source := range s.job.Feedable() {
-		notef("  feed it   kcat -P -b %s -t %s < FILE", broker, s.Prefix+source.Topic)
+		notef("  feed it   kcat -P -b %s -t %s < FILE", broker, s.Prefix+source.TopicFor("dev"))
 		s.showWaysIn(source, http)
 	}
 	if len(outputs) > 0 {

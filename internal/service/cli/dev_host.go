@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir/internal/connect/archive"
 	"github.com/weir/weir/internal/connect/feed"
+	"github.com/weir/weir/internal/connect/input"
 	"github.com/weir/weir/internal/connect/tail"
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/format/registry"
@@ -60,14 +61,30 @@ func (h *devHost) options(job *devJob) engine.Options {
 	return options
 }
 
+// devTopics returns the topics that a source starts with: those that it names, those of its files, and at least one.
+func devTopics(source *plan.Source, files []input.File) []string {
+	topics := slices.DeleteFunc(source.Topics(), plan.IsGlob)
+	for _, f := range files {
+		if f.Source.Name == source.Name && !slices.Contains(topics, f.Topic()) {
+			topics = append(topics, f.Topic())
+		}
+	}
+	if len(topics) == 0 {
+		return []string{source.TopicFor("dev")}
+	}
+	return topics
+}
+
 // runVersion returns the version that was saved meanwhile, if any.
 func (h *devHost) runVersion(ctx context.Context, job *devJob, started func()) (next *devJob, err error) {
 	if err := h.giveRegistry(ctx, job.setup); err != nil {
 		return nil, err
 	}
 	for _, source := range job.job.Feedable() {
-		if _, err := h.input.target.EnsureTopic(ctx, source.Topic, job.files); err != nil {
-			return nil, err
+		for _, topic := range devTopics(source, job.files) {
+			if _, err := h.input.target.EnsureTopic(ctx, topic, job.files); err != nil {
+				return nil, err
+			}
 		}
 	}
 	// A connection of its own remembers nothing of the topics that the last version had under the same names.
@@ -135,7 +152,7 @@ func (h *devHost) forget(ctx context.Context, old *devJob, next *plan.Job) error
 	group := old.Prefix + old.job.Name
 	topics := []string{group + plan.RejectsSuffix}
 	for _, out := range old.job.Outputs {
-		if !slices.ContainsFunc(next.Sources, func(s *plan.Source) bool { return s.Topic == out.Topic }) {
+		if !slices.ContainsFunc(next.Sources, func(s *plan.Source) bool { return slices.Contains(s.Topics(), out.Topic) }) {
 			topics = append(topics, old.Prefix+out.Topic)
 		}
 	}

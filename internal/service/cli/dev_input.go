@@ -68,7 +68,7 @@ func (in *devInput) feedAnew(ctx context.Context, job *devJob) error {
 	}
 	var topics []string
 	for _, f := range job.files {
-		topics = append(topics, in.target.Prefix+f.Source.Topic)
+		topics = append(topics, in.target.Prefix+f.Topic())
 	}
 	feedErr := in.feed(ctx, job)
 	var err error

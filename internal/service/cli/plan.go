@@ -69,7 +69,7 @@ func (c planCommand) compare(b *Build, job *plan.Job) error {
 
 func sourceTopics(job *plan.Job) (topics []string) {
 	for _, source := range job.Sources {
-		topics = append(topics, source.Topic)
+		topics = append(topics, source.Topics()...)
 	}
 	return topics
 }

@@ -22,6 +22,7 @@ type snapshot struct {
 	topics      map[string][]offsetRange // by partition; a topic that does not exist has none
 	checkpoints map[kafka.Partition]engine.Checkpoint
 	owners      map[kafka.Partition]string
+	sources     [][]string // the topics of each
 	instances   []Instance
 	group       string // its state
 }
@@ -34,10 +35,15 @@ type offsetRange struct {
 
 func (w *Watcher) takeSnapshot(ctx context.Context, conn *connection) (*snapshot, error) {
 	names := append(w.written(), w.group+plan.ShuffleSuffix)
-	for _, source := range w.job.Sources {
-		names = append(names, w.options.Prefix+source.Topic)
+	var existing []string
+	if w.job.HasGlobs() {
+		var err error
+		if existing, _, err = conn.cluster.ListTopics(ctx); err != nil {
+			return nil, err
+		}
 	}
-	s := &snapshot{topics: map[string][]offsetRange{}, owners: map[kafka.Partition]string{}}
+	s := &snapshot{sources: w.job.SourceTopics(w.options.Prefix, existing), topics: map[string][]offsetRange{}, owners: map[kafka.Partition]string{}}
+	names = append(names, slices.Concat(s.sources...)...)
 	var starts, stables, ends kadm.ListedOffsets
 	var asking errgroup.Group
 	asking.Go(func() (err error) { starts, err = evenIfPartial(conn.admin.ListStartOffsets(ctx, names...)); return })

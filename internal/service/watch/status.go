@@ -2,6 +2,7 @@ package watch
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -46,7 +47,8 @@ type Source struct {
 
 // A Partition is one of a source's.
 type Partition struct {
-	Index     int32     `json:"index"`
+	Index     int32     `json:"index"`           // among the source's
+	Label     string    `json:"label,omitempty"` // its topic and its number in that, if the source has several topics
 	Owner     string    `json:"owner,omitempty"`
 	Condition Condition `json:"condition"`
 	Lag       int64     `json:"lag"`
@@ -150,14 +152,22 @@ func (s *snapshot) offsetsRead(topic string) *int64 {
 
 func (w *Watcher) source(conn *connection, source *plan.Source) Source {
 	s := conn.snapshot
-	out := Source{Name: source.Name, Topic: w.options.Prefix + source.Topic, Lateness: source.Lateness.Milliseconds(), Idle: source.Idle.Milliseconds()}
-	for i := range s.topics[out.Topic] {
-		id := kafka.Partition{Topic: out.Topic, Index: int32(i)}
+	out := Source{Name: source.Name, Topic: source.TopicsText(w.options.Prefix), Lateness: source.Lateness.Milliseconds(), Idle: source.Idle.Milliseconds()}
+	var all []kafka.Partition
+	for _, topic := range s.sources[source.Index] {
+		for i := range s.topics[topic] {
+			all = append(all, kafka.Partition{Topic: topic, Index: int32(i)})
+		}
+	}
+	for i, id := range all {
 		checkpoint, found := s.checkpoints[id]
 		if !found {
 			checkpoint.Newest = shuffle.Never
 		}
-		p := Partition{Index: id.Index, Owner: s.owners[id], Lag: s.lag(id), Heard: checkpoint.Heard, Moved: checkpoint.Moved, source: source, checkpoint: checkpoint}
+		p := Partition{Index: int32(i), Owner: s.owners[id], Lag: s.lag(id), Heard: checkpoint.Heard, Moved: checkpoint.Moved, source: source, checkpoint: checkpoint}
+		if source.HasManyTopics() {
+			p.Label = fmt.Sprintf("%s/%d", id.Topic, id.Index)
+		}
 		if checkpoint.Newest != shuffle.Never {
 			p.EventTime = new(millis(checkpoint.Newest))
 		}

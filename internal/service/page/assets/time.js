@@ -31,7 +31,7 @@ function sourceView(status, source) {
       h('.lane.heads', {role: 'row'}, h('span', '#'), h('span.track-head', window && h('span', {style: `--at:${place(line)}%`}, `${period(...window)} closes`)),
         h('span.at', 'Event time'), h('span.lag', 'Lag'), h('span.state', 'State')),
       shown.map(p => h('.lane', {role: 'row', class: isHolding(p) ? 'holding' : p.condition === 'idle' ? 'idle' : '', title: p.owner && `read by ${p.owner}`},
-        h('span.index', p.index),
+        h('span.index', {title: p.label}, p.index),
         h('span.track', p.eventTime != null && h('i.bar', {style: `width:${place(p.eventTime)}%`}), window && h('i.finish', {style: `left:${place(line)}%`})),
         h('span.at', {title: p.eventTime != null && dayAndTime(p.eventTime).join(' ')}, p.eventTime == null ? '–' : moment(p.eventTime, newest)),
         h('span.lag', compact(p.lag)),

@@ -5,7 +5,7 @@ function waitedOn(status, wait) {
   return [source, source.partitions[wait.partition]];
 }
 
-const partitionName = (source, partition) => [`Partition ${partition.index} of `, name(source.name)];
+const partitionName = (source, partition) => [`Partition ${partition.label ?? partition.index} of `, name(source.name)];
 const heldBack = ({wait, step}) => wait.window ? `the ${period(...wait.window)} window open` : step ? 'every window open' : 'results back';
 
 // heldSince is when the partition last showed what it now lacks.
