@@ -55,7 +55,7 @@ func (s *said) write() [][]byte {
 func FuzzMessages(f *testing.F) {
 	seed := said{
 		layout:   Layout{{ID: 1, Aggregates: []uint64{2}, Schemas: []Schema{{3, []Field{{4, 1}}}}}},
-		spans:    []Span{{5, 6, 7, 8}},
+		spans:    []Span{{5, 6, 7, 8, "topic"}},
 		partials: []Partial{{[]byte("key"), 9, []byte("states")}},
 		latest:   []Latest{{0, Never}},
 		progress: Summarize(Progress{Source: 1, Partitions: 2, Newest: 10, Watermark: Never, Silence: 3, Drain: 1}),
