@@ -50,6 +50,7 @@ services:
 
   # Each replica gets a volume of its own from the image, and keeps its instance ID there.
   weir:
+    stop_grace_period: 30s # time to hand shards over
     build: .
     command: [run]
     environment:

@@ -6,28 +6,29 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
+	"unicode"
 
 	"github.com/tidwall/gjson"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 )
 
-const (
-	probeEvery = 211  // records, which is about a hundred probes a second, over all partitions
-	firstProbe = 1000 // past the numbers of the ordinary services
-)
+const probeEvery = 211 // records, which is about a hundred probes a second, over all partitions
 
-// A liveFeed produces calls at the clock's pace. Some are probes: each has a service of its own, so the first
-// row for that service is the update that it caused.
+// A liveFeed produces calls at the clock's pace. Some are probes: each has a group of its own, so the first
+// row for that group is the update that it caused.
 type liveFeed struct {
 	*trial
-	input string
-	stop  func() error
+	input      string
+	probed     field // by which the first output groups: the service or the user
+	firstProbe int64 // past the numbers of the ordinary groups
+	stop       func() error
 
 	mu     sync.Mutex
 	probes []probe
@@ -42,24 +43,33 @@ func (r *rig) tryLive(ctx context.Context, measure func(context.Context, *liveFe
 	}
 	w := workload{name: "live", data: dataset{format: "json", records: math.MaxInt}, outputs: gatewayReports(), live: true}
 	_, err := r.try(ctx, w, func(ctx context.Context, t *trial) (usage, error) {
-		f := &liveFeed{trial: t, input: t.id + ".input"}
+		f := &liveFeed{trial: t, input: t.id + ".input", probed: fieldService, firstProbe: 1000}
 		if err := t.createTopics(ctx, append(t.outputTopics(), f.input)...); err != nil {
 			return usage{}, err
 		}
-		feeding, cancel := context.WithCancel(ctx)
-		var group errgroup.Group
-		group.Go(func() error { return f.produce(feeding) })
-		group.Go(func() error { return f.consume(feeding) })
-		f.stop = func() error {
-			cancel()
-			if err := group.Wait(); !errors.Is(err, context.Canceled) {
-				return err
-			}
-			return nil
-		}
-		return usage{}, errors.Join(measure(ctx, f), f.stop())
+		return usage{}, f.beside(ctx, measure)
 	})
 	return err
+}
+
+// beside runs measure while the feed goes on.
+func (f *liveFeed) beside(ctx context.Context, measure func(context.Context, *liveFeed) error) error {
+	ends, err := f.admin.ListEndOffsets(ctx, f.outputTopics()[0])
+	if err != nil {
+		return err
+	}
+	feeding, cancel := context.WithCancel(ctx)
+	var group errgroup.Group
+	group.Go(func() error { return f.produce(feeding) })
+	group.Go(func() error { return f.consume(feeding, ends) })
+	f.stop = func() error {
+		cancel()
+		if err := group.Wait(); !errors.Is(err, context.Canceled) {
+			return err
+		}
+		return nil
+	}
+	return errors.Join(measure(ctx, f), f.stop())
 }
 
 func (f *liveFeed) produce(ctx context.Context) error {
@@ -78,7 +88,11 @@ func (f *liveFeed) produce(ctx context.Context) error {
 		c.ts = now.UnixMilli()
 		if i%probeEvery == 0 {
 			f.mu.Lock()
-			c.service = int64(firstProbe + len(f.probes))
+			if own := f.firstProbe + int64(len(f.probes)); f.probed == fieldUser {
+				c.user = own
+			} else {
+				c.service = own
+			}
 			f.probes = append(f.probes, probe{sent: now})
 			f.mu.Unlock()
 		}
@@ -87,8 +101,8 @@ func (f *liveFeed) produce(ctx context.Context) error {
 	return produced.Err()
 }
 
-func (f *liveFeed) consume(ctx context.Context) error {
-	consumer, err := newConsumer(f.Brokers, kgo.ConsumeTopics(f.id+".by_service"), kgo.MetadataMinAge(50*time.Millisecond))
+func (f *liveFeed) consume(ctx context.Context, from kadm.ListedOffsets) error {
+	consumer, err := newConsumer(f.Brokers, kgo.ConsumePartitions(from.KOffsets()), kgo.MetadataMinAge(50*time.Millisecond))
 	if err != nil {
 		return err
 	}
@@ -101,8 +115,8 @@ func (f *liveFeed) consume(ctx context.Context) error {
 		now := time.Now()
 		f.mu.Lock()
 		for record := range fetches.RecordsAll() {
-			service := gjson.GetBytes(record.Value, "service").Str
-			if i := number([]byte(service[len("shop.api"):len(service)-len(".get")])) - firstProbe; i >= 0 && f.probes[i].seen.IsZero() {
+			digits := strings.TrimFunc(gjson.GetBytes(record.Value, f.probed.String()).Str, func(r rune) bool { return !unicode.IsDigit(r) })
+			if i := int64(number([]byte(digits))) - f.firstProbe; i >= 0 && f.probes[i].seen.IsZero() {
 				f.probes[i].seen = now
 			}
 		}
@@ -217,7 +231,7 @@ func measureIdle(ctx context.Context, f *liveFeed) error {
 // measureTakeover disturbs one of two instances, and reports the longest that any probe waited for its update.
 func measureTakeover(ctx context.Context, f *liveFeed) error {
 	serve := func(name string) (*process, error) {
-		return f.serve(ctx, f.input, "WEIR_INSTANCE_ID="+name, "WEIR_STATE_DIR="+filepath.Join(f.dir, name))
+		return f.serve(ctx, f.input, f.settingsOf(name)...)
 	}
 	stays, err := serve("a")
 	if err != nil {

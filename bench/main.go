@@ -44,6 +44,7 @@ type options struct {
 	Idle     struct{} `cmd:"" help:"CPU and topic traffic with no input."`
 	Query    struct{} `cmd:"" help:"The time of a query for one key, under that load."`
 	Takeover struct{} `cmd:"" help:"The pause in results when one of two instances stops or is killed."`
+	Handover struct{} `cmd:"" help:"The pause in results with ten million keys, when an instance is added, removed or lost."`
 	Ingest   struct{} `cmd:"" help:"A million HTTP requests of one record each."`
 	Restart  struct{} `cmd:"" help:"Restart with a thousand and ten million keys, with and without the disk."`
 	Memory   struct {
@@ -95,7 +96,7 @@ func run(ctx context.Context, command string, o options) (err error) {
 		return r.do(ctx, command)
 	}
 	// One failure should not cost the other figures.
-	for _, command := range []string{"compare", "workers", "forty", "live", "query", "idle", "ingest", "takeover", "restart", "tenfold", "memory", "stress"} {
+	for _, command := range []string{"compare", "workers", "forty", "live", "query", "idle", "ingest", "takeover", "handover", "restart", "tenfold", "memory", "stress"} {
 		if err = errors.Join(err, r.do(ctx, command)); ctx.Err() != nil {
 			return err
 		}
@@ -132,6 +133,8 @@ func (r *rig) do(ctx context.Context, command string) error {
 		return r.tryLive(ctx, measureIdle)
 	case "takeover":
 		return r.tryLive(ctx, measureTakeover)
+	case "handover":
+		return r.measureHandover(ctx)
 	case "ingest":
 		return r.measureIngest(ctx)
 	case "restart":

@@ -166,13 +166,13 @@ func TestRollingUpdateOfAChangedJob(t *testing.T) {
 		pod.mount(path, strings.Replace(read(t, pod.root+path), "\nreports:\n", "\nreports:\n  added: {from: calls, by: [status], columns: {calls: count(*)}}\n", 1))
 		background(t, pod.weir(spec.Args...))
 		if i == len(pods)-1 {
-			expect(pod, "/metrics", `^weir_standby\S+ 1$`)
+			expect(pod, "/metrics", `^weir_inactive\S+ 1$`)
 		}
 		expect(pod, spec.Readiness.HTTPGet.Path, "ok")
 	}
 	for _, pod := range pods {
 		expect(pod, "/metrics", `^weir_source_assigned_partitions\S+ 2$`)
-		expect(pod, "/metrics", `^weir_standby\S+ 0$`)
+		expect(pod, "/metrics", `^weir_inactive\S+ 0$`)
 		expect(pod, "/metrics", `^weir_restore_lag_records\S+ 0$`)
 		expect(pod, "/api/reports/added", `"status": ?200`) // from whichever pod has it
 	}

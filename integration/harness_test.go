@@ -112,7 +112,8 @@ func newHarness(s *site, w workload, binary func() (string, error), seed uint64)
 func (h *harness) join() {
 	h.joined++
 	m := &member{name: fmt.Sprint("m", h.joined)}
-	m.instance, m.network = h.instance(m.name, withArchives(h.workload.job("rough"))).with(fmt.Sprint("WEIR_WORKERS=", 1+h.random.IntN(4))).proxied()
+	m.instance, m.network = h.instance(m.name, withArchives(h.workload.job("rough"))).
+		with(fmt.Sprint("WEIR_WORKERS=", 1+h.random.IntN(4)), fmt.Sprint("WEIR_STANDBYS=", h.joined/3%2)).proxied()
 	m.instance.binary = h.binary
 	m.restart()
 	h.members = append(h.members, m)

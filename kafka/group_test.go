@@ -38,10 +38,10 @@ func TestMembersComeAndGo(t *testing.T) {
 	r := newJobRig(t)
 	a := r.join("a")
 	a.awaitShare(4)
-	b := r.join("b", func(o *group.Options) { o.OnDisk = func() map[int32]int64 { return map[int32]int64{1: 9} } })
+	b := r.join("b", func(o *group.Options) { o.Standbys = func() map[int32]bool { return map[int32]bool{1: true} } })
 	got := b.awaitShare(2)
 	if got.Partitions[0].Topic != r.in.Name || got.Partitions[1] != (kafka.Partition{Topic: r.shuffle.Name, Index: 1}) {
-		t.Errorf("b has %v, want a source partition and the shard on its disk", got.Partitions)
+		t.Errorf("b has %v, want a source partition and the shard that it has warm", got.Partitions)
 	}
 	if !slices.Equal(got.Instances, []string{"a", "b"}) || !maps.Equal(got.Counts, map[string]int32{r.in.Name: 2, r.shuffle.Name: 2}) {
 		t.Errorf("b was told %+v", got)
@@ -106,7 +106,7 @@ func TestARestartIgnoresAnAssignmentThatDoesNotFit(t *testing.T) {
 
 	c.Close(r.ctx)
 	c = r.join("c", withPlan(2))
-	c.await("it stands by", func(a group.Assignment) bool { return a.Standby })
+	c.await("it is inactive", func(a group.Assignment) bool { return a.Inactive })
 	b.awaitShare(2)
 	if history, _ := c.told(); len(history[0].Partitions) > 0 {
 		t.Errorf("the new plan worked on %v beside the old one", history[0].Partitions)
@@ -115,8 +115,8 @@ func TestARestartIgnoresAnAssignmentThatDoesNotFit(t *testing.T) {
 	b.Close(r.ctx)
 	b = r.join("b", withPlan(2), r.drainingTo(3, 4))
 	b.awaitShare(2)
-	if got := a.awaitShare(0); !got.Standby {
-		t.Error("the old plan does not stand by")
+	if got := a.awaitShare(0); !got.Inactive {
+		t.Error("the old plan is still active")
 	}
 
 	b.Close(r.ctx)

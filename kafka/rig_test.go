@@ -146,6 +146,7 @@ func (r *jobRig) join(name string, changes ...func(*group.Options)) *instance {
 		Name: r.group, Instance: name, Sources: []string{r.in.Name}, Shuffle: r.shuffle.Name, Plan: 1, Started: time.Now(),
 		SessionTimeout: 5 * time.Minute, // longer than a test, so that none passes by waiting for it
 		Revoke:         i.revoke,
+		Standbys:       func() map[int32]bool { return map[int32]bool{0: true, 1: true} },
 		Assign: func(a group.Assignment) {
 			i.mu.Lock()
 			defer i.mu.Unlock()

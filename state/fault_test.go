@@ -143,7 +143,7 @@ func TestWriterWaitsForCompactionsUntilTheDiskFails(t *testing.T) {
 		return nil
 	})))
 	shard := openShard(t, store, 0, 0)
-	for !store.backlogged() {
+	for store.db.Metrics().Levels[0].Sublevels <= maxSublevels {
 		shard.Put([]byte("k"), []byte("v"))
 		must(t, shard.Freeze().Apply(markAt(1)))
 	}

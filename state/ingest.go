@@ -15,8 +15,9 @@ import (
 // Writers wait while Pebble is further behind than this. Its own write stalls are turned off: no
 // error ends one, and a stalled writer holds a lock that Close needs.
 const (
-	maxSublevels = 32
-	backlogPoll  = 2 * time.Millisecond
+	maxSublevels    = 32
+	gentleSublevels = 27 // above l0CompactionThreshold, or no compaction would come
+	backlogPoll     = 2 * time.Millisecond
 )
 
 // draftPrefix starts the name of an sstable that Pebble has yet to take.
@@ -26,10 +27,7 @@ const draftPrefix = "draft-"
 // an ingest would have to wait for its flush, which on a full disk never comes. It needs the lock of the
 // shard's write buffer.
 func (s *Store) ingest(shard int32, fill func(*sstable.Writer) error) error {
-	for s.failure.err() == nil && s.backlogged() {
-		time.Sleep(backlogPoll)
-	}
-	if err := s.failure.err(); err != nil {
+	if err := s.awaitCompactions(maxSublevels); err != nil {
 		return err
 	}
 	path := s.folder.fs.PathJoin(s.folder.path(pebbleDir), fmt.Sprintf("%s%d.sst", draftPrefix, shard))
@@ -47,7 +45,12 @@ func (s *Store) ingest(shard int32, fill func(*sstable.Writer) error) error {
 	return s.failure.err() // failStop may have hidden one
 }
 
-func (s *Store) backlogged() bool { return s.db.Metrics().Levels[0].Sublevels > maxSublevels }
+func (s *Store) awaitCompactions(sublevels int32) error {
+	for s.failure.err() == nil && s.db.Metrics().Levels[0].Sublevels > sublevels {
+		time.Sleep(backlogPoll)
+	}
+	return s.failure.err()
+}
 
 // removeDrafts clears up after a crash.
 func (f *folder) removeDrafts() error {

@@ -90,9 +90,9 @@ groups:
           description: One of them is restarting, or pauses for longer than WEIR_SESSION_TIMEOUT.
 
       - alert: WeirRolloutStuck
-        expr: sum by (namespace, job_name) (weir_standby) > 0
+        expr: sum by (namespace, job_name) (weir_inactive) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: Two versions of {{ $labels.job_name }} are running, and one of them stands by.
+          summary: Two versions of {{ $labels.job_name }} are running, and one of them is inactive.
           description: Finish the update or roll it back. The label plan of weir_info tells the versions apart.

@@ -189,8 +189,8 @@ tests:
   - name: an update that stops halfway
     interval: 1m
     input_series:
-      - {series: 'weir_standby{job_name="sick"}', values: 1+0x40}
-      - {series: 'weir_standby{job_name="updated"}', values: 1+0x5 0+0x35}
+      - {series: 'weir_inactive{job_name="sick"}', values: 1+0x40}
+      - {series: 'weir_inactive{job_name="updated"}', values: 1+0x5 0+0x35}
     alert_rule_test:
       - {alertname: WeirRolloutStuck, eval_time: 29m}
       - alertname: WeirRolloutStuck
@@ -198,5 +198,5 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job_name: sick}
             exp_annotations:
-              summary: Two versions of sick are running, and one of them stands by.
+              summary: Two versions of sick are running, and one of them is inactive.
               description: Finish the update or roll it back. The label plan of weir_info tells the versions apart.

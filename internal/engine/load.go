@@ -26,13 +26,19 @@ type load struct {
 	err     error
 }
 
-func (s *scope) startLoad(program *processors.Program, partitions []kafka.Partition) *load {
+// startLoad leaves the store alone until unfollowed says that none of the shards is a standby any more.
+func (s *scope) startLoad(program *processors.Program, partitions []kafka.Partition, unfollowed <-chan struct{}) *load {
 	ctx, cancel := context.WithCancel(s.ctx)
 	l := &load{partitions: partitions, program: program, cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(l.done)
 		defer cancel()
-		l.err = s.load(ctx, l)
+		select {
+		case <-unfollowed:
+			l.err = s.load(ctx, l)
+		case <-ctx.Done():
+			l.err = ctx.Err()
+		}
 	}()
 	return l
 }

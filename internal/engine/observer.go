@@ -32,7 +32,8 @@ type Observer interface {
 type Levels struct {
 	Sources                 []SourceLevels
 	Shards, AssignedShards  int
-	Standby                 bool
+	Inactive                bool // another version of the job is at work
+	Standbys                []Standby
 	InboxBytes              int
 	DiskBytes, UnsavedBytes int64
 }
@@ -48,7 +49,7 @@ type SourceLevels struct {
 func (s *session) observeLevels() {
 	levels := s.idleLevels()
 	levels.AssignedShards, levels.InboxBytes = len(s.inboxes.tags), int(s.waiting.Load())
-	levels.Standby = s.assignment != nil && s.assignment.Standby
+	levels.Inactive, levels.Standbys = s.assignment != nil && s.assignment.Inactive, s.standbys.list()
 	for i, source := range s.job.Sources {
 		own, slowest := &levels.Sources[i], int64(math.MaxInt64)
 		for _, p := range s.sources.partitions {

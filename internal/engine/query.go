@@ -17,14 +17,15 @@ import (
 
 // A View is what an instance can tell of the job's state, between two rebalances. It is safe for concurrent use.
 type View struct {
-	Shards  int
-	Own     []int32 // the shards that it has
-	Standby bool    // another version of the job is at work
+	Shards   int
+	Own      []int32 // the shards that it has
+	Inactive bool    // another version of the job is at work
 
-	program *processors.Program
-	store   *state.Store
-	cluster *kafka.Cluster
-	names   names
+	standbys *standbys
+	program  *processors.Program
+	store    *state.Store
+	cluster  *kafka.Cluster
+	names    names
 }
 
 // Job returns the job that the service runs.
@@ -35,8 +36,8 @@ func (s *Service) View() *View { return s.view.Load() }
 
 func (s *session) publishView() {
 	s.view.Store(&View{
-		Shards: s.topics.shards(), Own: slices.Sorted(maps.Keys(s.inboxes.tags)), Standby: s.assignment != nil && s.assignment.Standby,
-		program: s.program, store: s.store, cluster: s.cluster, names: s.names,
+		Shards: s.topics.shards(), Own: slices.Sorted(maps.Keys(s.inboxes.tags)), Inactive: s.assignment != nil && s.assignment.Inactive,
+		standbys: s.standbys, program: s.program, store: s.store, cluster: s.cluster, names: s.names,
 	})
 }
 
@@ -71,4 +72,12 @@ func (v *View) Owners(ctx context.Context) (map[int32]string, error) {
 		}
 	}
 	return owners, err
+}
+
+// Standbys returns the instance's own standbys, as they are now.
+func (v *View) Standbys() []Standby { return v.standbys.list() }
+
+// AllStandbys asks Kafka for the shards that each instance follows, by its ID, and whether they are warm.
+func (v *View) AllStandbys(ctx context.Context) (map[string]map[int32]bool, error) {
+	return group.Standbys(ctx, v.cluster, v.names.group)
 }

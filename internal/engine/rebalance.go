@@ -16,12 +16,13 @@ func (s *session) reconcile() error {
 	before := s.assignment
 	s.assignment = a
 	s.sources.assign(a)
+	unfollowed := s.standbys.follow(a.Standbys)
 	s.publishView()
 	if before == nil || !slices.Equal(before.Instances, a.Instances) {
 		s.background.Go(func() { s.fenceAbsent(a.Instances) })
 	}
-	if a.Standby && (before == nil || !before.Standby) {
-		s.log.Info("standing by: another version of the job has more instances, and does the work")
+	if a.Inactive && (before == nil || !before.Inactive) {
+		s.log.Info("inactive: another version of the job does the work")
 	}
 	if s.loading != nil {
 		return nil
@@ -29,7 +30,11 @@ func (s *session) reconcile() error {
 	missing := slices.DeleteFunc(slices.Clone(a.Partitions), s.has)
 	if len(missing) > 0 {
 		s.setUnready("loading partitions")
-		s.loading = s.startLoad(s.program, missing)
+		s.loading = s.startLoad(s.program, missing, unfollowed)
+		return nil
+	}
+	if s.awaitsFirstShards() {
+		s.setUnready("restoring the shards that it is to take over")
 		return nil
 	}
 	s.unready.Store(nil)

@@ -22,24 +22,9 @@ import (
 func (s *scope) restore(ctx context.Context, changelog kafka.Partition, span kafka.Bounds) error {
 	defer s.options.Observer.Restoring(changelog.Index, 0)
 	began, topic := time.Now(), s.topics.state
-	mark, found, err := s.store.Mark(changelog.Index)
-	if err != nil {
-		return &Failure{err}
-	}
-	if found && mark.Topic == topic.ID && mark.Offset == span.End {
-		return nil
-	}
-	if !found || mark.Topic != topic.ID || mark.Offset > span.End || began.Sub(mark.Time) > topic.DeleteRetention/2 {
-		if found {
-			s.log.Info("the state on disk is too old or from another changelog; rebuilding it", "shard", changelog.Index)
-			if err := s.store.Drop(changelog.Index); err != nil {
-				return &Failure{err}
-			}
-		}
-		mark = state.Mark{Topic: topic.ID, Time: began}
-	}
-	if span.End == 0 {
-		return nil
+	mark, err := s.usableMark(changelog.Index, span)
+	if err != nil || mark.Offset == span.End {
+		return err
 	}
 
 	restorer, records := s.store.Restore(changelog.Index), 0
@@ -69,4 +54,23 @@ func (s *scope) restore(ctx context.Context, changelog kafka.Partition, span kaf
 		s.log.Info("restored", "shard", changelog.Index, "records", records, "took", time.Since(began).Round(time.Millisecond))
 	}
 	return nil
+}
+
+// usableMark returns the place from which a shard's store can be restored. It first empties a store that is useless.
+func (s *scope) usableMark(shard int32, span kafka.Bounds) (state.Mark, error) {
+	topic := s.topics.state
+	mark, found, err := s.store.Mark(shard)
+	ofChangelog := found && mark.Topic == topic.ID
+	switch {
+	case err != nil:
+	case ofChangelog && mark.Offset == span.End:
+		mark.Time = time.Now()
+		return mark, nil
+	case ofChangelog && mark.Offset < span.End && time.Since(mark.Time) <= topic.DeleteRetention/2:
+		return mark, nil
+	case found:
+		s.log.Info("the state on disk is too old or from another changelog; rebuilding it", "shard", shard)
+		err = s.store.Drop(shard)
+	}
+	return state.Mark{Topic: topic.ID, Time: time.Now()}, storeFailure(err)
 }

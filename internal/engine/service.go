@@ -32,9 +32,12 @@ type Options struct {
 
 	CommitInterval time.Duration
 	SessionTimeout time.Duration
-	Drain          bool
-	Final          bool // the drain closes all that is open, and not only what the clock says is over
-	SkipLost       bool // go on without the input that was lost before the start
+	// HandOverTimeout is how long a stop may wait for other instances to restore the shards.
+	HandOverTimeout time.Duration
+	Standbys        int // warm copies of each shard, on other instances
+	Drain           bool
+	Final           bool // the drain closes all that is open, and not only what the clock says is over
+	SkipLost        bool // go on without the input that was lost before the start
 
 	Logger   *slog.Logger
 	Observer Observer
@@ -50,6 +53,7 @@ type Service struct {
 	started   time.Time
 	view      atomic.Pointer[View]
 	unready   atomic.Pointer[error]
+	stopping  atomic.Bool
 	rejectLog rate.Sometimes
 	tableLog  rate.Sometimes
 	waiver    waiver
@@ -75,6 +79,9 @@ func (s *Service) Ready() error {
 	if err := s.unready.Load(); err != nil {
 		return *err
 	}
+	if s.stopping.Load() {
+		return errors.New("stopping")
+	}
 	return s.options.Registry.Ready()
 }
 
@@ -85,7 +92,7 @@ func (s *Service) setUnready(why string) {
 
 func (s *Service) stateDir() string { return filepath.Join(s.options.StateDir, s.names.group) }
 
-// Run works until the drain is done, or until ctx ends: then it commits, leaves the group and returns nil.
+// Run works until the drain is done, or until ctx ends: then it hands its shards over, commits, leaves the group and returns nil.
 func (s *Service) Run(ctx context.Context) error {
 	defer s.setUnready("stopped")
 	const rebuilds = 3
@@ -110,7 +117,8 @@ type instance struct {
 	store       *state.Store
 	cluster     *kafka.Cluster
 	group       *group.Member
-	joinedFor   []string // the sources' topics
+	joinedFor   []string                     // the sources' topics
+	joined      atomic.Pointer[group.Member] // the same, for other goroutines
 	ownership   ownership
 	parked      string // its ID, if it is stopping and keeps its place
 	commitBytes int
@@ -122,6 +130,8 @@ type instance struct {
 
 func (s *Service) run(ctx context.Context) (err error) {
 	in := &instance{Service: s, commitBytes: s.options.CommitBytes, judged: map[*plan.Source]bool{}, stepwise: map[kafka.Partition]int64{}}
+	ctx, stop := in.outlast(ctx)
+	defer stop()
 	if in.store, err = state.Open(s.stateDir(), state.Options{Memory: s.options.pebbleBytes(), Logger: s.log}); err != nil {
 		return &Failure{err}
 	}
@@ -218,7 +228,7 @@ func (in *instance) join(ctx context.Context, topics *topics) error {
 		Name: in.names.group, Instance: in.id, Address: in.options.Address, Sources: topics.sourceNames(), Shuffle: in.names.shuffle,
 		Plan:    in.manifest.Plan + ledgerVersion - 1, // releases that store differently must not work at once either
 		Started: in.started, SessionTimeout: in.options.SessionTimeout,
-		OnDisk: in.onDisk, Revoke: in.ownership.revoke, Assign: in.assigned,
+		OnDisk: in.onDisk, Standbys: in.warmth, WantedStandbys: in.options.Standbys, Revoke: in.ownership.revoke, Assign: in.assigned,
 	}
 	if in.options.Drain {
 		bounds, err := in.cluster.Bounds(ctx, topics.sourceNames()...)
@@ -236,6 +246,7 @@ func (in *instance) join(ctx context.Context, topics *topics) error {
 	in.setUnready("joining the group")
 	in.log.Info("joining", "group", in.names.group, "instance", in.id, "shards", topics.shards(), "workers", in.options.Workers, "state", in.stateDir())
 	in.group, err = group.Join(in.cluster, o)
+	in.joined.Store(in.group)
 	return err
 }
 

@@ -21,9 +21,10 @@ import (
 type session struct {
 	*scope
 	*pipeline
-	sources *sources
-	inboxes *inboxes
-	writer  *writer
+	sources  *sources
+	inboxes  *inboxes
+	writer   *writer
+	standbys *standbys
 
 	cancel     context.CancelFunc
 	background sync.WaitGroup
@@ -61,6 +62,8 @@ func (in *instance) newSession(ctx context.Context, t *topics) (_ *session, err 
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.sources = &sources{scope: shared, pipeline: s.pipeline, partitions: map[kafka.Partition]*partition{}}
 	s.inboxes = &inboxes{scope: shared, pipeline: s.pipeline, tags: map[int32]uint64{}, consumed: map[kafka.Partition]int64{}}
+	s.standbys = newStandbys(shared)
+	s.background.Go(s.standbys.run)
 	s.writer = &writer{scope: shared, inboxes: s.inboxes}
 	defer func() {
 		if err != nil {
@@ -170,6 +173,7 @@ func (s *session) run(ctx context.Context) error {
 			}
 		case err = <-s.group.Failed():
 		case err = <-s.tables.failed:
+		case err = <-s.standbys.failed:
 		case err = <-s.store.Failed():
 			err = storeFailure(err)
 		case <-ctx.Done():

@@ -75,6 +75,11 @@ const (
 	// folder would be too old to trust.
 	saveInterval = 15 * time.Minute
 
+	// A standby is warm once it is less than warmWithin behind its changelog, and until it is coldAfter behind.
+	warmWithin  = 2 * time.Second
+	coldAfter   = 30 * time.Second
+	standbyPace = 100 * time.Millisecond // between its fetches, once it has caught up
+
 	transactionTimeout = 30 * time.Second
 	haltTimeout        = 500 * time.Millisecond // then a batch that is still at work is given up
 	stopTimeout        = 6 * time.Second        // with the next, within the ten seconds that containers get

@@ -16,27 +16,46 @@ import (
 //
 // It asks the coordinator, because a member that restarts under its old name changes its address without a rebalance.
 func Owners(ctx context.Context, c *kafka.Cluster, group string) (map[kafka.Partition]string, error) {
+	owners := map[kafka.Partition]string{}
+	return owners, describe(ctx, c, group, func(m peer, assigned *assignment) {
+		for _, p := range assigned.partitions {
+			owners[p] = m.subscription.Address
+		}
+	})
+}
+
+// Standbys returns, by instance, the shards that it follows and whether each was warm at the last rebalance.
+// A member asks for one when its standbys have all become warm.
+func Standbys(ctx context.Context, c *kafka.Cluster, group string) (map[string]map[int32]bool, error) {
+	all := map[string]map[int32]bool{}
+	return all, describe(ctx, c, group, func(m peer, assigned *assignment) {
+		all[m.instance] = map[int32]bool{}
+		for _, shard := range assigned.Standbys {
+			all[m.instance][shard] = m.subscription.Standbys[shard]
+		}
+	})
+}
+
+// describe visits the members whose subscription and assignment it can read.
+func describe(ctx context.Context, c *kafka.Cluster, group string, visit func(peer, *assignment)) error {
 	req := kmsg.NewPtrDescribeGroupsRequest()
 	req.Groups = []string{group}
 	resp, err := req.RequestWith(ctx, c.Conn.Client)
 	if err != nil {
-		return nil, fmt.Errorf("describing group %s: %w", group, err)
+		return fmt.Errorf("describing group %s: %w", group, err)
 	}
-	owners := map[kafka.Partition]string{}
 	for _, described := range resp.Groups {
 		if err := kerr.ErrorForCode(described.ErrorCode); err != nil {
-			return nil, fmt.Errorf("describing group %s: %w", group, err)
+			return fmt.Errorf("describing group %s: %w", group, err)
 		}
 		for _, m := range described.Members {
-			member := decodeMember(kmsg.JoinGroupResponseMember{ProtocolMetadata: m.ProtocolMetadata})
+			member := decodeMember(kmsg.JoinGroupResponseMember{InstanceID: m.InstanceID, ProtocolMetadata: m.ProtocolMetadata})
 			if assigned, err := decodeAssignment(m.MemberAssignment); err == nil && member.subscription != nil {
-				for _, p := range assigned.partitions {
-					owners[p] = member.subscription.Address
-				}
+				visit(member, assigned)
 			}
 		}
 	}
-	return owners, nil
+	return nil
 }
 
 // Evict takes away the place that an instance kept when it closed.

@@ -38,7 +38,7 @@ func balance(members []peer, counts map[string]int32) []assignment {
 	slices.Sort(instances)
 	assignments := make([]assignment, len(members))
 	for i, m := range members {
-		assignments[i] = assignment{Instances: instances, Standby: true, Counts: map[string]int32{}}
+		assignments[i] = assignment{Instances: instances, Inactive: true, Counts: map[string]int32{}}
 		if m.subscription != nil {
 			assignments[i].Run, assignments[i].OptionsHash = m.subscription.Run, m.subscription.OptionsHash
 		}
@@ -48,41 +48,96 @@ func balance(members []peer, counts map[string]int32) []assignment {
 	}
 
 	chosen := choosePlan(members)
-	var active []peer
-	var indexes []int
-	claims := map[kafka.Partition]int{}
+	var next, previous team
 	for i, m := range members {
 		if m.sharesPlan(chosen) {
-			active, indexes = append(active, m), append(indexes, i)
+			next.add(m, &assignments[i])
 		} else if len(m.owned) > 0 {
-			return assignments
-		}
-		for _, p := range m.owned {
-			claims[p]++
+			previous.add(m, &assignments[i])
 		}
 	}
-	if len(active) == 0 {
-		return assignments
+	released := len(previous.members) > 0
+	switch {
+	case len(next.members) == 0:
+	case len(previous.members) == 0:
+		p := place(next.members, counts)
+		next.work(p.partitions, counts)
+		for i, g := range next.assignments {
+			g.Standbys, g.Incoming = p.standbys[i], p.incoming[i]
+		}
+		released = p.released
+	default:
+		released = changeOver(previous, next, counts)
 	}
-
-	ends, until, draining := agreeOnDrain(active, counts)
-	for k, share := range spread(active, counts) {
-		g := &assignments[indexes[k]]
-		g.Standby, g.Draining, g.DrainEnds, g.DrainUntil = false, draining, ends, until
-		for _, p := range active[k].owned {
-			claims[p]--
-		}
-		g.partitions = slices.DeleteFunc(share, func(p kafka.Partition) bool { return claims[p] > 0 })
-		for _, p := range active[k].owned {
-			claims[p]++
-		}
+	for i := range assignments {
+		assignments[i].Released = released
 	}
 	return assignments
 }
 
+// A team is some members, with their assignments.
+type team struct {
+	members     []peer
+	assignments []*assignment
+}
+
+func (t *team) add(m peer, g *assignment) {
+	t.members, t.assignments = append(t.members, m), append(t.assignments, g)
+}
+
+// work gives each member its share.
+func (t team) work(shares [][]kafka.Partition, counts map[string]int32) {
+	ends, until, draining := agreeOnDrain(t.members, counts)
+	for i, g := range t.assignments {
+		g.Inactive, g.Draining, g.DrainEnds, g.DrainUntil = false, draining, ends, until
+		g.partitions, g.HandingOver = shares[i], t.members[i].subscription.Leaving && len(shares[i]) > 0
+	}
+}
+
+// changeOver has the next plan's members restore the shards that they will get. Until they have, the previous
+// plan works on, unless it lacks some partition and so has paused anyway. It reports whether that plan ends now.
+func changeOver(previous, next team, counts map[string]int32) (released bool) {
+	p, warm := place(next.members, counts), true
+	for i, g := range next.assignments {
+		for _, partition := range p.partitions[i] {
+			if partition.Topic == next.members[i].subscription.Shuffle {
+				g.Standbys, g.Incoming = append(g.Standbys, partition.Index), append(g.Incoming, partition.Index)
+				warm = warm && p.isWarm(i, partition.Index)
+			}
+		}
+	}
+	if warm || !previous.ownsAll(counts) {
+		return true
+	}
+	var shares [][]kafka.Partition
+	for _, m := range previous.members {
+		shares = append(shares, slices.SortedFunc(slices.Values(m.owned), kafka.Partition.Compare))
+	}
+	previous.work(shares, counts)
+	return false
+}
+
+// ownsAll reports whether the members have one plan, and each of its partitions has one owner among them.
+func (t team) ownsAll(counts map[string]int32) bool {
+	if slices.ContainsFunc(t.members, func(m peer) bool { return !m.sharesPlan(t.members[0]) }) {
+		return false
+	}
+	claims, total := claimsOf(t.members), 0
+	for _, topic := range t.members[0].topics() {
+		for index := range counts[topic] {
+			if len(claims[kafka.Partition{Topic: topic, Index: index}]) != 1 {
+				return false
+			}
+			total++
+		}
+	}
+	return total == len(claims)
+}
+
 // choosePlan returns a member with the plan that is to work: the one with most members, or else the one started last.
-// So a rolling restart changes over once, halfway.
+// So a rolling restart changes over once, halfway. Members that are leaving do not count.
 func choosePlan(members []peer) peer {
+	members = slices.DeleteFunc(slices.Clone(members), func(m peer) bool { return m.subscription != nil && m.subscription.Leaving })
 	var best peer
 	most := 0
 	for _, m := range members {

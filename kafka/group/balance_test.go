@@ -18,9 +18,17 @@ func subscriber(name string, plan uint64, started int64, sources ...string) peer
 	return peer{id: name, instance: name, subscription: &subscription{Run: 1, Plan: plan, Started: started, Sources: sources, Shuffle: "shuffle"}}
 }
 
-// rebalance runs one round, and reports how many partitions were taken from their owners.
+// rebalance runs one round after the members have restored what is to move to them, and reports how many partitions were taken from their owners.
 func rebalance(t *testing.T, members []peer, counts map[string]int32) (revoked int) {
 	t.Helper()
+	for i, g := range balance(members, counts) {
+		if s := members[i].subscription; s != nil {
+			s.Standbys = map[int32]bool{}
+			for _, shard := range g.Incoming {
+				s.Standbys[shard] = true
+			}
+		}
+	}
 	owners := map[kafka.Partition]int{}
 	for i, m := range members {
 		for _, p := range m.owned {
@@ -155,8 +163,8 @@ func TestOnePlanWorksAtATime(t *testing.T) {
 	expect("at first", 2, 2, 2)
 	members[0] = subscriber("a", 2, 4, "new")
 	expect("with the new plan outnumbered", 0, 3, 3)
-	if assignments := balance(members, counts); !assignments[0].Standby || assignments[1].Standby {
-		t.Errorf("the wrong member stands by: %+v", assignments)
+	if assignments := balance(members, counts); !assignments[0].Inactive || assignments[1].Inactive {
+		t.Errorf("the wrong member is inactive: %+v", assignments)
 	}
 	members = slices.Delete(members, 1, 2)
 	expect("at a tie, while the old plan owns partitions", 0, 0)
@@ -187,7 +195,7 @@ func TestDrainTakesTheGreatestProposals(t *testing.T) {
 		}
 	}
 	if assignments[3].Draining {
-		t.Error("a member that stands by was told to drain")
+		t.Error("an inactive member was told to drain")
 	}
 }
 

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	heartbeatEvery        = 500 * time.Millisecond // also how soon members hear of a rebalance
+	heartbeatEvery        = 250 * time.Millisecond // also how soon members hear of a rebalance
 	partitionCheckEvery   = 3 * time.Second
 	defaultSessionTimeout = 10 * time.Second
 )
@@ -39,7 +39,9 @@ type Assignment struct {
 	Drain      *Drain           // nil unless a member with this plan is draining
 	Instances  []string         // every member of the group
 	Round      uint32           // the same for all who were given their partitions together
-	Standby    bool             // another plan is at work
+	Inactive   bool             // another plan is at work
+	Standbys   []int32          // the shards whose changelogs it is to follow
+	Incoming   []int32          // those of them that it gets once they are warm
 }
 
 // Options describe a member. Its callbacks are called one at a time.
@@ -56,7 +58,12 @@ type Options struct {
 	// DrainUntil is the time that the member would have the drain reach.
 	DrainUntil int64
 	// OnDisk, if set, returns the changelog offset of each shard that is on the local disk.
-	OnDisk         func() map[int32]int64
+	OnDisk func() map[int32]int64
+	// Standbys returns the shards that the member follows, and whether each is warm. A shard is
+	// taken from its owner only for a member that has it warm. Call Member.Warmed when one becomes so.
+	Standbys func() map[int32]bool
+	// WantedStandbys is how many other members should follow each shard. The greatest among the members holds.
+	WantedStandbys int
 	SessionTimeout time.Duration
 	// Revoke returns once the work on these partitions is committed or dropped.
 	// If they are lost, they are all that the member had, and no commit can succeed.
@@ -84,9 +91,13 @@ type Member struct {
 	failure  atomic.Pointer[error]
 	failOnce sync.Once
 
+	leaving     atomic.Bool
+	handingOver chan bool                  // the last answer to a member that is leaving
+	awaited     atomic.Pointer[[2][]int32] // see awaitWarmth
+
 	// The rest belongs to the callbacks.
-	joins      int
-	seen       Identity // from the last answer to a join
+	subscribed subscription // at the last join
+	seen       Identity     // from the last answer to a join
 	drainEnds  map[kafka.Partition]int64
 	drainUntil int64
 	assigned   *assignment // from the last sync; nil if it was not meant for this member
@@ -103,7 +114,7 @@ func Join(c *kafka.Cluster, o Options) (*Member, error) {
 	o.Sources = slices.Compact(slices.Sorted(slices.Values(o.Sources)))
 	m := &Member{
 		cluster: c, options: o, run: rand.Uint64() | 1, ownership: newOwnership(), drainEnds: o.DrainEnds, drainUntil: o.DrainUntil,
-		started: make(chan struct{}), failed: make(chan error, 1),
+		started: make(chan struct{}), failed: make(chan error, 1), handingOver: make(chan bool, 1),
 	}
 	m.ctx, m.stop = context.WithCancel(context.Background())
 	client, err := c.Conn.NewClient(
@@ -183,6 +194,12 @@ func (m *Member) apply() {
 		m.client.ForceRebalance()
 		return
 	}
+	if m.subscribed.Leaving {
+		m.answerHandOver(true) // at least until what it gives up is committed
+	}
+	if assigned.inheritedBy(m.run) {
+		assigned.partitions = m.withoutLostShards(assigned.partitions)
+	}
 	gone := slices.DeleteFunc(m.ownership.partitions(), func(p kafka.Partition) bool {
 		_, kept := slices.BinarySearchFunc(assigned.partitions, p, kafka.Partition.Compare)
 		return kept
@@ -205,6 +222,11 @@ func (m *Member) apply() {
 	// What was given up moves in the next rebalance. A predecessor may have died owing one.
 	if len(gone) > 0 || assigned.inheritedBy(m.run) {
 		m.client.ForceRebalance()
+	} else if m.awaitWarmth(assigned); assigned.Released {
+		go m.hastenNextRound(m.seen)
+	}
+	if m.subscribed.Leaving {
+		m.answerHandOver(assigned.HandingOver)
 	}
 }
 

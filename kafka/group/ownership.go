@@ -57,6 +57,13 @@ func (o *ownership) beginJoin() {
 	o.joining = true
 }
 
+// rests reports whether the member still has that identity, and has not begun to join again.
+func (o *ownership) rests(as Identity) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.identity == as && !o.joining
+}
+
 // renew ends a join through which the member kept its partitions.
 func (o *ownership) renew(id Identity) {
 	o.mu.Lock()

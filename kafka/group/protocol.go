@@ -23,15 +23,20 @@ func (p protocol) JoinGroupMetadata([]string, map[string][]int32, int32) []byte 
 	<-p.started
 	p.checkContinuity()
 	p.ownership.beginJoin()
-	p.joins++
+	p.awaited.Store(nil)
 	o := p.options
 	b := subscription{
-		Run: p.run, Join: p.joins, OptionsHash: hashOptions(o), Plan: o.Plan, Started: o.Started.UnixNano(), Address: o.Address,
+		Run: p.run, Join: p.subscribed.Join + 1, OptionsHash: hashOptions(o), Plan: o.Plan, Started: o.Started.UnixNano(), Address: o.Address,
 		Sources: o.Sources, Shuffle: o.Shuffle, Draining: p.drainEnds != nil, DrainEnds: endsToWire(p.drainEnds), DrainUntil: p.drainUntil,
+		WantedStandbys: o.WantedStandbys, Leaving: p.leaving.Load(),
 	}
 	if o.OnDisk != nil && p.ctx.Err() == nil {
 		b.OnDisk = o.OnDisk()
 	}
+	if o.Standbys != nil {
+		b.Standbys = o.Standbys()
+	}
+	p.subscribed = b
 	return encodeSubscription(b, p.ownership.partitions(), p.seen.Generation)
 }
 

@@ -16,6 +16,7 @@ type layout struct {
 	owner  []int             // by partition
 	held   []int             // by member: how many it owns
 	onDisk []map[int32]int64 // by member; nil for a source topic
+	warm   []map[int32]bool  // likewise: its standbys
 	extra  []bool            // by member: it gets one more than the even share
 	saving []int             // by member: the work that the extra one would save it
 }
@@ -60,7 +61,7 @@ func newLayout(active []peer, topic string, partitions int32) *layout {
 			}
 		}
 		if shards {
-			l.onDisk = append(l.onDisk, mem.subscription.OnDisk)
+			l.onDisk, l.warm = append(l.onDisk, mem.subscription.OnDisk), append(l.warm, mem.subscription.Standbys)
 		}
 		// Keeping a partition outweighs all members' disks together, and a shard costs more to move than a source.
 		switch keeps := l.held[m] > even; {
@@ -184,27 +185,47 @@ func (l *layout) give(index, m int) {
 // A diskCopy is a shard's state on a member's disk.
 type diskCopy struct {
 	shard, member int
+	readiness     int
 	behind        int64 // changelog records, compared with the newest copy
 	copies        int   // a shard with few copies chooses first
 }
+
+// The readiness of a copy, from the best.
+const (
+	warmAndUnowned = iota
+	warmStandby
+	coldStandby
+	onlyOnDisk
+)
 
 func (l *layout) copiesByFreshness() []diskCopy {
 	var copies []diskCopy
 	for shard := range l.owner {
 		first, newest := len(copies), int64(0)
 		for m, offsets := range l.onDisk {
-			if offset, has := offsets[int32(shard)]; has {
-				copies = append(copies, diskCopy{shard: shard, member: m, behind: -offset})
-				newest = max(newest, offset)
+			offset, has := offsets[int32(shard)]
+			c := diskCopy{shard: shard, member: m, behind: -offset, readiness: onlyOnDisk}
+			switch warm, follows := l.warm[m][int32(shard)]; {
+			case warm && l.owner[shard] == nobody:
+				c.readiness = warmAndUnowned
+			case warm:
+				c.readiness = warmStandby
+			case follows:
+				c.readiness = coldStandby
+			case !has:
+				continue
 			}
+			copies, newest = append(copies, c), max(newest, offset)
 		}
 		for i := first; i < len(copies); i++ {
-			copies[i].behind += newest
+			if copies[i].behind += newest; copies[i].readiness < onlyOnDisk {
+				copies[i].behind = 0 // a standby's offset says only when its member joined
+			}
 			copies[i].copies = len(copies) - first
 		}
 	}
 	slices.SortStableFunc(copies, func(a, b diskCopy) int {
-		return cmp.Or(cmp.Compare(a.behind, b.behind), cmp.Compare(a.copies, b.copies))
+		return cmp.Or(cmp.Compare(a.readiness, b.readiness), cmp.Compare(a.behind, b.behind), cmp.Compare(a.copies, b.copies))
 	})
 	return copies
 }

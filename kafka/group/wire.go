@@ -32,6 +32,10 @@ type subscription struct {
 	DrainUntil  int64           `json:"drain_until,omitempty"`
 	OnDisk      map[int32]int64 `json:"on_disk,omitempty"`
 	Address     string          `json:"address,omitempty"`
+
+	WantedStandbys int            `json:"wanted_standbys,omitempty"`
+	Standbys       map[int32]bool `json:"standbys,omitempty"` // whether each is warm
+	Leaving        bool           `json:"leaving,omitempty"`
 }
 
 // An assignment is what the leader tells a member. Kafka hands a restarted static member its predecessor's,
@@ -42,10 +46,15 @@ type assignment struct {
 	Round       uint32           `json:"round"`
 	Counts      map[string]int32 `json:"counts"`
 	Instances   []string         `json:"instances"`
-	Standby     bool             `json:"standby,omitempty"`
+	Inactive    bool             `json:"standby,omitempty"`
 	Draining    bool             `json:"draining,omitempty"`
 	DrainEnds   wireEnds         `json:"drain_ends,omitempty"`
 	DrainUntil  int64            `json:"drain_until,omitempty"`
+
+	Standbys    []int32 `json:"standbys,omitempty"`
+	Incoming    []int32 `json:"incoming,omitempty"`
+	HandingOver bool    `json:"handing_over,omitempty"` // it is leaving, and should work on until a later round
+	Released    bool    `json:"released,omitempty"`     // some member gives partitions up, so another round follows
 
 	partitions []kafka.Partition // sorted
 }
@@ -53,7 +62,10 @@ type assignment struct {
 func (g *assignment) inheritedBy(run uint64) bool { return g.Run != 0 && g.Run != run }
 
 func (g *assignment) public() Assignment {
-	a := Assignment{Partitions: slices.Clone(g.partitions), Counts: g.Counts, Instances: g.Instances, Standby: g.Standby, Round: g.Round}
+	a := Assignment{
+		Partitions: slices.Clone(g.partitions), Counts: g.Counts, Instances: g.Instances, Inactive: g.Inactive, Round: g.Round,
+		Standbys: g.Standbys, Incoming: g.Incoming,
+	}
 	if g.Draining {
 		ends := g.DrainEnds.byPartition()
 		a.Drain = &Drain{ID: hashEnds(ends) + 2*uint64(g.DrainUntil), Ends: ends, Until: g.DrainUntil}
@@ -114,7 +126,7 @@ func encodeSubscription(b subscription, owned []kafka.Partition, generation int3
 	return meta.AppendTo(nil)
 }
 
-// decodeMember leaves out a subscription that it cannot read. Such a member stands by, and its claims still count.
+// decodeMember leaves out a subscription that it cannot read. Such a member is inactive, and its claims still count.
 func decodeMember(joined kmsg.JoinGroupResponseMember) peer {
 	m := peer{id: joined.MemberID}
 	if joined.InstanceID != nil {

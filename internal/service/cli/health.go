@@ -22,7 +22,7 @@ const (
 )
 
 type healthCommand struct {
-	Ready bool `help:"Ask /readyz, whether it is at work or standing by, and not /healthz, whether it is alive."`
+	Ready bool `help:"Ask /readyz, whether it is at work or ready for it, and not /healthz, whether it is alive."`
 }
 
 func (healthCommand) Help() string {

@@ -21,7 +21,7 @@ type runCommand struct {
 }
 
 func (runCommand) Help() string {
-	return `It needs WEIR_BROKERS, and creates the topics that it writes. Start more instances to share the work. SIGTERM or Ctrl-C commits and stops; a second signal stops at once, which loses nothing either.
+	return `It needs WEIR_BROKERS, and creates the topics that it writes. Start more instances to share the work. SIGTERM or Ctrl-C hands the shards over to the other instances, commits and stops; a second signal stops at once, which loses nothing either.
 
 Examples:
 

@@ -119,6 +119,7 @@ func (s *setup) engineOptions() engine.Options {
 		Tuning: s.tuning(), Conn: s.Conn(s.log),
 		Prefix: s.Prefix, StateDir: s.StateDir, InstanceID: s.InstanceID,
 		CommitInterval: s.CommitInterval, SessionTimeout: s.SessionTimeout,
+		Standbys: s.Standbys, HandOverTimeout: s.HandOverTimeout,
 		Logger: s.log,
 	}
 }

@@ -65,7 +65,15 @@ func (l *levels) Collect(out chan<- prometheus.Metric) {
 	gauge := func(name, help string, value float64) {
 		out <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, nil), prometheus.GaugeValue, value)
 	}
-	gauge("weir_standby", "1 while another version of the job does the work, else 0.", oneIf(last.Standby))
+	gauge("weir_inactive", "1 while another version of the job does the work, else 0.", oneIf(last.Inactive))
+	gauge("weir_standby", "The earlier name of weir_inactive.", oneIf(last.Inactive))
+	var warm, lag float64
+	for _, standby := range last.Standbys {
+		warm, lag = warm+oneIf(standby.Warm), lag+float64(standby.Lag)
+	}
+	gauge("weir_standby_shards", "Shards of other instances that this one keeps a copy of.", float64(len(last.Standbys)))
+	gauge("weir_standby_warm_shards", "Those of them that keep up with the changelog.", warm)
+	gauge("weir_standby_lag_records", "Offsets of the changelog that those copies have yet to read.", lag)
 	gauge("weir_shards", "Shards that the job has.", float64(last.Shards))
 	gauge("weir_assigned_shards", "Shards that this instance works on.", float64(last.AssignedShards))
 	gauge("weir_shuffle_queued_bytes", "Shuffle messages that wait for this instance's shards.", float64(last.InboxBytes))

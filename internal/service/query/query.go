@@ -161,7 +161,7 @@ func (s *Server) gather(ctx context.Context, r request) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	if shard, only := q.Shard(); only && !view.Standby {
+	if shard, only := q.Shard(); only && !view.Inactive {
 		r.Shards = []int32{shard}
 	} else {
 		for shard := range int32(view.Shards) {
@@ -175,7 +175,7 @@ func (s *Server) gather(ctx context.Context, r request) (result, error) {
 	asking.Go(func() { others = s.askOthers(ctx, view, r) })
 	all := s.readOwn(ctx, view, q, r)
 	asking.Wait()
-	if all.add(others); view.Standby && others.Fields != nil {
+	if all.add(others); view.Inactive && others.Fields != nil {
 		all.Fields = others.Fields
 	}
 	out := merge(all, r)

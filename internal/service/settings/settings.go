@@ -40,6 +40,9 @@ type Settings struct {
 	CommitInterval time.Duration `env:"WEIR_COMMIT_INTERVAL" envDefault:"150ms"`
 	SessionTimeout time.Duration `env:"WEIR_SESSION_TIMEOUT" envDefault:"8s"`
 
+	Standbys        int           `env:"WEIR_STANDBYS" envDefault:"0"`
+	HandOverTimeout time.Duration `env:"WEIR_HANDOVER_TIMEOUT" envDefault:"20s"`
+
 	HTTPAddr      string `env:"WEIR_HTTP_ADDR"` // empty means DefaultHTTPAddr
 	HTTPAdvertise string `env:"WEIR_HTTP_ADVERTISE"`
 	HTTPToken     string `env:"WEIR_HTTP_TOKEN"`

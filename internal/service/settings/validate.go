@@ -13,6 +13,8 @@ import (
 // maxNameLength leaves room for a job's and a node's name within Kafka's 249 characters.
 const maxNameLength = 128
 
+const maxStandbys = 16
+
 var kafkaName = regexp.MustCompile(`^[a-zA-Z0-9._-]*$`)
 
 func (s *Settings) validate(needs Needs, f *faults) {
@@ -27,6 +29,12 @@ func (s *Settings) validate(needs Needs, f *faults) {
 	}
 	if s.SessionTimeout < time.Second || s.SessionTimeout > 30*time.Minute {
 		f.add("WEIR_SESSION_TIMEOUT", "%v is not between 1s and 30m", s.SessionTimeout)
+	}
+	if s.Standbys < 0 || s.Standbys > maxStandbys {
+		f.add("WEIR_STANDBYS", "%d is not between 0 and %d", s.Standbys, maxStandbys)
+	}
+	if s.HandOverTimeout < 0 || s.HandOverTimeout > time.Hour {
+		f.add("WEIR_HANDOVER_TIMEOUT", "%v is not between 0s and 1h", s.HandOverTimeout)
 	}
 	s.validateHTTP(f)
 	if _, ok := logLevel(s.LogLevel); !ok && s.LogLevel != "" {

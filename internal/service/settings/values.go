@@ -71,6 +71,13 @@ func parsers() map[reflect.Type]env.ParserFunc {
 			}
 			return b, nil
 		},
+		reflect.TypeFor[int](): func(text string) (any, error) {
+			n, err := strconv.Atoi(text)
+			if err != nil {
+				return nil, fmt.Errorf("%q is not a whole number", text)
+			}
+			return n, nil
+		},
 		reflect.TypeFor[time.Duration](): func(text string) (any, error) {
 			d, err := time.ParseDuration(text)
 			if err != nil {

@@ -21,6 +21,6 @@ function instancesView(status) {
       };
       const work = [...status.sources.map(source => owned(source.partitions, 'partition', ` of ${source.name}`)), owned(status.shards, 'shard')].filter(Boolean);
       return h('.instance', h('h3', instance.name, h('span.aside', instance.host.replace(/^\//, ''))),
-        h('p.work', work.length ? work : h('span', 'standing by')));
+        h('p.work', work.length ? work : h('span', 'no work')));
     }), more);
 }
