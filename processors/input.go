@@ -67,7 +67,7 @@ func newInput(f *flow.Flow, source *plan.Source, seen *presence) *input {
 func (w *Worker) Decode(feed plan.Feed, records *record.Batch, now time.Time) (newest, last int64) {
 	in := w.inputs[feed.Source.Index]
 	if in.spec != feed.Format && in.source.NewDecoder == nil {
-		in.spec, in.decoder = feed.Format, feed.Decoder()
+		in.spec, in.decoder = feed.Format, decoderOf(feed)
 	}
 	w.current, in.origin, in.records, records.TopicName = in, feed.Origin, records, feed.Topic
 	decoded := in.decoder.Decode(records, in.Batch.Columns)
@@ -149,7 +149,7 @@ func (in *input) futureError(t, reference int64, ofRecord bool) error {
 }
 
 func (in *input) TimeName() string {
-	if in.source.NewDecoder != nil {
+	if in.source.NewDecoder != nil || in.source.Time != nil {
 		return "the event time"
 	}
 	if in.spec.TimeField < 0 {
@@ -171,6 +171,9 @@ func (in *input) WatermarkAt(row int32) int64 {
 
 func (in *input) HighestWatermark() int64 { return in.Watermark(in.source, max(in.before, in.newest)) }
 
+// Records implements flow.Originals.
+func (in *input) Records() *record.Batch { return in.records }
+
 func (in *input) Partition() int32 { return in.records.Partition }
 
 func (in *input) AppendOrder(dst []byte, row int32) []byte {
@@ -180,7 +183,10 @@ func (in *input) AppendOrder(dst []byte, row int32) []byte {
 	}
 	dst = keyspace.AppendOrdinal(keyspace.AppendOrdinal(dst, uint64(in.records.Partition)), uint64(in.records.Offsets[row]))
 	if part := in.records.Part(row); part > 0 {
-		return keyspace.AppendOrdinal(dst, uint64(part))
+		dst = keyspace.AppendOrdinal(dst, uint64(part))
+	}
+	if len(in.records.Elements) > 0 {
+		return keyspace.AppendOrdinal(dst, uint64(in.records.Elements[row]))
 	}
 	return dst
 }

@@ -16,7 +16,8 @@ const (
 )
 
 func (l *loader) buildAlert(n *node) {
-	body := l.object(n.body, n.key, n.String(), keys{known: "from when for remember to format archive"})
+	body := l.object(n.body, n.key, n.String(), keys{known: "from when for remember to format archive " + partKeys})
+	n.written = body
 	n.format, n.archive = body.get("format"), body.get("archive")
 	from := l.required(body, "from")
 	in, watched := l.rowsOf(n, from, "from"), n.input

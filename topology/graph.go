@@ -28,6 +28,7 @@ type node struct {
 	to      *value // or a source's topic; nil for the default
 	format  *value // of its output; nil for JSON
 	archive *value
+	written object       // its keys, for the parts of its records
 	stream  *plan.Stream // that has its rows, unless a report writes them itself
 	source  *source      // of a source or a table
 	table   *plan.Table

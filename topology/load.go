@@ -119,8 +119,9 @@ func (l *loader) finish() (*plan.Job, error) {
 		}
 		if s := n.source; s != nil {
 			for slot := range s.config.Fields {
-				s.config.Fields[slot].Used = used.Has(n.rows.Stage, slot) || slot == s.config.TimeField
+				s.config.Fields[slot].Used = used.Has(n.rows.Stage, slot) || slot == s.config.TimeField || slices.Contains(s.config.TimeInputs, slot)
 			}
+			s.config.Forwarded = s.Stage != nil && l.isOnlyForwarded(s.Source)
 			l.compileFormat(s)
 		}
 	}

@@ -38,7 +38,7 @@ func (e Extensions) ParseQuery(fileName string, text []byte, lookupEnv func(stri
 	find := func(name string) (lower.Input, error) { return l.inputNamed(result, cmp.Or(q.Names[name], name)) }
 	if in, err := find(q.Whole); q.Whole != "" && err == nil && in.Changing {
 		result = l.named[in.Name]
-		result.to, result.format, result.archive = nil, nil, nil
+		result.to, result.format, result.archive, result.written = nil, nil, nil, object{}
 		if l.Job.View(in.Name) == nil {
 			l.Job.Views = append(l.Job.Views, &plan.View{Name: in.Name, Changing: true, Limit: -1})
 		}
@@ -49,6 +49,7 @@ func (e Extensions) ParseQuery(fileName string, text []byte, lookupEnv func(stri
 	for _, n := range l.nodes {
 		if n.source == nil {
 			n.to, n.format, n.archive = &value{Kind: yamltree.Scalar, Text: "none"}, nil, nil
+			n.written = object{}
 		}
 	}
 	l.nodes = append(l.nodes, result)

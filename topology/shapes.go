@@ -131,7 +131,7 @@ func quoted(kind, name string) string { return fmt.Sprintf("%s %q", kind, name) 
 
 // advice ends a message about an unknown word with the one meant, or else the choices.
 func advice(word string, known []string) string {
-	const maxListed = 16
+	const maxListed = 32
 	switch meant, ok := suggest.Closest(word, known); {
 	case ok:
 		return fmt.Sprintf("; did you mean %q?", meant)

@@ -12,12 +12,11 @@ import (
 	"github.com/weir/weir/internal/format"
 	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/internal/lang/plan"
-	"github.com/weir/weir/topology/build"
 	"github.com/weir/weir/topology/yamltree"
 )
 
 // formatKeys say how records are read.
-const formatKeys = "format separator pattern nulls encoding decimal_mark thousands schema message framing fields"
+const formatKeys = "format separator pattern nulls encoding decimal_mark thousands schema message framing key_format key_schema key_message key_framing each fields"
 
 // A source is a plan.Source whose format waits until it is known which fields are used.
 type source struct {
@@ -45,7 +44,7 @@ func (l *loader) buildSource(n *node) {
 	l.loadFormat(s)
 	l.loadFields(s, &n.rows)
 	s.Stage.Slots = len(s.config.Fields)
-	l.loadTimeField(s, &n.rows)
+	l.loadTime(s, &n.rows)
 	l.loadIngest(s)
 }
 
@@ -73,6 +72,23 @@ func (l *loader) loadFormat(s *source) {
 	s.config.Schema = l.Beside(l.formatText(s, s.body, "schema"))
 	s.config.Message = l.formatText(s, s.body, "message")
 	s.config.Framing = l.formatText(s, s.body, "framing")
+	if v := s.body.get("key_format"); v != nil {
+		kind, ok := l.choice(v, "key_format", keys{known: format.KeyKinds})
+		s.config.Keys.Kind, s.hasFaults = format.Kind(kind), s.hasFaults || !ok
+	}
+	s.config.Keys.Schema = l.Beside(l.formatText(s, s.body, "key_schema"))
+	s.config.Keys.Message = l.formatText(s, s.body, "key_message")
+	s.config.Keys.Framing = l.formatText(s, s.body, "key_framing")
+	if each := s.body.get("each"); each != nil && each.Kind == yamltree.List {
+		for _, step := range l.path(each, "each") {
+			if step.IsIndex {
+				step.Key = strconv.Itoa(step.Index)
+			}
+			s.config.Each = append(s.config.Each, step.Key)
+		}
+	} else if each != nil {
+		s.config.Each = strings.Split(l.formatText(s, s.body, "each"), ".")
+	}
 	if nulls := s.body.get("nulls"); l.is(nulls, yamltree.List, "nulls") {
 		for _, item := range nulls.Items {
 			if l.is(item, yamltree.Scalar, "an item of nulls") {
@@ -123,7 +139,7 @@ func (l *loader) loadField(s *source, r *rows, e yamltree.Entry) {
 	}
 	field.Layout = l.formatText(s, written, "layout")
 	if from := written.get("from"); from != nil && from.Kind == yamltree.List {
-		field.Path = l.path(from)
+		field.Path = l.path(from, "from")
 	} else {
 		field.From = l.formatText(s, written, "from")
 	}
@@ -170,13 +186,13 @@ func (l *loader) fieldType(v *value, field string) (vec.Type, bool) {
 }
 
 // path reads a list of keys and indexes. Quotes make a number a key.
-func (l *loader) path(v *value) []format.PathStep {
-	if !l.isFilled(v, yamltree.List, "from") {
+func (l *loader) path(v *value, what string) []format.PathStep {
+	if !l.isFilled(v, yamltree.List, what) {
 		return nil
 	}
 	var path []format.PathStep
 	for _, item := range v.Items {
-		if !l.is(item, yamltree.Scalar, "an item of from") {
+		if !l.is(item, yamltree.Scalar, "an item of "+what) {
 			continue
 		}
 		switch index, err := strconv.Atoi(item.Text); {
@@ -189,20 +205,6 @@ func (l *loader) path(v *value) []format.PathStep {
 		}
 	}
 	return path
-}
-
-func (l *loader) loadTimeField(s *source, r *rows) {
-	v := s.body.get("time")
-	field, ok := l.field(v, "time", r)
-	if !ok {
-		return
-	}
-	if field.Type != vec.Time {
-		l.Errorf(v, "the event time needs a field of type time, but %q is of type %s; a number is read with {type: time, layout: unix_ms}",
-			field.Name, field.Type)
-		return
-	}
-	s.config.TimeField, r.Times = field.Slot, map[string]build.Time{field.Canonical: build.EventTime}
 }
 
 func (l *loader) compileFormat(s *source) {

@@ -21,6 +21,7 @@ func (l *loader) planOutputs() {
 			if n.archive != nil {
 				l.Errorf(n.archive, "an archive is made from the node's topic, so it cannot have \"to: none\"")
 			}
+			l.refuseParts(n)
 			if n.format != nil {
 				l.Errorf(n.format, "format is how a node is written, and %s is not; name a topic in to", n)
 			}
@@ -43,6 +44,7 @@ func (l *loader) addOutput(n *node, fields []string, updates bool) *plan.Output 
 	}
 	l.loadOutputFormat(n, out)
 	l.loadArchive(n, out)
+	l.loadParts(n, out)
 	c.Sharable = !updates && out.AvroSchema == "" && out.Archive == nil // a topic has one line of schemas, and one archive
 	out.Topic = l.claimTopic(n, "to", c)
 	return out

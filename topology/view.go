@@ -19,7 +19,8 @@ var errReported = errors.New("reported")
 func (l *loader) buildView(n *node) {
 	request, sql := lower.Request{}, n.body
 	if n.body.Kind == yamltree.Map {
-		body := l.object(n.body, n.key, n.String(), keys{known: "sql to format archive revision emit"})
+		body := l.object(n.body, n.key, n.String(), keys{known: "sql to format archive revision emit " + partKeys})
+		n.written = body
 		sql, n.to, n.format, n.archive = l.required(body, "sql"), body.get("to"), body.get("format"), body.get("archive")
 		emit, _ := l.choice(body.get("emit"), "emit", keys{known: "final updates"})
 		request.Revision, request.Updates = l.revision(body.get("revision")), emit == "updates"

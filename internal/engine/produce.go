@@ -7,6 +7,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/kafka"
 )
 
 // byKey has the producer choose the partition.
@@ -35,6 +37,10 @@ func (w *writer) produce(work *sealed) {
 			if rows.Final {
 				headers = final
 			}
+			if rows.HasExtras() {
+				w.produceWithExtras(topic, rows, headers)
+				continue
+			}
 			for key, value := range rows.All() {
 				partition := int32(byKey)
 				if key == nil {
@@ -46,6 +52,25 @@ func (w *writer) produce(work *sealed) {
 		for _, reject := range results.Rejects {
 			w.produceReject(reject)
 		}
+	}
+}
+
+// produceWithExtras is for rows that have headers or timestamps of their own. Weir's headers follow theirs.
+func (w *writer) produceWithExtras(topic kafka.Topic, rows *record.Rows, weirs []kgo.RecordHeader) {
+	var headers []kgo.RecordHeader
+	i := 0
+	for key, value := range rows.All() {
+		own, timestamp := rows.Extras(i)
+		headers, i = headers[:0], i+1
+		for name, value := range own.All() {
+			headers = append(headers, kgo.RecordHeader{Key: vec.AsString(name), Value: value})
+		}
+		headers = append(headers, weirs...)
+		partition := int32(byKey)
+		if key == nil {
+			partition = rows.Partition % topic.Partitions
+		}
+		w.committer.ProduceAt(topic.Name, partition, key, value, headers, timestamp)
 	}
 }
 

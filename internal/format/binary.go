@@ -154,6 +154,14 @@ func (c *schemaCache) startBatch(in *record.Batch) {
 	clear(c.unknown)
 }
 
+// follow takes up another cache's registry and batch.
+func (c *schemaCache) follow(other *schemaCache) {
+	if !c.read.Equal(other.read) {
+		clear(c.unknown)
+	}
+	c.registry, c.kind, c.topic, c.read = other.registry, other.kind, other.topic, other.read
+}
+
 func (c *schemaCache) find(id uint32) (parser, error) {
 	if c.last != nil && c.last.id == id {
 		return c.last.parser, c.last.err

@@ -105,9 +105,12 @@ func (d *Decoder) decodeChanges(in *record.Batch) bool {
 }
 
 func (d *Decoder) decodeChange(in *record.Batch, row int32) (Op, error) {
+	if d.parser == nil && in.Values[row] != nil && string(in.Values[row]) != "null" {
+		return OpPut, nil
+	}
 	text, err := d.textOf(in.Values[row])
 	isNull := in.Values[row] == nil || d.registered.kind == JSON && len(text) < 16 && trimSpace(text) == "null" && in.Part(row) == 0
-	if err == nil && !isNull {
+	if err == nil && !isNull && d.parser != nil {
 		if d.changes.envelope != nil {
 			d.changes.envelope.forgetUnchanged()
 		}

@@ -17,6 +17,7 @@ type column struct {
 	*field
 	index       int // among the declared fields
 	isEventTime bool
+	feedsTime   bool // it is the event time, or that is computed from it
 	nulls       []string
 	zone        *time.Location
 	charset     charset
@@ -62,7 +63,8 @@ func (s *Spec) newColumn(index int, arena *vec.Arena) *column {
 		field: &s.fields[index], index: index, isEventTime: index == s.TimeField,
 		nulls: s.Nulls, zone: s.Zone, arena: arena, repeated: new([]repeatedTime),
 	}
-	if c.inValue() {
+	c.feedsTime = c.isEventTime || slices.Contains(s.TimeInputs, index)
+	if c.inValue() || c.metadata == recordValue {
 		c.charset, c.hasNotation = s.charset, s.Kind.isIn(textKinds)
 		if c.Type.IsNumber() {
 			c.notation = s.notation
@@ -71,7 +73,7 @@ func (s *Spec) newColumn(index int, arena *vec.Arena) *column {
 	for _, text := range c.nulls {
 		c.nullLengths |= 1 << (len(text) & 63)
 	}
-	if s.Changes == Debezium && c.inValue() {
+	if s.Changes == Debezium && c.inValue() && !c.inEnvelope {
 		c.capture()
 	}
 	c.unit = powerOfTen(c.time.scale)

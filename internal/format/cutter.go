@@ -30,6 +30,47 @@ type cutter struct {
 	padding          string // what a blank message may be made of
 }
 
+// splits is asked about a value that has failed. If that holds several rows, it splits the batch, to be decoded again.
+func (d *Decoder) splits(in *record.Batch, value []byte) bool {
+	if in.IsSplit() || d.parser == nil {
+		return false
+	}
+	if c := d.ownCutter(); c == nil || !c.Start(value) {
+		return false
+	}
+	d.split(in)
+	return true
+}
+
+// split leaves the cutter to a batch that has more rows to give, since another worker may take that on.
+func (d *Decoder) split(in *record.Batch) {
+	if in.Split(d.ownCutter()); in.HasMoreRows() {
+		d.cutter = nil
+	}
+}
+
+// ownCutter returns a cutter that no batch has, or nil for a format whose messages are always one row.
+func (d *Decoder) ownCutter() record.Cutter {
+	switch {
+	case d.cutter != nil:
+	case d.spec.Each != nil:
+		d.cutter = d.spec.newElementCutter(d)
+	default:
+		d.cutter = d.spec.newCutter(new(schemaCache))
+	}
+	if c, ok := d.cutter.(interface{ follow(*schemaCache) }); ok {
+		c.follow(d.registered)
+	}
+	return d.cutter
+}
+
+// follow has the cutter find schemas as a decoder does for the batch at hand.
+func (c *cutter) follow(decoders *schemaCache) {
+	if c.registered != nil {
+		c.registered.follow(decoders)
+	}
+}
+
 // newCutter returns nil for a format whose messages are always one row.
 func (s *Spec) newCutter(registered *schemaCache) record.Cutter {
 	c := &cutter{padding: s.dialect.padding()}

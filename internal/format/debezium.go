@@ -38,7 +38,7 @@ func (s *Spec) newEnvelope(d *Decoder, columns []*column) *envelope {
 			e.key = append(e.key, c)
 		}
 	}
-	e.kafkaKey = s.newKeyParser(d, "", e.key, func(c *column) []string { return c.path[1:] })
+	e.kafkaKey = s.newKeyParser(d, e.key, func(c *column) []string { return c.path[1:] })
 	e.before = s.newTreeParser(d, d.newSchemaCache(s.Kind), e.key, func(c *column) []string { return append([]string{"before"}, c.path[1:]...) })
 	e.whole = s.newTreeParser(d, d.newSchemaCache(s.Kind), []*column{e.text}, ownPath)
 	return e
@@ -134,7 +134,7 @@ func (e *envelope) explain(text string, row int32) error {
 		return fmt.Errorf("its op is %s, and Debezium's are c, r, u, d, t and m", quote(op.String()))
 	case event.Get("specversion").Exists():
 		return errors.New("the record is a CloudEvent and not Debezium's envelope; give the connector JsonConverter or AvroConverter as its value.converter")
-	case slices.ContainsFunc(e.after, func(c *column) bool { return event.Get(gjson.Escape(c.path[1])).Exists() }):
+	case slices.ContainsFunc(e.after, func(c *column) bool { return len(c.path) > 1 && event.Get(gjson.Escape(c.path[1])).Exists() }):
 		return errUnwrapped
 	}
 	return fmt.Errorf(`%s is not Debezium's envelope: it has no "op"`, quote(event.Raw))

@@ -23,12 +23,14 @@ type parser interface {
 
 // A Decoder turns batches of records into columns. Each worker has its own.
 type Decoder struct {
-	parser     parser
+	spec       *Spec
+	parser     parser         // nil if values are not parsed
 	binary     *binaryParser  // the parser, if it is one
+	keys       *keyParser     // nil unless fields are read from within the key
 	changes    *changeDecoder // nil for a source that appends
 	registered *schemaCache   // of the parser
 	caches     []*schemaCache // that one, and those for keys and second passes
-	cutter     record.Cutter  // nil if a message is always one row
+	cutter     record.Cutter  // see ownCutter
 	batch      *record.Batch  // at hand
 	columns    []*column
 	metadata   []*column
@@ -57,11 +59,17 @@ type Decoded struct {
 	repeated []repeatedTime // by row
 }
 
+// newBareDecoder returns a decoder without columns or a parser.
+func (s *Spec) newBareDecoder() *Decoder {
+	d := &Decoder{spec: s, untimed: s.Untimed, transcoder: s.charset.decoder(), padding: s.dialect.padding()}
+	d.registered = d.newSchemaCache(s.Kind)
+	return d
+}
+
 // Decoder returns a new Decoder.
 func (s *Spec) Decoder() *Decoder {
-	d := &Decoder{untimed: s.Untimed, transcoder: s.charset.decoder(), padding: s.dialect.padding()}
-	d.registered = d.newSchemaCache(s.Kind)
-	var inValue []*column
+	d := s.newBareDecoder()
+	var inValue, inKey []*column
 	for i := range s.fields {
 		if !s.fields[i].needed {
 			continue
@@ -77,6 +85,12 @@ func (s *Spec) Decoder() *Decoder {
 		} else {
 			d.metadata = append(d.metadata, c)
 		}
+		if c.metadata == recordKeyPart {
+			inKey = append(inKey, c)
+		}
+	}
+	if inKey != nil {
+		d.keys = s.newKeyParser(d, inKey, ownPath)
 	}
 	if s.Changes != "" {
 		d.changes = s.newChangeDecoder(d)
@@ -85,15 +99,21 @@ func (s *Spec) Decoder() *Decoder {
 		d.changes.envelope = s.newEnvelope(d, inValue)
 		inValue = append(inValue, d.changes.envelope.op)
 	}
-	d.cutter = s.newCutter(d.registered)
+	switch {
+	case s.isOpaque():
+		return d
+	case s.Each != nil:
+		rows := newJSONParser(&d.arena, inValue, ownPath)
+		d.parser, rows.unwraps = rows, false
+		return d
+	}
 	switch s.Kind {
 	case JSON, Parquet:
-		if d.parser = s.newTreeParser(d, d.registered, inValue, ownPath); s.startsWithIndexes(1) {
+		if d.setTreeParser(s, inValue); s.startsWithIndexes(1) {
 			d.parser = oneRowParser{d.parser, func(text string) bool { return s.opensList(trimSpace(text)) }}
 		}
 	case Avro, Protobuf:
-		d.parser = s.newTreeParser(d, d.registered, inValue, ownPath)
-		d.binary = d.parser.(*binaryParser)
+		d.setTreeParser(s, inValue)
 	case Logfmt:
 		d.parser = newLogfmtParser(inValue, &d.arena)
 	case CSV, TSV:
@@ -116,6 +136,11 @@ func (s *Spec) newTreeParser(d *Decoder, registered *schemaCache, columns []*col
 		return s.newBinaryParser(s, tree, &d.arena, registered)
 	}
 	return tree
+}
+
+func (d *Decoder) setTreeParser(s *Spec, columns []*column) {
+	d.parser = s.newTreeParser(d, d.registered, columns, ownPath)
+	d.binary, _ = d.parser.(*binaryParser)
 }
 
 // newHelper returns a column of text for the decoder's own use.
@@ -142,17 +167,26 @@ func (d *Decoder) With(client *registry.Client) *Decoder {
 // If a message holds several rows, it splits in first: see record.Batch.Split.
 // The result and the columns' strings are valid until the next call, and while in's bytes are unchanged.
 func (d *Decoder) Decode(in *record.Batch, columns []*vec.Vector) *Decoded {
-	d.reset(len(in.Values), columns)
 	out := &d.decoded
 	for _, c := range d.caches {
 		c.startBatch(in)
 	}
+	if d.spec.Each != nil && !in.IsCut() && len(in.Values) > 0 {
+		d.split(in)
+	}
 	d.batch = in
+	d.reset(len(in.Values), columns)
 	switch {
+	case d.spec.Each != nil:
+		d.decodeElements(in)
+		return out
 	case d.changes != nil:
 		if !d.decodeChanges(in) {
 			return d.Decode(in, columns)
 		}
+		return out
+	case d.parser == nil:
+		d.decodeOpaque(in)
 		return out
 	case d.binary != nil:
 		d.decodeBinary(in)
@@ -174,15 +208,25 @@ func (d *Decoder) Decode(in *record.Batch, columns []*vec.Vector) *Decoded {
 		switch {
 		case err == nil:
 			out.Rows = append(out.Rows, row)
-		case errors.Is(err, errSkip), errors.Is(err, errNullPayload):
-			out.Skipped++
-		case d.splits(in, value):
+		case !errors.Is(err, errSkip) && d.splits(in, value):
 			return d.Decode(in, columns)
 		default:
-			out.Failures.Add(row, err)
+			d.note(row, err)
 		}
 	}
 	return out
+}
+
+// note records what has become of a row.
+func (d *Decoder) note(row int32, err error) {
+	switch out := &d.decoded; {
+	case err == nil:
+		out.Rows = append(out.Rows, row)
+	case errors.Is(err, errSkip), errors.Is(err, errNullPayload):
+		out.Skipped++
+	default:
+		out.Failures.Add(row, err)
+	}
 }
 
 // textOf returns a value as its parser takes it, or errSkip for a blank one.
@@ -215,15 +259,6 @@ func (d *Decoder) textOf(value []byte) (text string, err error) {
 		return "", errSkip
 	}
 	return text, nil
-}
-
-// splits is asked about a value that has failed. If that holds several rows, it splits the batch, to be decoded again.
-func (d *Decoder) splits(in *record.Batch, value []byte) bool {
-	if d.cutter == nil || in.IsSplit() || !d.cutter.Start(value) {
-		return false
-	}
-	in.Split(d.cutter)
-	return true
 }
 
 func (d *Decoder) reset(rows int, columns []*vec.Vector) {

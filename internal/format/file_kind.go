@@ -41,7 +41,7 @@ func (f *File) open(r io.Reader) error {
 		return errors.New("it is not a Parquet file")
 	case f.spec.isBinary() && !looksLikeJSON(head):
 		return f.openMessages(buffered, head)
-	case f.spec.NeedsRegistry():
+	case f.spec.lacksSchema():
 		return fmt.Errorf("it is JSON, and the source's format is %s; to have it converted, name the source's schema file in schema", kind)
 	}
 	f.spec.schema.asJSON = f.spec.isBinary()
@@ -74,7 +74,7 @@ func (f *File) openMessages(r io.Reader, head string) error {
 	if head != "" && f.spec.Kind == Avro {
 		return errors.New("it is neither an Avro container file nor JSON")
 	}
-	f.reader, f.cut, f.needsRegistry = r, f.cutDelimited, head != "" && f.spec.NeedsRegistry()
+	f.reader, f.cut, f.needsRegistry = r, f.cutDelimited, head != "" && f.spec.lacksSchema()
 	return nil
 }
 

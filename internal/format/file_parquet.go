@@ -39,8 +39,11 @@ func (f *File) openParquet(r, buffered io.Reader) error {
 	}
 	columns := file.Columns()
 	for _, field := range f.spec.fields {
-		if field.inValue() && field.needed && f.spec.Kind == Parquet && len(columnsNamed(columns, field.path[0])) != 1 {
-			return fmt.Errorf("it has no column %q%s", field.path[0], choices(field.path[0], columns))
+		if !field.inValue() || !field.needed || f.spec.Kind != Parquet {
+			continue
+		}
+		if path := f.spec.recordPath(&field); len(path) > 0 && len(columnsNamed(columns, path[0])) != 1 {
+			return fmt.Errorf("it has no column %q%s", path[0], choices(path[0], columns))
 		}
 	}
 	choose := sync.OnceValue(func() error {
@@ -65,12 +68,18 @@ func (f *File) openParquet(r, buffered io.Reader) error {
 
 // parquetKeys returns the columns to read: those in use, for a topic those declared, and of a sample all.
 func (f *File) parquetKeys(columns []string) (keys []string) {
-	if len(f.spec.fields) == 0 {
+	if len(f.spec.fields) == 0 || f.spec.Forwarded {
 		return columns
 	}
+	keys = slices.Clone(f.spec.Each[:min(len(f.spec.Each), 1)])
 	for _, field := range f.spec.fields {
-		if field.inValue() && (field.needed || f.isFed) && !slices.Contains(keys, field.path[0]) {
-			keys = append(keys, field.path[0])
+		if !field.needed && !f.isFed || !field.inValue() && field.metadata != recordValue {
+			continue
+		}
+		if path := f.spec.recordPath(&field); len(path) == 0 {
+			return columns
+		} else if !slices.Contains(keys, path[0]) {
+			keys = append(keys, path[0])
 		}
 	}
 	return keys

@@ -17,25 +17,26 @@ func (s *Spec) compileJSON(p *problems) {
 		if !f.inValue() {
 			continue
 		}
-		for _, step := range f.Path {
-			if step.IsIndex {
-				step.Key = strconv.Itoa(step.Index)
-			}
-			if step.Index < 0 {
-				p.add("from", i, "an index counts from 0, so it cannot be %d", step.Index)
-			}
-			f.path = append(f.path, step.Key)
+		if slices.ContainsFunc(f.Path, func(step PathStep) bool { return step.Index < 0 }) {
+			p.add("from", i, "an index counts from 0, so it cannot be negative")
 		}
-		if len(f.Path) == 0 {
+		if f.path = f.steps(); len(f.Path) == 0 {
 			dotted, _, _ := f.from()
-			f.path = strings.Split(dotted, ".")
 			if slices.Contains(f.path, "") {
 				p.add("from", i, "the path %q has an empty step; for a key with dots in it, write from: [%q]", dotted, dotted)
 			} else if strings.HasSuffix(f.From, "]") || strings.Contains(f.From, "].") {
 				p.add("from", i, "write a path with an index as a list, such as from: [items, 0, price]")
 			}
 		}
-		if s.Changes == Debezium {
+		if f.From == "$value" {
+			f.path = nil
+		}
+		switch isOuter := len(f.path) > 0 && f.path[0] == parentKey; {
+		case s.Each != nil && !isOuter:
+			f.path = slices.Insert(f.path, 0, elementKey)
+		case s.Changes == Debezium && isOuter:
+			f.path, f.inEnvelope = f.path[1:], true
+		case s.Changes == Debezium:
 			f.path = slices.Insert(f.path, 0, afterKey)
 		}
 		if len(f.path) > maxDepth {

@@ -12,7 +12,7 @@ import (
 	"github.com/weir/weir/internal/data/vec"
 )
 
-// metadata is a part of a Kafka record other than its value.
+// metadata is a part of a Kafka record other than what is inside its value.
 type metadata uint8
 
 const (
@@ -23,6 +23,8 @@ const (
 	recordPartition
 	recordOffset
 	recordTopic
+	recordKeyPart // by a path
+	recordValue   // as its text or bytes
 )
 
 // latestTimestamp is the last Kafka timestamp that can be an event time.
@@ -30,17 +32,35 @@ const latestTimestamp = calendar.NearLimit / int64(time.Millisecond)
 
 var errNoTimestamp = errors.New("the record has no timestamp; name the field with the event time in the source's time")
 
-func (f *field) compileMetadata() error {
-	if !strings.HasPrefix(f.From, "$") {
+func (s *Spec) compileMetadata(f *field) error {
+	if f.From == "" && len(f.Path) == 0 {
 		return nil
 	}
+	if is, err := s.compileKeyPart(f); is {
+		f.metadata = recordKeyPart
+		return err
+	}
+	isParent := f.From == parentKey || strings.HasPrefix(f.From, parentKey+".")
+	isTree := s.Each != nil || s.Changes == Debezium || s.isBinary() || s.Kind == Parquet
+	switch {
+	case !strings.HasPrefix(f.From, "$"), isParent && (s.Each != nil || s.Changes == Debezium):
+		return nil
+	case f.From == "$value" && isTree && (f.Layout != binaryLayout || s.Each != nil):
+		return nil // the parser writes it as JSON
+	}
 	f.metadata = recordKey
+	if isParent {
+		return errors.New("$parent is the record around an element, so the source needs each")
+	}
 	if name, ok := strings.CutPrefix(f.From, "$header."); ok && name != "" {
 		f.metadata, f.label = recordHeader, name
 		return nil
 	}
 	switch f.From {
 	case "$key":
+		return nil
+	case "$value":
+		f.metadata = recordValue
 		return nil
 	case "$topic":
 		f.metadata = recordTopic
@@ -52,7 +72,7 @@ func (f *field) compileMetadata() error {
 	case "$offset":
 		f.metadata = recordOffset
 	default:
-		known := []string{"$key", "$timestamp", "$partition", "$offset", "$topic", "$header.NAME"}
+		known := []string{"$key", "$timestamp", "$partition", "$offset", "$topic", "$value", "$header.NAME"}
 		return fmt.Errorf("%q is no part of a Kafka record (write [%q] for a key of that name)%s", f.From, f.From, choices(f.From, known))
 	}
 	isTimestamp := f.metadata == recordTimestamp && (f.Type == vec.Time || f.Type == vec.Date)
@@ -64,11 +84,21 @@ func (f *field) compileMetadata() error {
 
 // setMetadata fills those of the columns that are not in the value.
 func (d *Decoder) setMetadata(columns []*column, in *record.Batch, row int32) error {
+	hasKey := false
 	for _, c := range columns {
-		if c.inValue() {
-			continue
+		var err error
+		switch c.metadata {
+		case noMetadata:
+		case recordKeyPart:
+			if !hasKey {
+				hasKey, err = true, d.keys.read(in, row)
+			}
+		case recordValue:
+			err = d.setValue(c, in.Values[row], row)
+		default:
+			err = c.setMetadata(in, row)
 		}
-		if err := c.setMetadata(in, row); err != nil {
+		if err != nil {
 			return err
 		}
 	}
@@ -105,6 +135,9 @@ func (c *column) setBytes(row int32, value []byte) error {
 	if value == nil || len(value) == 0 && c.Type != vec.String {
 		c.vector.SetNull(row)
 		return nil
+	}
+	if c.Layout == binaryLayout {
+		return c.setBinary(row, value)
 	}
 	return c.set(row, vec.AsString(value))
 }

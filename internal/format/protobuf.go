@@ -46,7 +46,8 @@ func (p *protoFileParser) parse(data string, row int32) error {
 type protoParser struct {
 	message  *proto.Message
 	tree     *jsonParser
-	whole    *node // if the message is a well-known value, which is read by way of its JSON
+	whole    *node     // if the message is a well-known value, which is read by way of its JSON
+	asJSON   []*column // that read all of a record
 	byNumber [128]*protoSlot
 	slots    []*protoSlot
 	absent   []*column
@@ -86,6 +87,9 @@ type protoStore struct {
 
 func newProtoParser(m *proto.Message, n *node, tree *jsonParser) *protoParser {
 	p := &protoParser{message: m, tree: tree}
+	if n == &tree.root {
+		p.asJSON = n.columns
+	}
 	if m.IsValue {
 		p.whole = n
 		return p

@@ -11,12 +11,20 @@ import (
 )
 
 func (p *protoParser) parse(data string, row int32) error {
-	if p.whole != nil {
+	if p.whole != nil || p.asJSON != nil {
 		var ok bool
 		if p.scratch, ok = p.message.AppendJSON(p.scratch[:0], data); !ok {
 			return p.malformed()
 		}
-		return p.tree.storeInside(p.whole, p.tree.arena.Keep(p.scratch), row)
+		text := p.tree.arena.Keep(p.scratch)
+		for _, c := range p.asJSON {
+			if err := c.setJSON(row, text); err != nil {
+				return err
+			}
+		}
+		if p.whole != nil {
+			return p.tree.storeInside(p.whole, text, row)
+		}
 	}
 	if !p.scan(data) {
 		return p.malformed()

@@ -57,7 +57,11 @@ func (d *Decoded) ResolveRepeated(in *record.Batch, counts func(row int32) bool)
 			previous = d.Times[row]
 		}
 	}
+	d.repeated = d.repeated[:0]
 }
+
+// HasRepeated reports whether ResolveRepeated has anything to choose.
+func (d *Decoded) HasRepeated() bool { return len(d.repeated) > 0 }
 
 // choose takes the later instant if both are as near, since time mostly moves on.
 func (r repeatedTime) choose(near int64) {

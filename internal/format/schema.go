@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/weir/weir/internal/format/avro"
 	"github.com/weir/weir/internal/format/proto"
@@ -38,7 +39,12 @@ func (s *schema) appendFromJSON(dst, text []byte) ([]byte, error) {
 func (s *Spec) isBinary() bool { return s.Kind == Avro || s.Kind == Protobuf }
 
 // NeedsRegistry reports whether the records of the source's topic cannot be read without one.
-func (s *Spec) NeedsRegistry() bool { return s.isBinary() && s.Schema == "" }
+func (s *Spec) NeedsRegistry() bool {
+	readsKeys := slices.ContainsFunc(s.fields, func(f field) bool { return f.needed && f.metadata == recordKeyPart })
+	return s.lacksSchema() && !s.isOpaque() || readsKeys && s.Keys.Kind != "" && s.keys.lacksSchema()
+}
+
+func (s *Spec) lacksSchema() bool { return s.isBinary() && s.Schema == "" }
 
 func (s *Spec) compileSchema(p *problems) {
 	s.schema = schema{framed: s.Framing == "registry" || s.Schema == "", messageName: s.Message}
@@ -60,7 +66,7 @@ func (s *Spec) compileSchema(p *problems) {
 	}
 	for i := range s.fields {
 		if f := &s.fields[i]; f.inValue() {
-			if step, known, ok := s.schema.lacks(f.path); ok && len(known) > 0 {
+			if step, known, ok := s.schema.lacks(s.recordPath(f)); ok && len(known) > 0 {
 				p.add("from", i, "the schema has no field %q%s", step, choices(step, known))
 			} else if ok {
 				p.add("from", i, "the schema has no field %q, as what it would be in has no parts", step)

@@ -5,9 +5,11 @@
 package format
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -72,6 +74,14 @@ type Config struct {
 	Message string
 	Framing string
 
+	Keys KeyFormat
+	Each []string // the path of an array whose elements are the rows; nil if a record is one
+
+	// Forwarded says that records are only passed on as they are, so that a value that no field reads may be anything.
+	Forwarded bool
+	// TimeInputs are the fields that the caller computes the event time from.
+	TimeInputs []int
+
 	Changes Changes
 	Key     []int // of a source that changes, as indexes in Fields
 }
@@ -93,6 +103,7 @@ type Spec struct {
 	preset   *preset
 	notation *notation
 	schema   schema
+	keys     *Spec // whose values are the records' keys
 	dialect  dialect
 	width    int // the cells of a whole CSV row
 
@@ -108,10 +119,11 @@ type field struct {
 	needed bool // used, or the event time
 	time   timeLayout
 
-	metadata metadata
-	label    string   // the name of its CSV column or Kafka header; empty for a numbered column
-	path     []string // in JSON
-	position int      // its CSV column or its pattern's group; -1 if the file lacks it
+	metadata   metadata
+	label      string   // the name of its CSV column or Kafka header; empty for a numbered column
+	path       []string // in JSON
+	inEnvelope bool     // of Debezium's, and not in its row
+	position   int      // its CSV column or its pattern's group; -1 if the file lacks it
 }
 
 func (f *field) inValue() bool { return f.metadata == noMetadata }
@@ -176,6 +188,8 @@ func compile(c Config, compileKind func(*Spec, *problems)) (*Spec, []Problem) {
 }
 
 func (s *Spec) compileKind(p *problems) {
+	s.compileEach(p)
+	s.compileKeys(p)
 	switch s.Kind {
 	case JSON, Parquet:
 		s.compileJSON(p)
@@ -194,6 +208,9 @@ func (s *Spec) compileKind(p *problems) {
 		p.add("format", -1, "unknown format %q%s", s.Kind, choices(string(s.Kind), strings.Fields(Kinds)))
 	}
 }
+
+// treeKinds are the formats whose fields are found by paths.
+const treeKinds = "json avro protobuf parquet"
 
 // textKinds are the formats whose values are all texts.
 const textKinds = "csv tsv text regex logfmt"
@@ -218,6 +235,12 @@ func (s *Spec) Dialect() []string {
 	if more := []string{s.DecimalMark, s.Thousands, s.schema.text, s.Message, s.Framing}; strings.Join(more, "") != "" {
 		dialect = append(dialect, more...)
 	}
+	if s.Keys.Kind != "" {
+		dialect = append(dialect, fmt.Sprintf("keys: %s %q %s %s", s.Keys.Kind, s.keys.schema.text, s.Keys.Message, s.Keys.Framing))
+	}
+	if s.Each != nil {
+		dialect = append(dialect, fmt.Sprintf("each: %q", s.Each))
+	}
 	if s.Changes != "" {
 		dialect = append(dialect, "changes: "+string(s.Changes))
 	}
@@ -227,11 +250,16 @@ func (s *Spec) Dialect() []string {
 func (s *Spec) compileFields(p *problems) {
 	for i, declared := range s.Fields {
 		f := field{Field: declared, needed: declared.Used || i == s.TimeField}
-		if err := f.compileMetadata(); err != nil {
+		if err := s.compileMetadata(&f); err != nil {
 			p.add("from", i, "%v", err)
 		}
 		var err error
-		if f.time, err = newTimeLayout(f.Layout); err != nil {
+		if f.Layout == binaryLayout {
+			f.time, _ = newTimeLayout("unix_ms")
+			if err := f.checkBinary(); err != nil {
+				p.add("layout", i, "%v", err)
+			}
+		} else if f.time, err = newTimeLayout(f.Layout); err != nil {
 			p.add("layout", i, "%v", err)
 		} else if f.Layout != "" && f.Type.Item() != vec.Time && f.Type.Item() != vec.Date {
 			p.add("layout", i, "layout is for fields of type time or date, and %s has type %s", f.Name, f.Type)
@@ -252,6 +280,20 @@ func (f *field) from() (name string, mayBeNumber, ok bool) {
 		return f.From, true, true
 	}
 	return f.Name, false, true
+}
+
+// steps returns the keys and indexes that a field is read from, in formats that nest.
+func (f *field) steps() (path []string) {
+	if len(f.Path) == 0 {
+		return strings.Split(cmp.Or(f.From, f.Name), ".")
+	}
+	for _, step := range f.Path {
+		if step.IsIndex {
+			step.Key = strconv.Itoa(step.Index)
+		}
+		path = append(path, step.Key)
+	}
+	return path
 }
 
 // choices ends a message about an unknown word with the one meant, or else with all that are known.

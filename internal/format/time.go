@@ -87,7 +87,7 @@ func (c *column) setTime(row int32, text string) error {
 		return c.checkUnit(t.Later)
 	}
 	if t.Earlier != t.Later && c.repeated != nil {
-		*c.repeated = append(*c.repeated, repeatedTime{t, c.vector, row, row, c.isEventTime})
+		*c.repeated = append(*c.repeated, repeatedTime{t, c.vector, row, row, c.feedsTime})
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ func (f *File) PrepareWire(topic string, client *registry.Client) error {
 		return nil
 	}
 	var id uint32
-	if client.IsSet() || f.source.NeedsRegistry() {
+	if client.IsSet() || f.source.lacksSchema() {
 		kind, err := registry.Avro, error(nil)
 		if f.source.Kind == Protobuf {
 			kind = registry.Protobuf

@@ -63,6 +63,10 @@ type queue struct {
 	count   int32  // of those
 	batches []rawBatch
 
+	// Once a record has brought its own timestamp, each gets one as it is added, and not its batch's as that is sent.
+	ownTimes    bool
+	first, last int64 // the open batch's first and greatest
+
 	sequence int32 // of the first batch
 	added    bool  // in the open transaction
 	end      int64 // the offset after the last batch that was acknowledged
@@ -116,7 +120,29 @@ func (a *accumulator) queueFor(topic string, partition int32, key, value []byte)
 	}
 }
 
-func (a *accumulator) add(topic string, partition int32, key, value []byte, headers []kgo.RecordHeader) {
+// unstamped is the timestamp of a record that has none of its own.
+const unstamped = -1
+
+// timeDelta notes a record's timestamp, and returns how far it is from the first of the open batch.
+func (q *queue) timeDelta(timestamp int64) int64 {
+	if !q.ownTimes {
+		now := time.Now().UnixMilli()
+		for _, b := range q.batches {
+			b.setTimes(now, now)
+		}
+		q.ownTimes, q.first, q.last = true, now, now
+	}
+	if timestamp == unstamped {
+		timestamp = time.Now().UnixMilli()
+	}
+	if q.count == 0 {
+		q.first, q.last = timestamp, timestamp
+	}
+	q.last = max(q.last, timestamp)
+	return timestamp - q.first
+}
+
+func (a *accumulator) add(topic string, partition int32, key, value []byte, headers []kgo.RecordHeader, timestamp int64) {
 	q := a.queueFor(topic, partition, key, value)
 	if q == nil {
 		a.failed = cmp.Or(a.failed, fmt.Errorf("%s is not a partition that this job writes", kafka.Partition{Topic: topic, Index: partition}))
@@ -126,11 +152,11 @@ func (a *accumulator) add(topic string, partition int32, key, value []byte, head
 	for _, h := range headers {
 		size += fieldSize(len(h.Key)) + fieldSize(len(h.Value))
 	}
-	const mostFraming = batchHeaderSize + 2 + 2*binary.MaxVarintLen32
+	const mostFraming = batchHeaderSize + 1 + binary.MaxVarintLen64 + 2*binary.MaxVarintLen32
 	switch {
 	case size+mostFraming > q.to.MaxMessageBytes:
 		a.refused = append(a.refused, Refusal{
-			Topic: topic, Partition: q.index, Key: slices.Clone(key), Value: slices.Clone(value), Headers: headers,
+			Topic: topic, Partition: q.index, Key: slices.Clone(key), Value: slices.Clone(value), Headers: slices.Clone(headers),
 			code: kerr.MessageTooLarge, detail: fmt.Sprintf("it takes %d bytes, and max.message.bytes is %d", size, q.to.MaxMessageBytes),
 		})
 		return
@@ -142,8 +168,14 @@ func (a *accumulator) add(topic string, partition int32, key, value []byte, head
 	}
 
 	b := wire.Reserve(q.open, size+mostFraming)
-	b = binary.AppendVarint(b, int64(2+varintSize(int(q.count))+size))
-	b = append(b, 0, 0) // no attributes, and the batch's timestamp
+	if timestamp == unstamped && !q.ownTimes {
+		b = binary.AppendVarint(b, int64(2+varintSize(int(q.count))+size))
+		b = append(b, 0, 0) // no attributes, and the batch's timestamp
+	} else {
+		delta := q.timeDelta(timestamp)
+		b = binary.AppendVarint(b, int64(1+varintSize(int(max(delta, ^delta)))+varintSize(int(q.count))+size))
+		b = binary.AppendVarint(append(b, 0), delta)
+	}
 	b = binary.AppendVarint(b, int64(q.count))
 	b = appendField(appendField(b, key), value)
 	b = binary.AppendVarint(b, int64(len(headers)))
@@ -177,6 +209,7 @@ func (a *accumulator) seal(q *queue) {
 	sealed := kmsg.RecordBatch{
 		Length: int32(batchHeaderSize - batchLengthEnd + len(records)), PartitionLeaderEpoch: -1, Magic: 2,
 		Attributes: transactionalFlag | int16(c), LastOffsetDelta: q.count - 1, NumRecords: q.count, Records: records,
+		FirstTimestamp: q.first, MaxTimestamp: q.last,
 	}
 	q.batches = append(q.batches, sealed.AppendTo(make([]byte, 0, batchHeaderSize+len(records))))
 	q.open, q.count = q.open[:0], 0
@@ -194,10 +227,13 @@ const (
 
 func (b rawBatch) count() int32 { return int32(binary.BigEndian.Uint32(b[batchHeaderSize-4:])) }
 
+func (b rawBatch) setTimes(first, greatest int64) {
+	binary.BigEndian.PutUint64(b[27:], uint64(first))
+	binary.BigEndian.PutUint64(b[35:], uint64(greatest))
+}
+
 // stamp completes a sealed batch's header.
-func (b rawBatch) stamp(at time.Time, by producerEpoch, sequence int32) {
-	binary.BigEndian.PutUint64(b[27:], uint64(at.UnixMilli()))
-	binary.BigEndian.PutUint64(b[35:], uint64(at.UnixMilli()))
+func (b rawBatch) stamp(by producerEpoch, sequence int32) {
 	binary.BigEndian.PutUint64(b[43:], uint64(by.id))
 	binary.BigEndian.PutUint16(b[51:], uint16(by.epoch))
 	binary.BigEndian.PutUint32(b[53:], uint32(sequence))

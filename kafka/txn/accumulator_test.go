@@ -16,7 +16,7 @@ func BenchmarkAccumulator(b *testing.B) {
 	}
 	a := newAccumulator([]kafka.Topic{{Name: "rows", Partitions: 12, MaxMessageBytes: 1 << 20}})
 	for i := 0; b.Loop(); i++ {
-		if a.add("rows", -1, keys[i%len(keys)], values[i%len(keys)], nil); i%len(keys) == 0 {
+		if a.add("rows", -1, keys[i%len(keys)], values[i%len(keys)], nil, unstamped); i%len(keys) == 0 {
 			queues, _ := a.take()
 			for _, q := range queues {
 				q.batches = nil

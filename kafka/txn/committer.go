@@ -70,7 +70,12 @@ func (c *Committer) Begin() error {
 // Produce copies a record into the transaction. Partition -1 chooses by key, as Java's producer does.
 // Flush reports any failure.
 func (c *Committer) Produce(topic string, partition int32, key, value []byte, headers []kgo.RecordHeader) {
-	c.producer.add(topic, partition, key, value, headers)
+	c.producer.add(topic, partition, key, value, headers, unstamped)
+}
+
+// ProduceAt is Produce with a timestamp in Unix milliseconds. A negative one stands for the present.
+func (c *Committer) ProduceAt(topic string, partition int32, key, value []byte, headers []kgo.RecordHeader, timestamp int64) {
+	c.producer.add(topic, partition, key, value, headers, max(timestamp, unstamped))
 }
 
 // Flush sends what was produced since the last Flush, and waits until the brokers have all of it.

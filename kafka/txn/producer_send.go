@@ -140,7 +140,10 @@ func (p *producer) produceRequest(queues []*queue, at time.Time) (req *kmsg.Prod
 		if q.stampsLate {
 			stamped = time.Now()
 		}
-		batch.stamp(stamped, p.producerEpoch, q.sequence)
+		if !q.ownTimes {
+			batch.setTimes(stamped.UnixMilli(), stamped.UnixMilli())
+		}
+		batch.stamp(p.producerEpoch, q.sequence)
 		topic := &req.Topics[index]
 		topic.Partitions = append(topic.Partitions, kmsg.ProduceRequestTopicPartition{Partition: q.index, Records: batch})
 		carried++

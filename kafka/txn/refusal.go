@@ -22,8 +22,9 @@ type Refusal struct {
 	Key, Value []byte
 	Headers    []kgo.RecordHeader
 
-	code   *kerr.Error
-	detail string // the broker's own words, if it had any
+	timestamp int64
+	code      *kerr.Error
+	detail    string // the broker's own words, if it had any
 }
 
 // TooLarge reports whether the record's size is the cause.
@@ -104,7 +105,7 @@ func (q *queue) recordsOf(b rawBatch, code *kerr.Error) (records []Refusal, _ er
 	stored := kmsg.FetchResponseTopicPartition{RecordBatches: b}
 	parsed, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{}, &stored, kgo.DefaultDecompressor(), nil)
 	for _, r := range parsed.Records {
-		records = append(records, Refusal{Topic: q.to.Name, Partition: q.index, Key: r.Key, Value: r.Value, Headers: r.Headers, code: code})
+		records = append(records, Refusal{Topic: q.to.Name, Partition: q.index, Key: r.Key, Value: r.Value, Headers: r.Headers, timestamp: r.Timestamp.UnixMilli(), code: code})
 	}
 	return records, parsed.Err
 }
@@ -115,7 +116,7 @@ func encodeAgain(records []Refusal) []rawBatch {
 	}
 	a := newAccumulator([]kafka.Topic{{Partitions: 1, MaxMessageBytes: largestBatch}})
 	for _, r := range records {
-		a.add("", 0, r.Key, r.Value, r.Headers)
+		a.add("", 0, r.Key, r.Value, r.Headers, r.timestamp)
 	}
 	queues, _ := a.take() // they have been encoded before
 	return queues[0].batches

@@ -40,10 +40,11 @@ type results struct {
 	partOf    []int // by aggregate; -1 if it has none yet
 
 	keyWriter, valueWriter *batch.Writer
+	records                *batch.RecordWriter
 }
 
 func newResults(g *groups) *results {
-	report, r := g.report, &results{groups: g}
+	report, r := g.report, &results{groups: g, records: g.NewRecordWriter(g.report.Output)}
 	r.batch.Columns = batch.NewColumns(report.Slots)
 	for _, column := range report.Columns {
 		r.columns = append(r.columns, column.Expr.Evaluator())
@@ -196,6 +197,7 @@ func (r *results) write() {
 	out := &record.Rows{Final: r.final && r.report.Window.Unit != plan.NoWindow}
 	if output != nil {
 		out.Output = output.Index
+		r.records.Use(&r.batch, r.rows)
 		out.Grow(len(r.rows), batch.RoomFor(len(r.rows), r.keyWriter.LastBytes()+r.valueWriter.LastBytes()))
 	}
 	rows := r.rows
@@ -225,13 +227,11 @@ func (r *results) write() {
 }
 
 func (r *results) writeRow(out *record.Rows, row int32) bool {
-	key, value := r.keyWriter.JSON(row), r.valueWriter.Value(row)
-	if err := r.CheckSize(r.report.Output, key, value); err != nil {
+	err := r.records.Add(out, row, r.keyWriter.JSON(row), r.valueWriter.Value(row))
+	if err != nil {
 		r.failures.Add(row, err)
-		return false
 	}
-	out.Add(key, value)
-	return true
+	return err == nil
 }
 
 // pass lends the batch to what reads the report.

@@ -35,7 +35,11 @@ func (e *Env) Watermark(source *plan.Source, newest int64) int64 {
 
 // CheckSize refuses a row that its topic would not take.
 func (e *Env) CheckSize(out *plan.Output, key, value []byte) error {
-	if size := len(key) + len(value); e.RowBytes != nil && size > e.RowBytes[out.Index] {
+	return e.checkSize(out, len(key)+len(value))
+}
+
+func (e *Env) checkSize(out *plan.Output, size int) error {
+	if e.RowBytes != nil && size > e.RowBytes[out.Index] {
 		return Refuse(record.TooLarge, "the row takes %d bytes, and max.message.bytes of topic %s leaves room for %d", size, out.Topic, e.RowBytes[out.Index])
 	}
 	return nil

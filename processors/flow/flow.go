@@ -19,6 +19,7 @@ type Flow struct {
 	From       Provenance
 	Retracting bool // the rows are a ranked report's that no longer qualify
 
+	forwarding         *forwarding // nil unless a stream writes the source's own records
 	streams            map[*plan.Stream]*Selection
 	computing, effects []func()
 	readers            []func(*marks) (done bool)

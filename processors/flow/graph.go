@@ -113,6 +113,9 @@ func (f *Flow) Run(rows vec.Selection, from []byte, room int) (next []byte, done
 	if from != nil {
 		f.marks.read(new(wire.NewReader(from)))
 	}
+	if f.forwarding != nil {
+		rows = f.forwarding.withTombstones(f.From.(Originals).Records(), rows)
+	}
 	if done = f.run(rows, &f.marks); done || len(f.marks.done) == 0 {
 		return nil, done
 	}
@@ -154,6 +157,9 @@ func (f *Flow) runSlices(rows vec.Selection, m *marks, again bool) (done bool) {
 
 func (f *Flow) compute(slice vec.Selection) (fits bool) {
 	f.Root.Rows, f.room = slice, sliceBytes
+	if f.forwarding != nil {
+		f.Root.Rows = f.forwarding.setAside(slice)
+	}
 	if len(slice) == 1 {
 		f.room = math.MaxInt
 	}

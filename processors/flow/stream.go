@@ -26,6 +26,10 @@ func (f *Flow) addStream(stream *plan.Stream, tables table.Tables) {
 		}
 	}
 	f.streams[stream] = at
+	if stream.Output.IsOriginal() {
+		f.addOriginalWriter(stream, at, checks)
+		return
+	}
 	var write func(rows vec.Selection, out *record.Rows)
 	if stream.Output != nil && stream.Output.Sink != nil {
 		write = f.sinkWriter(stream, checks)
@@ -75,9 +79,10 @@ func (f *Flow) rowWriter(stream *plan.Stream, at *Selection, checks *Checks) fun
 		keyFields = f.NewWriter(f.Stage, stream.KeyFields, nil)
 		keyOf = keyFields.JSON
 	}
-	lastBytes := 0
+	records, lastBytes := f.NewRecordWriter(stream.Output), 0
 	return func(rows vec.Selection, out *record.Rows) {
 		values.Use(&f.Batch)
+		records.Use(&f.Batch, rows)
 		if keyFields != nil {
 			keyFields.Use(&f.Batch)
 		}
@@ -85,10 +90,8 @@ func (f *Flow) rowWriter(stream *plan.Stream, at *Selection, checks *Checks) fun
 		for _, row := range rows {
 			key, value := keyOf(row), values.Value(row)
 			lastBytes = len(key) + len(value)
-			if err := f.CheckSize(stream.Output, key, value); err != nil {
+			if err := records.Add(out, row, key, value); err != nil {
 				checks.Failures.Add(row, err)
-			} else {
-				out.Add(key, value)
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/data/wire"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/batch"
@@ -22,6 +23,7 @@ import (
 // it changes meanwhile. Rankings take turns, so one that always changes starves no other.
 type liveRanks struct {
 	*ranks
+	records    *batch.RecordWriter
 	due        bool   // some ranking has changed
 	turn       []byte // the key from which to look for the next one
 	key, value *batch.Writer
@@ -41,7 +43,7 @@ const writeRows = 16
 
 func newLiveRanks(r *ranks) *liveRanks {
 	updates := r.op.Updates
-	l := &liveRanks{ranks: r, key: r.NewWriter(r.Stage, updates.KeyFields, nil), value: r.NewWriter(r.Stage, updates.Fields, updates.Output)}
+	l := &liveRanks{ranks: r, records: r.NewRecordWriter(updates.Output), key: r.NewWriter(r.Stage, updates.KeyFields, nil), value: r.NewWriter(r.Stage, updates.Fields, updates.Output)}
 	// The version stands for the first topic, whose seed is 0, as in format 1.
 	topic := xxh3.HashString(updates.Output.Topic)
 	r.Version = cmp.Or(r.Version, topic)
@@ -153,11 +155,13 @@ func (l *liveRanks) rewrite(ranking []byte) {
 func (l *liveRanks) write(it exchange.Item, rank uint64) {
 	row := l.rowOf(it.Row, rank)
 	key, value := l.key.Use(row).JSON(0), l.value.Use(row).Value(0)
-	if err := l.CheckSize(l.op.Updates.Output, key, value); err != nil {
+	l.records.Use(row, firstRow)
+	if err := l.records.Add(l.rows(), 0, key, value); err != nil {
 		l.RejectItem(it, err)
-		value = nil
+		l.add(key, nil, false)
+	} else if l.out.Len() == writeRows {
+		l.flush(false)
 	}
-	l.add(key, value, false)
 }
 
 // erase writes the tombstone of a rank that no row has any more.
@@ -172,11 +176,17 @@ func (l *liveRanks) erase(shownKey []byte, final bool) {
 	l.add(l.key.Use(&l.scratch.Batch).JSON(0), nil, final)
 }
 
-func (l *liveRanks) add(key, value []byte, final bool) {
+var firstRow = vec.Selection{0}
+
+func (l *liveRanks) rows() *record.Rows {
 	if l.out == nil {
 		l.out = &record.Rows{Output: l.op.Updates.Output.Index}
 	}
-	if l.out.Add(key, value); l.out.Len() == writeRows {
+	return l.out
+}
+
+func (l *liveRanks) add(key, value []byte, final bool) {
+	if l.rows().Add(key, value); l.out.Len() == writeRows {
 		l.flush(final)
 	}
 }

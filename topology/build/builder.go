@@ -76,7 +76,9 @@ func (b *Builder) Prune() plan.Usage {
 	for _, stream := range b.Job.Streams {
 		stage := stream.Input.Stage
 		used.Exprs(stage, stream.Key)
-		if stream.Output != nil {
+		if stream.Output.IsOriginal() {
+			used.Exprs(stage, stream.Output.Parts.Exprs()...)
+		} else if stream.Output != nil {
 			used.Fields(stage, stream.Fields)
 		}
 		for _, step := range stream.Steps {

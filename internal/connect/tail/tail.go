@@ -236,8 +236,8 @@ func (t *Tail) readRow(out *plan.Output, value []byte) (ok bool) {
 		t.row, ok = reader.AppendJSON(t.row[:0], value)
 		return ok
 	}
-	t.row = append(t.row[:0], value...)
-	return json.Valid(value)
+	t.row = append(slices.Grow(t.row[:0], 1), value...) // nil would be a tombstone
+	return out.IsOriginal() || json.Valid(value)
 }
 
 func asReject(value []byte, headers record.Headers) record.Reject {

@@ -22,6 +22,7 @@ type Batch struct {
 	Headers    []Headers // empty in a file
 	Objects    Objects   // a Go program's own values, in place of Values, which are then nil
 	Parts      []int32   // see Part; empty unless rows share offsets
+	Elements   []int32   // for rows that were cut out of a Part, their numbers from 1; else empty
 
 	// Previous returns the event time of the partition's last good record before these, or NoTime. It may have
 	// to wait for another worker. It is nil if there is no such record.
@@ -72,7 +73,7 @@ func (b *Batch) Scramble() {
 }
 
 func (b *Batch) clear() {
-	b.Parts = b.Parts[:0]
+	b.Parts, b.Elements = b.Parts[:0], b.Elements[:0]
 	b.Values, b.Offsets, b.Timestamps = b.Values[:0], b.Offsets[:0], b.Timestamps[:0]
 	b.Keys, b.Headers, b.Objects = b.Keys[:0], b.Headers[:0], nil
 }
@@ -110,4 +111,12 @@ func CutBytes(b []byte) (field, rest []byte, ok bool) {
 	}
 	end := n + int(size)
 	return b[n:end:end], b[end:], true
+}
+
+// AppendBytes is the reverse of CutBytes.
+func AppendBytes(dst, field []byte) []byte {
+	if field == nil {
+		return binary.AppendVarint(dst, -1)
+	}
+	return append(binary.AppendVarint(dst, int64(len(field))), field...)
 }

@@ -22,7 +22,7 @@ const recordOverhead = 128
 func (r *Results) AddRows(rows *Rows) {
 	if rows.Len() > 0 {
 		r.Rows = append(r.Rows, rows)
-		r.Bytes += len(rows.data) + rows.ObjectBytes + recordOverhead*rows.Len()
+		r.Bytes += len(rows.data) + 2*len(rows.headers) + rows.ObjectBytes + recordOverhead*rows.Len()
 	}
 }
 
@@ -43,7 +43,18 @@ type Rows struct {
 
 	data []byte
 	ends []rowEnds
+
+	headers []byte
+	extras  []rowExtras // beside ends, up to the last row that AddWith added
 }
+
+type rowExtras struct {
+	headersEnd int
+	timestamp  int64
+}
+
+// Now is the timestamp of a record that takes the time of its writing.
+const Now = -1
 
 // A row without a key or without a value has an end of -1 for it.
 type rowEnds struct{ key, value int }
@@ -65,6 +76,30 @@ func (r *Rows) Add(key, value []byte) {
 		ends.value = len(r.data)
 	}
 	r.ends = append(r.ends, ends)
+}
+
+// AddWith is Add for a row with headers, which may be nil, and a timestamp in Unix milliseconds.
+func (r *Rows) AddWith(key, value []byte, headers Headers, timestamp int64) {
+	for len(r.extras) < len(r.ends) {
+		r.extras = append(r.extras, rowExtras{len(r.headers), Now})
+	}
+	r.Add(key, value)
+	r.headers = append(r.headers, headers...)
+	r.extras = append(r.extras, rowExtras{len(r.headers), timestamp})
+}
+
+// HasExtras reports whether AddWith has been used.
+func (r *Rows) HasExtras() bool { return len(r.extras) > 0 }
+
+// Extras returns the headers and the timestamp of the ith row.
+func (r *Rows) Extras(i int) (Headers, int64) {
+	switch {
+	case i >= len(r.extras):
+		return nil, Now
+	case i == 0:
+		return r.headers[:r.extras[0].headersEnd], r.extras[0].timestamp
+	}
+	return r.headers[r.extras[i-1].headersEnd:r.extras[i].headersEnd], r.extras[i].timestamp
 }
 
 // Len is the number of rows.

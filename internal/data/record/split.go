@@ -10,7 +10,8 @@ type Cutter interface {
 }
 
 // maxSplitRows bounds the memory that a split batch and its columns take, however many rows a message has.
-const maxSplitRows = 2048
+// A cutter that writes its rows can make them larger than their messages, which maxSplitBytes bounds.
+const maxSplitRows, maxSplitBytes = 2048, 32 << 20
 
 // A split is the messages of a batch whose rows are being handed out.
 type split struct {
@@ -36,6 +37,9 @@ func (b *Batch) Split(cutter Cutter) {
 // IsSplit reports whether the values are rows already, and not messages.
 func (b *Batch) IsSplit() bool { return len(b.Parts) > 0 }
 
+// IsCut reports whether Split has made the rows.
+func (b *Batch) IsCut() bool { return b.split != nil && len(b.split.messages.Values) > 0 }
+
 // HasMoreRows reports whether NextRows has any to give.
 func (b *Batch) HasMoreRows() bool {
 	return b.split != nil && b.split.next < len(b.split.messages.Values)
@@ -47,14 +51,20 @@ func (b *Batch) NextRows() bool {
 		return false
 	}
 	b.clear()
-	for s, from := b.split, &b.split.messages; len(b.Values) < maxSplitRows && b.HasMoreRows(); {
+	s, from := b.split, &b.split.messages
+	for size := 0; len(b.Values) < maxSplitRows && size < maxSplitBytes && b.HasMoreRows(); {
 		i := s.next
 		value, more := from.Values[i], false
 		if s.part > 0 || s.cutter.Start(value) {
 			value, more = s.cutter.Next()
 			s.part++
 		}
-		b.Values, b.Parts = append(b.Values, value), append(b.Parts, s.part)
+		b.Values, size = append(b.Values, value), size+len(value)
+		if from.IsSplit() { // a file's records that share lines
+			b.Parts, b.Elements = append(b.Parts, from.Parts[i]), append(b.Elements, s.part)
+		} else {
+			b.Parts = append(b.Parts, s.part)
+		}
 		b.Offsets, b.Timestamps = append(b.Offsets, from.Offsets[i]), append(b.Timestamps, from.Timestamps[i])
 		if len(from.Keys) > 0 {
 			b.Keys, b.Headers = append(b.Keys, from.Keys[i]), append(b.Headers, from.Headers[i])
@@ -77,6 +87,8 @@ func (b *Batch) Part(row int32) int32 {
 // Place ends an error about a row with what its offset does not tell.
 func (b *Batch) Place(row int32) string {
 	switch part := b.Part(row); {
+	case len(b.Elements) > 0 && b.Elements[row] > 0:
+		return fmt.Sprintf(" (element %d of record %d of the line)", b.Elements[row], part)
 	case part > 0 && len(b.Keys) > 0:
 		return fmt.Sprintf(" (row %d of the message)", part)
 	case part > 1:

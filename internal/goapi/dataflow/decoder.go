@@ -81,7 +81,9 @@ func (d *decoder[T]) Decode(in *record.Batch, columns []*vec.Vector) *format.Dec
 		d.decodeRecords(in)
 	}
 	if d.hasSeveralRows(in) {
-		in.Split(d.cutter)
+		if in.Split(d.cutter); in.HasMoreRows() { // the batch keeps that cutter, and another worker may take it on
+			d.cutter = format.NewJSONCutter(!takesArrays(reflect.TypeFor[T]()))
+		}
 		return d.Decode(in, columns)
 	}
 	values := valuesOf[T](columns[0])

@@ -35,7 +35,9 @@ func (j *Job) Identify() {
 // withEventTime adds to a fingerprint how the sources upstream read their event time.
 func withEventTime(fingerprint uint64, s *Stage) uint64 {
 	for _, source := range s.Sources() {
-		if f := source.Format; f != nil && f.TimeField >= 0 {
+		if source.Time != nil {
+			fingerprint = Fingerprint(fmt.Sprint(fingerprint), source.Time.Expr.Canonical())
+		} else if f := source.Format; f != nil && f.TimeField >= 0 {
 			t := f.Fields[f.TimeField]
 			from := cmp.Or(t.From, t.Name)
 			for _, step := range t.Path {

@@ -5,6 +5,7 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/weir/weir/internal/data/vec"
@@ -71,6 +72,7 @@ type Source struct {
 	Described  []string       // what it does then, for people
 	NoTopic    bool           // the program feeds it
 
+	Time        *ComputedTime // nil if the event time is a field, or the record's timestamp
 	Lateness    time.Duration
 	Idle        time.Duration // 0 is never
 	MaxAhead    time.Duration
@@ -97,18 +99,28 @@ func (s *Source) Describe() []string {
 	}
 	used := slices.DeleteFunc(slices.Clone(s.Format.Fields), func(f format.Field) bool { return !f.Used })
 	lines := []string{fmt.Sprintf("decodes %s: %s", s.Format.Kind, List(used, func(f format.Field) string { return f.Name }, "no fields"))}
+	if s.Format.Each != nil {
+		lines = append(lines, "a row for each of "+strings.Join(s.Format.Each, "."))
+	}
 	if s.Stage == nil {
 		return lines
 	}
 	eventTime := "the record's timestamp"
-	if s.Format.TimeField >= 0 {
+	if s.Time != nil {
+		eventTime = s.Time.Expr.Text()
+	} else if s.Format.TimeField >= 0 {
 		eventTime = s.Format.Fields[s.Format.TimeField].Name
 	}
 	return append(lines, fmt.Sprintf("event time: %s, lateness %s", eventTime, DurationText(s.Lateness)))
 }
 
 // Lineage implements Origin.
-func (s *Source) Lineage(*Stage) []string { return []string{s.Topic} }
+func (s *Source) Lineage(*Stage) []string {
+	if s.Format != nil && s.Format.Each != nil {
+		return []string{s.Topic, fmt.Sprintf("each %q", s.Format.Each)}
+	}
+	return []string{s.Topic}
+}
 
 // Prune implements Origin. A source's format is compiled from the usage afterwards.
 func (*Source) Prune(*Stage, Usage) {}
@@ -176,6 +188,7 @@ type Output struct {
 	NewAvroReader func() (*format.AvroRowReader, error)
 	Sink          *Sink    // nil unless a Go program writes the rows
 	Archive       *Archive // nil without one
+	Parts         *Parts   // nil if its records have only the key and value of their rows
 }
 
 // A Run is how a job is being run.

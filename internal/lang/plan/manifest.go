@@ -70,6 +70,9 @@ func (j *Job) behaviour(m *Manifest) (parts []string) {
 	}
 	for _, s := range sources {
 		add(s.Name, s.Topic, fmt.Sprint(j.Zone, s.Lateness, s.Idle, s.MaxAhead, s.StartLatest))
+		if s.Time != nil {
+			add(s.Time.Expr.Canonical())
+		}
 		if s.Format != nil {
 			c := s.Format.Config
 			add(fmt.Sprintf("%q %v %d", s.Format.Dialect(), c.Fields, c.TimeField))
@@ -100,6 +103,7 @@ func (j *Job) behaviour(m *Manifest) (parts []string) {
 	}
 	for _, o := range j.Outputs {
 		add(o.Node, o.Topic+o.AvroSchema)
+		add(o.Parts.canonical()...)
 	}
 	return parts
 }

@@ -51,6 +51,9 @@ func NewPrinter(w io.Writer, job *plan.Job, o Options) Printer {
 	default:
 		p = newJSONLines(buffered, job, o.Outputs)
 	}
+	if slices.ContainsFunc(o.Outputs, (*plan.Output).IsOriginal) {
+		p = &originals{Printer: p, keepsJSON: o.Format != Table && o.Format != CSV}
+	}
 	return withOrders(p, job, o.Outputs)
 }
 

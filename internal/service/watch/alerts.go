@@ -21,14 +21,14 @@ func (n *Node) alert(t tail) Alert {
 	out := Alert{Node: n.Name, Fields: n.output.Fields, Firing: []row{}, Ended: []row{}, Reach: t.Reach}
 	state, seen := n.columns(plan.AlertState)[0], map[string]bool{}
 	for _, e := range newestFirst(t.entries) {
-		if seen[string(e.key)] {
+		if seen[string(e.key)] && !n.hasOwnKeys() {
 			continue
 		}
 		r := n.parse(e)
-		if r == nil {
+		if r == nil || seen[n.groupOf(e, r)] {
 			continue
 		}
-		seen[string(e.key)] = true
+		seen[n.groupOf(e, r)] = true
 		if r[state].Str == "firing" {
 			if out.Total++; len(out.Firing) < maxRows {
 				out.Firing = append(out.Firing, r.kept())

@@ -38,7 +38,7 @@ func (w *Watcher) Rows(node string) (rows Rows, err error) {
 	}
 	n := &w.graph[i]
 	depth, sum := int64(streamDepth), n.lastRows
-	if n.output.Sink != nil {
+	if n.output.Sink != nil || n.output.IsOriginal() {
 		sum = lastValues
 	} else if n.Like == plan.ReportNode && n.window.Fixed() {
 		depth, sum = reportDepth, n.lastWindow
@@ -64,7 +64,7 @@ func (n *Node) lastRows(t tail) Rows {
 	return Rows{Fields: n.output.Fields, Rows: keepRows(rows, maxRows), Total: len(rows), Reach: t.Reach}
 }
 
-// lastValues is for a Go program's records, whose format is its own.
+// lastValues is for records of any format: a Go program's, and a source's own.
 func lastValues(t tail) Rows {
 	entries := newestFirst(t.entries)
 	rows := make([]row, min(len(entries), maxRows))
@@ -72,6 +72,16 @@ func lastValues(t tail) Rows {
 		rows[i] = row{textCell(printable(entries[i].key)), textCell(printable(entries[i].value))}
 	}
 	return Rows{Fields: []string{"key", "value"}, Rows: rows, Total: len(rows), Reach: t.Reach}
+}
+
+// hasOwnKeys reports whether the job sets the records' keys, which then need not tell groups apart.
+func (n *Node) hasOwnKeys() bool { return n.output.Parts != nil && n.output.Parts.Key != nil }
+
+func (n *Node) groupOf(e entry, r row) string {
+	if n.hasOwnKeys() {
+		return r.key(n.columns(n.By...))
+	}
+	return string(e.key)
 }
 
 func isFinal(e entry) bool { return e.header("weir-final") == "true" }
@@ -116,7 +126,7 @@ func (n *Node) lastWindow(t tail) Rows {
 		if windows[start] == nil {
 			windows[start] = map[string]row{}
 		}
-		windows[start][string(e.key)] = r
+		windows[start][n.groupOf(e, r)] = r
 	}
 	starts := slices.Sorted(maps.Keys(windows))
 	if len(starts) == 0 {
