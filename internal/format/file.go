@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/format/connect"
 )
 
 // blockBytes is small enough for a block to stay in a core's cache from reading to decoding.
@@ -46,6 +47,7 @@ type File struct {
 	isFed bool
 
 	needsRegistry bool
+	logical       *connect.Type // of a sample in Avro that Kafka Connect has written
 }
 
 // OpenFile starts to read a file of the source's records. It fails if the file is of another kind, or lacks a needed column.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/format/avro"
 	"github.com/weir/weir/internal/format/parquet"
 	"github.com/weir/weir/internal/format/registry"
@@ -132,6 +133,10 @@ func (f *File) openContainer(r io.Reader) error {
 	if f.spec.charset = (charset{}); !asJSON {
 		f.spec.schema, f.cut = schema{avro: container.Schema, text: container.Schema.Text}, f.cutDelimited
 	}
+	var plain []byte
+	if t := connectTypeOf(container.Schema.Root).WithoutDocuments(); len(f.spec.fields) == 0 && t.HasLogical() {
+		f.logical = t
+	}
 	f.reader = &generator{generate: func(dst []byte) ([]byte, error) {
 		for len(dst) < blockBytes/2 {
 			record, err := container.Next()
@@ -140,6 +145,9 @@ func (f *File) openContainer(r io.Reader) error {
 				return dst, nil
 			case err != nil:
 				return nil, err
+			case asJSON && f.logical != nil:
+				plain, _ = container.Schema.Root.AppendJSON(plain[:0], record, 0)
+				dst = append(f.logical.AppendPlain(dst, vec.AsString(plain)), '\n')
 			case asJSON:
 				dst, _ = container.Schema.Root.AppendJSON(dst, record, 0) // what breaks off is rejected
 				dst = append(dst, '\n')

@@ -14,6 +14,7 @@ import (
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/format/avro"
+	"github.com/weir/weir/internal/format/connect"
 	"github.com/weir/weir/internal/format/jsontext"
 	"github.com/weir/weir/internal/format/parquet"
 )
@@ -36,23 +37,29 @@ type Guess struct {
 	Records int
 	Doubts  []string // what the sample does not settle
 	Whole   bool     // the sample is all of the input
+
+	schemas    []*connect.Type // that came with its rows
+	isDebezium bool
+	deleted    []gjson.Result // the rows in Debezium's deletes
 }
 
 // A GuessedColumn is a field under the name that the file gives it, with what the sample holds of it.
 type GuessedColumn struct {
 	Field
+	IsKey            bool // of a source that changes
 	Filled, Distinct int
 	Least, Greatest  int64         // of a time
 	Far              int           // the times that cannot be event times, such as those in the year 9999, which Least and Greatest leave out
 	Disorder         time.Duration // the most that a time is behind one before it
 
-	spellings spellings
-	misfit    string   // a text that is no time, among times
-	texts     []string // that are not null; of a list, its items
-	isQuoted  bool     // in JSON
-	isList    bool
-	isNested  bool // its lists hold objects or lists
-	isMixed   bool // it holds objects, or lists and other values
+	spellings  spellings
+	misfit     string   // a text that is no time, among times
+	texts      []string // that are not null; of a list, its items
+	isDeclared bool     // its type is a schema's
+	isQuoted   bool     // in JSON
+	isList     bool
+	isNested   bool // its lists hold objects or lists
+	isMixed    bool // it holds objects, or lists and other values
 }
 
 // GuessFile works out a source from the start of a file.
@@ -62,7 +69,11 @@ func GuessFile(r io.Reader) (*Guess, error) {
 	if err != nil {
 		return nil, err
 	}
-	return g.read(slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "```") })) // a code fence, copied along
+	g, err = g.read(slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "```") })) // a code fence, copied along
+	if err == nil && g.isDebezium {
+		g.guessKey(nil)
+	}
+	return g, err
 }
 
 // ErrNoRecord is the error of a guess from an empty input.
@@ -77,8 +88,8 @@ func (g *Guess) read(lines []string) (*Guess, error) {
 	switch objects := jsonObjects(values); {
 	case 2*len(objects) >= len(values):
 		g.Records = len(objects)
-		g.readJSON(objects)
-		g.doubtOthers(len(values))
+		g.doubtOthers(len(values) - count(values, func(text string) bool { return text == "null" }))
+		g.readObjects(objects)
 	case isBinary(records):
 		return nil, errors.New("it is neither text, nor an Avro or Parquet file")
 	case g.tryPreset("nginx", records), g.tryPreset("syslog", records):
@@ -177,6 +188,9 @@ func (g *Guess) sample(r io.Reader) (lines []string, _ error) {
 	}
 	if g.Whole = errors.Is(err, io.EOF); err != nil && !g.Whole {
 		return nil, err
+	}
+	if file != nil && file.logical != nil {
+		g.schemas = []*connect.Type{file.logical}
 	}
 	if g.Kind == JSON {
 		g.guessEncoding(lines)

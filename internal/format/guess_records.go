@@ -34,7 +34,9 @@ func (g *Guess) readJSON(objects []string) {
 	var walk func(object gjson.Result, path []string)
 	walk = func(object gjson.Result, path []string) {
 		object.ForEach(func(key, value gjson.Result) bool {
-			if path := append(path, key.Str); value.IsObject() && len(path) < maxLevels {
+			path := append(path, key.Str)
+			value, isOne := g.asOneValue(value, path)
+			if value.IsObject() && !isOne && len(path) < maxLevels {
 				walk(value, path)
 			} else if c := set.add(path...); c != nil && value.Type != gjson.Null {
 				c.addJSON(value)

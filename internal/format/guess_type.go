@@ -40,8 +40,13 @@ func (g *Guess) guessTypes() {
 		if c.Type == vec.String {
 			c.texts = withoutNulls(c.texts)
 		}
+		doubts := len(g.Doubts)
 		g.doubtColumn(c)
 		c.refineType()
+		guessed := len(g.Doubts)
+		if g.takeDeclaredType(c); c.isDeclared {
+			g.Doubts = slices.Delete(g.Doubts, doubts, guessed)
+		}
 	}
 }
 

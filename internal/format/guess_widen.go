@@ -44,6 +44,7 @@ func (g *Guess) Widen(c *GuessedColumn, texts []string) bool {
 // fits reports whether a source would read all the texts as values of a column, or as its items.
 func (g *Guess) fits(c *GuessedColumn, texts []string) bool {
 	config := g.Config
+	config.Changes = ""
 	config.Fields = []Field{{Name: "value", Type: c.Type.Item(), Layout: c.Layout, Used: true}}
 	if config.Kind != Logfmt && config.Kind.isIn(textKinds) {
 		config.Kind, config.Pattern, config.Separator = Logfmt, "", ""
@@ -61,7 +62,7 @@ func (g *Guess) fits(c *GuessedColumn, texts []string) bool {
 // RefuseClocks gives a column of ISO dates their layout. Without one, a later time would be cut to its date unnoticed.
 func (c *GuessedColumn) RefuseClocks() {
 	isOther := func(text string) bool { return len(text) != len(time.DateOnly) || text[4] != '-' }
-	if c.Type.Item() == vec.Date && c.Layout == "" && 2*count(c.texts, isOther) < len(c.texts) {
+	if c.Type.Item() == vec.Date && c.Layout == "" && !c.isDeclared && 2*count(c.texts, isOther) < len(c.texts) {
 		c.Layout = "%Y-%m-%d"
 	}
 }
@@ -78,5 +79,5 @@ func NullWords() []string { return nullWords }
 
 // IsUntyped reports whether the sample had no value to tell the column's type by.
 func (c *GuessedColumn) IsUntyped() bool {
-	return c.Type == vec.String && !c.isMixed && len(c.texts) == 0
+	return c.Type == vec.String && !c.isDeclared && !c.isMixed && len(c.texts) == 0
 }

@@ -59,16 +59,22 @@ func (b *Builder) UseTopic(use TopicUse) (fault string) {
 
 // UseTopics is UseTopic for what may be a glob.
 func (b *Builder) UseTopics(use TopicUse) (fault string) {
-	if !plan.IsGlob(use.Topic) {
-		return b.UseTopic(use)
-	}
-	if strings.Contains(use.Topic, ".*") && strings.ContainsAny(use.Topic, `^$\()[]|+`) {
-		return "it is a glob and not a regular expression: * stands for any text, and ? for one character"
-	}
-	if fault := TopicFault(strings.NewReplacer("*", "x", "?", "x").Replace(use.Topic)); fault != "" {
-		return fault + ", and a glob also * and ?"
+	if fault := GlobFault(use.Topic); fault != "" {
+		return fault
 	}
 	return b.claim(use)
+}
+
+// GlobFault is TopicFault for what may be a glob.
+func GlobFault(name string) string {
+	fault := TopicFault(strings.NewReplacer("*", "x", "?", "x").Replace(name))
+	switch {
+	case fault == "" || !plan.IsGlob(name):
+		return fault
+	case strings.ContainsAny(name, `^$\()[]|+`):
+		return "it is a glob and not a regular expression: * stands for any text, and ? for one character"
+	}
+	return fault + ", and a glob also * and ?"
 }
 
 func (b *Builder) claim(use TopicUse) (fault string) {

@@ -40,13 +40,16 @@ type Type struct {
 
 var kinds = strings.Fields("struct array map string bytes boolean int8 int16 int32 int64 float double float32 float64")
 
+// DocumentName is the name of a Document.
+const DocumentName = "io.debezium.data.Json"
+
 var logicalTypes = map[string]Type{
 	"org.apache.kafka.connect.data.Decimal":   {Logical: Decimal},
 	"org.apache.kafka.connect.data.Date":      {Logical: Count, Clock: jsontext.Date, Unit: jsontext.Day},
 	"org.apache.kafka.connect.data.Time":      {Logical: Count, Clock: jsontext.TimeOfDay, Unit: time.Millisecond},
 	"org.apache.kafka.connect.data.Timestamp": {Logical: Count, Clock: jsontext.Instant, Unit: time.Millisecond},
 	"io.debezium.data.VariableScaleDecimal":   {Logical: VariableDecimal},
-	"io.debezium.data.Json":                   {Logical: Document},
+	DocumentName:                              {Logical: Document},
 	"io.debezium.time.Date":                   {Logical: Count, Clock: jsontext.Date, Unit: jsontext.Day},
 	"io.debezium.time.Time":                   {Logical: Count, Clock: jsontext.TimeOfDay, Unit: time.Millisecond},
 	"io.debezium.time.MicroTime":              {Logical: Count, Clock: jsontext.TimeOfDay, Unit: time.Microsecond},
@@ -125,4 +128,18 @@ func (t *Type) At(path ...string) *Type {
 // HasLogical reports whether AppendPlain could change a value. It may be called on nil.
 func (t *Type) HasLogical() bool {
 	return t != nil && (t.Logical != None || t.Item.HasLogical() || slices.ContainsFunc(t.Fields, (*Type).HasLogical))
+}
+
+// WithoutDocuments changes a type, which may be nil, so that its documents stay strings. It returns the type.
+func (t *Type) WithoutDocuments() *Type {
+	if t == nil {
+		return nil
+	}
+	if t.Item.WithoutDocuments(); t.Logical == Document {
+		t.Logical = None
+	}
+	for _, f := range t.Fields {
+		f.WithoutDocuments()
+	}
+	return t
 }

@@ -94,7 +94,7 @@ func (q *Query) find(ctx context.Context, t *table, isFile bool) error {
 			fileErr = fmt.Errorf("%w; did you mean '%s'?", fileErr, meant)
 		}
 	}
-	mayBeTopic := q.Cluster.Connect != nil && q.JobPath == "" && name != "-" && build.TopicFault(name) == ""
+	mayBeTopic := q.Cluster.Connect != nil && q.JobPath == "" && name != "-" && build.GlobFault(name) == ""
 	hasEnding := strings.Contains(name, ".")
 	if !mayBeTopic || fileErr == nil && (isFile || hasEnding) {
 		if t.files = files; fileErr != nil && !isFile && q.Cluster.Connect == nil && build.TopicFault(name) == "" {
@@ -103,17 +103,17 @@ func (q *Query) find(ctx context.Context, t *table, isFile bool) error {
 		return fileErr
 	}
 	t.topicName = name
-	topic, err := q.Cluster.open(ctx, name)
+	topics, err := q.Cluster.open(ctx, name, nil)
 	missing, isMissing := errors.AsType[*NoTopic](err)
 	switch {
 	case isMissing && strings.EqualFold(missing.Meant, name):
 		t.topicName = missing.Meant
-		topic, err = q.Cluster.open(ctx, missing.Meant)
+		topics, err = q.Cluster.open(ctx, missing.Meant, nil)
 	case isMissing && (fileErr == nil || isFile && missing.Meant == ""):
 		t.topicName, t.files = "", files
 		return fileErr
 	}
-	t.topic = &topic
+	t.topics = topics
 	return err
 }
 

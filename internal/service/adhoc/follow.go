@@ -41,8 +41,8 @@ func (q *Query) Follow(ctx context.Context, out Output) error {
 		}
 		// What has come meanwhile is a backlog too, so none of it is late.
 		for _, t := range slices.Concat(q.tables, q.declared) {
-			if t.topic != nil {
-				if err := q.Cluster.extend(ctx, t.topic); err != nil {
+			for i := range t.topics {
+				if err := q.Cluster.extend(ctx, &t.topics[i]); err != nil {
 					return err
 				}
 			}

@@ -52,6 +52,7 @@ type Query struct {
 	refs    references
 	node    string // that has the result
 
+	job      *plan.Job // as its file has it; nil without one
 	jobText  []byte
 	jobFiles map[string][]input.File // by source
 	taken    []string                // the names of nodes
@@ -107,6 +108,7 @@ func (q *Query) loadJob() (err error) {
 	if err != nil {
 		return err
 	}
+	q.job = job
 	for _, n := range job.Nodes {
 		q.taken = append(q.taken, n.Name)
 	}
@@ -224,13 +226,15 @@ func (q *Query) tableOf(ctx context.Context, source *plan.Source) (*table, error
 		if source.Format.NeedsRegistry() && !q.Cluster.Registry.IsSet() {
 			return nil, mistakef("%s needs a Schema Registry: %w", source.Name, registry.ErrNotSet)
 		}
-		topic, err := q.Cluster.open(ctx, source.Topic)
-		if err != nil {
+		var err error
+		if t.topics, err = q.Cluster.open(ctx, source.Topic, q.job); err != nil {
 			return nil, fmt.Errorf("%s: %w", source.Name, err)
 		}
-		if t.topic = &topic; q.follows && source.StartLatest {
+		for _, topic := range t.topics {
 			for p, bounds := range topic.Bounds {
-				topic.Bounds[p] = kafka.Bounds{Start: bounds.End, End: bounds.End}
+				if q.follows && source.StartLatest {
+					topic.Bounds[p] = kafka.Bounds{Start: bounds.End, End: bounds.End}
+				}
 			}
 		}
 	case len(q.jobFiles) > 0:

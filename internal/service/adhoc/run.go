@@ -177,7 +177,9 @@ func (a *answer) release() error {
 
 func (a *answer) Reject(r record.Reject) error {
 	t := a.tableNamed(r.Node)
-	a.rejects.Topics = slices.ContainsFunc(slices.Concat(a.tables, a.declared), func(t *table) bool { return t.topic != nil && t.topic.Name == r.Origin })
+	a.rejects.Topics = slices.ContainsFunc(slices.Concat(a.tables, a.declared), func(t *table) bool {
+		return slices.ContainsFunc(t.topics, func(topic engine.Topic) bool { return topic.Name == r.Origin })
+	})
 	a.rejects.Add(r)
 	isGuessed := t != nil && t.guess != nil
 	if isGuessed || r.Node == a.node {

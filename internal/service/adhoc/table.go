@@ -33,7 +33,7 @@ type table struct {
 
 	files     []input.File
 	pipes     map[int]*pipe // of the files that can be read only once, once they are open
-	topic     *engine.Topic
+	topics    []engine.Topic
 	topicName string // without the prefix
 
 	guess   *format.Guess    // nil for a job's source
@@ -93,8 +93,7 @@ func (t *table) addTo(ctx context.Context, in *engine.Inputs, source *plan.Sourc
 	for i, f := range t.files {
 		in.Files = append(in.Files, engine.File{Source: source, Name: f.Name(), Streamed: f.Streamed, Open: t.opener(ctx, i, m.addFile(f))})
 	}
-	if t.topic != nil {
-		topic := *t.topic
+	for _, topic := range t.topics {
 		topic.Source, topic.Progress = source, m.addTopic(topic.Bounds)
 		in.Topics = append(in.Topics, topic)
 	}
@@ -102,7 +101,7 @@ func (t *table) addTo(ctx context.Context, in *engine.Inputs, source *plan.Sourc
 
 // sample guesses the source. An input without a record has no columns, and can still be counted.
 func (t *table) sample(ctx context.Context, q *Query) (err error) {
-	if t.topic != nil {
+	if t.topics != nil {
 		err = t.sampleTopic(ctx, q)
 	}
 	for i := range t.files {
@@ -128,13 +127,13 @@ func (t *table) sample(ctx context.Context, q *Query) (err error) {
 }
 
 func (t *table) sampleTopic(ctx context.Context, q *Query) (err error) {
-	t.guess, err = q.Cluster.guess(ctx, *t.topic)
+	t.guess, err = q.Cluster.guess(ctx, t.topics)
 	if q.follows && errors.Is(err, format.ErrNoRecord) {
-		q.Notef("Waiting for the first record of %s, to learn its columns.", t.topic.Name)
+		q.Notef("Waiting for the first record of %s, to learn its columns.", q.Cluster.Prefix+t.topicName)
 	}
 	for q.follows && errors.Is(err, format.ErrNoRecord) {
-		if *t.topic, err = q.Cluster.await(ctx, *t.topic); err == nil {
-			t.guess, err = q.Cluster.guess(ctx, *t.topic)
+		if err = q.Cluster.await(ctx, t.topics); err == nil {
+			t.guess, err = q.Cluster.guess(ctx, t.topics)
 		}
 	}
 	return err
@@ -191,6 +190,7 @@ func (t *table) glance(ctx context.Context, i int) *format.Guess {
 // recordParts are the columns that any input has for a query that names them.
 var recordParts = []format.Field{
 	{Name: "$key", Type: vec.String}, {Name: "$timestamp", Type: vec.Time}, {Name: "$partition", Type: vec.Int}, {Name: "$offset", Type: vec.Int},
+	{Name: "$topic", Type: vec.String}, {Name: "$value", Type: vec.String},
 }
 
 // nameColumns gives a column the name that it has in the input. A query may also use the one that "weir init" would give it.
@@ -233,7 +233,7 @@ func (t *table) source(refs *references, timed bool) starter.Source {
 	var candidates []starter.Column
 	for _, c := range t.columns {
 		u := refs.useOf(c.As) &^ (named | ordered)
-		if !timed || c.Type != vec.Time && c.Type != vec.Date || u < surest {
+		if !timed || t.guess.Changes != "" || c.Type != vec.Time && c.Type != vec.Date || u < surest {
 			continue
 		}
 		if top := use(1 << (bits.Len8(uint8(u)) - 1)); top > surest {

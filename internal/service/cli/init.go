@@ -49,7 +49,7 @@ func (c initCommand) guess(ctx context.Context) (_ *format.Guess, topic string, 
 			err = fmt.Errorf("%s: %w", files[0].Name(), err)
 		}
 		return guess, "", err
-	} else if build.TopicFault(c.File) != "" {
+	} else if build.GlobFault(c.File) != "" {
 		return nil, "", usageError{fileErr}
 	}
 	s, err := setupWithoutJob(ctx)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -90,11 +91,17 @@ func (s Source) Text(now time.Time) string {
 	}
 	w.line(2, "format: %s", s.Kind)
 	for _, key := range [][2]string{
+		{"key_format", string(s.Keys.Kind)}, {"changes", string(s.Changes)},
 		{"separator", s.Separator}, {"pattern", s.Pattern}, {"encoding", s.Encoding}, {"decimal_mark", s.DecimalMark}, {"thousands", s.Thousands},
 	} {
 		if key[1] != "" && key != [2]string{"separator", ","} {
 			w.line(2, "%s: %s", key[0], Scalar(key[1]))
 		}
+	}
+	if key := s.key(); len(key) == 1 {
+		w.line(2, "key: %s", Scalar(key[0]))
+	} else if len(key) > 1 {
+		w.line(2, "key: %s", list(key, Scalar))
 	}
 	if len(s.Nulls) > 0 {
 		w.line(2, "nulls: %s", list(s.Nulls, Scalar))
@@ -137,6 +144,17 @@ func (s Source) Text(now time.Time) string {
 	return w.String()
 }
 
+// key names the fields that identify a row of a source that changes.
+func (s Source) key() (names []string) {
+	var seen []*format.GuessedColumn // a column may have two names
+	for _, c := range s.Columns {
+		if c.IsKey && !slices.Contains(seen, c.GuessedColumn) {
+			names, seen = append(names, c.As), append(seen, c.GuessedColumn)
+		}
+	}
+	return names
+}
+
 const (
 	day             = 24 * time.Hour
 	maxDays         = 36_500
@@ -157,8 +175,9 @@ func lateness(disorder time.Duration) string {
 func (s Source) from(f Column) string {
 	var steps []string
 	isPlain := true
-	for _, step := range f.Path {
-		steps, isPlain = append(steps, step.Key), isPlain && plainKey.MatchString(step.Key)
+	for i, step := range f.Path {
+		isKey := i == 0 && step.Key == "$key" && s.Keys.Kind != ""
+		steps, isPlain = append(steps, step.Key), isPlain && (isKey || plainKey.MatchString(step.Key))
 	}
 	switch isCSV := s.Kind == format.CSV || s.Kind == format.TSV; {
 	case len(steps) == 0 && f.From == "" && f.As != f.Name && s.Kind == format.Regex:

@@ -48,6 +48,9 @@ func points(conditions ...bool) (n int) {
 // EventTime chooses among some of a sample's columns, or returns nil. It wants one that nearly all records have,
 // since the others are rejected.
 func EventTime(g *format.Guess, columns []Column, now time.Time) *Column {
+	if g.Changes != "" {
+		return nil // its rows change, whatever times they hold
+	}
 	s := Source{Guess: g, Columns: columns}
 	return s.best(func(f Column) int {
 		usable := f.Filled - f.Far
