@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -51,7 +52,7 @@ func (c *Cluster) fence(ctx context.Context, id string) error {
 // DeleteJob deletes a group and topics, and returns once they are gone. It deletes nothing while the group has members.
 func (c *Cluster) DeleteJob(ctx context.Context, group string, topics ...string) error {
 	// An open transaction could bring offsets back after the deletion.
-	if err := c.refuseMembers(ctx, group); err != nil {
+	if err := c.RefuseMembers(ctx, group, ""); err != nil {
 		return err
 	}
 	if err := c.FenceAbsent(ctx, group, nil); err != nil {
@@ -79,10 +80,11 @@ func (c *Cluster) DeleteJob(ctx context.Context, group string, topics ...string)
 	return nil
 }
 
-func (c *Cluster) refuseMembers(ctx context.Context, group string) error {
+// RefuseMembers returns a *Fatal if a group has a member, other than the instance that is named.
+func (c *Cluster) RefuseMembers(ctx context.Context, group, except string) error {
 	return c.Conn.Retry(ctx, "looking up group "+group, func() error {
 		described, err := c.admin.DescribeGroups(ctx, group)
-		if len(described[group].Members) > 0 {
+		if slices.ContainsFunc(described[group].Members, func(m kadm.DescribedGroupMember) bool { return m.InstanceID == nil || *m.InstanceID != except }) {
 			return stillRunning(group)
 		}
 		if err := cmp.Or(err, described.Error()); !errors.Is(err, kerr.GroupIDNotFound) {

@@ -14,6 +14,9 @@ import (
 
 const defaultMaxMessageBytes, defaultDeleteRetention = 1_000_012, 24 * time.Hour
 
+// brokerDefault stands for the number of partitions or of replicas.
+const brokerDefault = -1
+
 // A Topic describes a topic as it was when it was looked up.
 type Topic struct {
 	Name            string
@@ -52,7 +55,7 @@ func (c *Cluster) AwaitTopic(ctx context.Context, name string) (Topic, error) {
 // if partitions is not positive. One that exists is taken as it is, whatever its number of partitions,
 // unless its settings would lose data.
 func (c *Cluster) EnsureTopic(ctx context.Context, name string, role Role, partitions int32) (Topic, error) {
-	return c.ensure(ctx, name, role, role.settings(0), partitions)
+	return c.ensure(ctx, name, role, role.settings(0), partitions, brokerDefault)
 }
 
 // EnsureOutput is EnsureTopic for a node's rows. If they are updates, window is how long one key
@@ -64,14 +67,14 @@ func (c *Cluster) EnsureOutput(ctx context.Context, name string, updates bool, w
 	} else if updates {
 		role = Updates
 	}
-	topic, err := c.ensure(ctx, name, role, role.settings(window), partitions)
+	topic, err := c.ensure(ctx, name, role, role.settings(window), partitions, brokerDefault)
 	if err == nil && role == Updates && topic.Compacted && topic.Expires {
 		c.Conn.Log.Warn("retention will delete the running totals that have not changed lately; set cleanup.policy=compact to keep them", "topic", name)
 	}
 	return topic, err
 }
 
-func (c *Cluster) ensure(ctx context.Context, name string, role Role, choices []topicSettings, partitions int32) (Topic, error) {
+func (c *Cluster) ensure(ctx context.Context, name string, role Role, choices []topicSettings, partitions int32, replicas int16) (Topic, error) {
 	for attempt := 0; ; attempt++ {
 		topic, settings, found, err := c.describe(ctx, name)
 		if err != nil {
@@ -81,7 +84,7 @@ func (c *Cluster) ensure(ctx context.Context, name string, role Role, choices []
 			return topic, role.check(name, settings)
 		}
 		// Brokers learn of a new topic a moment after the controller, so this may run twice.
-		if err := c.create(ctx, name, choices, partitions); err != nil {
+		if err := c.create(ctx, name, choices, partitions, replicas); err != nil {
 			return Topic{}, err
 		}
 		if err := conn.Sleep(ctx, conn.Backoff(attempt)); err != nil {
@@ -91,15 +94,14 @@ func (c *Cluster) ensure(ctx context.Context, name string, role Role, choices []
 }
 
 // create tries the choices of settings in turn, for as long as the cluster objects to them.
-func (c *Cluster) create(ctx context.Context, name string, choices []topicSettings, partitions int32) error {
-	const brokerDefault = -1
+func (c *Cluster) create(ctx context.Context, name string, choices []topicSettings, partitions int32, replicas int16) error {
 	if partitions <= 0 {
 		partitions = brokerDefault
 	}
 	doing, best := "creating topic "+name, choices[0].String()
 	return c.Conn.Retry(ctx, doing, func() error {
 		for {
-			created, err := c.admin.CreateTopic(ctx, partitions, brokerDefault, choices[0].forRequest(), name)
+			created, err := c.admin.CreateTopic(ctx, partitions, replicas, choices[0].forRequest(), name)
 			switch {
 			case err == nil, errors.Is(err, kerr.TopicAlreadyExists):
 				return nil

@@ -82,6 +82,11 @@ func (s *Shard) adopt(section []byte) error {
 	if err != nil {
 		return err
 	}
+	s.adoptLayout(sender)
+	return nil
+}
+
+func (s *Shard) adoptLayout(sender shuffle.Layout) {
 	c, p := &s.catalog, s.program
 	c.Sender = sender
 	c.keepOnly(sender, s.clocks)
@@ -119,7 +124,6 @@ func (s *Shard) adopt(section []byte) error {
 		}
 	}
 	s.bind()
-	return nil
 }
 
 // bind gives each entry of the catalog its instance.

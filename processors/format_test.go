@@ -64,6 +64,10 @@ func openFixture(t *testing.T, name string, job *plan.Job, fill func(*rig)) *rig
 		fill(r)
 		writeFixture(r, name)
 	}
+	return loadFixture(t, name, job)
+}
+
+func loadFixture(t *testing.T, name string, job *plan.Job) *rig {
 	r := openRig(t, setup{shards: 1}, job)
 	text, err := os.ReadFile(filepath.Join("testdata", name))
 	r.check(err)

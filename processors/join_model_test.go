@@ -299,7 +299,7 @@ func TestRandomJoinsGiveTheRowsOfTheirModel(t *testing.T) {
 			t.Logf("%+v, stragglers: %t", m, stragglers)
 			job := twoSided(t, m.Keyed, m.Wanted != join.Pairs, m.operator)
 			op := job.Stages[1].Operator().(*join.Operator)
-			r := openRig(t, setup{shards: 1 + random.IntN(2)}, job)
+			r := openRig(t, setup{shards: 1 + random.IntN(2), resharded: seed%3 == 0}, job)
 			rows, drain := feed(r, random, stragglers), op.Bound() == "" || random.IntN(3) == 0
 			finish(r, random, drain)
 
@@ -333,7 +333,7 @@ func TestRandomAsOfJoinsGiveTheRowsOfTheirModel(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(uint64(seed), 2))
 			spec, keyed, stragglers := asof.Spec{Outer: seed&1 != 0, Strict: seed&2 != 0}, random.IntN(5) > 0, random.IntN(3) > 0
-			r := openRig(t, setup{shards: 1 + random.IntN(2)}, twoSided(t, keyed, false, func(k plan.Keyed, _ func(string) *expr.Expr, _ int) plan.Operator { return build.AsOf(k, spec) }))
+			r := openRig(t, setup{shards: 1 + random.IntN(2), resharded: seed%3 == 0}, twoSided(t, keyed, false, func(k plan.Keyed, _ func(string) *expr.Expr, _ int) plan.Operator { return build.AsOf(k, spec) }))
 			rows, drain := feed(r, random, stragglers), random.IntN(3) == 0
 			finish(r, random, drain)
 			got, late, _ := sortOut(r.written)

@@ -21,7 +21,7 @@ func TestSlidingWindowsWithLateRowsAgreeWithBruteForce(t *testing.T) {
 			size, every, emit := shape[0], shape[1], []string{"final", "final", "updates"}[seed%3]
 			job := parse(t, source+fmt.Sprintf(
 				"reports:\n  r: {from: in, by: [k], window: {size: %ds, every: %ds}, emit: %s, columns: {rows: count(*), total: sum(n), most: max(n)}}", size, every, emit))
-			r := openRig(t, setup{shards: 1 + seed%2, tiny: seed%16 == 15}, job)
+			r := openRig(t, setup{shards: 1 + seed%2, tiny: seed%16 == 15, resharded: seed%3 == 0}, job)
 
 			type group struct{ start, key int }
 			groups, newest, frontier := map[group][]int{}, [2]int{100, 100}, 0

@@ -44,6 +44,8 @@ type setup struct {
 	// tiny makes everything yield as early as it can, and restarts the job after every commit.
 	tiny    bool
 	bounded bool // the input ends
+	// resharded changes the number of shards whenever the job has settled, and at each restart without an edit.
+	resharded bool
 }
 
 // A rig is both tiers by hand: two partitions of each source and some shards, with the shuffle held between them.
@@ -125,7 +127,13 @@ func (r *rig) restartAs(job *plan.Job) {
 	r.Helper()
 	if job != r.job {
 		r.job, r.tables = job, table.New(job)
+	} else if r.resharded {
+		r.reshard()
 	}
+	r.reopen()
+}
+
+func (r *rig) reopen() {
 	r.senders = r.newProgram()
 	r.sender, r.newSender = r.senders.NewWorker(), true
 	r.reopenShards()
@@ -271,6 +279,13 @@ func (r *rig) busy() bool {
 
 // settle commits until nothing is left to do.
 func (r *rig) settle(budget int) {
+	r.Helper()
+	if r.rest(budget); r.resharded {
+		r.reshard()
+	}
+}
+
+func (r *rig) rest(budget int) {
 	r.Helper()
 	for commits := 0; commits == 0 || r.busy(); commits++ {
 		if commits == 100_000 {

@@ -23,7 +23,10 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the output in the scenarios")
 
-var otherSetups = []setup{{name: "three shards", shards: 3}, {name: "tiny budgets", shards: 1, tiny: true}, {name: "tiny budgets on three shards", shards: 3, tiny: true}}
+var otherSetups = []setup{
+	{name: "three shards", shards: 3}, {name: "tiny budgets", shards: 1, tiny: true}, {name: "tiny budgets on three shards", shards: 3, tiny: true},
+	{name: "resharded", shards: 2, resharded: true},
+}
 
 // A scenario is a txtar file in testdata. It starts with what it shows, in plain words, and has these files:
 //
@@ -48,7 +51,7 @@ var otherSetups = []setup{{name: "three shards", shards: 3}, {name: "tiny budget
 //	                      and batches that yield once they have made that much.
 //	once REASON           Do not run the scenario in the other setups.
 //
-// Each scenario also runs on three shards, and with tiny budgets and a restart after every commit. At each
+// Each scenario also runs on three shards, with tiny budgets and a restart after every commit, and resharded. At each
 // settle, these must have written the same rows, ended on the same updates, and rejected as many records.
 func TestScenarios(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.txtar")

@@ -122,7 +122,7 @@ func planCase(c *sqltest.Case) (*plan.Job, error) {
 // runCase feeds a case's input in random batches, with commits and restarts between them.
 func runCase(t *testing.T, c *sqltest.Case, job *plan.Job) (answer sqltest.Answer) {
 	random := rand.New(rand.NewPCG(c.Seed, 3))
-	r := openRig(t, setup{shards: 1 + random.IntN(3), tiny: random.IntN(40) == 0, bounded: c.Finite}, job)
+	r := openRig(t, setup{shards: 1 + random.IntN(3), tiny: random.IntN(40) == 0, bounded: c.Finite, resharded: c.Seed%4 == 0}, job)
 	output, latest := job.Outputs[0], map[string]string{}
 	r.observe = func(results *record.Results) {
 		for _, reject := range results.Rejects {

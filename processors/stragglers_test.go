@@ -160,7 +160,7 @@ func TestRowsAreLateOnlyForWrittenResults(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			for seed := range *seeds {
 				t.Run(fmt.Sprint(seed), func(t *testing.T) {
-					d := &disturbed{rig: openRig(t, setup{shards: 1 + seed%2, tiny: seed%8 == 7}, c.job), random: rand.New(rand.NewPCG(uint64(seed), 8))}
+					d := &disturbed{rig: openRig(t, setup{shards: 1 + seed%2, tiny: seed%8 == 7, resharded: seed%3 == 0}, c.job), random: rand.New(rand.NewPCG(uint64(seed), 8))}
 					rows := d.run()
 					for _, step := range c.steps {
 						rows = d.judge(step, rows)

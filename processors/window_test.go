@@ -221,7 +221,9 @@ func windowCase(seed int) (*rand.Rand, windowModel, []event) {
 	return rng, m, randomEvents(rng, 300, 1, 8)
 }
 
-func randomSetup(rng *rand.Rand) setup { return setup{shards: 1 + rng.IntN(3), tiny: rng.IntN(8) == 0} }
+func randomSetup(rng *rand.Rand) setup {
+	return setup{shards: 1 + rng.IntN(3), tiny: rng.IntN(8) == 0, resharded: rng.IntN(4) == 0}
+}
 
 // A session of each row alone shows the event time at which the row was given, and would reject it if it were late.
 func TestWindowFunctionsMatchTheModel(t *testing.T) {

@@ -43,10 +43,10 @@ func (in *inboxes) take(c *fetch.Chunk) error {
 	if c.Err != nil {
 		return in.failed(c.Partition, c.Err)
 	}
-	if c.Empty() {
+	s, b := in.pipeline.shards[c.Partition.Index], &in.buffers
+	if s.fetched = c.Next; c.Empty() {
 		return nil
 	}
-	s, b := in.pipeline.shards[c.Partition.Index], &in.buffers
 	s.epoch = c.Epoch
 	for b.unpacker.Start(c); ; {
 		if filled, err := b.unpacker.Next(&b.records, defaultBatchRows); err != nil || !filled {

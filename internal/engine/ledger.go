@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/lang/plan"
@@ -94,26 +95,9 @@ type ledger struct {
 
 // readLedger waits for the transactions that are open in the ledger if settled is true, and else stops before them.
 func (in *instance) readLedger(ctx context.Context, settled bool) (ledger, error) {
-	partition := kafka.Partition{Topic: in.names.state, Index: ledgerPartition}
-	all, err := in.cluster.Bounds(ctx, in.names.state)
-	bounds := all[partition]
-	if err == nil && !settled {
-		bounds.End, err = in.cluster.Stable(ctx, partition)
-	}
+	latest, err := in.readLedgerRecords(ctx, settled)
 	if err != nil {
 		return ledger{}, err
-	}
-	latest := map[string][]byte{}
-	err = fetch.Replay(ctx, in.cluster, partition, bounds.Start, bounds.End, func(b *record.Batch) error {
-		for i, key := range b.Keys {
-			if isLedgerKey(key) {
-				latest[string(key)] = bytes.Clone(b.Values[i])
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		return ledger{}, fmt.Errorf("reading %s: %w", in.names.state, err)
 	}
 	l := ledger{positions: map[kafka.Partition]position{}}
 	for key, value := range latest {
@@ -130,4 +114,31 @@ func (in *instance) readLedger(ctx context.Context, settled bool) (ledger, error
 		}
 	}
 	return l, nil
+}
+
+// readLedgerRecords returns each key's last value.
+func (in *instance) readLedgerRecords(ctx context.Context, settled bool) (map[string][]byte, error) {
+	partition := kafka.Partition{Topic: in.names.state, Index: ledgerPartition}
+	all, err := in.cluster.Bounds(ctx, in.names.state)
+	bounds := all[partition]
+	if err == nil && !settled {
+		bounds.End, err = in.cluster.Stable(ctx, partition)
+	}
+	if err != nil {
+		return nil, err
+	}
+	latest := map[string][]byte{}
+	err = fetch.Replay(ctx, in.cluster, partition, bounds.Start, bounds.End, func(b *record.Batch) error {
+		for i, key := range b.Keys {
+			if isLedgerKey(key) {
+				latest[string(key)] = bytes.Clone(b.Values[i])
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", in.names.state, err)
+	}
+	maps.DeleteFunc(latest, func(_ string, value []byte) bool { return value == nil })
+	return latest, nil
 }

@@ -49,6 +49,9 @@ func (l *load) stop() {
 }
 
 func (s *scope) load(ctx context.Context, l *load) error {
+	if err := s.refuseHalfResharded(ctx); err != nil {
+		return err
+	}
 	past, err := s.readHistory(ctx, s.topics, l.partitions)
 	if err != nil {
 		return err

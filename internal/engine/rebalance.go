@@ -27,7 +27,7 @@ func (s *session) reconcile() error {
 	if s.loading != nil {
 		return nil
 	}
-	missing := slices.DeleteFunc(slices.Clone(a.Partitions), s.has)
+	missing := slices.DeleteFunc(s.wanted(a.Partitions), s.has)
 	if len(missing) > 0 {
 		s.setUnready("loading partitions")
 		s.loading = s.startLoad(s.program, missing, unfollowed)

@@ -25,7 +25,13 @@ func Reset(ctx context.Context, job *plan.Job, o Options) error {
 	if err := in.evictParked(ctx, positionsIn(offsets)); err != nil {
 		return err
 	}
-	if err := cluster.DeleteJob(ctx, s.names.group, s.names.state, s.names.shuffle); err != nil {
+	topics := []string{s.names.state, s.names.shuffle}
+	if resharding, err := cluster.Exists(ctx, s.names.staging); err != nil {
+		return err
+	} else if resharding {
+		topics = append(topics, s.names.staging)
+	}
+	if err := cluster.DeleteJob(ctx, s.names.group, topics...); err != nil {
 		return err
 	}
 	return os.RemoveAll(s.stateDir())

@@ -57,6 +57,7 @@ type Service struct {
 	rejectLog rate.Sometimes
 	tableLog  rate.Sometimes
 	waiver    waiver
+	settling  bool     // see settle.go
 	awaited   sync.Map // the sources whose globs matched no topic at first
 }
 
@@ -194,6 +195,9 @@ func (in *instance) attempt(ctx context.Context) error {
 		return err
 	}
 	in.leaveIfChanged(ctx, topics)
+	if err := dropForeign(in.store, topics.state); err != nil {
+		return err
+	}
 	if in.group == nil {
 		if err := in.join(ctx, topics); err != nil {
 			return err

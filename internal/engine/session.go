@@ -127,6 +127,9 @@ func (s *session) run(ctx context.Context) error {
 			return err
 		}
 		s.checkDrained()
+		if done, err := s.settled(); done || err != nil {
+			return err
+		}
 
 		var sources, shuffled <-chan *fetch.Chunk
 		if s.waiting.Load() < inboxBytes {

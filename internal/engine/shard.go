@@ -14,10 +14,11 @@ import (
 // A shard is a tier 2 processor with the messages that wait for it.
 type shard struct {
 	*processors.Shard
-	number int32
-	inbox  []message
-	epoch  fetch.Epoch // of the last batch of messages that it was given
-	used   bool        // it has had a turn since the last seal
+	number  int32
+	inbox   []message
+	epoch   fetch.Epoch // of the last batch of messages that it was given
+	fetched int64       // the offset after those
+	used    bool        // it has had a turn since the last seal
 
 	busy  atomic.Bool // a worker has it
 	taken int         // of the inbox's messages, by its last turn

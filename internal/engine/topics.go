@@ -17,11 +17,13 @@ type names struct {
 	group                   string
 	outputs                 []string // by index
 	shuffle, state, rejects string
+	staging                 string // exists only during a reshard
 }
 
 func namesOf(job *plan.Job, prefix string) names {
 	group := prefix + job.Name
 	n := names{group: group, shuffle: group + plan.ShuffleSuffix, state: group + plan.StateSuffix, rejects: group + plan.RejectsSuffix}
+	n.staging = group + plan.StagingSuffix
 	for _, o := range job.Outputs {
 		n.outputs = append(n.outputs, prefix+o.Topic)
 	}
@@ -72,6 +74,9 @@ func (in *instance) prepareTopics(ctx context.Context) (*topics, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := in.refuseHalfResharded(ctx); err != nil {
+		return nil, err
+	}
 	if t.state, err = in.cluster.EnsureTopic(ctx, in.names.state, kafka.Changelog, cmp.Or(wanted, defaultShards)); err != nil {
 		return nil, err
 	}
@@ -80,8 +85,8 @@ func (in *instance) prepareTopics(ctx context.Context) (*topics, error) {
 	}
 	shards := t.state.Partitions
 	if wanted != 0 && wanted != shards {
-		return nil, refuse("WEIR_SHARDS is %d, but the job has %d shards, the partitions of %s, which are fixed at its first run: unset WEIR_SHARDS, or start afresh with `weir reset`",
-			wanted, shards, t.state.Name)
+		return nil, refuse("WEIR_SHARDS is %d, but the job has %d shards, the partitions of %s: unset WEIR_SHARDS, or stop the job and run `weir reshard --shards %d`",
+			wanted, shards, t.state.Name, wanted)
 	}
 	if t.shuffle, err = in.cluster.EnsureTopic(ctx, in.names.shuffle, kafka.Shuffle, shards); err != nil {
 		return nil, err

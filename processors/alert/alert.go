@@ -61,6 +61,12 @@ func (o *Operator) Open(c *operator.Context) operator.Instance {
 	return a
 }
 
+// Move implements operator.Mover.
+func (*Operator) Move(m *operator.Move) {
+	m.CopyState(operator.Kinds{watchKind: {}})
+	ordered.MoveByKey(m)
+}
+
 // alert has a timer for each group that it remembers, at the end of the next window that could change anything.
 // That comes after the group's row, if there is one. All empty windows of a group are alike, so once one
 // of them has changed nothing, the group sleeps until its next row or until it expires.

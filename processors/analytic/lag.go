@@ -60,6 +60,18 @@ func (l *Lag) Open(c *operator.Context) operator.Instance {
 	return instance
 }
 
+// Move implements operator.Mover.
+func (*Lag) Move(m *operator.Move) {
+	m.CopyState(operator.Kinds{stateKind: {Before: keyspace.TimeBytes}})
+	ordered.MoveQueues(m, func(_ *operator.Context, it exchange.Item, to *ordered.Moving) {
+		group := it.Key
+		if it.Phase() == exchange.TimerPhase {
+			group = group[keyspace.TimeBytes:]
+		}
+		to.Push(m.ShardOf(group), it)
+	})
+}
+
 // lag keeps each row under its window's start and its group, for as long as a later window may ask for it.
 type lag struct {
 	*ordered.Sequencer

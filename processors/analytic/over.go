@@ -37,6 +37,12 @@ func (o *Over) Open(c *operator.Context) operator.Instance {
 	return instance
 }
 
+// Move implements operator.Mover. A total comes and goes within one moment, so at rest there is only the queue.
+func (*Over) Move(m *operator.Move) {
+	m.CopyState(nil)
+	ordered.MoveByKey(m)
+}
+
 // stateKind starts the keys of both operators. This is a stored format.
 const stateKind = 'h'
 

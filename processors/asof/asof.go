@@ -55,6 +55,18 @@ func (o *Operator) Open(c *operator.Context) operator.Instance {
 	return j
 }
 
+// Move implements operator.Mover.
+func (*Operator) Move(m *operator.Move) {
+	m.Each(nil, nil, func(_ *operator.Context, key, value []byte) { m.Owner(rowsKey(key)).State.Put(key, value) })
+	ordered.MoveQueues(m, func(_ *operator.Context, it exchange.Item, to *ordered.Moving) {
+		key := it.Key
+		if it.Phase() == exchange.TimerPhase {
+			key = rowsKey(key)
+		}
+		to.Push(m.ShardOf(key), it)
+	})
+}
+
 // The sides of the join.
 const (
 	left = iota
@@ -178,6 +190,15 @@ func (j *join) Timer(it exchange.Item) {
 
 func historyKey(key, replacedBy []byte) []byte {
 	return append(wire.AppendBytes([]byte{historyKind}, key), replacedBy...)
+}
+
+// rowsKey returns the rows' key within a stored one.
+func rowsKey(stored []byte) []byte {
+	if stored[0] == latestKind {
+		return stored[1:]
+	}
+	r := wire.NewReader(stored[1:])
+	return r.Bytes()
 }
 
 // decode returns a version whose row is valid until the next call.

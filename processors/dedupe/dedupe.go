@@ -28,6 +28,12 @@ func (o *Operator) Open(c *operator.Context) operator.Instance {
 	return d
 }
 
+// Move implements operator.Mover.
+func (*Operator) Move(m *operator.Move) {
+	m.CopyState(operator.Kinds{keptKind: {}})
+	ordered.MoveByKey(m)
+}
+
 // A key is stored under keptKind for as long as a row could be its duplicate. Its value is the byte 1,
 // then the kept row's time, and perhaps how long before that the previous one was kept. Format 1 lacks the
 // time, and has the key just while rows are dropped.

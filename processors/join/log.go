@@ -66,6 +66,9 @@ func openLog(c *operator.Context) *rowLog {
 		c.Fail(r.Err())
 		return !c.Failed()
 	})
+	if l.empty() && c.State.First([]byte{filedKind}, []byte{filedKind + 1}) != nil { // a reshard can leave a shard only filed rows
+		l.newestFiled = c.Frontier
+	}
 	l.changed = false
 	return l
 }
@@ -158,9 +161,11 @@ func (l *rowLog) partners(it exchange.Item, hash uint64) []exchange.Item {
 	return l.found
 }
 
-func (l *rowLog) oldestTime() int64 {
-	r := wire.NewReader(l.rows[0].encoded)
-	return keyspace.Time(r.Bytes())
+func (l *rowLog) oldestTime() int64 { return l.rows[0].time() }
+
+func (r *logRow) time() int64 {
+	reader := wire.NewReader(r.encoded)
+	return keyspace.Time(reader.Bytes())
 }
 
 // takeOldest also says whether the row found a partner when it came.

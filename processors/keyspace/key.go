@@ -92,6 +92,19 @@ func ReadField(key *wire.Reader, out *vec.Vector, row int32) {
 	}
 }
 
+// CutField returns the bytes of a key's next field.
+func CutField(key *wire.Reader, t vec.Type) []byte {
+	whole := key.Rest()
+	switch {
+	case key.Byte() != keyValue:
+	case t.InStrings():
+		readText(key)
+	default:
+		key.Uint64()
+	}
+	return whole[:len(whole)-len(key.Rest())]
+}
+
 // Text reads the string field that a key starts with.
 func Text(key []byte) string {
 	r := wire.NewReader(key)

@@ -10,13 +10,14 @@ import (
 	"github.com/weir/weir/state"
 )
 
-// A Store is one shard's keys, or a snapshot of them, which can only be read.
+// A Store is one shard's keys, or a snapshot of them, which can only be read, or a sink, which can only be written.
 //
 // The first failure sticks, and makes every later read come back empty. So operators need not check each
 // call: the shard looks at Err before it commits anything.
 type Store struct {
 	shard    *state.Shard
 	snapshot *state.Snapshot
+	sink     func(key, value []byte)
 	err      error
 
 	// Serial is the last number given out by Space.NextSerial. The shard stores it.
@@ -30,6 +31,9 @@ func Open(shard *state.Shard) *Store { return &Store{shard: shard} }
 
 // View returns a store that reads a snapshot.
 func View(snapshot *state.Snapshot) *Store { return &Store{snapshot: snapshot} }
+
+// Sink returns a store that hands on what is put, and looks empty.
+func Sink(put func(key, value []byte)) *Store { return &Store{sink: put} }
 
 // Fail notes an error, which may be nil.
 func (s *Store) Fail(err error) {
@@ -46,7 +50,7 @@ func (s *Store) Get(key []byte) (value []byte) {
 	var err error
 	if s.shard != nil {
 		value, _, err = s.shard.Get(key)
-	} else {
+	} else if s.snapshot != nil {
 		value, err = s.snapshot.Get(key)
 	}
 	s.Fail(err)
@@ -54,7 +58,13 @@ func (s *Store) Get(key []byte) (value []byte) {
 }
 
 // Put sets a whole key.
-func (s *Store) Put(key, value []byte) { s.shard.Put(key, value) }
+func (s *Store) Put(key, value []byte) {
+	if s.sink != nil {
+		s.sink(key, value)
+	} else {
+		s.shard.Put(key, value)
+	}
+}
 
 // keyOverhead is what a changed key costs in a commit besides its bytes: a cache entry and a changelog record.
 const keyOverhead = 192
@@ -121,9 +131,13 @@ func (s *Space) Get(key []byte) []byte { return s.store.Get(s.whole(key)) }
 // Put copies a key and a value that is not empty.
 func (s *Space) Put(key, value []byte) {
 	const rowOverhead = 256
+	if !s.watched {
+		s.store.Put(s.whole(key), value)
+		return
+	}
 	before := s.store.shard.ChangedKeys()
 	s.store.shard.Put(s.whole(key), value)
-	if s.watched && s.store.shard.ChangedKeys() > before {
+	if s.store.shard.ChangedKeys() > before {
 		s.store.Charge(len(key) + rowOverhead)
 	}
 }
@@ -147,7 +161,7 @@ func (s *Space) Scan(from, to []byte, visit func(key, value []byte) bool) {
 	store.Charge(scanCost)
 	if store.shard != nil {
 		store.Fail(store.shard.Scan(start, end, charged))
-	} else {
+	} else if store.snapshot != nil {
 		store.Fail(store.snapshot.Scan(start, end, charged))
 	}
 }

@@ -28,6 +28,11 @@ func (*Operator) NewSender(env *operator.Env, graph *flow.Graph) operator.Sender
 // Open implements operator.Operator.
 func (*Operator) Open(c *operator.Context) operator.Instance { return instance{c} }
 
+// Move implements operator.Mover.
+func (*Operator) Move(m *operator.Move) {
+	m.To[0].Cursor = m.From[0].Cursor
+}
+
 // An instance on the first shard gives the row, and notes that in its cursor.
 type instance struct{ *operator.Context }
 

@@ -4,7 +4,7 @@
 // turns rows into entries for the shuffle. Its Instance runs on every shard, takes those entries, keeps
 // state and gives rows again. An Instance sees nothing of its shard but a Context.
 //
-// To add an operator, write a package with those three and have the builder put it in a stage.
+// To add an operator, write a package with those three and a Mover, and have the builder put it in a stage.
 package operator
 
 import (

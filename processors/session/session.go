@@ -51,6 +51,12 @@ func (o *Operator) Open(c *operator.Context) operator.Instance {
 	return s
 }
 
+// Move implements operator.Mover.
+func (*Operator) Move(m *operator.Move) {
+	perkey.Move(m)
+	ordered.MoveByKey(m)
+}
+
 // sessions has one timer for each open session, which is set again for as long as the session grows.
 type sessions struct {
 	*ordered.Sequencer

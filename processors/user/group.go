@@ -12,6 +12,7 @@ import (
 	"github.com/weir/weir/processors/exchange"
 	"github.com/weir/weir/processors/keyspace"
 	"github.com/weir/weir/processors/operator"
+	"github.com/weir/weir/processors/ordered"
 )
 
 // A Group shows a program all the rows of a key in each window. Its stage's fields are the window's
@@ -45,6 +46,13 @@ func (g *Group) Open(c *operator.Context) operator.Instance {
 	instance := &groups{window: g.Window, grouper: g.New()}
 	instance.values = newValues(&g.Keyed, c, instance)
 	return instance
+}
+
+// Move implements operator.Mover.
+func (*Group) Move(m *operator.Move) {
+	m.CopyState(operator.Kinds{stateKind: {}, blockKind: {After: 8}})
+	m.CopyOwn()
+	ordered.MoveByKey(m)
 }
 
 // groups keeps a log of each key's rows, in blocks, and shows it to the program as each window ends.

@@ -65,6 +65,12 @@ func (p *Process) Open(c *operator.Context) operator.Instance {
 	return instance
 }
 
+// Move implements operator.Mover.
+func (*Process) Move(m *operator.Move) {
+	m.CopyState(operator.Kinds{stateKind: {}, timerKind: {Before: keyspace.TimeBytes}})
+	ordered.MoveByKey(m)
+}
+
 // values is a sequencer whose rows have one string.
 type values struct {
 	*ordered.Sequencer

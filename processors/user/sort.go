@@ -16,6 +16,11 @@ func (s *Sort) Open(c *operator.Context) operator.Instance {
 	return instance
 }
 
+// Move implements operator.Mover.
+func (*Sort) Move(m *operator.Move) {
+	ordered.MoveByKey(m)
+}
+
 // sorted has nothing to do: the queue has put the rows in order.
 type sorted struct{ *ordered.Sequencer }
 

@@ -70,6 +70,16 @@ func (o *Operator) Open(c *operator.Context) operator.Instance {
 	return w
 }
 
+// Move implements operator.Mover.
+func (*Operator) Move(m *operator.Move) {
+	perkey.Move(m)
+	ordered.MoveQueues(m, func(_ *operator.Context, it exchange.Item, to *ordered.Moving) {
+		if it.Phase() != exchange.TimerPhase || it.Side != purgeTimer {
+			to.Push(m.ShardOf(it.Key), it)
+		}
+	})
+}
+
 func (w *instance) Row(it exchange.Item) operator.Status {
 	e, now := w.partitions.Find(it.Key), it.Time()
 	if e == nil {

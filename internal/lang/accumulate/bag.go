@@ -87,6 +87,15 @@ func (bag) Free(state []byte, buckets Buckets) {
 	}
 }
 
+func (bag) Copy(dst, state []byte, from, to Buckets) []byte {
+	if state[0] != spilled {
+		return append(dst, state...)
+	}
+	t := treeOf(state, from)
+	t.id = copySet(t.id, t.nodes, from, to)
+	return t.append(dst)
+}
+
 func (b bag) Finish(state []byte, out *vec.Vector, row int32) error {
 	if state[0] == listed {
 		state = b.Gather(nil, [][]byte{state}, nil)

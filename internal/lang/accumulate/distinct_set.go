@@ -150,6 +150,15 @@ func (distinct) Free(state []byte, b Buckets) {
 	}
 }
 
+func (distinct) Copy(dst, state []byte, from, to Buckets) []byte {
+	if state[0] != spilled {
+		return append(dst, state...)
+	}
+	s := readSet(state)
+	s.id = copySet(s.id, s.buckets, from, to)
+	return s.append(dst)
+}
+
 // Gather counts the values of all the states. It takes them in slices by their hashes, so its memory is bounded.
 func (distinct) Gather(dst []byte, states [][]byte, b Buckets) []byte {
 	if len(states) == 1 {

@@ -11,6 +11,8 @@ type Spiller interface {
 	Gather(dst []byte, states [][]byte, b Buckets) []byte
 	// Free drops the buckets of a state, which may be empty.
 	Free(state []byte, b Buckets)
+	// Copy appends a state that is equal to another, and has a copy of its buckets in to.
+	Copy(dst, state []byte, from, to Buckets) []byte
 }
 
 // A Chunker is a Spiller's Accumulator. It can give a group's state in pieces that fit a Kafka record.
@@ -30,6 +32,17 @@ type Buckets interface {
 	Put(set uint64, bucket uint32, values []byte)
 	// Drop deletes a set whose buckets have numbers below that many.
 	Drop(set uint64, buckets uint32)
+}
+
+// copySet returns the number of the copy.
+func copySet(set uint64, buckets uint32, from, to Buckets) uint64 {
+	copied := to.NewSet()
+	for bucket := range buckets {
+		if values := from.Get(set, bucket); len(values) > 0 {
+			to.Put(copied, bucket, values)
+		}
+	}
+	return copied
 }
 
 // The first byte of a Spiller's state.

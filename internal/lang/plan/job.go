@@ -58,6 +58,7 @@ const (
 	RejectsSuffix = ".rejects"
 	ShuffleSuffix = ".shuffle"
 	StateSuffix   = ".state"
+	StagingSuffix = ".state.reshard"
 )
 
 // A Source reads one topic, or several as if they were one. Its fields take the first slots of its batches, in their declared order.

@@ -40,6 +40,8 @@ Commands:
   check     Validate the dataflow and the settings, and connect to nothing.
   plan      Show what the dataflow reads, shuffles and writes.
     --format       How to draw the graph: text (the default), dot or mermaid.
+  reshard   Change the number of shards of the stopped dataflow, and keep its state.
+    --shards N     The new number.
   reset     Delete the dataflow's state and positions on Kafka, so that it starts afresh.
     --yes          Really delete. Without it, reset says what it would delete and exits 2.
   health    Ask a running instance whether it is alive.
@@ -68,6 +70,8 @@ func parseDataflowLine(args []string) (l dataflowLine, _ error) {
 		flags.BoolVar(&l.SkipLost, "skip-lost", false, "")
 	case "plan":
 		flags.StringVar(&l.format, "format", "text", "")
+	case "reshard":
+		flags.IntVar(&l.Shards, "shards", 0, "")
 	case "reset":
 		l.Reset = true
 		flags.BoolVar(&l.Yes, "yes", false, "")
@@ -84,6 +88,8 @@ func parseDataflowLine(args []string) (l dataflowLine, _ error) {
 		return l, errors.New(strings.Replace(err.Error(), "flag provided but not defined: -", "unknown flag --", 1))
 	case flags.NArg() > 0:
 		return l, fmt.Errorf("unexpected argument %s", flags.Arg(0))
+	case l.name == "reshard":
+		return l, checkShards(l.Shards)
 	case l.name == "plan" && !slices.Contains([]string{"text", "dot", "mermaid"}, l.format):
 		return l, fmt.Errorf("--format must be text, dot or mermaid, not %q", l.format)
 	}
@@ -114,7 +120,7 @@ func DataflowMain(args []string, g *dataflow.Graph) int {
 
 func (l dataflowLine) execute(ctx context.Context, g *dataflow.Graph) error {
 	switch l.name {
-	case "run", "reset":
+	case "run", "reset", "reshard":
 		return runDataflow(ctx, g, l.Command)
 	case "health":
 		return l.health.Run(ctx)
@@ -144,6 +150,9 @@ func setUpDataflow(c dataflow.Command, r request) (*setup, error) {
 }
 
 func runDataflow(ctx context.Context, g *dataflow.Graph, c dataflow.Command) error {
+	if c.Shards != 0 && !g.OnKafka() {
+		return usagef("%s reads no topic, so it keeps no shards", c.Job.Name)
+	}
 	if g.WithKafka != nil {
 		return g.WithKafka(ctx, g, c)
 	}

@@ -34,6 +34,9 @@ func DataflowWithKafka(ctx context.Context, g *dataflow.Graph, c dataflow.Comman
 	if c.Reset {
 		return s.reset(ctx, c.Yes)
 	}
+	if c.Shards != 0 {
+		return s.reshard(ctx, c.Shards)
+	}
 	if err := run.serveDataflow(ctx, s); err != nil {
 		return s.logged("the job failed", err)
 	}

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	maxCount = 4096 // of workers or shards
+	// MaxCount is the most workers or shards.
+	MaxCount = 4096
 
 	minMemory       = 32 << 20
 	unlimitedMemory = 1 << 30 // the budget where nothing limits the process
@@ -27,8 +28,8 @@ type count int
 
 func (c *count) UnmarshalText(text []byte) error {
 	n, err := strconv.Atoi(string(text))
-	if err != nil || n < 1 || n > maxCount {
-		return fmt.Errorf("%q is not a whole number from 1 to %d", text, maxCount)
+	if err != nil || n < 1 || n > MaxCount {
+		return fmt.Errorf("%q is not a whole number from 1 to %d", text, MaxCount)
 	}
 	*c = count(n)
 	return nil
