@@ -11,8 +11,8 @@ import (
 // loadIngest reads the ways besides Kafka in which a source takes records.
 func (l *loader) loadIngest(s *source) {
 	ingest, _ := l.choice(s.body.get("ingest"), "ingest", keys{known: "true false"})
-	if s.Ingest = ingest == "true"; s.Ingest && s.config.Kind == format.Parquet {
-		l.Errorf(s.body.get("ingest"), "parquet is for files, so it cannot be sent record by record")
+	if s.Ingest = ingest == "true"; s.Ingest && s.config.Kind.IsColumnar() {
+		l.Errorf(s.body.get("ingest"), "%s is for files, so it cannot be sent record by record", s.config.Kind)
 	}
 	v := s.body.get("listen")
 	address, ok := l.text(v, "listen")
@@ -24,7 +24,7 @@ func (l *loader) loadIngest(s *source) {
 	switch kind := s.config.Kind; {
 	case addressErr != nil || portErr != nil || strings.ContainsAny(address, "/ "):
 		l.Errorf(v, "listen must be a TCP address such as 127.0.0.1:5140, or :5140 for every interface, not %q", address)
-	case kind == format.Avro || kind == format.Protobuf || kind == format.Parquet:
+	case kind == format.Avro || kind == format.Protobuf || kind.IsColumnar():
 		l.Errorf(v, "listen takes lines, and %s has none", kind)
 	case strings.HasPrefix(strings.ReplaceAll(strings.ToLower(s.config.Encoding), "-", ""), "utf16"):
 		l.Errorf(v, "listen cannot find the line breaks of %s", s.config.Encoding)

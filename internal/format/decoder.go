@@ -108,7 +108,7 @@ func (s *Spec) Decoder() *Decoder {
 		return d
 	}
 	switch s.Kind {
-	case JSON, Parquet:
+	case JSON, Parquet, ORC:
 		if d.setTreeParser(s, inValue); s.startsWithIndexes(1) {
 			d.parser = oneRowParser{d.parser, func(text string) bool { return s.opensList(trimSpace(text)) }}
 		}

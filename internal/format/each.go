@@ -28,7 +28,7 @@ func (s *Spec) compileEach(p *problems) {
 	switch {
 	case s.Each == nil:
 	case !s.Kind.isIn(treeKinds):
-		p.add("each", -1, "each is for format: %s, and this source is %s", strings.ReplaceAll(treeKinds, " ", " or "), s.Kind)
+		p.add("each", -1, "each needs a format that has arrays, such as json, and this source is %s", s.Kind)
 	case s.Changes != "":
 		p.add("each", -1, "a record of a source that changes is one row, so it cannot have each; unnest the array in a view")
 	case slices.Contains(s.Each, ""):

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/format/avro"
+	"github.com/weir/weir/internal/format/orc"
 	"github.com/weir/weir/internal/format/parquet"
 	"github.com/weir/weir/internal/format/registry"
 )
@@ -28,18 +29,24 @@ func (f *File) open(r io.Reader) error {
 	switch kind := f.spec.Kind; {
 	case err != nil:
 		return err
-	case strings.HasPrefix(head, parquet.Magic) && (kind == Parquet || kind == JSON) && f.spec.openParquet != nil:
-		return f.spec.openParquet(f, r, buffered)
+	case strings.HasPrefix(head, parquet.Magic) && (kind == Parquet || kind == JSON) && f.spec.openColumnar != nil:
+		return f.spec.openColumnar(f, Parquet, r, buffered)
+	case (strings.HasPrefix(head, orc.Magic) && kind == ORC || orc.Starts(head) && kind == JSON) && f.spec.openColumnar != nil:
+		return f.spec.openColumnar(f, ORC, r, buffered)
 	case strings.HasPrefix(head, avro.Magic) && (kind == Avro || kind == JSON) && f.spec.openContainer != nil:
 		return f.spec.openContainer(f, buffered)
 	case strings.HasPrefix(head, parquet.Magic+"\x15"):
 		return fmt.Errorf("it is a Parquet file, and the source's format is %s", kind)
+	case orc.Starts(head):
+		return fmt.Errorf("it is an ORC file, and the source's format is %s", kind)
 	case strings.HasPrefix(head, avro.Magic):
 		return fmt.Errorf("it is an Avro file, and the source's format is %s", kind)
 	case strings.HasPrefix(head, zipMagic), strings.HasPrefix(head, excelMagic):
 		return errors.New("it is a workbook or a zip archive; save the sheet as CSV, or unpack it")
 	case kind == Parquet:
 		return errors.New("it is not a Parquet file")
+	case kind == ORC:
+		return errors.New("it is not an ORC file")
 	case f.spec.isBinary() && !looksLikeJSON(head):
 		return f.openMessages(buffered, head)
 	case f.spec.lacksSchema():
@@ -54,7 +61,7 @@ func peekHead(r *bufio.Reader) (string, error) {
 	for want := 1; ; want = r.Buffered() + 1 {
 		_, err := r.Peek(want)
 		head, _ := r.Peek(r.Buffered())
-		undecided := slices.ContainsFunc([]string{parquet.Magic, avro.Magic, zipMagic, excelMagic}, func(magic string) bool {
+		undecided := slices.ContainsFunc([]string{parquet.Magic, orc.Magic + "\x00", avro.Magic, zipMagic, excelMagic}, func(magic string) bool {
 			return len(head) < len(magic) && strings.HasPrefix(magic, string(head))
 		})
 		if errors.Is(err, io.EOF) {

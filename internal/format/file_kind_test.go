@@ -138,6 +138,20 @@ func TestParquetFromArrow(t *testing.T) {
 	expectFile(t, source(CSV, "id:int"), zipMagic+"rest", "file:!save the sheet as CSV")
 }
 
+func TestORC(t *testing.T) {
+	file := readFixture(t, "../orc/testdata/union.orc")
+	for _, kind := range []Kind{ORC, JSON} {
+		expectFile(t, source(kind, "V:string"), file, "1:1", "2:a", "3:∅", "4:2")
+	}
+	expectFile(t, source(ORC, "w:int"), file, `file:!no column "w"`)
+	expectFile(t, source(CSV, "v:int"), file, "file:!it is an ORC file")
+	expectFile(t, source(ORC, "v:int"), "v\n1\n", "file:!not an ORC file")
+	expectFile(t, source(CSV, "ORCID:int"), "ORCID\n1\n", "2:1")
+	if g, err := GuessFile(strings.NewReader(readFixture(t, "../orc/testdata/all-lz4.orc"))); err != nil || g.Kind != ORC || g.Records != 300 {
+		t.Errorf("the guess is %+v, %v", g, err)
+	}
+}
+
 func TestParquetOfManyPages(t *testing.T) {
 	type row struct {
 		N    int64    `parquet:"n"`

@@ -16,7 +16,6 @@ import (
 	"github.com/weir/weir/internal/format/avro"
 	"github.com/weir/weir/internal/format/connect"
 	"github.com/weir/weir/internal/format/jsontext"
-	"github.com/weir/weir/internal/format/parquet"
 )
 
 const (
@@ -91,7 +90,7 @@ func (g *Guess) read(lines []string) (*Guess, error) {
 		g.doubtOthers(len(values) - count(values, func(text string) bool { return text == "null" }))
 		g.readObjects(objects)
 	case isBinary(records):
-		return nil, errors.New("it is neither text, nor an Avro or Parquet file")
+		return nil, errors.New("it is neither text, nor an Avro, Parquet or ORC file")
 	case g.tryPreset("nginx", records), g.tryPreset("syslog", records):
 		return g, nil
 	case g.tryLogfmt(records), g.tryLog(records, sureLogShapes...):
@@ -167,10 +166,10 @@ func (g *Guess) sample(r io.Reader) (lines []string, _ error) {
 	spec, _ := Compile(g.Config) // without fields nothing can be wrong
 	if strings.HasPrefix(head, avro.Magic) {
 		g.Kind = Avro
-	} else if strings.HasPrefix(head, parquet.Magic) {
-		g.Kind = Parquet
+	} else if kind := ColumnarKind(head); kind != "" {
+		g.Kind = kind
 	}
-	if direct, ok := r.(RandomAccess); ok && g.Kind == Parquet {
+	if direct, ok := r.(RandomAccess); ok && g.Kind.IsColumnar() {
 		r = io.NewSectionReader(direct, 0, direct.Size())
 	} else {
 		r = buffered

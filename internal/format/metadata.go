@@ -41,7 +41,7 @@ func (s *Spec) compileMetadata(f *field) error {
 		return err
 	}
 	isParent := f.From == parentKey || strings.HasPrefix(f.From, parentKey+".")
-	isTree := s.Each != nil || s.Changes == Debezium || s.isBinary() || s.Kind == Parquet
+	isTree := s.Each != nil || s.Changes == Debezium || s.isBinary() || s.Kind.IsColumnar()
 	switch {
 	case !strings.HasPrefix(f.From, "$"), isParent && (s.Each != nil || s.Changes == Debezium):
 		return nil

@@ -34,10 +34,14 @@ const (
 	Avro     Kind = "avro"
 	Protobuf Kind = "protobuf"
 	Parquet  Kind = "parquet"
+	ORC      Kind = "orc"
 )
 
 // Kinds lists the formats' names.
-const Kinds = "json csv tsv text regex logfmt avro protobuf parquet"
+const Kinds = "json csv tsv text regex logfmt avro protobuf parquet orc"
+
+// IsColumnar reports whether the format is only for whole files, whose rows are read as JSON.
+func (k Kind) IsColumnar() bool { return k == Parquet || k == ORC }
 
 // A PathStep is an object's key or an array's index.
 type PathStep struct {
@@ -109,7 +113,7 @@ type Spec struct {
 
 	// Only Compile sets these, so that the linker leaves the binary formats out of a program that never calls it.
 	newBinaryParser func(*Spec, *jsonParser, *vec.Arena, *schemaCache) *binaryParser
-	openParquet     func(f *File, r, buffered io.Reader) error
+	openColumnar    func(f *File, kind Kind, r, buffered io.Reader) error
 	openContainer   func(*File, io.Reader) error
 }
 
@@ -144,7 +148,7 @@ func (p *problems) add(key string, field int, format string, args ...any) {
 func Compile(c Config) (*Spec, []Problem) {
 	s, p := compile(c, (*Spec).compileKind)
 	if s != nil {
-		s.newBinaryParser, s.openParquet, s.openContainer = newBinaryParser, (*File).openParquet, (*File).openContainer
+		s.newBinaryParser, s.openColumnar, s.openContainer = newBinaryParser, (*File).openColumnar, (*File).openContainer
 	}
 	return s, p
 }
@@ -191,7 +195,7 @@ func (s *Spec) compileKind(p *problems) {
 	s.compileEach(p)
 	s.compileKeys(p)
 	switch s.Kind {
-	case JSON, Parquet:
+	case JSON, Parquet, ORC:
 		s.compileJSON(p)
 	case Avro, Protobuf:
 		s.compileJSON(p)
@@ -210,7 +214,7 @@ func (s *Spec) compileKind(p *problems) {
 }
 
 // treeKinds are the formats whose fields are found by paths.
-const treeKinds = "json avro protobuf parquet"
+const treeKinds = "json avro protobuf parquet orc"
 
 // textKinds are the formats whose values are all texts.
 const textKinds = "csv tsv text regex logfmt"

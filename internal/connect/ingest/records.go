@@ -9,9 +9,9 @@ import (
 	"net/http"
 
 	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/format"
 	"github.com/weir/weir/internal/format/avro"
-	"github.com/weir/weir/internal/format/parquet"
 )
 
 // records are values that each follow their length, so that a body of tiny ones takes no more room than itself.
@@ -71,8 +71,8 @@ func trimLineBreak(line []byte) []byte {
 
 // cut reads a body as a file of the source's records is read, and brings them into the topic's form.
 func (in *inlet) cut(body []byte, room *share) (found records, _ *refusal) {
-	if bytes.HasPrefix(body, []byte(parquet.Magic)) && in.Format.Kind == format.JSON || bytes.HasPrefix(body, []byte(avro.Magic)) {
-		return found, refuse(http.StatusUnsupportedMediaType, `the body is a Parquet or Avro file; send it with "weir feed"`)
+	if format.ColumnarKind(vec.AsString(body)) != "" && in.Format.Kind == format.JSON || bytes.HasPrefix(body, []byte(avro.Magic)) {
+		return found, refuse(http.StatusUnsupportedMediaType, `the body is a Parquet, ORC or Avro file; send it with "weir feed"`)
 	}
 	const fileBuffers = 512 << 10
 	if !room.grow(fileBuffers) {

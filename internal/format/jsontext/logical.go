@@ -90,7 +90,7 @@ func AppendDecimal(dst []byte, count string, scale int) []byte {
 			if small < 0 {
 				large.Sub(large, new(big.Int).Lsh(big.NewInt(1), uint(8*len(count))))
 			}
-			return placePoint(large.Append(dst, 10), len(dst), scale)
+			return AppendBigScaled(dst, large, scale)
 		}
 		small = small<<8 | int64(count[i])
 	}
@@ -100,6 +100,11 @@ func AppendDecimal(dst []byte, count string, scale int) []byte {
 // AppendScaled writes a count of 10^-scale.
 func AppendScaled(dst []byte, count int64, scale int) []byte {
 	return placePoint(strconv.AppendInt(dst, count, 10), len(dst), scale)
+}
+
+// AppendBigScaled is AppendScaled for a count of any size.
+func AppendBigScaled(dst []byte, count *big.Int, scale int) []byte {
+	return placePoint(count.Append(dst, 10), len(dst), scale)
 }
 
 // placePoint divides the whole number at dst[start:] by 10^scale.

@@ -10,7 +10,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
-	"github.com/weir/weir/internal/format"
 	"github.com/weir/weir/internal/format/registry"
 )
 
@@ -28,9 +27,9 @@ func (s *setup) useRegistryAt(ctx context.Context, o registry.Options) error {
 func (s *setup) checkForKafka() error {
 	var faults []error
 	for _, source := range s.job.Feedable() {
-		if source.Format.Kind == format.Parquet {
-			faults = append(faults, fmt.Errorf(`source %s: parquet is for files, in "weir local" and "weir dev"; `+
-				`with format: json, "weir feed" puts their rows on a topic`, source.Name))
+		if source.Format.Kind.IsColumnar() {
+			faults = append(faults, fmt.Errorf(`source %s: %s is for files, in "weir local" and "weir dev"; `+
+				`with format: json, "weir feed" puts their rows on a topic`, source.Name, source.Format.Kind))
 		}
 	}
 	if user := s.job.NeedsRegistry; user != "" && !s.registry.IsSet() {
