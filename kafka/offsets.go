@@ -124,19 +124,30 @@ func (c *Cluster) LastCommitted(ctx context.Context, group string) (map[Partitio
 
 // Stable returns a partition's last stable offset, up to which it can be read without waiting for a transaction.
 func (c *Cluster) Stable(ctx context.Context, p Partition) (offset int64, err error) {
-	err = c.Conn.Retry(ctx, "listing the offsets of "+p.Topic, func() error {
-		listed, err := c.admin.ListCommittedOffsets(ctx, p.Topic)
-		if err != nil {
-			return err
+	offsets, err := c.stable(ctx, p.Topic, func(index int32) bool { return index == p.Index })
+	return offsets[p], err
+}
+
+// StableOffsets is Stable for all the partitions of a topic.
+func (c *Cluster) StableOffsets(ctx context.Context, topic string) (map[Partition]int64, error) {
+	return c.stable(ctx, topic, func(int32) bool { return true })
+}
+
+func (c *Cluster) stable(ctx context.Context, topic string, wanted func(index int32) bool) (offsets map[Partition]int64, err error) {
+	err = c.Conn.Retry(ctx, "listing the offsets of "+topic, func() error {
+		listed, err := c.admin.ListCommittedOffsets(ctx, topic)
+		offsets = map[Partition]int64{}
+		for index, stable := range listed[topic] {
+			if wanted(index) {
+				offsets[Partition{topic, index}], err = stable.Offset, cmp.Or(err, stable.Err)
+			}
 		}
-		stable, found := listed.Lookup(p.Topic, p.Index)
-		if !found {
-			return fmt.Errorf("%s has no leader yet", p)
+		if err == nil && len(offsets) == 0 {
+			return fmt.Errorf("a partition of %s has no leader yet", topic)
 		}
-		offset = stable.Offset
-		return stable.Err
+		return err
 	})
-	return offset, err
+	return offsets, err
 }
 
 func (c *Cluster) fetchOffsets(ctx context.Context, group string, partitions []Partition, stable bool, into map[Partition]Offset) (unsettled []Partition, err error) {

@@ -10,7 +10,7 @@ import (
 )
 
 // partKeys say what a written node's records have besides their values.
-const partKeys = "key headers timestamp"
+const partKeys = "send key headers timestamp"
 
 const maxHeaders = 100
 

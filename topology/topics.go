@@ -17,11 +17,14 @@ func (l *loader) planOutputs() {
 			if n.table.File == "" {
 				n.table.Topic = l.claimTopic(n, "topic", build.TopicUse{Topic: n.name})
 			}
-		case n.to != nil && n.to.Text == "none", n.kind == plan.StreamNode && n.to == nil && n.isRead && n.archive == nil:
+		case n.to != nil && n.to.Text == "none", n.kind == plan.StreamNode && n.to == nil && n.isRead && n.archive == nil && n.send() == nil:
 			if n.archive != nil {
 				l.Errorf(n.archive, "an archive is made from the node's topic, so it cannot have \"to: none\"")
 			}
 			l.refuseParts(n)
+			if n.send() != nil {
+				l.Errorf(n.send(), "a sender reads the node's topic, so it cannot have \"to: none\"")
+			}
 			if n.format != nil {
 				l.Errorf(n.format, "format is how a node is written, and %s is not; name a topic in to", n)
 			}
@@ -45,7 +48,9 @@ func (l *loader) addOutput(n *node, fields []string, updates bool) *plan.Output 
 	l.loadOutputFormat(n, out)
 	l.loadArchive(n, out)
 	l.loadParts(n, out)
-	c.Sharable = !updates && out.AvroSchema == "" && out.Archive == nil // a topic has one line of schemas, and one archive
+	l.loadSend(n, out)
+	// A topic has one line of schemas, and archives and senders take all its rows.
+	c.Sharable = !updates && out.AvroSchema == "" && out.Archive == nil && out.Sending == nil
 	out.Topic = l.claimTopic(n, "to", c)
 	return out
 }

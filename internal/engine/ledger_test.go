@@ -45,7 +45,7 @@ func TestARejectAlwaysFitsItsTopic(t *testing.T) {
 	const limit = 8 << 10
 	huge := strings.Repeat("é", limit)
 	for _, r := range []record.Reject{{Value: []byte(huge)}, {Key: []byte(huge)}, {Error: huge, Value: []byte(huge)}} {
-		key, value, headers := rejectRecord(r, limit)
+		key, value, headers := RejectRecord(r, limit)
 		size := len(key) + len(value)
 		for _, h := range headers {
 			size += len(h.Key) + len(h.Value)

@@ -76,7 +76,7 @@ func (w *writer) produceWithExtras(topic kafka.Topic, rows *record.Rows, weirs [
 
 func (w *writer) produceReject(reject record.Reject) {
 	topic := w.topics.rejects
-	key, value, headers := rejectRecord(reject, topic.MaxMessageBytes-batchOverhead)
+	key, value, headers := RejectRecord(reject, topic.MaxMessageBytes-batchOverhead)
 	w.committer.Produce(topic.Name, max(reject.Partition, 0)%topic.Partitions, key, value, headers)
 }
 
@@ -88,9 +88,9 @@ const maxErrorRunes = 1000
 // headerOverhead is the most that a header's two lengths take.
 const headerOverhead = 10
 
-// rejectRecord returns the original record with Weir's headers behind its own. If that is more than
+// RejectRecord returns the original record with Weir's headers behind its own. If that is more than
 // limit, it keeps only the start of the value: the headers still lead to the original.
-func rejectRecord(r record.Reject, limit int) (key, value []byte, headers []kgo.RecordHeader) {
+func RejectRecord(r record.Reject, limit int) (key, value []byte, headers []kgo.RecordHeader) {
 	size := 0
 	add := func(name string, value []byte) {
 		headers, size = append(headers, kgo.RecordHeader{Key: name, Value: value}), size+len(name)+len(value)+headerOverhead

@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/format/avro"
+	"github.com/weir/weir/internal/format/registry"
 )
 
 var notInAvroNames = regexp.MustCompile(`^[0-9]|[^A-Za-z0-9_]`)
@@ -135,6 +136,13 @@ func NewAvroRowReader(schemaText string, names []string, types []vec.Type, zone 
 	}
 	r.decoder = spec.Decoder()
 	return r, nil
+}
+
+// UseRegistry has each record read by the schema that it names, which may be that of an earlier version of the job.
+func (r *AvroRowReader) UseRegistry(client *registry.Client) {
+	if client.IsSet() {
+		r.decoder.With(client).binary.own = nil
+	}
 }
 
 // AppendJSON is not ok if the record is not one of the output's.

@@ -26,6 +26,7 @@ type File struct {
 	name, text string
 	problems   map[problem]struct{} // a set, since aliases bring one fault up many times
 	repairs    map[span]string      // what should have been written there
+	concealed  []string             // pairs of a variable's value and its name, which messages have in its place
 }
 
 type problem struct {
@@ -103,9 +104,9 @@ func (f *File) describe(p problem) string {
 		before = "…" + string(runes[len(runes)-excerptRunes:])
 	}
 	before = printable(before)
-	margin := strings.Repeat(" ", len(number))
+	margin, message := strings.Repeat(" ", len(number)), strings.NewReplacer(f.concealed...).Replace(p.message)
 
-	text := fmt.Sprintf("%s:%s:%d: %s\n", f.name, number, column, printable(clip(p.message, maxMessageRunes)))
+	text := fmt.Sprintf("%s:%s:%d: %s\n", f.name, number, column, printable(clip(message, maxMessageRunes)))
 	text += strings.TrimRight(fmt.Sprintf("  %s | %s%s", number, before, printable(clip(after, excerptRunes))), " ")
 	text += fmt.Sprintf("\n  %s | %s^", margin, strings.Repeat(" ", cells(before)))
 	if p.repaired {

@@ -87,3 +87,23 @@ func unsubstitute(text string, offset int, made []substitution) (string, int) {
 	}
 	return written.String() + text[done:], moved
 }
+
+// leastSecret is the length of the shortest value that is concealed. A shorter one would be found in any text.
+const leastSecret = 4
+
+// Conceal keeps what the environment has put into a value, or below it, out of the file's messages, and returns it.
+func (f *File) Conceal(v *Value) (secrets []string) {
+	if v == nil {
+		return nil
+	}
+	for _, s := range v.variables {
+		given := strings.TrimSpace(v.Text[s.at : s.at+s.length])
+		if len(given) >= leastSecret && !strings.HasSuffix(s.written, ":-"+given+"}") {
+			secrets, f.concealed = append(secrets, given), append(f.concealed, given, s.written)
+		}
+	}
+	for _, e := range v.Entries {
+		secrets = append(secrets, f.Conceal(e.Value)...)
+	}
+	return secrets
+}

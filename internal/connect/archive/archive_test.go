@@ -3,7 +3,6 @@ package archive
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
@@ -20,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weir/weir/internal/connect/relay"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/internal/testkit/kafkatest"
 	"github.com/weir/weir/kafka"
@@ -45,7 +45,7 @@ func newRig(t *testing.T) *rig {
 		To: dir, Path: dir, Every: time.Hour,
 		Layout: plan.ArchiveLayout{Format: "jsonl", Compression: "none", Partition: "hour", Time: "ts", Zone: "UTC"},
 	}}}
-	r.options = Options{
+	r.options.Options = relay.Options{
 		Conn: []kgo.Opt{kgo.SeedBrokers(kafkatest.Brokers(t)...)}, Prefix: kafkatest.Prefix(t),
 		SessionTimeout: 6 * time.Second, Logger: slog.New(slog.DiscardHandler),
 	}
@@ -84,28 +84,40 @@ func (r *rig) send(hours ...int) {
 	r.must(r.client.ProduceSync(r.ctx, records...).FirstErr())
 }
 
-// start lets the test change the archiver first.
-func (r *rig) start(change func(*archiver)) *Archives {
+// A trial is what a test may change before the archive starts.
+type trial struct {
+	*archiver
+	*relay.Route
+	*relay.Options
+}
+
+func (r *rig) begin(change func(trial)) (*relay.Relays, trial) {
 	o, archive := r.options, *r.out.Archive
 	o.Metrics = prometheus.NewRegistry()
 	out := *r.out
 	out.Archive = &archive
-	s, err := newArchives("job", []*plan.Output{&out}, o)
+	routes, err := Routes("job", []*plan.Output{&out}, o)
 	r.must(err)
+	a := trial{routes[0].Destination.(*archiver), &routes[0], &o.Options}
 	if change != nil {
-		change(s.all[0])
+		change(a)
 	}
-	s.start()
+	s := relay.Start(routes, o.Options)
 	r.Cleanup(s.Close)
+	return s, a
+}
+
+func (r *rig) start(change func(trial)) *relay.Relays {
+	s, _ := r.begin(change)
 	return s
 }
 
-func (r *rig) finish(change func(*archiver)) *archiver {
+func (r *rig) finish(change func(trial)) trial {
 	r.Helper()
-	s := r.start(change)
+	s, a := r.begin(change)
 	r.must(s.Finish(r.ctx))
 	s.Close()
-	return s.all[0]
+	return a
 }
 
 // expect compares the rows in all visible files, and returns the files' names.
@@ -151,10 +163,11 @@ func (s *stalling) put(ctx context.Context, name string, data []byte) error {
 func (r *rig) interrupt() (wake func()) {
 	r.send(1, 2, 1)
 	slow := &stalling{folder: "hour=02", reached: make(chan struct{}), released: make(chan struct{}), finished: make(chan error)}
-	s := r.start(func(a *archiver) { slow.store, a.store = a.store, slow })
+	s := r.start(func(a trial) { slow.store, a.store = a.store, slow })
 	<-slow.reached
 	for slow.others.Load() < 2 { // the note, and the other file
-		r.must(pause(r.ctx, time.Millisecond))
+		r.must(r.ctx.Err())
+		time.Sleep(time.Millisecond)
 	}
 	s.Close()
 	return func() {
@@ -182,7 +195,7 @@ func TestGroupOffsetsAreForgotten(t *testing.T) {
 	r.finish(nil)
 	wake := r.interrupt()
 	r.send(2, 3)
-	a := r.finish(func(a *archiver) { a.group += "-forgotten" })
+	a := r.finish(func(a trial) { a.Group += "-forgotten" })
 	wake()
 	r.expect(r.sent)
 	if notes, err := fs.Glob(os.DirFS(string(a.store.(folder))), ownFolder+"/*-0/*"); err != nil || len(notes) != 1 {
@@ -194,14 +207,14 @@ func TestRetentionDoesNotShrinkAFileThatExists(t *testing.T) {
 	r := newRig(t)
 	defer r.interrupt()()
 	r.must(r.cluster.Trim(r.ctx, map[kafka.Partition]int64{{Topic: r.topic()}: 1}))
-	a := r.finish(func(a *archiver) { a.Losses = SkipEarlierLoss })
+	a := r.finish(func(a trial) { a.Losses = relay.SkipEarlierLoss })
 	r.expect(r.sent)
-	if lost := testutil.ToFloat64(a.lost); lost != 1 {
+	if lost := testutil.ToFloat64(a.Lost); lost != 1 {
 		t.Errorf("%v offsets counted as lost", lost)
 	}
 }
 
-func (r *rig) expectLoss(s *Archives, offsets string) {
+func (r *rig) expectLoss(s *relay.Relays, offsets string) {
 	r.Helper()
 	ctx, release := s.Guard(r.ctx)
 	finished := s.Finish(ctx)
@@ -223,10 +236,10 @@ func TestRowsThatRetentionTookStopTheArchive(t *testing.T) {
 	r.expectLoss(r.start(nil), "offsets 1 to 2")
 	r.expect(r.sent[:1])
 
-	s := r.start(func(a *archiver) { a.Losses = SkipEarlierLoss })
+	s := r.start(func(a trial) { a.Losses = relay.SkipEarlierLoss })
 	r.must(s.Finish(r.ctx))
 	r.expect([]string{r.sent[0], r.sent[3]})
-	r.must(pause(r.ctx, 2*hurriedPace)) // for its last hurried round
+	time.Sleep(300 * time.Millisecond) // for its last hurried round
 	r.send(1, 1)
 	trim(5)
 	r.expectLoss(s, "offsets 4 to 4")
@@ -238,9 +251,9 @@ func TestRetentionOfArchivedRowsIsNoLoss(t *testing.T) {
 	r.finish(nil)
 	r.send(3)
 	r.must(r.cluster.Trim(r.ctx, map[kafka.Partition]int64{{Topic: r.topic()}: 2}))
-	a := r.finish(func(a *archiver) { a.group += "-forgotten" })
+	a := r.finish(func(a trial) { a.Group += "-forgotten" })
 	r.expect(r.sent)
-	if lost := testutil.ToFloat64(a.lost); lost != 0 {
+	if lost := testutil.ToFloat64(a.Lost); lost != 0 {
 		t.Errorf("%v offsets counted as lost", lost)
 	}
 }
@@ -277,25 +290,9 @@ func TestRunsAreBoundedAndAbortedRowsLeftOut(t *testing.T) {
 	r.must(aborted.EndTransaction(r.ctx, kgo.TryAbort))
 	r.must(r.client.ProduceSync(r.ctx, &kgo.Record{Key: []byte("tombstone")}).FirstErr())
 	r.send(1, 1)
-	r.finish(func(a *archiver) { a.runBytes = 2 * len(r.sent[0]) })
+	r.finish(func(a trial) { a.runBytes = 2 * len(r.sent[0]) })
 	if names := r.expect(r.sent); len(names) != 3 {
 		t.Errorf("want three files of up to two rows, got %v", names)
-	}
-}
-
-func TestAnEarlierGenerationCannotCommit(t *testing.T) {
-	r := newRig(t)
-	r.send(1)
-	s := r.start(nil)
-	r.must(s.Finish(r.ctx))
-	a := s.all[0]
-	groups, err := kadm.NewClient(r.client).DescribeGroups(r.ctx, a.group)
-	r.must(err)
-	stale := &term{archiver: a, client: r.client, member: groups[a.group].Members[0].MemberID, generation: 0}
-	ctx, cancel := context.WithTimeout(r.ctx, retryPace/2)
-	defer cancel()
-	if err := stale.commit(ctx, intent{From: 7, To: 9}); !errors.Is(err, context.DeadlineExceeded) {
-		t.Errorf("got %v", err)
 	}
 }
 

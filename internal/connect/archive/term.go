@@ -6,180 +6,120 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
+	"github.com/weir/weir/internal/connect/relay"
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/kafka"
-	"github.com/weir/weir/kafka/fetch"
 )
 
-// A term is a member's work during one generation of the group.
+// A term is the archive's work on some partitions, for as long as the group leaves them here.
 type term struct {
 	*archiver
-	client     *kgo.Client
-	member     string
-	generation int32
-	cursors    []*cursor
+	relay   *relay.Term
+	intents []intent // beside the cursors
+
+	behind []bool    // the partitions that the last round left rows in; nil if there are none
+	began  time.Time // the last round of all partitions
 }
 
-// A cursor is the progress in one partition.
-type cursor struct {
-	kafka.Partition
-	intent *intent // nil until it is loaded
-	due    time.Time
-	lag    int64
-}
-
-func (t *term) work(ctx context.Context) {
-	t.lag.Set(0)
-	for pause(ctx, hurriedPace) == nil {
-		for t.round(ctx) {
+// Open implements relay.Destination.
+func (a *archiver) Open(ctx context.Context, r *relay.Term) (relay.Copier, error) {
+	t := &term{archiver: a, relay: r}
+	for _, c := range r.Cursors {
+		last, err := t.load(ctx, c)
+		if err != nil {
+			return nil, err
 		}
+		c.Next, c.Done, t.intents = last.From, last.From, append(t.intents, last)
 	}
-}
-
-// round gives each partition that is due one run, and reports whether one has more waiting.
-func (t *term) round(ctx context.Context) (more bool) {
-	for _, c := range t.cursors {
-		if time.Now().Before(c.due) && (t.hurry.Load() == 0 || c.intent == nil) {
-			continue
-		}
-		c.due = time.Now().Add(t.out.Archive.Every)
-		full, err := t.advance(ctx, c)
-		switch {
-		case ctx.Err() != nil:
-			return false
-		case err != nil:
-			t.failed(ctx, err)
-			c.intent, c.due = nil, time.Now().Add(retryPace)
-		case full:
-			c.due, more = time.Time{}, true
-		}
-		var lag int64
-		for _, c := range t.cursors {
-			lag += c.lag
-		}
-		t.lag.Set(float64(lag))
-	}
-	return more
-}
-
-// advance archives one run: the one that was under way, or else the next. It reports whether another should follow at once.
-func (t *term) advance(ctx context.Context, c *cursor) (more bool, _ error) {
-	topic, found, err := t.cluster.Topic(ctx, t.topic)
-	if !found {
-		return false, err
-	}
-	all, err := t.cluster.Bounds(ctx, t.topic)
-	if err != nil {
-		return false, err
-	}
-	bounds := all[c.Partition]
-	if c.intent == nil || !t.owns(*c.intent, topic) {
-		if err := t.load(ctx, c, topic, bounds); err != nil {
-			return false, err
-		}
-	}
-	run, again := *c.intent, c.intent.From < c.intent.To
-	if c.lag = bounds.End - run.From; run.To > bounds.End {
-		return false, fmt.Errorf("%s ends at offset %d, but is archived up to %d, so Kafka has lost records", c.Partition, bounds.End, run.To)
-	}
-	if !again {
-		run.Layout, run.FinalsOnly = t.out.Archive.Layout, t.out.Archive.FinalsOnly
-		if run.To, err = t.cluster.Stable(ctx, c.Partition); err != nil || run.To <= run.From {
-			return false, err
-		}
-	}
-	gone, err := t.checkLoss(c.Partition, topic, run, bounds.Start)
-	if err != nil {
-		return false, err
-	}
-	rows, end, err := t.read(ctx, run, bounds.Start, again)
-	if err != nil {
-		return false, err
-	}
-	if now, _, err := t.cluster.Topic(ctx, t.topic); err != nil || now.ID != topic.ID {
-		return false, errors.Join(err, fmt.Errorf("cannot be sure that %s is the topic that it was", t.topic))
-	}
-	more, run.To = again || end < run.To, end
-	if err := t.save(ctx, run, rows, again); err != nil {
-		return false, err
-	}
-	if gone > 0 {
-		t.lost.Add(float64(gone))
-		t.Logger.Warn("skipping rows that were deleted before they were archived", "partition", c.Partition, "from", run.From, "offsets", gone)
-	}
-	*c.intent, c.lag = run.done(), max(0, bounds.End-run.To)
-	return more, nil
+	return t, nil
 }
 
 // load takes the later of the group's intent and the store's. Without either, the archive begins with the topic.
-func (t *term) load(ctx context.Context, c *cursor, topic kafka.Topic, bounds kafka.Bounds) error {
-	offsets, err := t.cluster.LastCommitted(ctx, t.group)
+func (t *term) load(ctx context.Context, c *relay.Cursor) (intent, error) {
+	last, _, err := decodeIntent([]byte(c.Offset.Metadata), c.Index)
 	if err != nil {
-		return err
+		return last, err
 	}
-	last, committed, err := decodeIntent([]byte(offsets[c.Partition].Metadata), c.Index)
-	if err != nil {
-		return err
+	if !c.Resumed {
+		last = intent{Version: intentVersion, Place: t.place, Topic: relay.TopicID(t.relay.Topic), partition: c.Index, From: c.Start, To: c.Start}
 	}
-	if committed = committed && t.owns(last, topic); !committed {
-		last = intent{Version: intentVersion, Place: t.place, Topic: topicID(topic), partition: c.Index, From: bounds.Start, To: bounds.Start}
-	}
-	c.lag = bounds.End - last.From
 	noted, found, err := last.latestNote(ctx, t.store)
 	switch {
 	case err != nil:
-		return err
-	case found && (!committed || noted.From > last.From || noted.From == last.From && noted.From < noted.To):
+		return last, err
+	case found && (!c.Resumed || noted.From > last.From || noted.From == last.From && noted.From < noted.To):
 		last = noted
-	case !committed && last.From > 0: // an emptied partition has no run to say that it is done
-		if err := t.commit(ctx, last); err != nil {
-			return err
-		}
+	case c.Resumed || last.From == 0:
+		return last, nil
 	}
-	c.intent = &last
-	return nil
+	return last, t.commit(ctx, c, last) // no further run may come to tell the group how far the archive is
 }
 
-var errFull = errors.New("the run is full")
+// Close implements relay.Copier.
+func (*term) Close() {}
 
-// read returns a run's rows and its end, which comes early if a new run is too large.
-func (t *term) read(ctx context.Context, run intent, first int64, again bool) (_ *runFiles, end int64, _ error) {
+// Copy gives each partition one run. While some have a backlog, the others wait, so that they get no small files.
+func (t *term) Copy(ctx context.Context) (more bool, err error) {
+	all := t.behind == nil || t.relay.Hurried() || time.Since(t.began) > t.out.Archive.Every
+	if all {
+		t.began = time.Now()
+	}
+	behind := make([]bool, len(t.intents))
+	for i, c := range t.relay.Cursors {
+		if all || t.behind[i] {
+			var failure error
+			behind[i], failure = t.advance(ctx, c, &t.intents[i])
+			more, err = more || behind[i], errors.Join(err, failure)
+		}
+	}
+	if t.behind = behind; !more {
+		t.behind = nil
+	}
+	return more, err
+}
+
+// advance archives one run: the one that was under way, or else the next. It reports whether another should follow at once.
+func (t *term) advance(ctx context.Context, c *relay.Cursor, last *intent) (more bool, _ error) {
+	run, again := *last, last.From < last.To
+	if run.To > c.End {
+		return false, fmt.Errorf("%s ends at offset %d, but is archived up to %d, so Kafka has lost records", c.Partition, c.End, run.To)
+	}
+	if !again {
+		if run.Layout, run.FinalsOnly, run.To = t.out.Archive.Layout, t.out.Archive.FinalsOnly, c.Stable; run.To <= run.From {
+			return false, nil
+		}
+	}
 	rows, err := newRunFiles(run.Layout)
 	if err != nil {
-		return nil, 0, err
+		return false, err
 	}
-	end = run.To
-	err = fetch.Replay(ctx, t.cluster, kafka.Partition{Topic: t.topic, Index: run.partition}, max(run.From, first), run.To, func(b *record.Batch) error {
-		for i, row := range b.Values {
-			if !again && rows.bytes >= t.runBytes {
-				end = b.Offsets[i]
-				return errFull
-			}
-			if len(row) > 0 && (!run.FinalsOnly || isFinal(b.Headers[i])) {
-				rows.add(row, time.UnixMilli(b.Timestamps[i]))
-			}
+	end, err := t.relay.Read(ctx, c, run.To, func(b *record.Batch, i int) bool {
+		if !again && rows.bytes >= t.runBytes {
+			return false
 		}
-		return nil
+		if len(b.Values[i]) > 0 && (!run.FinalsOnly || relay.HasHeader(b.Headers[i], "weir-final")) {
+			rows.add(b.Values[i], time.UnixMilli(b.Timestamps[i]))
+		}
+		return true
 	})
-	if errors.Is(err, errFull) {
-		err = nil
+	if err != nil {
+		return false, err
 	}
-	return rows, end, err
+	more, run.To = again || end < run.To, end
+	if err := t.save(ctx, c, run, rows, again); err != nil {
+		return false, err
+	}
+	*last, c.Next, c.Done = run.done(), end, end
+	return more, nil
 }
 
-func isFinal(headers record.Headers) bool {
-	for name := range headers.All() {
-		if string(name) == "weir-final" {
-			return true
-		}
-	}
-	return false
+func (t *term) commit(ctx context.Context, c *relay.Cursor, i intent) error {
+	c.Offset = kafka.Offset{At: i.From, Metadata: string(i.encode())}
+	return t.relay.Commit(ctx, c)
 }
 
-func (t *term) save(ctx context.Context, run intent, rows *runFiles, again bool) error {
-	if err := t.commit(ctx, run); err != nil {
+func (t *term) save(ctx context.Context, c *relay.Cursor, run intent, rows *runFiles, again bool) error {
+	if err := t.commit(ctx, c, run); err != nil {
 		return err
 	}
 	if rows.rows > 0 {
@@ -196,7 +136,7 @@ func (t *term) save(ctx context.Context, run intent, rows *runFiles, again bool)
 		return err
 	}
 	done.removeEarlierNotes(ctx, t.store)
-	if err := t.commit(ctx, done); err != nil {
+	if err := t.commit(ctx, c, done); err != nil {
 		return err
 	}
 	t.rows.Add(float64(rows.rows))

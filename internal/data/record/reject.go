@@ -10,10 +10,11 @@ const (
 	Future   Reason = "future"
 	TooLarge Reason = "too_large"
 	Refused  Reason = "refused"
+	Send     Reason = "send"
 )
 
 // Reasons lists every reason.
-func Reasons() []Reason { return []Reason{Decode, Eval, Late, Future, TooLarge, Refused} }
+func Reasons() []Reason { return []Reason{Decode, Eval, Late, Future, TooLarge, Refused, Send} }
 
 // A Reject is a record, or a result made of records, that a node could not take. It owns its bytes.
 type Reject struct {

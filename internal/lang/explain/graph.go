@@ -62,6 +62,9 @@ func Graph(job *plan.Job, prefix string) []*Node {
 		if out.HasTopic() {
 			g.named[out.Node].Writes = prefix + out.Topic
 		}
+		if out.Sending != nil {
+			g.named[out.Node].does("sends to " + plan.List(out.Targets(), func(t *plan.Target) string { return t.Name }, ""))
+		}
 	}
 	return g.nodes
 }

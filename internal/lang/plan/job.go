@@ -190,6 +190,7 @@ type Output struct {
 	Sink          *Sink    // nil unless a Go program writes the rows
 	Archive       *Archive // nil without one
 	Parts         *Parts   // nil if its records have only the key and value of their rows
+	Sending       *Sending // likewise
 }
 
 // A Run is how a job is being run.

@@ -6,9 +6,7 @@ import (
 	"fmt"
 
 	"github.com/weir/weir/internal/connect/archive"
-	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/lang/plan"
-	"github.com/weir/weir/internal/service/metrics"
 )
 
 // checkArchives refuses a job whose archives could never be reached.
@@ -25,9 +23,8 @@ func (s *setup) checkArchives() error {
 	return nil
 }
 
-// startArchives leaves out those in S3 if no store is set, which only "weir dev" allows.
-func (s *setup) startArchives(options engine.Options, observer *metrics.Metrics, losses archive.LossPolicy) (*archive.Archives, error) {
-	var outputs []*plan.Output
+// reachableArchives leaves out those in S3 if no store is set, which only "weir dev" allows.
+func (s *setup) reachableArchives() (outputs []*plan.Output) {
 	for _, out := range s.job.Archived() {
 		if out.Archive.Bucket != "" && s.S3Endpoint == "" {
 			notef("%s is not archived, since WEIR_S3_ENDPOINT is not set.", out.Node)
@@ -35,10 +32,7 @@ func (s *setup) startArchives(options engine.Options, observer *metrics.Metrics,
 			outputs = append(outputs, out)
 		}
 	}
-	return archive.Start(s.job.Name, outputs, archive.Options{
-		Conn: options.Conn, Prefix: s.Prefix, SessionTimeout: options.SessionTimeout, Memory: options.Memory, Losses: losses,
-		S3: s.Store(), Logger: s.log, Metrics: observer.Registerer(),
-	})
+	return outputs
 }
 
 // An archivingSink also gives the rows of a local run to their archives.

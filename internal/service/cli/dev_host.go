@@ -9,9 +9,9 @@ import (
 	"os"
 	"slices"
 
-	"github.com/weir/weir/internal/connect/archive"
 	"github.com/weir/weir/internal/connect/feed"
 	"github.com/weir/weir/internal/connect/input"
+	"github.com/weir/weir/internal/connect/relay"
 	"github.com/weir/weir/internal/connect/tail"
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/format/registry"
@@ -108,10 +108,11 @@ func (h *devHost) runVersion(ctx context.Context, job *devJob, started func()) (
 		return nil, err
 	}
 	defer stopHTTP()
-	if d.archives, err = job.startArchives(d.options, observer, archive.SkipAnyLoss); err != nil {
+	preview := func(text string) { notef("%s", text) }
+	if d.relays, err = job.startRelays(d.options, observer, d.current.Load, relay.SkipAnyLoss, preview); err != nil {
 		return nil, err
 	}
-	defer d.archives.Close()
+	defer d.relays.Close()
 	started()
 
 	if len(job.files) > 0 && h.input.piped == nil {

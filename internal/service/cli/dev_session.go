@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weir/weir/internal/connect/archive"
+	"github.com/weir/weir/internal/connect/relay"
 	"github.com/weir/weir/internal/connect/tail"
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/lang/plan"
@@ -20,12 +20,12 @@ const farewellTimeout = 2 * time.Second
 
 // A devSession runs one version's services one after another on the embedded broker, and prints what they commit.
 type devSession struct {
-	job      *plan.Job
-	options  engine.Options
-	input    *devInput
-	results  *tail.Tail
-	current  atomic.Pointer[engine.Service]
-	archives *archive.Archives
+	job     *plan.Job
+	options engine.Options
+	input   *devInput
+	results *tail.Tail
+	current atomic.Pointer[engine.Service]
+	relays  *relay.Relays
 }
 
 func (d *devSession) ready() error {
@@ -83,7 +83,7 @@ func (d *devSession) runUntilStopped(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
 	defer cancel()
-	if err := cmp.Or(d.results.CatchUp(ctx), d.archives.Finish(ctx)); ctx.Err() == nil {
+	if err := cmp.Or(d.results.CatchUp(ctx), d.relays.Finish(ctx)); ctx.Err() == nil {
 		return err
 	}
 	return nil

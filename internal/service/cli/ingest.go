@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/weir/weir/internal/connect/ingest"
+	"github.com/weir/weir/internal/connect/send/gauges"
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/internal/service/metrics"
@@ -17,6 +18,8 @@ func serveHTTP(listener net.Listener, s *setup, options engine.Options, observer
 	ready func() error, current func() *engine.Service,
 ) (stop func(), err error) {
 	served := s.routes(options, observer, ready, current)
+	s.gauges = gauges.New(s.job)
+	served.Routes["GET /api/metrics"] = s.gauges.Handler().ServeHTTP
 	if options.Drain {
 		return s.serveRoutes(listener, served), nil
 	}

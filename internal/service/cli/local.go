@@ -64,6 +64,7 @@ func (c localCommand) Run(ctx context.Context, b *Build) error {
 		}
 	}
 	noteUnusedTimes(s.job, files)
+	noteUnsent(s.job)
 
 	totals, err := engine.RunLocal(ctx, s.job, engineFiles(ctx, files), sink, s.tuning())
 	stopProgress()

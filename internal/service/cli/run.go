@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"net"
 
-	"github.com/weir/weir/internal/connect/archive"
+	"github.com/weir/weir/internal/connect/relay"
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/service/metrics"
 	"github.com/weir/weir/internal/service/settings"
@@ -37,7 +37,7 @@ func (c runCommand) Run(ctx context.Context, b *Build) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(s.useRegistry(ctx), s.checkForKafka(), s.checkArchives()); err != nil {
+	if err := cmp.Or(s.useRegistry(ctx), s.checkForKafka(), s.checkRelays()); err != nil {
 		return err
 	}
 	if err := c.serve(ctx, s); err != nil {
@@ -89,20 +89,20 @@ func (c runCommand) serve(ctx context.Context, s *setup) error {
 		return err
 	}
 	defer stopHTTP()
-	losses := archive.StopAtLoss
+	losses := relay.StopAtLoss
 	if c.SkipLost {
-		losses = archive.SkipEarlierLoss
+		losses = relay.SkipEarlierLoss
 	}
-	archives, err := s.startArchives(in.options, in.observer, losses)
+	relays, err := s.startRelays(in.options, in.observer, in.service, losses, nil)
 	if err != nil {
 		return err
 	}
-	defer archives.Close()
+	defer relays.Close()
 
 	in.logStart(s)
-	working, stop := archives.Guard(ctx)
+	working, stop := relays.Guard(ctx)
 	if err = in.Run(working); err == nil && c.Drain {
-		err = archives.Finish(working)
+		err = relays.Finish(working)
 	}
 	if lost := stop(); lost != nil {
 		return lost

@@ -13,6 +13,7 @@ import (
 	"github.com/caarlos0/env/v11"
 
 	"github.com/weir/weir/internal/connect/ingest"
+	"github.com/weir/weir/internal/connect/send/gauges"
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/format/registry"
 	"github.com/weir/weir/internal/lang/plan"
@@ -28,6 +29,7 @@ type setup struct {
 
 	registry *registry.Client // once the command needs it
 	gateway  *ingest.Gateway  // once HTTP is served
+	gauges   *gauges.Exporter // likewise
 
 	// In "weir dev":
 	embeddedBroker string

@@ -25,6 +25,7 @@ type snapshot struct {
 	sources     [][]string // the topics of each
 	instances   []Instance
 	group       string // its state
+	senders     []Sender
 }
 
 // An offsetRange is the offsets that a partition holds. Transactions are open between stable and end.
@@ -73,6 +74,7 @@ func (w *Watcher) takeSnapshot(ctx context.Context, conn *connection) (*snapshot
 		}
 		s.topics[end.Topic] = ranges
 	})
+	s.senders = w.senders(ctx, conn, s)
 	return s, nil
 }
 

@@ -26,6 +26,7 @@ type Status struct {
 	Sources     []Source   `json:"sources,omitempty"`
 	Shards      []Shard    `json:"shards,omitempty"`
 	Alerts      []Alert    `json:"alerts,omitempty"`
+	Senders     []Sender   `json:"senders,omitempty"`
 	Rejects     *Rejects   `json:"rejects,omitempty"`
 	Rejected    int64      `json:"rejected"` // a count, like a node's
 }
@@ -100,7 +101,7 @@ func (w *Watcher) Status() Status {
 func (w *Watcher) fill(ctx context.Context, conn *connection, status *Status) {
 	s := conn.snapshot
 	status.Now, status.Epoch, status.Instances = s.at.UnixMilli(), conn.opened.UnixMilli(), s.instances
-	status.Rebalancing = len(s.instances) > 0 && s.group != "Stable"
+	status.Rebalancing, status.Senders = len(s.instances) > 0 && s.group != "Stable", s.senders
 	for i := range w.sources {
 		status.Sources = append(status.Sources, w.source(conn, &w.sources[i]))
 	}

@@ -1,0 +1,56 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir/weir/internal/testkit/kafkatest"
+	"github.com/weir/weir/kafka"
+)
+
+// A witness hands out the terms in which it is opened, and copies nothing.
+type witness chan *Term
+
+func (witness) Owns(kafka.Offset, kafka.Topic) bool  { return true }
+func (witness) Failed(context.Context, *Term, error) {}
+func (witness) Copy(context.Context) (bool, error)   { return false, nil }
+func (witness) Close()                               {}
+
+func (w witness) Open(_ context.Context, t *Term) (Copier, error) {
+	w <- t
+	return w, nil
+}
+
+func TestAnEarlierGenerationCannotCommit(t *testing.T) {
+	o := Options{Conn: []kgo.Opt{kgo.SeedBrokers(kafkatest.Brokers(t)...)}, SessionTimeout: 6 * time.Second, Logger: slog.New(slog.DiscardHandler)}
+	cluster, err := kafka.Connect(t.Context(), o.Conn, o.Logger)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer cluster.Close()
+	name, opened, gauge := kafkatest.Prefix(t)+"rows", make(witness, 10), prometheus.NewGauge(prometheus.GaugeOpts{})
+	if _, err := cluster.EnsureTopic(t.Context(), name, kafka.Results, 1); err != nil {
+		t.Fatal(err)
+	}
+	defer Start([]Route{{Destination: opened, Topic: name, Group: name, Every: time.Hour, Failures: gauge, Lost: gauge, Lag: gauge}}, o).Close()
+
+	current := <-opened
+	if err := current.Commit(t.Context(), &Cursor{Offset: kafka.Offset{At: 3}}); err != nil {
+		t.Fatal(err)
+	}
+	stale := &Term{relay: current.relay, client: current.client, member: current.member, generation: current.generation - 1}
+	ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
+	defer cancel()
+	if err := stale.Commit(ctx, &Cursor{Offset: kafka.Offset{At: 7}}); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("got %v", err)
+	}
+	if offsets, err := cluster.LastCommitted(t.Context(), name); err != nil || offsets[kafka.Partition{Topic: name}].At != 3 {
+		t.Errorf("the group has %v, %v", offsets, err)
+	}
+}
