@@ -1,4 +1,5 @@
-# Weir on Apache Kafka with made-up traffic, watched by Prometheus and Grafana. See docs/deploy.md.
+# Weir on Apache Kafka with made-up traffic, watched by Prometheus and Grafana.
+# Its results go to PostgreSQL, Prometheus and Alertmanager. See docs/deploy.md.
 #
 #   docker compose up --build --scale weir=3
 #
@@ -57,10 +58,12 @@ services:
       WEIR_BROKERS: kafka:19092
       WEIR_JOB: /etc/weir/job.yaml
       WEIR_HTTP_TOKEN: ${WEIR_HTTP_TOKEN:-demo}
+      DATABASE_URL: postgres://weir:demo@postgres:5432/weir?sslmode=disable
+      ALERTMANAGER_URL: http://alertmanager:9093
     ports:
       - 127.0.0.1::8080 # a free one for each replica: docker compose port weir 8080
     volumes:
-      - ./deploy/kubernetes/base/job.yaml:/etc/weir/job.yaml:ro
+      - ./deploy/compose/job.yaml:/etc/weir/job.yaml:ro
     mem_limit: 512m
     healthcheck:
       test: [CMD, /usr/local/bin/weir, health, --ready]
@@ -69,6 +72,24 @@ services:
     depends_on:
       kafka: {condition: service_healthy}
     restart: on-failure
+
+  # Weir does not wait for its targets: their rows wait in Kafka.
+  postgres:
+    image: postgres:17
+    environment:
+      POSTGRES_USER: weir
+      POSTGRES_PASSWORD: demo
+    ports:
+      - 127.0.0.1::5432 # a free one, since this machine may have a server of its own
+    volumes:
+      - postgres:/var/lib/postgresql/data
+
+  alertmanager:
+    image: prom/alertmanager:v0.28.1
+    ports:
+      - 127.0.0.1:9093:9093
+    volumes:
+      - ./deploy/compose/alertmanager.yml:/etc/alertmanager/alertmanager.yml:ro
 
   prometheus:
     image: prom/prometheus:v3.5.0
@@ -89,6 +110,8 @@ services:
       - ./deploy/grafana/datasource.yml:/etc/grafana/provisioning/datasources/prometheus.yml:ro
       - ./deploy/grafana/provider.yml:/etc/grafana/provisioning/dashboards/weir.yml:ro
       - ./deploy/grafana/dashboard.json:/etc/grafana/dashboards/weir.json:ro
+      - ./deploy/grafana/results.json:/etc/grafana/dashboards/results.json:ro
 
 volumes:
   kafka:
+  postgres:

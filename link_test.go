@@ -22,6 +22,8 @@ func TestDataflowsLinkOnlyWhatTheyUse(t *testing.T) {
 		"parquet-go/parquet-go.OpenFile",
 		"minio/minio-go/v7.New",
 		"weir/internal/connect/ingest.Open",
+		"jackc/pgx/v5/pgconn.ConnectConfig",
+		"jackc/pgx/v5/pgtype.initDefaultMap",
 	}
 	forKafka := []string{
 		"franz-go/pkg/kgo.NewClient",

@@ -46,6 +46,7 @@ type options struct {
 	Takeover struct{} `cmd:"" help:"The pause in results when one of two instances stops or is killed."`
 	Handover struct{} `cmd:"" help:"The pause in results with ten million keys, when an instance is added, removed or lost."`
 	Ingest   struct{} `cmd:"" help:"A million HTTP requests of one record each."`
+	Postgres struct{} `cmd:"" help:"Upserts of a million new rows, and then of as many changed ones, into PostgreSQL."`
 	Restart  struct{} `cmd:"" help:"Restart with a thousand and ten million keys, with and without the disk."`
 	Memory   struct {
 		Case string `arg:"" default:"all" enum:"all,backlog,keys,closing,compressible" help:"One of ${enum}."`
@@ -96,7 +97,7 @@ func run(ctx context.Context, command string, o options) (err error) {
 		return r.do(ctx, command)
 	}
 	// One failure should not cost the other figures.
-	for _, command := range []string{"compare", "workers", "forty", "live", "query", "idle", "ingest", "takeover", "handover", "restart", "tenfold", "memory", "stress"} {
+	for _, command := range []string{"compare", "workers", "forty", "live", "query", "idle", "ingest", "postgres", "takeover", "handover", "restart", "tenfold", "memory", "stress"} {
 		if err = errors.Join(err, r.do(ctx, command)); ctx.Err() != nil {
 			return err
 		}
@@ -137,6 +138,8 @@ func (r *rig) do(ctx context.Context, command string) error {
 		return r.measureHandover(ctx)
 	case "ingest":
 		return r.measureIngest(ctx)
+	case "postgres":
+		return r.measurePostgres(ctx)
 	case "restart":
 		return r.measureRestart(ctx)
 	default:

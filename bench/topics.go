@@ -52,6 +52,10 @@ func (r *rig) load(ctx context.Context, topic string, d dataset) error {
 	if err := r.createTopics(ctx, topic); err != nil {
 		return err
 	}
+	return r.produce(ctx, topic, d)
+}
+
+func (r *rig) produce(ctx context.Context, topic string, d dataset) error {
 	options := []kgo.Opt{kgo.ProducerLinger(time.Second)} // batches are full however fast this machine is
 	if d.padding > 0 {
 		options = append(options, kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.ProducerBatchMaxBytes(4<<20))

@@ -3,9 +3,13 @@ package deploy
 import (
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/weir/weir/internal/testkit/amtest"
+	"github.com/weir/weir/internal/testkit/pgtest"
 )
 
 type service struct {
@@ -51,7 +55,7 @@ func TestComposeStaysOnLoopbackAndScales(t *testing.T) {
 }
 
 // composeUp runs the traffic and the replicas of weir, until those pass their health checks. It returns their addresses.
-func composeUp(t *testing.T, replicas int) (addrs []string) {
+func composeUp(t *testing.T, replicas int, db *pgtest.Server, alertmanager *amtest.Server) (addrs []string) {
 	services, h := composeServices(t), newHost(t)
 	up := func(s service) container {
 		c := h.container(s.Environment)
@@ -63,6 +67,12 @@ func composeUp(t *testing.T, replicas int) (addrs []string) {
 	}
 	up(services["traffic"])
 	weir := services["weir"]
+	for name, local := range map[string]string{"DATABASE_URL": db.URL, "ALERTMANAGER_URL": alertmanager.URL} {
+		if address, err := url.Parse(weir.Environment[name]); err != nil || len(services[address.Hostname()].Ports) == 0 {
+			t.Fatalf("%s names no service", name)
+		}
+		weir.Environment[name] = local
+	}
 	var containers []container
 	for range replicas {
 		containers = append(containers, up(weir))

@@ -11,6 +11,9 @@ import (
 	"testing"
 
 	"github.com/goccy/go-yaml"
+
+	"github.com/weir/weir/internal/testkit/amtest"
+	"github.com/weir/weir/internal/testkit/pgtest"
 )
 
 type rule struct{ Alert, Expr string }
@@ -42,13 +45,14 @@ func TestAlertRules(t *testing.T) {
 func TestPrometheusScrapesCompose(t *testing.T) {
 	t.Parallel()
 	lint, server := tool(t, "promtool", "check", "metrics"), tool(t, "prometheus")
-	replicas := composeUp(t, 3)
+	db, alertmanager := pgtest.Start(t), amtest.StartWith(t, read(t, "compose/alertmanager.yml"))
+	replicas := composeUp(t, 3, db, alertmanager)
 	p := prometheus(freeAddr(t))
-	server.Args = append(server.Args, "--web.listen-address="+string(p), "--storage.tsdb.path="+t.TempDir(), "--config.file="+scrapeConfig(t, replicas))
+	server.Args = append(server.Args, "--web.listen-address="+string(p), "--storage.tsdb.path="+t.TempDir(), "--config.file="+scrapeConfig(t, replicas, alertmanager))
 	background(t, server)
 
 	for _, query := range []string{
-		"sum(up) == 3", "sum(weir_ready) == 3", "count(weir_source_assigned_partitions == 2) == 3",
+		"sum(up) == 4", "sum(weir_ready) == 3", "count(weir_source_assigned_partitions == 2) == 3",
 		"sum(weir_assigned_shards) == max(weir_shards)", "sum(rate(weir_rows_written_total[1m])) > 0",
 		"min(rate(weir_dispatcher_busy_seconds_total[1m])) > 0", "min(weir_rebalances_total) > 0",
 		"sum(weir_state_disk_bytes) > 0", "sum(weir_state_unsaved_bytes) > 0",
@@ -62,7 +66,11 @@ func TestPrometheusScrapesCompose(t *testing.T) {
 			await(t, func() error { return p.expect(r.Expr, false) })
 		}
 	}
-	for _, query := range dashboardQueries(t) {
+	for _, query := range append(dashboardQueries(t, "grafana/dashboard.json"), dashboardQueries(t, "grafana/results.json")...) {
+		if strings.HasPrefix(query, "select ") {
+			awaitRows(t, db, query)
+			continue
+		}
 		p.checkNames(t, query)
 		await(t, func() error { return p.expect(strings.Replace(query, " > 0", " >= 0", 1), true) })
 	}
@@ -73,12 +81,23 @@ func TestPrometheusScrapesCompose(t *testing.T) {
 	output(t, lint)
 }
 
+func awaitRows(t *testing.T, db *pgtest.Server, query string) {
+	t.Helper()
+	await(t, func() error {
+		if rows, err := db.TryQuery(query); len(rows) == 0 {
+			return fmt.Errorf("%s gives no rows: %v", query, err)
+		}
+		return nil
+	})
+}
+
 // scrapeConfig is the Compose file's, at a quicker pace, and with a list in place of Docker's DNS.
-func scrapeConfig(t *testing.T, targets []string) string {
+func scrapeConfig(t *testing.T, targets []string, alertmanager *amtest.Server) string {
 	rules, err := filepath.Abs("prometheus/alerts.yml")
 	must(t, err)
 	config, _, _ := strings.Cut(read(t, "prometheus/prometheus.yml"), "dns_sd_configs:")
-	config = strings.NewReplacer("alerts.yml", rules, "scrape_interval: 5s", "scrape_interval: 500ms").Replace(config)
+	config = strings.NewReplacer("alerts.yml", rules, "scrape_interval: 5s", "scrape_interval: 500ms",
+		"weir:8080", targets[0], "alertmanager:9093", strings.TrimPrefix(alertmanager.URL, "http://")).Replace(config)
 	config += fmt.Sprintf("static_configs: [{targets: ['%s']}]\n", strings.Join(targets, "', '"))
 	path := filepath.Join(t.TempDir(), "prometheus.yml")
 	must(t, os.WriteFile(path, []byte(config), 0o666))
@@ -86,17 +105,18 @@ func scrapeConfig(t *testing.T, targets []string) string {
 }
 
 // dashboardQueries have the variables filled in.
-func dashboardQueries(t *testing.T) (queries []string) {
+func dashboardQueries(t *testing.T, path string) (queries []string) {
 	var dashboard struct {
 		Panels []struct {
-			Targets []struct{ Expr, LegendFormat string }
+			Targets []struct{ Expr, RawSQL, LegendFormat string }
 		}
 	}
-	must(t, json.Unmarshal([]byte(read(t, "grafana/dashboard.json")), &dashboard))
-	variables := strings.NewReplacer("$namespace", ".*", `="$job_name"`, `=~".*api-stats"`, "$__rate_interval", "1m")
+	must(t, json.Unmarshal([]byte(read(t, path)), &dashboard))
+	variables := strings.NewReplacer("$namespace", ".*", `="$job_name"`, `=~".*api-stats"`, "$__rate_interval", "1m",
+		"$__timeFilter(start)", "start > now() - interval '15 minutes'")
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
-			query := variables.Replace(target.Expr)
+			query := variables.Replace(target.Expr + target.RawSQL)
 			for _, label := range regexp.MustCompile(`{{(\w+)}}`).FindAllStringSubmatch(target.LegendFormat, -1) {
 				query = fmt.Sprintf(`(%s) and on (%[2]s) {%[2]s!=""}`, query, label[1]) // empty unless the result has the label
 			}

@@ -73,6 +73,13 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Accepted"}
         "503": {$ref: "#/components/responses/Accepted"}
+  /api/metrics:
+    get:
+      operationId: getGauges
+      summary: The rows of the nodes that are sent to Prometheus, as gauges
+      responses:
+        "200": {description: "Prometheus's text format, for the whole job.", content: {text/plain: {schema: {type: string}}}}
+        "401": {$ref: "#/components/responses/NoToken"}
   /:
     get:
       operationId: getPage

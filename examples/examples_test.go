@@ -117,14 +117,7 @@ func fileNames(t *testing.T, dir string) []string {
 }
 
 func TestEveryRecipeIsInTheCookbookExample(t *testing.T) {
-	read := func(path string) string {
-		text, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return strings.Join(strings.Fields(string(text)), " ")
-	}
-	page, job := read("../docs/cookbook.md"), read("cookbook/job.yaml")
+	page, job := words(t, "../docs/cookbook.md"), words(t, "cookbook/job.yaml")
 	recipes := regexp.MustCompile("```sql -- (\\w+) (.*?) ```").FindAllStringSubmatch(page, -1)
 	if len(recipes) == 0 || len(recipes) != strings.Count(page, "```sql") {
 		t.Fatalf("only %d of the recipes start with their view's name", len(recipes))
@@ -134,4 +127,28 @@ func TestEveryRecipeIsInTheCookbookExample(t *testing.T) {
 			t.Errorf("the recipe %s differs from its view in cookbook/job.yaml", recipe[1])
 		}
 	}
+}
+
+func TestEveryRecipeForSendingIsInItsExample(t *testing.T) {
+	page, job := words(t, "../docs/cookbook.md"), words(t, "sending/job.yaml")
+	recipes := slices.DeleteFunc(regexp.MustCompile("```yaml (.*?) ```").FindAllStringSubmatch(page, -1), func(recipe []string) bool {
+		return !strings.Contains(recipe[1], " send: ")
+	})
+	if len(recipes) == 0 {
+		t.Fatal("the cookbook has none")
+	}
+	for _, recipe := range recipes {
+		if !strings.Contains(job, recipe[1]) {
+			t.Errorf("sending/job.yaml lacks %s", recipe[1])
+		}
+	}
+}
+
+// words returns a file's text with one space between its words.
+func words(t *testing.T, path string) string {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.Join(strings.Fields(string(text)), " ")
 }

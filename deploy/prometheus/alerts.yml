@@ -96,3 +96,21 @@ groups:
         annotations:
           summary: Two versions of {{ $labels.job_name }} are running, and one of them is inactive.
           description: Finish the update or roll it back. The label plan of weir_info tells the versions apart.
+
+      - alert: WeirSenderFailing
+        expr: max by (namespace, job_name, job_node, target) (weir_send_failing) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job_name }} cannot send {{ $labels.job_node }} to {{ $labels.target }}."
+          description: The rows wait in their topic, for as long as it keeps them. The log has the cause.
+
+      - alert: WeirSenderBehind
+        expr: |
+          max by (namespace, job_name, job_node, target) (weir_send_lag_records) > 1000
+            > 60 * sum by (namespace, job_name, job_node, target) (rate(weir_send_rows_total[5m]))
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.target }} is {{ $value | humanize }} records behind {{ $labels.job_node }} of {{ $labels.job_name }}."
+          description: That is over a minute's work. The target takes rows more slowly than the job writes them; for a webhook, set batch.

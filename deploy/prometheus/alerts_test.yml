@@ -200,3 +200,36 @@ tests:
             exp_annotations:
               summary: Two versions of sick are running, and one of them is inactive.
               description: Finish the update or roll it back. The label plan of weir_info tells the versions apart.
+
+  - name: a target that stays down, and not one that fails once
+    interval: 1m
+    input_series:
+      - {series: 'weir_send_failing{job_name="sick", job_node="failing", target="slack", instance="a"}', values: 1+0x10}
+      - {series: 'weir_send_failing{job_name="sick", job_node="failing", target="slack", instance="b"}', values: 0+0x10}
+      - {series: 'weir_send_failing{job_name="well", job_node="failing", target="slack"}', values: 1 0+0x9}
+    alert_rule_test:
+      - {alertname: WeirSenderFailing, eval_time: 4m}
+      - alertname: WeirSenderFailing
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, job_name: sick, job_node: failing, target: slack}
+            exp_annotations:
+              summary: sick cannot send failing to slack.
+              description: The rows wait in their topic, for as long as it keeps them. The log has the cause.
+
+  - name: a slow target, and not a busy one
+    interval: 1m
+    input_series:
+      - {series: 'weir_send_lag_records{job_name="sick", job_node="slow", target="webhook"}', values: 5000+0x20}
+      - {series: 'weir_send_rows_total{job_name="sick", job_node="slow", target="webhook"}', values: 0+600x20}
+      - {series: 'weir_send_lag_records{job_name="busy", job_node="totals", target="postgres"}', values: 5000+0x20}
+      - {series: 'weir_send_rows_total{job_name="busy", job_node="totals", target="postgres"}', values: 0+600000x20}
+    alert_rule_test:
+      - {alertname: WeirSenderBehind, eval_time: 9m}
+      - alertname: WeirSenderBehind
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, job_name: sick, job_node: slow, target: webhook}
+            exp_annotations:
+              summary: webhook is 5k records behind slow of sick.
+              description: That is over a minute's work. The target takes rows more slowly than the job writes them; for a webhook, set batch.

@@ -196,11 +196,11 @@ func TestGroupOffsetsAreForgotten(t *testing.T) {
 	wake := r.interrupt()
 	r.send(2, 3)
 	a := r.finish(func(a trial) { a.Group += "-forgotten" })
-	wake()
-	r.expect(r.sent)
 	if notes, err := fs.Glob(os.DirFS(string(a.store.(folder))), ownFolder+"/*-0/*"); err != nil || len(notes) != 1 {
 		t.Errorf("want only the latest note, got %v %v", notes, err)
 	}
+	wake()
+	r.expect(r.sent)
 }
 
 func TestRetentionDoesNotShrinkAFileThatExists(t *testing.T) {

@@ -270,7 +270,7 @@ type request struct {
 	status int
 }
 
-// newReceiver makes the test parallel. answer may be nil, and returns a status.
+// newReceiver answers 200 if answer is nil.
 func newReceiver(t *testing.T, answer func(http.Header, request) (status int, body string)) *receiver {
 	s := &receiver{}
 	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, in *http.Request) {

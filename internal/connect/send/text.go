@@ -89,7 +89,7 @@ func LabelValue(cell gjson.Result) string {
 	return text
 }
 
-var notInName = regexp.MustCompile(`[^A-Za-z0-9_]+`)
+var notInName = regexp.MustCompile(`_*\W[\W_]*`)
 
 // Names gives out the names of labels or metrics, each once, in the letters that every version of Prometheus takes.
 type Names map[string]bool

@@ -210,6 +210,7 @@ func TestWhereASenderStarts(t *testing.T) {
 	r.drain()
 	r.write(`{"n":2}`)
 	r.drain()
+	r.edit(streamNodes+`{webhook: "${URL}"}`, hook.URL)
 	r.recreateTopic()
 	r.write(`{"n":3}`)
 	r.drain()

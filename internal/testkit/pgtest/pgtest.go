@@ -10,18 +10,25 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
-	"testing"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 )
+
+// A Host is the part of a test that a server needs, so that the benchmark can have one too.
+type Host interface {
+	Helper()
+	Cleanup(func())
+	Fatalf(format string, args ...any)
+	Skipf(format string, args ...any)
+}
 
 // A Server has the database "postgres", and trusts the superuser of that name.
 type Server struct {
 	Port int
 	URL  string
 
-	t        testing.TB
+	t        Host
 	bin, dir string
 	settings []string
 	process  *exec.Cmd
@@ -29,7 +36,7 @@ type Server struct {
 }
 
 // Start returns once the server answers, and skips the test if PostgreSQL is not installed. Settings are like "wal_level=logical".
-func Start(t testing.TB, settings ...string) *Server {
+func Start(t Host, settings ...string) *Server {
 	t.Helper()
 	s := &Server{t: t, bin: programs(t), settings: settings}
 	var err error
@@ -53,14 +60,14 @@ func Start(t testing.TB, settings ...string) *Server {
 }
 
 // programs finds their folder. Debian keeps it off the PATH.
-func programs(t testing.TB) string {
+func programs(t Host) string {
 	t.Helper()
 	if installed, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(installed) > 0 {
 		return filepath.Dir(installed[len(installed)-1])
 	}
 	path, err := exec.LookPath("initdb")
 	if err != nil {
-		t.Skip("PostgreSQL is not installed")
+		t.Skipf("PostgreSQL is not installed")
 	}
 	return filepath.Dir(path)
 }
@@ -68,7 +75,7 @@ func programs(t testing.TB) string {
 func (s *Server) must(err error) {
 	s.t.Helper()
 	if err != nil {
-		s.t.Fatal(err)
+		s.t.Fatalf("%v", err)
 	}
 }
 
