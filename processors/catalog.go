@@ -24,6 +24,8 @@ type catalog struct {
 // An entry is an operator's place in the catalog, and its progress.
 type entry struct {
 	operator.Entry
+	Clocks []uint64 `json:"clocks,omitempty"` // on which it has been promised ticks
+
 	progress *operator.Progress
 	drain    uint64 // the last one that closed it
 	until    int64  // and how far
@@ -61,7 +63,9 @@ func (c *catalog) keepOnly(layout shuffle.Layout, clocks progress.Clocks) {
 		}
 		if i < 0 {
 			c.Dropped = append(c.Dropped, e.StateSpace, e.AuxSpace)
-			delete(clocks, e.ID)
+			for _, id := range append(e.Clocks, e.ID) {
+				delete(clocks, id)
+			}
 		}
 		return i < 0
 	})
@@ -110,6 +114,10 @@ func (s *Shard) adoptLayout(sender shuffle.Layout) {
 				progress: &operator.Progress{Frontier: shuffle.Never, Floor: shuffle.Never, Last: shuffle.Never},
 				drain:    s.drain, // which the operators above it go on announcing
 			}
+			for _, edge := range o.tickInputs { // what an earlier operator of this ID was promised does not hold for it
+				e.Clocks = append(e.Clocks, edge.Clock)
+				delete(s.clocks, edge.Clock)
+			}
 			c.Entries = append(c.Entries, e)
 		}
 		for _, id := range p.layout[i].Aggregates {
@@ -144,4 +152,5 @@ func (s *Shard) bind() {
 		}
 		s.instances, s.bySender[find(c.Sender, e.ID)] = append(s.instances, in), in
 	}
+	s.connectInstances()
 }

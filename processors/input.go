@@ -32,7 +32,9 @@ type input struct {
 	hasManyTopics bool
 
 	origin         string
+	tick           int64
 	records        *record.Batch
+	decoded        *format.Decoded
 	rows           vec.Selection // that are good
 	failures       vec.Failures
 	skipped        int
@@ -69,8 +71,13 @@ func (w *Worker) Decode(feed plan.Feed, records *record.Batch, now time.Time) (n
 	if in.spec != feed.Format && in.source.NewDecoder == nil {
 		in.spec, in.decoder = feed.Format, decoderOf(feed)
 	}
-	w.current, in.origin, in.records, records.TopicName = in, feed.Origin, records, feed.Topic
+	w.current, in.origin, in.tick, in.records, records.TopicName = in, feed.Origin, feed.Tick, records, feed.Topic
 	decoded := in.decoder.Decode(records, in.Batch.Columns)
+	if in.decoded = decoded; in.source.OfTable { // which has no event time
+		for row := range decoded.Times {
+			decoded.Times[row] = record.NoTime
+		}
+	}
 	in.Batch.Rows, in.Times, in.newestBefore = len(records.Values), decoded.Times, in.newestBefore[:0]
 	in.failures, in.skipped = append(in.failures[:0], decoded.Failures...), decoded.Skipped
 	decoded.ResolveRepeated(records, func(row int32) bool { return !in.isAhead(row, records.WrittenBy(row, now.UnixMilli())) })
@@ -108,6 +115,17 @@ func (w *Worker) Fold(before int64, cursor *Cursor, room int, out *record.Result
 		*cursor = Cursor{marks, slices.SortedFunc(maps.Keys(in.rejected), func(a, b Rejection) int { return cmp.Compare(a.Row, b.Row) })}
 	}
 	return operator.Status(done)
+}
+
+// Truncation returns the offset of a record in the decoded batch that empties its table, if there is one.
+func (w *Worker) Truncation() (offset int64, found bool) {
+	in := w.current
+	for i := 0; in.decoded.Ops != nil && i < len(in.rows); i++ {
+		if row := in.rows[i]; in.decoded.Ops[row] == format.OpTruncate {
+			return in.records.Offsets[row], true
+		}
+	}
+	return 0, false
 }
 
 // Refuse rejects all of the decoded batch, in place of Fold.
@@ -173,6 +191,16 @@ func (in *input) HighestWatermark() int64 { return in.Watermark(in.source, max(i
 
 // Records implements flow.Originals.
 func (in *input) Records() *record.Batch { return in.records }
+
+func (in *input) Change(int32, uint64) (tick, weight int64) { return in.tick, 1 }
+
+// Decoded implements upsert.Records.
+func (in *input) Decoded() (_ *record.Batch, _ *format.Decoded, topic uint64) {
+	if in.hasManyTopics {
+		topic = xxh3.HashString(in.records.TopicName)
+	}
+	return in.records, in.decoded, topic
+}
 
 func (in *input) Partition() int32 { return in.records.Partition }
 

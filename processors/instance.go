@@ -22,6 +22,8 @@ type instance struct {
 	context *operator.Context
 
 	announced shuffle.Progress
+	promised  []shuffle.Progress // in ticks
+	ticks     progress.Reading   // of its senders, if it takes changes
 }
 
 func (in *instance) Number() int32             { return in.shard.number }
@@ -29,6 +31,9 @@ func (in *instance) Sources() progress.Reading { return in.shard.clocks.Sources(
 func (in *instance) Results() *record.Results  { return in.shard.results }
 
 func (in *instance) Now() progress.Reading {
+	if in.op.timing.Ticks {
+		return in.ticks
+	}
 	now := in.shard.clocks.Read(in.op.inputs)
 	if in.op.awaitsEnd && now.Watermark != shuffle.Forever {
 		now.Watermark, now.Floor, now.Running = shuffle.Never, shuffle.Never, shuffle.Never
@@ -58,6 +63,10 @@ func (in *instance) eventTime() progress.Reading {
 // advance follows the senders. Watermarks close whatever they pass. A silence and a drain close only as
 // far as the operator holds rows, so that they make as few later records late as they can.
 func (in *instance) advance() {
+	if in.op.timing.Ticks {
+		in.advanceTicks()
+		return
+	}
 	now, c := in.eventTime(), in.context
 	c.Floor = max(c.Floor, now.Floor)
 	in.CloseBefore(now.Watermark)

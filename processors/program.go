@@ -29,6 +29,9 @@ type Program struct {
 	layout    shuffle.Layout // beside operators
 	cachers   int            // the operators that share a shard's spare memory
 
+	tickEdges []TickEdge
+	edgesFrom map[*plan.Stage][]TickEdge
+
 	presences []presence // by source
 	halted    atomic.Bool
 }
@@ -41,7 +44,9 @@ type prepared struct {
 	inputs    progress.Inputs
 	sources   []*plan.Source // all that are upstream
 	awaitsEnd bool           // its rows come in no order of time
-	awaited   bool           // another operator waits for its progress
+	awaited   bool           // another operator waits for its progress in event time
+
+	tickInputs []TickEdge
 }
 
 // NewProgram prepares a job. Its tables may go on changing.
@@ -52,11 +57,11 @@ func NewProgram(job *plan.Job, run plan.Run, tables table.Tables) *Program {
 			continue
 		}
 		op := stage.Origin.(operator.Operator)
-		o := &prepared{Operator: op, env: &operator.Env{Env: p.Env, Stage: stage}, timing: op.Timing(), inputs: progress.InputsOf(stage), sources: stage.Sources(), awaitsEnd: stage.AwaitsEnd()}
+		o := &prepared{Operator: op, env: &operator.Env{Env: p.Env, Stage: stage, Tables: tables}, timing: op.Timing(), inputs: progress.InputsOf(stage), sources: stage.Sources(), awaitsEnd: stage.AwaitsEnd()}
 		o.env.KnownLateBefore.Store(shuffle.Never)
 		senders := stage.Senders()
 		for _, earlier := range p.operators {
-			earlier.awaited = earlier.awaited || slices.Contains(senders, earlier.env.Stage)
+			earlier.awaited = earlier.awaited || !o.timing.Ticks && slices.Contains(senders, earlier.env.Stage)
 		}
 		if cacher, ok := op.(operator.Cacher); ok && cacher.Caches() {
 			p.cachers++
@@ -65,6 +70,7 @@ func NewProgram(job *plan.Job, run plan.Run, tables table.Tables) *Program {
 		layout.ID = stage.ID
 		p.operators, p.layout = append(p.operators, o), append(p.layout, layout)
 	}
+	p.connectTicks()
 	return p
 }
 
@@ -76,7 +82,7 @@ func (p *Program) Halted() bool { return p.halted.Load() }
 
 // Chained reports whether any operator reads what another gives.
 func (p *Program) Chained() bool {
-	return slices.ContainsFunc(p.operators, func(o *prepared) bool { return o.awaited })
+	return p.HasTicks() || slices.ContainsFunc(p.operators, func(o *prepared) bool { return o.awaited })
 }
 
 // WaitsFor reports whether some operator keeps one source's rows until another's watermark has passed them.

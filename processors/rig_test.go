@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -57,6 +58,7 @@ type rig struct {
 	batchBytes int   // likewise; 0 is no limit
 	room       int   // for each message that a shard consumes; 0 is ample
 	job        *plan.Job
+	close      func()
 
 	tables    table.Tables
 	senders   *processors.Program // apart from the shards', as on another instance
@@ -64,6 +66,8 @@ type rig struct {
 	newSender bool
 	reading   int                 // the source
 	newest    map[[2]uint64]int64 // by source and partition
+	ticks     map[[2]uint64]*partitionTicks
+	promised  bool // since the restart
 	offset    int64
 	round     uint64
 	folded    int // the last partials' size
@@ -91,7 +95,7 @@ func newRig(t testing.TB, reports string) *rig {
 }
 
 func openRig(t testing.TB, how setup, job *plan.Job) *rig {
-	r := &rig{TB: t, setup: how, cache: 1 << 20, newest: map[[2]uint64]int64{}, net: map[string]int{}, latest: map[string]string{}}
+	r := &rig{TB: t, setup: how, cache: 1 << 20, newest: map[[2]uint64]int64{}, ticks: map[[2]uint64]*partitionTicks{}, net: map[string]int{}, latest: map[string]string{}}
 	for range how.shards {
 		r.all = append(r.all, &rigShard{changelog: map[string][]byte{}})
 	}
@@ -99,7 +103,8 @@ func openRig(t testing.TB, how setup, job *plan.Job) *rig {
 	var err error
 	r.store, err = state.Open("state", state.Options{Memory: 4 << 20, FS: vfs.NewMem(), Logger: slog.New(slog.DiscardHandler)})
 	r.check(err)
-	t.Cleanup(func() { r.check(r.store.Close()) })
+	r.close = sync.OnceFunc(func() { r.check(r.store.Close()) })
+	t.Cleanup(r.close)
 	r.restartAs(job)
 	return r
 }
@@ -135,7 +140,7 @@ func (r *rig) restartAs(job *plan.Job) {
 
 func (r *rig) reopen() {
 	r.senders = r.newProgram()
-	r.sender, r.newSender = r.senders.NewWorker(), true
+	r.sender, r.newSender, r.promised = r.senders.NewWorker(), true, false
 	r.reopenShards()
 }
 
@@ -184,10 +189,20 @@ func (r *rig) drainUntil(id uint64, until int64) {
 	}
 }
 
+// batch takes a row "KEY=>VALUE" as having a Kafka key, and without a value as a tombstone. "@N " before a row is its timestamp.
 func (r *rig) batch(partition int32, rows []string) *record.Batch {
 	b := &record.Batch{Partition: partition}
 	for _, row := range rows {
-		b.Values, b.Offsets, b.Timestamps = append(b.Values, []byte(row)), append(b.Offsets, r.offset), append(b.Timestamps, -1)
+		timestamp := r.offset
+		if _, err := fmt.Sscanf(row, "@%d ", &timestamp); err == nil {
+			_, row, _ = strings.Cut(row, " ")
+		}
+		var key, value []byte = nil, []byte(row)
+		if before, after, hasKey := strings.Cut(row, "=>"); hasKey {
+			key, value = []byte(before), append([]byte(nil), after...)
+		}
+		b.Values, b.Keys, b.Headers = append(b.Values, value), append(b.Keys, key), append(b.Headers, nil)
+		b.Offsets, b.Timestamps = append(b.Offsets, r.offset), append(b.Timestamps, timestamp)
 		r.offset++
 	}
 	return b
@@ -201,9 +216,10 @@ func (r *rig) send(partition int32, p shuffle.Progress, rows ...string) {
 		before = shuffle.Never
 	}
 	var cursor processors.Cursor
+	ticks := r.ticksOf(in, partition)
 	for status := operator.Again; status == operator.Again; {
 		var results record.Results
-		newest, _ := r.sender.Decode(plan.Feed{Source: in, Format: in.Format}, batch, time.Unix(1e9, 0))
+		newest, _ := r.sender.Decode(plan.Feed{Source: in, Format: in.Format, Tick: ticks.open}, batch, time.Unix(1e9, 0))
 		status = r.sender.Fold(before, &cursor, r.senders.BatchBytes, &results)
 		r.note(&results)
 		r.folded = r.sender.Bytes()
@@ -213,7 +229,10 @@ func (r *rig) send(partition int32, p shuffle.Progress, rows ...string) {
 			r.newest[place] = max(before, newest)
 			p.Source, p.Partitions, p.Partition, p.Round = in.ID(), 2, partition, r.round
 			p.Newest, p.Watermark = r.newest[place], r.senders.Watermark(in, r.newest[place])
-			news.Progress = shuffle.Summarize(p)
+			if ticks.progress = p; len(rows) > 0 {
+				ticks.used = ticks.open
+			}
+			news.Progress = shuffle.Summarize(append(r.promise(in, ticks, ticks.used+1), p)...)
 		}
 		r.pack(r.sender, news)
 		if r.newSender = false; r.tiny {
@@ -268,7 +287,7 @@ func (r *rig) commit(budget int) {
 		r.announced = progress
 	}
 	r.pack(r.worker, shuffle.News{Progress: shuffle.Summarize(progress...)})
-	if r.tiny {
+	if r.tickAlong(); r.tiny {
 		r.reopenShards()
 	}
 }

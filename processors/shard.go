@@ -24,6 +24,8 @@ type Shard struct {
 	bySender  []*instance // by their place in the sender's layout; nil for those of another version of the job
 	dropping  []byte      // the next key to delete in the first dropped space
 
+	ticks shardTicks
+
 	// The open commit.
 	changed bool
 	results *record.Results
@@ -40,6 +42,7 @@ func (p *Program) OpenShard(store *state.Shard, number int32) (*Shard, error) {
 	if err := s.load(s.store); err != nil {
 		return nil, err
 	}
+	s.loadTicks()
 	s.catalog.keepOnly(p.layout, s.clocks)
 	s.bind()
 	for _, in := range s.instances {
@@ -180,7 +183,11 @@ func (s *Shard) Seal(w *Worker, budget int) (Sealed, error) {
 		room = max(share, limit/8)
 	}
 	w.graph.Results = s.results
+	s.beginTick()
 	for _, in := range s.instances {
+		if in.op.timing.Ticks {
+			in.takeLocal(w)
+		}
 		w.outputs[in.place].Attach(in.context, room)
 		s.store.Allow(share)
 		in.work()
@@ -191,6 +198,10 @@ func (s *Shard) Seal(w *Worker, budget int) (Sealed, error) {
 	for _, in := range s.instances {
 		in.Flush()
 		out.Moved = in.announce() || out.Moved
+	}
+	s.endTick()
+	for _, in := range s.instances {
+		out.Moved = in.announceTicks() || out.Moved
 	}
 	s.save(s.store)
 	if err := s.store.Err(); err != nil {
@@ -207,6 +218,7 @@ func (s *Shard) Progress(dst []shuffle.Progress) []shuffle.Progress {
 		if in.announced.Source != 0 {
 			dst = append(dst, in.announced)
 		}
+		dst = append(dst, in.promised...)
 	}
 	return dst
 }

@@ -45,7 +45,18 @@ func TestRecordedSQL(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	text, err := os.ReadFile(recordedAnswers)
+	eachRecorded(t, recordedAnswers, func(t *testing.T, seed uint64, want string) {
+		c := sqltest.New(seed)
+		if job, err := planCase(c); err != nil {
+			t.Errorf("%s\nis refused: %v", c.SQL, err)
+		} else if got := runCase(t, c, job); got.Digest() != want {
+			t.Errorf("%s\ndiffers from DuckDB, and -run TestFreshSQL -duckdb 1 -seed %d shows how; got:\n%s", c.SQL, seed, got)
+		}
+	})
+}
+
+func eachRecorded(t *testing.T, path string, check func(t *testing.T, seed uint64, digest string)) {
+	text, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -55,18 +66,34 @@ func TestRecordedSQL(t *testing.T) {
 		if _, err := fmt.Sscan(line, &seed, &want); err != nil {
 			t.Fatal(err)
 		}
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			c := sqltest.New(seed)
-			if job, err := planCase(c); err != nil {
-				t.Errorf("%s\nis refused: %v", c.SQL, err)
-			} else if got := runCase(t, c, job); got.Digest() != want {
-				t.Errorf("%s\ndiffers from DuckDB, and -run TestFreshSQL -duckdb 1 -seed %d shows how; got:\n%s", c.SQL, seed, got)
-			}
-		})
+		t.Run(fmt.Sprint(seed), func(t *testing.T) { check(t, seed, want) })
 	}
 }
 
 func TestFreshSQL(t *testing.T) {
+	eachFresh(t, sqltest.New, func(t *testing.T, c *sqltest.Case, duckDB func(*sqltest.Case) sqltest.Answer) (outcome string) {
+		want := duckDB(c)
+		job, err := planCase(c)
+		switch {
+		case want.Error != "":
+			return fmt.Sprintf("DuckDB fails: %.60s", want.Error)
+		case err != nil && c.Finite: // which may be any SQL
+			return fmt.Sprintf("refused: %.70s", strings.SplitN(err.Error(), ": ", 2)[1])
+		case err != nil:
+			t.Fatal("refused: ", err)
+		}
+		if differences := diff.Diff("DuckDB", []byte(want.String()), "Weir", []byte(runCase(t, c, job).String())); differences != nil {
+			t.Fatalf("%s", differences)
+		}
+		if len(want.Rows) == 0 {
+			return "equal, without rows"
+		}
+		return "equal"
+	})
+}
+
+// eachFresh compares as many cases as -duckdb says, and prints how often each outcome came up.
+func eachFresh(t *testing.T, newCase func(seed uint64) *sqltest.Case, compare func(*testing.T, *sqltest.Case, func(*sqltest.Case) sqltest.Answer) string) {
 	if *duckDBQueries == 0 {
 		t.Skip("needs -duckdb N")
 	}
@@ -77,7 +104,7 @@ func TestFreshSQL(t *testing.T) {
 	deadline, hasDeadline := t.Deadline()
 	for seed := first; seed < first+*duckDBQueries && (!hasDeadline || time.Until(deadline) > 10*time.Second); seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			c, outcome := sqltest.New(seed), "wrong"
+			c, outcome := newCase(seed), "wrong"
 			defer func() {
 				if cause := recover(); cause != nil {
 					t.Errorf("%v\n%s", cause, debug.Stack())
@@ -86,24 +113,7 @@ func TestFreshSQL(t *testing.T) {
 					t.Logf("in %s:\n%s", c.Zone, strings.Join(append(c.Views, c.SQL), "\n"))
 				}
 			}()
-			want := duckDB(c)
-			job, err := planCase(c)
-			switch {
-			case want.Error != "":
-				outcome = fmt.Sprintf("DuckDB fails: %.60s", want.Error)
-			case err != nil && c.Finite: // which may be any SQL
-				outcome = fmt.Sprintf("refused: %.70s", strings.SplitN(err.Error(), ": ", 2)[1])
-			case err != nil:
-				outcome = "refused, though it appends"
-				t.Error("refused: ", err)
-			default:
-				if differences := diff.Diff("DuckDB", []byte(want.String()), "Weir", []byte(runCase(t, c, job).String())); differences != nil {
-					t.Fatalf("%s", differences)
-				}
-				if outcome = "equal"; len(want.Rows) == 0 {
-					outcome = "equal, without rows"
-				}
-			}
+			outcome = compare(t, c, duckDB)
 		})
 	}
 	for _, outcome := range slices.Sorted(maps.Keys(counts)) {
@@ -124,6 +134,9 @@ func runCase(t *testing.T, c *sqltest.Case, job *plan.Job) (answer sqltest.Answe
 	random := rand.New(rand.NewPCG(c.Seed, 3))
 	r := openRig(t, setup{shards: 1 + random.IntN(3), tiny: random.IntN(40) == 0, bounded: c.Finite, resharded: c.Seed%4 == 0}, job)
 	output, latest := job.Outputs[0], map[string]string{}
+	if c.Timed && output.Updates {
+		t.Error("the view changes, though it could append")
+	}
 	r.observe = func(results *record.Results) {
 		for _, reject := range results.Rejects {
 			answer.Error += fmt.Sprintf("%s rejects %s: %s\n", reject.Node, reject.Value, reject.Reason)
@@ -141,9 +154,7 @@ func runCase(t *testing.T, c *sqltest.Case, job *plan.Job) (answer sqltest.Answe
 			}
 		}
 	}
-	for i, table := range job.Tables {
-		r.tables[i].Add(plan.Feed{Source: table.Source, Format: table.Format}, r.batch(0, c.Table), new(record.Results))
-	}
+	r.loadTables(c.Table)
 	for rest, longest := c.Records, 1<<random.IntN(5); len(rest) > 0; {
 		arrived := rest[:1+random.IntN(min(longest, len(rest)))]
 		rest = rest[len(arrived):]
@@ -167,11 +178,26 @@ func runCase(t *testing.T, c *sqltest.Case, job *plan.Job) (answer sqltest.Answe
 	return answer
 }
 
+// loadTables gives the job's table its rows, and the source of its changes too.
+func (r *rig) loadTables(rows []string) {
+	for i, table := range r.job.Tables {
+		r.tables[i].Add(plan.Feed{Source: table.Source, Format: table.Format}, r.batch(0, rows), new(record.Results))
+	}
+	for number, source := range r.job.Sources {
+		if r.reading = number; source.OfTable {
+			r.read(0, rows...)
+		}
+	}
+}
+
 // readRecords reads a batch for each partition that has some of the records.
 func (r *rig) readRecords(records []sqltest.Record) {
 	for number, source := range r.job.Sources {
 		var batches [2][]string
 		for _, record := range records {
+			if record.Key != "" {
+				record.Value = record.Key + "=>" + record.Value
+			}
 			if source.Name == []string{"a", "b"}[record.Source] {
 				batches[record.Partition] = append(batches[record.Partition], record.Value)
 			}

@@ -22,8 +22,12 @@ func (l *loader) buildAlert(n *node) {
 	from := l.required(body, "from")
 	in, watched := l.rowsOf(n, from, "from"), n.input
 	n.to = body.get("to")
+	if !in.partial && in.Stage.Changes() {
+		l.watchChanges(n, body, in)
+		return
+	}
 	if !in.partial && (watched.report == nil || !watched.report.Window.Fixed() || watched.report.Window == plan.Moment) {
-		l.Errorf(from, "an alert reads a report or a view that groups by fixed windows, and %s is not one", watched)
+		l.Errorf(from, "an alert reads a changing node, or a report or view that groups by fixed windows, and %s is neither", watched)
 		in = l.unknownRows(n)
 	}
 	when := l.condition(l.required(body, "when"), "when", &in)

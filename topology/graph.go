@@ -34,9 +34,22 @@ type node struct {
 	table   *plan.Table
 	report  *plan.Report
 	ranks   *rank.Operator
+
+	current        *build.Current             // that has its rows, if they change
+	planChanges    func() (build.Rows, error) // see changesOf
+	changes        *build.Rows
+	twin           *source // of a table's changes
+	watchesChanges bool    // it is an alert on a changing node
 }
 
 func (n *node) String() string { return quoted(string(n.kind), n.name) }
+
+func (n *node) readable() error {
+	if n.watchesChanges {
+		return fmt.Errorf("%s watches a changing node, so its rows have no event time, and no node can read it; read that node instead", n)
+	}
+	return nil
+}
 
 // declare makes a section's nodes known, so that any of them can name any other.
 func (l *loader) declare(kind plan.NodeKind, section *value) {
@@ -115,10 +128,15 @@ func (l *loader) rowsOf(n *node, named *value, what string) rows {
 		l.Errorf(named, "the nodes form a cycle: %s", cycleFrom(n))
 	default:
 		input.isRead = true
-		if l.buildNode(input); !input.isChanging() {
-			return input.rows.then(input.rows.Rows)
+		l.buildNode(input)
+		given, err := input.rows.Rows, input.readable()
+		if input.hasTotals() && input.planChanges != nil {
+			given, err = l.changesOf(input)
 		}
-		l.Errorf(named, "%s has no window, so its rows are never final, and no node can read it", input)
+		if err == nil {
+			return input.rows.then(given)
+		}
+		l.Errorf(named, "%v", err)
 	}
 	return l.unknownRows(n)
 }

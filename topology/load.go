@@ -5,6 +5,7 @@
 package topology
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -60,7 +61,7 @@ func (e Extensions) Parse(fileName string, text []byte, lookupEnv func(string) (
 	if !job.valid {
 		return nil, l.Err()
 	}
-	if job.get("streams") == nil && job.get("reports") == nil && job.get("views") == nil && !job.hasStrayKeys {
+	if job.get("streams") == nil && job.get("reports") == nil && job.get("views") == nil && job.get("alerts") == nil && !job.hasStrayKeys {
 		l.Errorf(root, "the job has no views, streams or reports, so it would write nothing")
 	}
 	for _, n := range l.nodes {
@@ -118,11 +119,15 @@ func (l *loader) finish() (*plan.Job, error) {
 			used.Fields(n.rows.Stage, slices.Concat(n.table.Key, n.table.Fields))
 		}
 		if s := n.source; s != nil {
+			stage := cmp.Or(s.Stage, n.rows.Stage) // a table's source has none
 			for slot := range s.config.Fields {
-				s.config.Fields[slot].Used = used.Has(n.rows.Stage, slot) || slot == s.config.TimeField || slices.Contains(s.config.TimeInputs, slot)
+				s.config.Fields[slot].Used = used.Has(stage, slot) || slot == s.config.TimeField || slices.Contains(s.config.TimeInputs, slot)
 			}
 			s.config.Forwarded = s.Stage != nil && l.isOnlyForwarded(s.Source)
 			l.compileFormat(s)
+		}
+		if n.twin != nil && l.Err() == nil {
+			l.finishTwin(n)
 		}
 	}
 	if err := l.Err(); err != nil {

@@ -36,7 +36,7 @@ func (e Extensions) ParseQuery(fileName string, text []byte, lookupEnv func(stri
 	}
 	result := &node{kind: plan.ViewNode, name: q.Node, key: root, started: true}
 	find := func(name string) (lower.Input, error) { return l.inputNamed(result, cmp.Or(q.Names[name], name)) }
-	if in, err := find(q.Whole); q.Whole != "" && err == nil && in.Changing {
+	if in, err := find(q.Whole); q.Whole != "" && err == nil && in.Totals {
 		result = l.named[in.Name]
 		result.to, result.format, result.archive, result.written = nil, nil, nil, object{}
 		if l.Job.View(in.Name) == nil {

@@ -65,7 +65,19 @@ func (l *loader) buildReport(n *node) {
 	r.loadColumns(l.required(body, "columns"))
 	having := r.overResult(body.get("having"), site{what: "having", condition: true})
 	r.loadOrder(body)
-	n.rows = r.finish(n, having)
+	if !r.in.partial && r.in.Stage.Changes() {
+		r.finishChanging(n, body, having)
+		return
+	}
+	if n.rows = r.finish(n, having); !windowed && !n.rows.partial && len(n.rows.broken) == 0 && r.passes == nil {
+		n.planChanges = func() (build.Rows, error) {
+			changes, err := r.changes(having)
+			if err == nil {
+				changes, _ = r.Materialize(build.Step{Node: n.name, Revision: r.report.Revision}, changes)
+			}
+			return changes, err
+		}
+	}
 }
 
 func (l *loader) revision(v *value) int {

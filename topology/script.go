@@ -51,8 +51,8 @@ func (s *streamLoader) scriptFields(v *value) (fields []expr.Field, whole bool) 
 	if !s.isFilled(v, yamltree.Map, "fields") {
 		return nil, false
 	}
-	if len(v.Entries) > maxSlots {
-		s.Errorf(v, "a script returns at most %d fields", maxSlots)
+	if len(v.Entries) > build.MaxSlots {
+		s.Errorf(v, "a script returns at most %d fields", build.MaxSlots)
 		return nil, false
 	}
 	for _, e := range v.Entries {

@@ -29,7 +29,7 @@ type source struct {
 
 func (l *loader) buildSource(n *node) {
 	body := l.object(n.body, n.key, n.String(),
-		keys{known: "topic " + formatKeys + " time lateness idle max_ahead start ingest listen"})
+		keys{known: "topic " + formatKeys + " changes key time lateness idle max_ahead start ingest listen"})
 	s := &source{body: body, config: format.Config{Kind: format.JSON, TimeField: -1, Zone: l.Job.Zone}}
 	s.Source = &plan.Source{
 		Name:     n.name,
@@ -46,6 +46,7 @@ func (l *loader) buildSource(n *node) {
 	s.Stage.Slots = len(s.config.Fields)
 	l.loadTime(s, &n.rows)
 	l.loadIngest(s)
+	l.loadChanges(n)
 }
 
 func (l *loader) idle(v *value) time.Duration {

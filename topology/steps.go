@@ -107,6 +107,7 @@ func (s *streamLoader) loadJoin(v *value) {
 	step := s.object(v, v, "join", keys{known: "with by within kind"})
 	with := s.required(step, "with")
 	left, right := s.rows, s.rowsOf(s.node, with, "with")
+	s.refuseChanges(with, "join", "write a view", &right)
 	leftKey, ok := s.keyFields(s.required(step, "by"), "by", &left)
 	within := s.duration(s.required(step, "within"), "within", 0)
 	kind, _ := s.choice(step.get("kind"), "kind", keys{known: "inner left right full"})

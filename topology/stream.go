@@ -1,9 +1,11 @@
 package topology
 
-import "github.com/weir/weir/topology/yamltree"
+import (
+	"slices"
 
-// maxSlots bounds the columns of a batch, each of which takes memory in every worker.
-const maxSlots = 4000
+	"github.com/weir/weir/topology/build"
+	"github.com/weir/weir/topology/yamltree"
+)
 
 // maxStages bounds the steps that start a stage, each of which has batches of its own.
 const maxStages = 2000
@@ -34,9 +36,16 @@ func (l *loader) buildStream(n *node) {
 	} else if steps != nil || body.hasStrayKeys {
 		s.rows.partial = true
 	}
+	if n.to = body.get("to"); !s.rows.partial && s.rows.Stage.Changes() {
+		if body.get("key") != nil {
+			l.Errorf(body.get("key"), "key is for rows that append; the key of changing rows is what identifies them")
+		}
+		l.materialize(n, s.rows, s.revision)
+		return
+	}
 	stream := s.rows.Stream
 	stream.Key, stream.Fields = l.compute(body.get("key"), "key", &s.rows), s.rows.Fields
-	n.stream, n.rows, n.to = stream, s.rows, body.get("to")
+	n.stream, n.rows = stream, s.rows
 }
 
 func (s *streamLoader) begin(r rows) {
@@ -52,6 +61,9 @@ func (s *streamLoader) loadStep(v *value) {
 		return
 	}
 	for name, body := range step.values {
+		if !slices.Contains([]string{"filter", "set", "select", "explode"}, name) && s.refuseChanges(body, name, "write a view", &s.rows) {
+			return
+		}
 		map[string]func(*value){
 			"filter": s.loadFilter, "set": s.loadSet, "select": s.loadSelect, "explode": s.loadExplode, "script": s.loadScript,
 			"lookup": s.loadLookup, "dedupe": s.loadDedupe, "join": s.loadJoin,
@@ -86,10 +98,10 @@ func (s *streamLoader) loadSet(v *value) {
 			continue
 		}
 		field := r.Compute(name, e)
-		if field.Slot == maxSlots {
-			s.Errorf(entry.Key, "a source and the streams below it declare and set at most %d fields", maxSlots)
+		if field.Slot == build.MaxSlots {
+			s.Errorf(entry.Key, "a source and the streams below it declare and set at most %d fields", build.MaxSlots)
 		}
-		if field.Slot >= maxSlots {
+		if field.Slot >= build.MaxSlots {
 			r.partial = true
 			return
 		}

@@ -29,6 +29,7 @@ func (l *loader) buildTable(n *node) {
 	var ok bool
 	n.table.Key, ok = l.keyFields(l.required(body, "key"), "key", &n.rows)
 	n.rows.partial = n.rows.partial || !ok
+	n.planChanges = func() (build.Rows, error) { return l.tableChanges(n) }
 }
 
 func (s *streamLoader) loadLookup(v *value) {

@@ -28,6 +28,8 @@ func (l *loader) planOutputs() {
 			if n.format != nil {
 				l.Errorf(n.format, "format is how a node is written, and %s is not; name a topic in to", n)
 			}
+		case n.current != nil:
+			n.current.Output = l.addOutput(n, n.rows.Names(), true)
 		case n.stream == nil:
 			n.report.Output = l.addOutput(n, n.rows.Names(), n.report.Updates)
 		default:
@@ -42,7 +44,7 @@ func (l *loader) planOutputs() {
 func (l *loader) addOutput(n *node, fields []string, updates bool) *plan.Output {
 	c := build.TopicUse{Topic: l.Job.Name + "." + n.name, By: "written by " + n.String()}
 	out := l.Output(&plan.Output{Node: n.name, Fields: fields, Updates: updates})
-	if updates {
+	if updates && n.report != nil {
 		out.Window = n.report.Window.Longest()
 	}
 	l.loadOutputFormat(n, out)

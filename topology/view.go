@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/internal/lang/bind"
 	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/internal/lang/plan"
+	"github.com/weir/weir/topology/build"
 	"github.com/weir/weir/topology/lower"
 	"github.com/weir/weir/topology/yamltree"
 )
@@ -24,9 +25,10 @@ func (l *loader) buildView(n *node) {
 		sql, n.to, n.format, n.archive = l.required(body, "sql"), body.get("to"), body.get("format"), body.get("archive")
 		emit, _ := l.choice(body.get("emit"), "emit", keys{known: "final updates"})
 		request.Revision, request.Updates = l.revision(body.get("revision")), emit == "updates"
+		request.Unwritten = n.to != nil && n.to.Text == "none"
 		defer func() {
 			if emit == "final" && n.isChanging() {
-				l.Errorf(body.get("emit"), "a view that groups without a window never has a final row, so it always emits updates")
+				l.Errorf(body.get("emit"), "a changing view never has a final row, so it always emits updates")
 			}
 		}()
 	}
@@ -58,7 +60,7 @@ func (l *loader) planView(n *node, request lower.Request) (*plan.View, *bind.Fau
 			panic(&bind.Fault{Err: errReported})
 		}
 		l.buildNode(l.nodes[0])
-		return l.nodes[0].rows.Input()
+		return plan.Input{Stage: l.nodes[0].source.Stage}
 	}
 	view, fault := lower.View(l.Builder, request)
 	if fault == nil && len(l.Job.Stages) > maxStages {
@@ -67,7 +69,17 @@ func (l *loader) planView(n *node, request lower.Request) (*plan.View, *bind.Fau
 	if fault != nil {
 		return nil, fault
 	}
-	n.rows, n.report, n.stream = rows{Rows: view.Rows, broken: map[string]bool{}}, view.Report, view.Rows.Stream
+	n.rows, n.report, n.stream, n.current = rows{Rows: view.Rows, broken: map[string]bool{}}, view.Report, view.Rows.Stream, view.Current
+	if l.Job.Views = append(l.Job.Views, view.View); view.Replans {
+		n.planChanges = func() (build.Rows, error) {
+			request.Changes = true
+			again, fault := lower.View(l.Builder, request)
+			if fault != nil {
+				return build.Rows{}, fmt.Errorf("%s cannot be read: %w", n, fault.Err)
+			}
+			return again.Rows, nil
+		}
+	}
 	return view.View, nil
 }
 
@@ -92,7 +104,9 @@ func (l *loader) inputNamed(reader *node, name string) (lower.Input, error) {
 	if l.buildNode(n); n.rows.partial || len(n.rows.broken) > 0 {
 		return lower.Input{}, errReported
 	}
-	return lower.Input{Name: n.name, Rows: n.rows.Rows, Table: n.table, Changing: n.isChanging()}, nil
+	in := lower.Input{Name: n.name, Rows: n.rows.Rows, Table: n.table, Totals: n.hasTotals()}
+	if n.planChanges != nil {
+		in.Changes = func() (build.Rows, error) { return l.changesOf(n) }
+	}
+	return in, n.readable()
 }
-
-func (n *node) isChanging() bool { return n.report != nil && n.report.Window.Unit == plan.NoWindow }

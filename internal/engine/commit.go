@@ -116,7 +116,7 @@ func (w *writer) transact(c *commit) (map[kafka.Partition]int64, error) {
 		}
 	}
 	for _, shard := range c.shards {
-		at := position{stamp: c.stamp, Offset: shard.offset, Epoch: shard.epoch, Drained: shard.drained, Changelog: ends[w.names.changelog(shard.number)]}
+		at := position{stamp: c.stamp, Offset: shard.offset, Epoch: shard.epoch, Drained: shard.drained, UsedTick: shard.usedTick, Changelog: ends[w.names.changelog(shard.number)]}
 		if offsets[w.names.inbox(shard.number)], err = at.offset(); err != nil {
 			return nil, err
 		}

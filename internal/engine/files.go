@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 	"sync"
 
 	"github.com/weir/weir/internal/format"
@@ -92,6 +93,7 @@ func (r *Local) foldings(ctx context.Context, files []File, yield func(func(*wor
 		}
 		startsFile := true
 		err := readBlocks(file, r.tuning.Registry, func(feed plan.Feed, block *format.Block) error {
+			feed.Siblings = slices.ContainsFunc(files, func(other File) bool { return other.Source == file.Source && other.Name != file.Name })
 			task := r.start(blockRun(feed, block, &r.relays[file.Source.Index], int32(partition), startsFile))
 			startsFile = false
 			if !yield(task) {

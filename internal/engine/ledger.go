@@ -42,8 +42,9 @@ type jobRecord struct {
 // A position is how far a source partition or a shard has been read.
 type position struct {
 	stamp
-	Offset int64       `json:"offset"`
-	Epoch  fetch.Epoch `json:"epoch,omitempty"` // of the batch that led there, to notice a truncated log
+	Offset   int64       `json:"offset"`
+	UsedTick int64       `json:"used,omitempty"`  // the greatest that it has used, or as a shard has heard of
+	Epoch    fetch.Epoch `json:"epoch,omitempty"` // of the batch that led there, to notice a truncated log
 
 	// Of a source partition:
 	Topic       uint64   `json:"topic,omitempty"`        // its incarnation
@@ -54,6 +55,7 @@ type position struct {
 	Parked      string   `json:"parked,omitempty"`       // the instance that stopped here and kept its place in the group
 	Ledger      int64    `json:"ledger,omitempty"`       // in the group's copy: the offset after that commit's records in the ledger
 	Partial     *partial `json:"partial,omitempty"`      // of the record at Offset
+	Tick        int64    `json:"tick,omitempty"`         // the least that it may still use
 	Activity
 
 	// Of a shard:

@@ -102,7 +102,8 @@ func (s *scope) loadPartition(p kafka.Partition, past history, bounds map[kafka.
 		}
 	}
 	at, found := past.positions[p]
-	if found && at.Topic != incarnation(topic) {
+	isNew := found && at.Topic != incarnation(topic)
+	if isNew {
 		if !s.waiver.coversTopic(topic) {
 			return nil, failure("topic %s was deleted and recreated, so whatever had not been read from the old one is lost. To read the new one from its start and keep the job's state, %s. %s",
 				p.Topic, s.skipLostAdvice(), startAfresh)
@@ -112,7 +113,6 @@ func (s *scope) loadPartition(p kafka.Partition, past history, bounds map[kafka.
 	}
 	if !found {
 		at = position{Offset: b.Start, Newest: shuffle.Never, Initial: siblings}
-		var isNew bool
 		if isNew, at.FirstTopics = s.isNewTopic(source, past); isNew {
 			at.Initial = 0
 		}
@@ -130,6 +130,7 @@ func (s *scope) loadPartition(p kafka.Partition, past history, bounds map[kafka.
 		number: set.number(p), incarnation: set.incarnation(), firstTopics: at.FirstTopics,
 		next: at.Offset, epoch: at.Epoch, sealed: at.Offset, end: b.End, newest: at.Newest, relay: newRelay(eventTimes{at.Newest, at.Newest - at.Back}),
 	}
+	loaded.ticks = loadTicks(at, isNew || !found && p.Index >= at.Initial, past)
 	if at.Partial != nil {
 		loaded.half = *at.Partial
 	}

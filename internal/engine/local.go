@@ -47,6 +47,17 @@ type Local struct {
 	totals []Totals
 	relays []relay // by source
 	news   news
+
+	drain         uint64 // once the input has ended
+	ticks         ticks  // of all the sources
+	readSinceTick bool
+	promised      [2]int64 // the last tick and drain
+}
+
+// start is pipeline.start for a run that has the one tick of all the sources.
+func (r *Local) start(task *run) func(*worker) {
+	task.ticks, r.readSinceTick = &r.ticks, true
+	return r.pipeline.start(task)
 }
 
 // RunLocal runs a job over files, and returns the totals by source. With one shard, the default,
@@ -59,7 +70,7 @@ func RunLocal(ctx context.Context, job *plan.Job, files []File, sink Sink, tunin
 func OpenLocal(ctx context.Context, job *plan.Job, run plan.Run, sink Sink, tuning Tuning) (_ *Local, err error) {
 	tuning = tuning.withDefaults()
 	run.Shards, run.BatchBytes = cmp.Or(tuning.Shards, 1), tuning.BatchBytes
-	r := &Local{job: job, sink: sink, tables: table.New(job), totals: make([]Totals, len(job.Sources)), news: news{newSender: true}}
+	r := &Local{job: job, sink: sink, tables: table.New(job), totals: make([]Totals, len(job.Sources)), news: news{newSender: true}, ticks: ticks{open: plan.FirstTick}}
 	if r.dir, err = os.MkdirTemp("", "weir-local-"); err != nil {
 		return nil, err
 	}
@@ -104,9 +115,10 @@ func (r *Local) Finish(ctx context.Context) error {
 	if err := r.finishRuns(ctx); err != nil {
 		return err
 	}
+	r.drain = 1
 	for i, source := range r.job.Sources {
 		r.news.progress = append(r.news.progress,
-			shuffle.Progress{Source: source.ID(), Partitions: 1, Newest: r.relays[i].Value().newest, Watermark: shuffle.Never, Drain: 1, Until: shuffle.Forever})
+			shuffle.Progress{Source: source.ID(), Partitions: 1, Newest: r.relays[i].Value().newest, Watermark: shuffle.Never, Drain: r.drain, Until: shuffle.Forever})
 	}
 	err := r.catchUp(ctx)
 	for i, source := range r.job.Sources {
@@ -117,7 +129,8 @@ func (r *Local) Finish(ctx context.Context) error {
 
 // catchUp commits until nothing more follows from the input so far.
 func (r *Local) catchUp(ctx context.Context) error {
-	for more := true; more; more = r.behind > 0 || slices.ContainsFunc(r.shards, func(s *shard) bool { return s.used }) {
+	r.promiseTicks()
+	for more := true; more; more = r.promiseTicks() || r.behind > 0 || slices.ContainsFunc(r.shards, func(s *shard) bool { return s.used }) {
 		if err := r.settle(ctx); err != nil {
 			return err
 		}

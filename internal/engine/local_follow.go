@@ -26,6 +26,7 @@ const (
 //
 // No window closes before then, so none of those records is late. A later one is late only if its window has closed.
 func FollowInputs(ctx context.Context, job *plan.Job, in Inputs, sink Sink, tuning Tuning, written func(caughtUp bool) error) (err error) {
+	in = in.withTwins(job)
 	r, err := OpenLocal(ctx, job, plan.Run{Lenient: true}, sink, tuning)
 	if err != nil {
 		return err

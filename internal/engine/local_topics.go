@@ -32,6 +32,7 @@ type Topic struct {
 
 // RunInputs is RunLocal for topics too, which it reads within their bounds.
 func RunInputs(ctx context.Context, job *plan.Job, in Inputs, sink Sink, tuning Tuning) (_ []Totals, err error) {
+	in = in.withTwins(job)
 	r, err := OpenLocal(ctx, job, plan.Run{Bounded: true}, sink, tuning)
 	if err != nil {
 		return nil, err
@@ -205,7 +206,7 @@ func (t *topicReader) take(ctx context.Context, c *fetch.Chunk) error {
 	}
 	l.lastRead = time.Now()
 	t.move(l, c.Next)
-	r, feed := t.run, plan.Feed{Source: l.source, Format: l.source.Format, Origin: l.topic.Name, Topic: l.topic.Name[len(l.topic.Prefix):], Registry: t.run.tuning.Registry}
+	r, feed := t.run, plan.Feed{Source: l.source, Format: l.source.Format, Origin: l.topic.Name, Topic: l.topic.Name[len(l.topic.Prefix):], Registry: t.run.tuning.Registry, Siblings: len(l.topic.Bounds) > 1}
 	if l.source.Stage == nil {
 		r.pool.Wait() // the workers' lookups must not see rows that came after their records
 		return addChunk(r.tables[l.source.Index], feed, &t.buffers, c, r.sink.Reject)

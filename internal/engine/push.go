@@ -25,6 +25,9 @@ func (r *Local) Push(ctx context.Context, source *plan.Source, fill func(*record
 		var out record.Results
 		fill(&records)
 		r.tables[source.Index].Add(feed, &records, &out)
+		if twin := r.job.Tables[source.Index].Changes; twin != nil {
+			return r.Push(ctx, twin, fill)
+		}
 		return r.write(ctx, &out)
 	}
 	return r.submit(ctx, &run{feed: feed, relay: &r.relays[source.Index], read: func(b *buffers, _ bool, _ int) (bool, error) {

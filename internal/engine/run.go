@@ -29,6 +29,7 @@ import (
 type run struct {
 	feed  plan.Feed
 	relay *relay
+	ticks *ticks // of its partition
 	// read fills the buffers with at most limit records, and says whether more follow.
 	read       func(b *buffers, first bool, limit int) (more bool, err error)
 	release    func() // once its bytes are no longer needed; may be nil
@@ -176,6 +177,7 @@ func (p *pipeline) work(w *worker, r *run, receive func() baton, pass func(baton
 		if r.state != withinBatch {
 			p.nextBatch(r)
 		}
+		r.feed.Tick = r.ticks.of(r.at.offset)
 		newest, last := w.Decode(r.feed, records, time.Now())
 		if place(); !r.placed {
 			pass(*before)
@@ -277,6 +279,10 @@ func (p *pipeline) fold(w *worker, r *run) operator.Status {
 		return operator.Done
 	default:
 		r.at.Cursor, r.skip = skip.Cursor, partial{}
+	}
+	if err := checkTruncation(w, r.feed); err != nil {
+		p.fail(err)
+		return operator.Again
 	}
 	limit, before := p.tuning.BatchBytes, r.out.Bytes+w.Bytes()
 	if p.positioned && !r.stepwise {

@@ -31,9 +31,10 @@ type folded struct {
 type sealedShard struct {
 	number int32
 	processors.Sealed
-	offset  int64 // of its next message
-	epoch   fetch.Epoch
-	drained uint64
+	offset   int64 // of its next message
+	epoch    fetch.Epoch
+	drained  uint64
+	usedTick int64
 }
 
 // news is what the sources have to tell the shards in a commit.
@@ -96,7 +97,7 @@ func (p *pipeline) sealShards() []sealedShard {
 			if err != nil {
 				p.fail(&Failure{fmt.Errorf("shard %d: %w", i, err)})
 			}
-			shards[i], s.used = sealedShard{s.number, part, s.Offset(), s.epoch, s.Drained()}, false
+			shards[i], s.used = sealedShard{s.number, part, s.Offset(), s.epoch, s.Drained(), s.UsedTick()}, false
 		}
 	})
 	return slices.DeleteFunc(shards, func(s sealedShard) bool { return s.Changes == nil })

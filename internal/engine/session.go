@@ -40,6 +40,9 @@ type session struct {
 
 	drained  chan uint64
 	awaiting bool // the other instances' end of the drain
+
+	usedTicks      chan int64
+	askingForTicks bool
 }
 
 // A scope is what the parts of a session share.
@@ -57,7 +60,7 @@ func (in *instance) newSession(ctx context.Context, t *topics) (_ *session, err 
 	tuning.CommitBytes = in.commitBytes
 	run := plan.Run{Shards: t.shards(), BatchBytes: tuning.BatchBytes, RowBytes: t.rowBytes(), AvroHeaders: t.avroHeaders}
 	shared, program := &scope{instance: in, topics: t}, processors.NewProgram(in.job, run, in.tables.Tables)
-	s := &session{scope: shared, pipeline: newPipeline(program, tuning, in.options.Observer.Meter()), drained: make(chan uint64, 1)}
+	s := &session{scope: shared, pipeline: newPipeline(program, tuning, in.options.Observer.Meter()), drained: make(chan uint64, 1), usedTicks: make(chan int64, 1)}
 	s.positioned = true
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.sources = &sources{scope: shared, pipeline: s.pipeline, partitions: map[kafka.Partition]*partition{}}
@@ -74,7 +77,7 @@ func (in *instance) newSession(ctx context.Context, t *topics) (_ *session, err 
 		return nil, err
 	}
 	// A few fetches for each commit keep the delay low, and the batches large enough to be cheap.
-	reading := fetch.Options{FetchBytes: in.options.fetchBytes(), Pace: min(in.options.CommitInterval/4, 100*time.Millisecond), MaxRecordBytes: maxSourceRecordBytes}
+	reading := fetch.Options{FetchBytes: in.options.fetchBytes(), Pace: min(s.commitInterval()/4, 100*time.Millisecond), MaxRecordBytes: maxSourceRecordBytes}
 	if s.sources.reader, err = fetch.NewReader(in.cluster, reading); err != nil {
 		return nil, err
 	}
@@ -130,6 +133,7 @@ func (s *session) run(ctx context.Context) error {
 		if done, err := s.settled(); done || err != nil {
 			return err
 		}
+		s.askForTicks()
 
 		var sources, shuffled <-chan *fetch.Chunk
 		if s.waiting.Load() < inboxBytes {
@@ -167,6 +171,9 @@ func (s *session) run(ctx context.Context) error {
 			err = s.activate()
 		case r := <-s.watcher.revocations:
 			err = s.giveUp(r)
+		case used := <-s.usedTicks:
+			s.askingForTicks = false
+			s.sources.tickAlong(used)
 		case id := <-s.drained:
 			s.awaiting = false
 			if d := s.sources.drain; d != nil && id == d.id {
@@ -192,6 +199,13 @@ func (s *session) hasRoom() bool {
 	return s.waiting.Load() < inboxPauseSize && !s.full() && (s.behind == 0 || s.sources.lag() <= backlogRecords)
 }
 
+func (s *session) commitInterval() time.Duration {
+	if s.program.HasTicks() {
+		return s.options.CommitInterval / tickingCommits
+	}
+	return s.options.CommitInterval
+}
+
 // commitIfDue starts a commit, or sets the alarm for when there will have been time to gather more.
 func (s *session) commitIfDue(alarm *time.Timer) error {
 	if s.inFlight != nil {
@@ -203,7 +217,7 @@ func (s *session) commitIfDue(alarm *time.Timer) error {
 	if !s.sources.any(func(p *partition) bool { return p.dirty }) && !slices.ContainsFunc(s.shards, func(s *shard) bool { return s != nil && s.used }) {
 		return nil
 	}
-	interval, open := s.options.CommitInterval, time.Since(s.lastSeal)
+	interval, open := s.commitInterval(), time.Since(s.lastSeal)
 	if s.sources.ended() {
 		interval = min(interval, drainInterval)
 	} else if open >= interval && s.sources.lag() > backlogRecords { // the lag is a sum over all partitions

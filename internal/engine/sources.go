@@ -23,6 +23,8 @@ type sources struct {
 
 	round uint32 // of the group's assignment
 	drain *drain // nil unless the group drains
+
+	usedTick int64 // the greatest that the instance knows of
 }
 
 // A drain is the group's agreement to read to certain offsets, and then to close what is over.
@@ -48,6 +50,7 @@ type partition struct {
 	epoch     fetch.Epoch // of the batch that led to next
 	half      partial     // what an earlier owner has done of the next record
 	relay     relay
+	ticks     ticks
 
 	sealed   int64 // the position's offset at the last seal
 	sealedAt time.Time
@@ -169,7 +172,7 @@ func (s *sources) take(c *fetch.Chunk) error {
 	}
 	heavy, known := s.stepwise[p.Partition]
 	r := &run{
-		feed: plan.Feed{Source: p.source, Format: p.source.Format, Origin: p.Topic, Topic: p.Topic[len(s.options.Prefix):], Registry: s.options.Registry}, relay: &p.relay,
+		feed: plan.Feed{Source: p.source, Format: p.source.Format, Origin: p.Topic, Topic: p.Topic[len(s.options.Prefix):], Registry: s.options.Registry, Siblings: p.siblings > 1}, relay: &p.relay, ticks: &p.ticks,
 		stepwise: p.half.begun() || known && c.Next > heavy && p.next < heavy+stepwiseRecords, at: cut{offset: p.next}, skip: p.half,
 		read: func(b *buffers, first bool, limit int) (bool, error) {
 			if first {

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"slices"
 	"time"
 
 	"github.com/weir/weir/internal/engine/shuffle"
@@ -23,16 +22,17 @@ const keptRejections = 16
 // seal returns the positions of the partitions that have news, and that news. The workers must be idle.
 func (s *sources) seal(stamp stamp) (positions map[kafka.Partition]position, n news) {
 	positions = map[kafka.Partition]position{}
-	moved, hasShards := map[*plan.Source]bool{}, slices.ContainsFunc(s.pipeline.shards, func(s *shard) bool { return s != nil })
+	moved, hasShards := map[*plan.Source]bool{}, s.pipeline.hasShards()
 	var doubtful []shuffle.Span
+	nextTick := s.nextTick()
 	for _, p := range s.partitions {
 		if !p.dirty && time.Since(p.sealedAt) <= positionInterval {
 			continue
 		}
-		from, before := p.sealed, p.progress
-		at := s.sealPartition(p)
+		from, before, ticksBefore := p.sealed, p.progress, p.ticks
+		at := s.sealPartition(p, nextTick)
 		at.stamp = stamp
-		positions[p.Partition], moved[p.source] = at, moved[p.source] || p.progress != before
+		positions[p.Partition], moved[p.source] = at, moved[p.source] || p.progress != before || p.ticks != ticksBefore
 		if at.Offset == from && at.Partial == nil {
 			continue
 		}
@@ -50,14 +50,14 @@ func (s *sources) seal(stamp stamp) (positions map[kafka.Partition]position, n n
 	}
 	for _, p := range s.partitions {
 		if moved[p.source] {
-			n.progress = append(n.progress, p.progress)
+			n.progress = s.pipeline.program.Promises(append(n.progress, p.progress), p.source, p.progress, p.ticks.promise(), p.ticks.used)
 		}
 	}
 	return positions, n
 }
 
 // sealPartition sets a partition's progress, and returns its position.
-func (s *sources) sealPartition(p *partition) position {
+func (s *sources) sealPartition(p *partition, nextTick int64) position {
 	b := p.relay.Value()
 	at, done := cut{p.next, b.eventTimes, p.half}, b.paused == nil
 	epoch := p.epoch
@@ -66,6 +66,9 @@ func (s *sources) sealPartition(p *partition) position {
 		if b.paused.stepwise {
 			s.stepwise[p.Partition] = at.offset
 		}
+	}
+	if s.hasTicks(p) {
+		p.ticks.seal(at, at.offset > p.sealed, nextTick)
 	}
 	p.noteActivity(at.times.newest, done && p.ended())
 	if p.newest != shuffle.Never && at.offset > p.sealed {
@@ -85,6 +88,9 @@ func (s *sources) sealPartition(p *partition) position {
 	out := position{
 		Offset: at.offset, Epoch: epoch, Topic: incarnation(p.topic), Newest: p.newest, Back: p.newest - at.times.last,
 		Initial: p.initial, FirstTopics: p.firstTopics, Parked: s.parked, Activity: p.activity,
+	}
+	if s.hasTicks(p) {
+		out.Tick, out.UsedTick = p.ticks.promise(), p.ticks.used
 	}
 	if at.begun() {
 		at.Rejected = at.Rejected[max(len(at.Rejected)-keptRejections, 0):]

@@ -174,3 +174,11 @@ func clearNulls(columns []*column, row int32) {
 		}
 	}
 }
+
+// UnchangedIn returns those of Unchanged that are in one row.
+func (d *Decoded) UnchangedIn(row int32) []Cell {
+	byRow := func(c Cell, row int32) int { return int(c.Row - row) }
+	from, _ := slices.BinarySearchFunc(d.Unchanged, row, byRow)
+	to, _ := slices.BinarySearchFunc(d.Unchanged, row+1, byRow)
+	return d.Unchanged[from:to]
+}

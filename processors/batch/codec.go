@@ -82,6 +82,23 @@ func ReadValue(r *wire.Reader, v *vec.Vector, row int32) {
 	}
 }
 
+// SkipValue passes over a value.
+func SkipValue(r *wire.Reader, t vec.Type) {
+	switch {
+	case r.Byte() == 0:
+	case t == vec.Float:
+		r.Uint64()
+	case t.InStrings():
+		r.Bytes()
+	case t.IsList():
+		for n := r.Uvarint(); n > 0 && r.Err() == nil; n-- {
+			SkipValue(r, t.Item())
+		}
+	default:
+		r.Varint()
+	}
+}
+
 // A Reader decodes the rows that came through one exchange, from any version of the job.
 type Reader struct {
 	fields []plan.Carried

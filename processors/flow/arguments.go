@@ -52,6 +52,7 @@ func (f *Flow) sortKeys(at *Selection, order []expr.SortKey, keys []*Value) *Val
 	at.values[name] = v
 	var arena vec.Arena
 	var key []byte
+	hasPlaces := !f.Stage.Changes() // a retraction has to sort as its row did
 	f.computing = append(f.computing, func() {
 		arena.Reset()
 		v.Reset(vec.String, f.Batch.Rows)
@@ -61,14 +62,17 @@ func (f *Flow) sortKeys(at *Selection, order []expr.SortKey, keys []*Value) *Val
 			for i, by := range order {
 				key = keyspace.AppendSortField(key, keys[i].Vector, row, by.Descending, by.NullsFirst)
 			}
-			key = f.appendPlace(key, row)
+			if hasPlaces {
+				key = f.AppendPlace(key, row)
+			}
 			v.Strings[row], v.Longest = arena.Keep(key), max(v.Longest, len(key))
 		}
 	})
 	return v
 }
 
-func (f *Flow) appendPlace(dst []byte, row int32) []byte {
+// AppendPlace appends bytes that sort rows by event time, and then in the order of reading.
+func (f *Flow) AppendPlace(dst []byte, row int32) []byte {
 	dst = keyspace.AppendTime(dst, f.Times[row])
 	limit := len(dst) + maxOrderBytes
 	if dst = f.From.AppendOrder(dst, row); len(dst) > limit {

@@ -150,6 +150,10 @@ func (e *expander) Reject(row int32, r record.Reject) { e.Provenance.Reject(e.ma
 
 func (e *expander) WatermarkAt(row int32) int64 { return e.Provenance.WatermarkAt(e.made.Parents[row]) }
 
+func (e *expander) Change(row int32, reader uint64) (tick, weight int64) {
+	return e.Provenance.Change(e.made.Parents[row], reader)
+}
+
 // ordinal is a row's place among those that were made of its parent.
 func (e *expander) ordinal(row int32) int {
 	parents := e.made.Parents

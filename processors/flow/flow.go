@@ -37,6 +37,8 @@ type Provenance interface {
 	HighestWatermark() int64
 	// AppendOrder appends bytes that sort the rows of one event time the same way at any scale.
 	AppendOrder(dst []byte, row int32) []byte
+	// Change returns what a row is to an operator that takes changes. A weight of 0 says that it is meant for another.
+	Change(row int32, reader uint64) (tick, weight int64)
 	Partition() int32
 	TimeName() string
 }

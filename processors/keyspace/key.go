@@ -136,3 +136,11 @@ func AppendOrdinal(dst []byte, n uint64) []byte {
 	size := (bits.Len64(n) + 7) / 8
 	return binary.BigEndian.AppendUint64(append(dst, byte(size)), n<<(64-8*size))[:len(dst)+1+size]
 }
+
+// ReadOrdinal reads what AppendOrdinal wrote.
+func ReadOrdinal(r *wire.Reader) (n uint64) {
+	for _, b := range r.Take(uint64(r.Byte())) {
+		n = n<<8 | uint64(b)
+	}
+	return n
+}

@@ -200,6 +200,9 @@ func (s *Space) Consume(from, to []byte, visit func(key, value []byte)) (next []
 	})
 }
 
+// Charge is Store.Charge.
+func (s *Space) Charge(bytes int) { s.store.Charge(bytes) }
+
 // Watch says that each changed key will be written as a row, so that Put charges for that too.
 func (s *Space) Watch() { s.watched = true }
 

@@ -24,6 +24,8 @@ type Context struct {
 	Out *Output
 	// Memory is what a Cacher may keep between commits, in bytes.
 	Memory int
+	// Served are the only readers that get a Replayer's changes. It is nil for other operators.
+	Served []uint64
 
 	store   *keyspace.Store
 	host    Host
@@ -50,6 +52,8 @@ type Host interface {
 	// Spans says which source records the entries being taken come from, as far as that is known.
 	Spans() []shuffle.Span
 	Results() *record.Results
+	// Tick is that of the rows which an operator that follows event time gives in this commit.
+	Tick() int64
 }
 
 // An Entry is the shard's catalog entry for an operator. It changes only when the job does, and is stored as JSON.

@@ -15,6 +15,7 @@ import (
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/batch"
 	"github.com/weir/weir/processors/flow"
+	"github.com/weir/weir/processors/table"
 )
 
 // An Operator is the definition of one that can run.
@@ -38,7 +39,8 @@ type Filterer interface{ Filters() bool }
 // An Env is what an operator's senders and instances in one process have in common.
 type Env struct {
 	*batch.Env
-	Stage *plan.Stage
+	Stage  *plan.Stage
+	Tables table.Tables
 
 	// KnownLateBefore is the greatest Context.LateBefore of the instances here. A drain or idleness can put
 	// it ahead of the watermarks. With it, a sender rejects such late records while it still has their

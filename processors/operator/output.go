@@ -25,7 +25,8 @@ type Output struct {
 
 	flow    *flow.Flow
 	context *Context
-	room    int // of one batch, before it is parked
+	room    int  // of one batch, before it is parked
+	changes bool // the operator gives them
 
 	rows   vec.Selection
 	orders []byte
@@ -36,7 +37,7 @@ type Output struct {
 
 // NewOutput returns a worker's output for an operator's flow.
 func NewOutput(f *flow.Flow) *Output {
-	o := &Output{flow: f, Columns: f.Batch.Columns}
+	o := &Output{flow: f, Columns: f.Batch.Columns, changes: f.Stage.TakesChanges()}
 	f.From = o
 	return o
 }
@@ -142,6 +143,9 @@ func (*Output) TimeName() string { return "the event time" }
 
 // Reject implements flow.Provenance.
 func (o *Output) Reject(row int32, r record.Reject) {
+	if o.changes && o.wasRejected(row, r.Node) {
+		return
+	}
 	f := o.flow
 	r.Value = f.NewWriter(f.Stage, f.Stage.Fields, nil).Use(&f.Batch).JSON(row)
 	f.Results.AddReject(r)

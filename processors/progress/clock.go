@@ -153,6 +153,9 @@ func (c Clocks) Append(dst []byte) []byte {
 	return dst
 }
 
+// Ticks returns the least of the promises on a clock of ticks, and the greatest tick that has been used.
+func (c Clocks) Ticks(clock uint64) Reading { return c[clock].read(true) }
+
 // Sources returns the event time of some sources together.
 func (c Clocks) Sources(sources ...*plan.Source) (all Reading) {
 	for i, source := range sources {

@@ -4,6 +4,7 @@ package table
 import (
 	"bytes"
 	"cmp"
+	"iter"
 	"slices"
 	"sync"
 
@@ -165,6 +166,25 @@ func (t *Table) put(recordKey string, v version, offset int64, at int32) {
 // ForgetTombstones drops those from before the last call. Until then they keep an older record of
 // another partition from bringing its row back.
 func (t *Table) ForgetTombstones() { t.tombstones = [2]map[string]version{{}, t.tombstones[0]} }
+
+// All yields each row's key, and its fields as the first row of a column each. Both are valid until the next.
+func (t *Table) All() iter.Seq2[[]byte, []*vec.Vector] {
+	return func(yield func([]byte, []*vec.Vector) bool) {
+		t.mu.RLock()
+		defer t.mu.RUnlock()
+		columns := batch.NewColumns(len(t.table.Fields))
+		for key, row := range t.rows {
+			values := wire.NewReader(vec.AsBytes(row.values))
+			for i, field := range t.table.Fields {
+				columns[i].Reset(field.Type, 1)
+				batch.ReadValue(&values, columns[i], 0)
+			}
+			if !yield(vec.AsBytes(key), columns) {
+				return
+			}
+		}
+	}
+}
 
 // A Finder is one worker's lookup step.
 type Finder struct {

@@ -121,12 +121,16 @@ func (c *Call) setCounted(out *vec.Vector, row int32, at position, rows int64) {
 		out.Ints[row] = c.rank(at)
 	case c.Offset < 1:
 		out.SetNull(row)
-	default: // the first tiles have one row more than the others
-		size, larger := rows/c.Offset, rows%c.Offset
-		if at.row < larger*(size+1) {
-			out.Ints[row] = 1 + at.row/(size+1)
-		} else {
-			out.Ints[row] = 1 + (at.row-larger)/size
-		}
+	default:
+		out.Ints[row] = Tile(at.row, rows, c.Offset)
 	}
+}
+
+// Tile is the ntile of a row, from 0, among that many. The first tiles have one row more than the others.
+func Tile(row, rows, tiles int64) int64 {
+	size, larger := rows/tiles, rows%tiles
+	if row < larger*(size+1) {
+		return 1 + row/(size+1)
+	}
+	return 1 + (row-larger)/size
 }

@@ -13,6 +13,9 @@ import (
 	"github.com/weir/weir/internal/lang/plan"
 )
 
+// MaxSlots bounds the columns of a batch, each of which takes memory in every worker.
+const MaxSlots = 4000
+
 // A Builder makes one job.
 type Builder struct {
 	Job    *plan.Job
@@ -68,6 +71,21 @@ func (b *Builder) Stream(node string, in plan.Input) *plan.Stream {
 func (b *Builder) Output(out *plan.Output) *plan.Output {
 	out.Index, b.Job.Outputs = len(b.Job.Outputs), append(b.Job.Outputs, out)
 	return out
+}
+
+// Checkpoint returns a function that takes back the stages, streams and reports that are added from now on.
+func (b *Builder) Checkpoint() (rewind func()) {
+	stages, streams, reports := len(b.Job.Stages), len(b.Job.Streams), len(b.Job.Reports)
+	slots := make([]int, stages)
+	for i, s := range b.Job.Stages {
+		slots[i] = s.Slots
+	}
+	return func() {
+		b.Job.Stages, b.Job.Streams, b.Job.Reports = b.Job.Stages[:stages], b.Job.Streams[:streams], b.Job.Reports[:reports]
+		for i, s := range b.Job.Stages {
+			s.Slots = slots[i]
+		}
+	}
 }
 
 // Prune stops carrying what nothing uses, from the outputs back to the sources. Call it once all is added.

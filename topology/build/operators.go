@@ -19,7 +19,7 @@ import (
 	"github.com/weir/weir/processors/window"
 )
 
-// This file is the one place that names the operators' packages.
+// This file names the packages of the operators that follow event time.
 
 func keyed(k plan.Keyed) exchange.Keyed { return exchange.Keyed{Keyed: k} }
 
@@ -36,10 +36,10 @@ func Dedupe(k plan.Keyed, within time.Duration) plan.Operator {
 }
 
 // Join pairs the rows of two exchanges. k.Identity has to tell specs apart.
-func Join(k plan.Keyed, spec join.Spec) plan.Operator { return join.New(k, spec) }
+func Join(k plan.Keyed, spec join.Spec) *join.Operator { return join.New(k, spec) }
 
 // AsOf gives each row of the first exchange with the latest row of the second.
-func AsOf(k plan.Keyed, spec asof.Spec) plan.Operator { return asof.New(k, spec) }
+func AsOf(k plan.Keyed, spec asof.Spec) *asof.Operator { return asof.New(k, spec) }
 
 // Over gives a window's rows totals across them.
 func Over(k plan.Keyed) plan.Operator { return &analytic.Over{Keyed: keyed(k)} }
@@ -73,12 +73,12 @@ func Group(k plan.Keyed, window plan.Window, newGrouper func() user.Grouper) pla
 func Sort(k plan.Keyed) plan.Operator { return &user.Sort{Keyed: keyed(k)} }
 
 // Window gives rows the results of SQL's window functions. The key of its one exchange is the partition.
-func Window(k plan.Keyed, spec window.Spec) plan.Operator {
+func Window(k plan.Keyed, spec window.Spec) *window.Operator {
 	return &window.Operator{Keyed: keyed(k), Spec: spec}
 }
 
 // Sessions gives rows the bounds of their key's session in two slots, once it has ended.
-func Sessions(k plan.Keyed, gap time.Duration, startSlot, endSlot int) plan.Operator {
+func Sessions(k plan.Keyed, gap time.Duration, startSlot, endSlot int) *session.Operator {
 	return &session.Operator{Keyed: keyed(k), Gap: gap, StartSlot: startSlot, EndSlot: endSlot}
 }
 

@@ -105,6 +105,7 @@ func (b *Builder) CarryInPlace(node string, origin plan.Origin, from Rows, edge 
 func (b *Builder) Expand(node string, e *plan.Expand, from Rows, gives []expr.Field) Rows {
 	e.From = new(plan.Edge)
 	r := b.Carry(node, e, from, e.From)
+	r.Stage.Placed = from.Stage.Placed
 	for _, field := range gives {
 		field.Canonical = Derived("expanded", e.Identity, strconv.Itoa(r.Depth), field.Canonical)
 		field = Give(r.Stage, field)

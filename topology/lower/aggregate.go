@@ -22,6 +22,9 @@ type grouping struct {
 }
 
 func (p *planner) aggregate(a *bind.Aggregate) *stream {
+	if p.Changes {
+		return p.changingGroup(a)
+	}
 	g := &grouping{Aggregate: a, bounds: map[int]int{}}
 	if w, ok := a.Input.(*bind.Windows); ok {
 		if g.in = p.relation(w.Input); !g.takeWindows(w) {
@@ -83,12 +86,13 @@ func (g *grouping) findWindow() {
 			return
 		}
 	}
-	if s.meet(g.keys(), isLast) {
+	const remedy = "group by a time_bucket or date_trunc of event time too (%s)"
+	isHidden := func(group bind.Definition) bool { return s.outputIndex(group.Column) < 0 }
+	switch {
+	case s.meet(g.keys(), isLast):
 		g.window = plan.Moment
-	} else if o := s.overs[g.Aggregate]; o != nil {
-		refuse(o.At, "%s compares running totals, which change places", "group and partition by a window too, or use a report with order and limit", o.What)
-	} else if !isLast {
-		refuse(g.At, "%s has no window, and the query goes on from its rows", "group by a time_bucket or date_trunc of event time too (%s)", g.What, s.eventTimeAdvice())
+	case !isLast || s.view.State != nil || s.readsReplanned() || s.Unwritten || slices.ContainsFunc(g.Groups, isHidden):
+		changes("%s has no window", remedy, g.What, s.eventTimeAdvice())
 	}
 }
 

@@ -35,12 +35,19 @@ type comparison struct {
 }
 
 func (p *planner) join(j *bind.Join) *stream {
-	if s := p.lookup(j); s != nil {
-		return s
-	}
 	g := p.newJoining(j)
+	if lookup, side := p.asLookup(j); lookup != nil {
+		if g.sides[side] = p.relation(j.Sides[side]); !g.sides[side].rows.Stage.Retracts() { // else the table could change between a row and its retraction
+			return lookup.lookUp(g.sides[side])
+		}
+	}
 	for side := range g.sides {
-		g.sides[side] = p.relation(j.Sides[side])
+		if g.sides[side] == nil {
+			g.sides[side] = p.relation(j.Sides[side])
+		}
+	}
+	if p.Changes {
+		return g.changing()
 	}
 	if j.AsOf {
 		return g.asOf()
@@ -147,7 +154,7 @@ func (g *joining) interval() *stream {
 	spec.Wanted = map[bind.JoinKind]join.Wanted{bind.Semi: join.OnlyMatched, bind.Anti: join.OnlyUnmatched, bind.Mark: join.Both}[g.Kind]
 	for side, waits := range []bool{spec.Outer[0] || g.Kind == bind.Anti || g.Kind == bind.Mark, spec.Outer[1]} {
 		if waits && reach[side] == join.Forever && until[side] == nil {
-			refuse(g.At, "in %s a row's partner could come at any time", boundAdvice, g.What)
+			changes("in %s a row's partner could come at any time", boundAdvice, g.What)
 		}
 	}
 	from := g.exchanges()
@@ -165,7 +172,7 @@ func (g *joining) interval() *stream {
 		out.put(g.Mark, mark)
 	}
 	identity := fmt.Sprint("join ", g.Kind, " ", int64(reach[0]), int64(reach[1]), plan.Canonical(spec.Until[0]), " ", plan.Canonical(spec.Until[1]), " ", plan.Canonical(spec.Condition))
-	op := build.Join(g.keyed(g.text(string(g.Kind)), identity, from...), spec).(*join.Operator)
+	op := build.Join(g.keyed(g.text(string(g.Kind)), identity, from...), spec)
 	stage.Origin = op
 	if state := op.Bound(); state != "" {
 		g.keeps(g.At, g.What, state, "")
@@ -173,6 +180,7 @@ func (g *joining) interval() *stream {
 		g.keeps(g.At, g.What, "the rows of one side", boundAdvice)
 	} else {
 		g.keeps(g.At, g.What, "the rows of both sides", boundAdvice)
+		g.unboundedJoins++
 	}
 	return g.leave(out)
 }
@@ -211,10 +219,8 @@ func (g *joining) bring(from []*plan.Exchange, delay [2]time.Duration) (*stream,
 	out.atEnd = g.sides[0].atEnd
 	g.joins++
 	for side, s := range g.sides {
-		for i, field := range rows[side].Fields {
-			from[side].Fields = append(from[side].Fields, plan.Carried{Field: field, To: stage.Slots})
-			field.Canonical = build.Derived([]string{"left", "right"}[side], field.Canonical)
-			out.put(columns[side][i], build.Give(stage, field))
+		for i, field := range build.Bring(stage, side, rows[side].Fields, &from[side].Edge) {
+			out.put(columns[side][i], field)
 		}
 		for column, t := range s.times {
 			if side == 1 && t.Absent != 0 { // the left side may have the same numbers, from another view
@@ -242,15 +248,9 @@ func (g *joining) leave(out *stream) *stream {
 }
 
 func (g *joining) asOf() *stream {
-	const usage = "write asof join rates r on p.currency = r.currency and p.ts >= r.ts"
 	unequal := slices.DeleteFunc(slices.Clone(g.comparisons), func(c comparison) bool { return c.operator == "=" })
-	switch {
-	case g.Kind != bind.Inner && g.Kind != bind.Left:
-		bind.Fail(g.At, "an asof join is inner or left")
-	case len(g.others) != 1 || len(unequal) != 1:
-		bind.Fail(g.At, "an asof join has one comparison of times, and otherwise only equalities of the two sides; %s", usage)
-	case unequal[0].operator[0] == '<':
-		bind.Fail(g.others[0].Start, "an asof join can only look back, to the version that was valid at the row's time; %s", usage)
+	if g.Kind != bind.Inner && g.Kind != bind.Left || len(g.others) != 1 || len(unequal) != 1 || unequal[0].operator[0] == '<' {
+		changes("%s waits for later rows", "make it an inner or left join that looks back, as in p.ts >= r.ts", g.What)
 	}
 	times := unequal[0].operands
 	left, _ := g.sides[0].timeOf(times[0])
@@ -264,13 +264,13 @@ func (g *joining) asOf() *stream {
 			s.filters = append(s.filters, syntax.Template(times[side], "_0 is not null", times[side]))
 		}
 		if !s.followBy(times[side], shift) {
-			refuse(times[side].Start, "%s is not event time, and an earlier version could still come", "%s", g.TextOf(times[side]), s.eventTimeAdvice())
+			changes("%s is not event time, and an earlier version could still come", "use event time (%s)", g.TextOf(times[side]), s.eventTimeAdvice())
 		}
 	}
 	from := g.exchanges()
 	out, stage := g.bring(from, [2]time.Duration{0, build.Unbounded})
 	spec := asof.Spec{Outer: g.Kind == bind.Left, Strict: unequal[0].operator == ">"}
-	op := build.AsOf(g.keyed(g.text("asof "+string(g.Kind)), fmt.Sprint("asof ", spec), from...), spec).(*asof.Operator)
+	op := build.AsOf(g.keyed(g.text("asof "+string(g.Kind)), fmt.Sprint("asof ", spec), from...), spec)
 	stage.Origin = op
 	g.keeps(g.At, g.What, op.Bound(), "")
 	return g.leave(out)

@@ -17,17 +17,37 @@ func (p *planner) isTable(r bind.Relation) bool {
 	return ok && p.inputs[scan.Name].Table != nil
 }
 
-// lookup plans a join with one of the job's tables. It returns nil for any other.
-func (p *planner) lookup(written *bind.Join) *stream {
+// asLookup returns a join on the whole key of one of the job's tables, with that on the right, and the side
+// that the other rows were written on. It returns nil for any other join.
+func (p *planner) asLookup(written *bind.Join) (_ *joining, side int) {
 	j := *written
 	if swapped := map[bind.JoinKind]bind.JoinKind{bind.Inner: bind.Inner, bind.Right: bind.Left}[j.Kind]; swapped != "" && p.isTable(j.Sides[0]) {
-		j.Kind, j.Sides = swapped, [2]bind.Relation{j.Sides[1], j.Sides[0]}
+		j.Kind, j.Sides, side = swapped, [2]bind.Relation{j.Sides[1], j.Sides[0]}, 1
 	}
 	if !p.isTable(j.Sides[1]) || j.Kind == bind.Right || j.Kind == bind.Full || j.AsOf {
-		return nil
+		return nil, 0
 	}
+	g := p.newJoining(&j)
 	core, steps := peel(j.Sides[1])
-	g, s, at := p.newJoining(&j), p.relation(j.Sides[0]), &syntax.Node{Start: j.At, End: j.At}
+	readsNow := func(r bind.Relation) bool { return slices.ContainsFunc(r.Exprs(), bind.ReadsNow) }
+	if slices.ContainsFunc(core.(*bind.Scan).Key, func(column int) bool { return g.equating(column) < 0 }) || slices.ContainsFunc(append(steps, &j), readsNow) {
+		return nil, 0
+	}
+	return g, side
+}
+
+// equating returns the place of the condition that equates a right column with something of the left, or -1.
+func (g *joining) equating(column int) int {
+	return slices.IndexFunc(g.On, func(c *syntax.Node) bool {
+		found := g.compare(c)
+		return c.Is("=") && len(found) == 1 && found[0].operands[1].Kind == syntax.Bound && found[0].operands[1].Column == column
+	})
+}
+
+// lookUp adds the table's columns to the rows of the left side.
+func (g *joining) lookUp(s *stream) *stream {
+	j, at := g.Join, &syntax.Node{Start: g.At, End: g.At}
+	core, steps := peel(j.Sides[1])
 	marker := bind.Ref(at, g.find(s, core.(*bind.Scan)))
 	conditions := []*syntax.Node{syntax.Template(j.On[0], "_0 is not null", marker)}
 	for _, step := range steps {
@@ -62,18 +82,12 @@ func (g *joining) find(s *stream, scan *bind.Scan) (marker int) {
 	lookup, origin, unused := &plan.Lookup{Table: in.Table}, []string{in.Name}, slices.Clone(g.On)
 	for _, key := range in.Table.Key {
 		marker = scan.Columns[in.Rows.Index(key.Name)]
-		var value *syntax.Node
-		for i, c := range unused {
-			if found := g.compare(c); value == nil && c.Is("=") && len(found) == 1 && found[0].operands[1].Kind == syntax.Bound && found[0].operands[1].Column == marker {
-				if value = found[0].operands[0]; g.Check(value).Type() == key.Type {
-					unused = slices.Delete(slices.Clone(unused), i, i+1)
-				} else {
-					value = syntax.Template(value, "try_cast(_0 as "+key.Type.String()+")", value)
-				}
-			}
-		}
-		if value == nil {
-			refuse(g.At, "the table %q changes, and %s does not use all of its key", "join it on %s", in.Name, g.What, plan.Names(in.Table.Key))
+		c := g.On[g.equating(marker)]
+		value := g.compare(c)[0].operands[0]
+		if g.Check(value).Type() == key.Type {
+			unused = slices.DeleteFunc(unused, func(other *syntax.Node) bool { return other == c })
+		} else {
+			value = syntax.Template(value, "try_cast(_0 as "+key.Type.String()+")", value)
 		}
 		by := s.fieldOf(value)
 		lookup.By, origin = append(lookup.By, expr.Ref(by)), append(origin, by.Canonical, key.Canonical)

@@ -8,13 +8,18 @@
 //   - An order by one is the order in which an operator gets its rows.
 //
 // Where a column is only near the event time, a plan.Retime makes it the event time first. What none of that
-// covers would have to change rows that it has written, and is refused, but for a grouping as the last step.
+// covers would have to change rows that it has written. The whole view is then planned again, with the operators that take changes.
+// Only a grouping as the one step with state is spared that: it becomes a report's running totals.
 // An input that ends is the simple case: all its rows are brought to one moment, and there any query is complete.
 package lower
 
 import (
+	"errors"
+	"fmt"
+	"maps"
 	"slices"
 
+	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/lang/bind"
 	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/internal/lang/plan"
@@ -37,21 +42,28 @@ type Request struct {
 
 	// Finite is for a bounded run. Printed leaves a last limit without an order to the caller.
 	Finite, Printed bool
+	// Changes makes it a changing view that others can read. Unwritten does so only if it would be running totals.
+	Changes, Unwritten bool
 }
 
 // An Input is a node as a query sees it.
 type Input struct {
-	Name     string
-	Rows     build.Rows
-	Table    *plan.Table // for a table, which has only Rows.Fields
-	Changing bool
+	Name   string
+	Rows   build.Rows
+	Table  *plan.Table // for a table, which has only Rows.Fields
+	Totals bool        // its rows are a report's running totals
+	// Changes, unless it is nil, returns the rows as a changing view has to read them.
+	Changes func() (build.Rows, error)
 }
 
-// A Result is a planned view. Its rows are those of Report if that is set, and else of Rows.Stream.
+// A Result is a planned view. Its rows are those of Report or Current if one is set, and else of Rows.Stream.
 type Result struct {
 	*plan.View
-	Rows   build.Rows
-	Report *plan.Report
+	Rows    build.Rows
+	Report  *plan.Report
+	Current *build.Current
+	// Replans says that a changing view has to read it as planned with Changes, or it would not see each record's effects together.
+	Replans bool
 }
 
 type planner struct {
@@ -64,22 +76,51 @@ type planner struct {
 	anchor *plan.Input // the first that has rows
 	// Relations are numbered from the result downwards. needed has, for each column that the result depends on,
 	// the least number of a relation whose rows need it.
-	numbers map[bind.Relation]int
-	needed  map[int]int
-	last    *bind.Aggregate              // if nothing but filters and columns follow it
-	overs   map[bind.Relation]*bind.Over // by what they read, below its filters and columns
-	reports []*plan.Report
-	joins   int
+	numbers        map[bind.Relation]int
+	needed         map[int]int
+	last           *bind.Aggregate // if nothing but filters and columns follow it
+	reports        []*plan.Report
+	joins          int
+	unboundedJoins int
+	clock          *build.Clock
 }
 
 // View adds a view to a job. After a fault the job is of no use.
-func View(b *build.Builder, request Request) (_ *Result, fault *bind.Fault) {
-	p := &planner{Request: request, builder: b, view: &plan.View{Name: request.Node}, inputs: map[string]Input{}, overs: map[bind.Relation]*bind.Over{}, numbers: map[bind.Relation]int{}, needed: map[int]int{}}
-	request.Scope.Zone = b.Job.Zone
-	if p.Query, fault = bind.Bind(request.SQL, bind.Catalog{Scope: request.Scope, Find: p.find, Finite: request.Finite, Printed: request.Printed}); fault != nil {
+func View(b *build.Builder, request Request) (*Result, *bind.Fault) {
+	result, fault := planView(b, request)
+	if fault == nil {
+		return result, nil
+	}
+	changes, ok := errors.AsType[*changesRows](fault.Err)
+	if !ok {
 		return nil, fault
 	}
+	request.Changes, request.Finite = true, false
+	if result, fault = planView(b, request); fault == nil {
+		result.Why = changes.why
+	}
+	return result, fault
+}
+
+func planView(b *build.Builder, request Request) (_ *Result, fault *bind.Fault) {
+	p := &planner{Request: request, builder: b, view: &plan.View{Name: request.Node}, inputs: map[string]Input{}, numbers: map[bind.Relation]int{}, needed: map[int]int{}}
+	request.Scope.Zone = b.Job.Zone
+	if p.Query, fault = bind.Bind(request.SQL, bind.Catalog{Scope: request.Scope, Find: p.find, Finite: request.Finite, Printed: request.Printed, Changing: request.Changes}); fault != nil {
+		return nil, fault
+	}
+	rewind := func() {}
+	defer func() {
+		if fault != nil && !p.Changes {
+			rewind()
+		}
+	}()
 	defer bind.Catch(&fault)
+	if p.anchor == nil {
+		p.anchor = new(p.AnySource())
+	}
+	if rewind = b.Checkpoint(); !p.Changes && p.readsChanges() {
+		changes("", "")
+	}
 	for _, out := range p.Output {
 		p.need(out.Column)
 	}
@@ -89,19 +130,35 @@ func View(b *build.Builder, request Request) (_ *Result, fault *bind.Fault) {
 		p.last = a
 	}
 	result := p.finish(p.relation(p.Root))
-	b.Job.Views = append(b.Job.Views, p.view)
+	result.Replans = !p.Changes && (p.view.Changing || len(p.view.State) == p.unboundedJoins && (p.unboundedJoins > 0 || p.readsReplanned()))
 	return result, nil
 }
 
-func (p *planner) find(name string, _ bool) (string, []expr.Field, error) {
+func (p *planner) find(name string) (bind.Node, error) {
 	in, err := p.Find(name)
 	if err != nil {
-		return "", nil, err
+		return bind.Node{}, err
 	}
-	if p.inputs[in.Name] = in; p.anchor == nil && in.Table == nil {
+	node := bind.Node{Name: in.Name, Fields: in.Rows.Fields, Key: in.Rows.Key()}
+	if p.inputs[in.Name] = in; in.Table != nil {
+		node.Key = in.Table.Key
+	} else if p.anchor == nil {
 		p.anchor = new(in.Rows.Input())
 	}
-	return in.Name, in.Rows.Fields, nil
+	return node, nil
+}
+
+func (p *planner) readsReplanned() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(p.inputs)), func(in Input) bool { return in.Table == nil && in.Changes != nil })
+}
+
+func (p *planner) readsChanges() bool {
+	for _, in := range p.inputs {
+		if in.Table == nil && in.Rows.Stage.Changes() || in.Totals && !p.Finite {
+			return true
+		}
+	}
+	return p.ReadsNow
 }
 
 // peel returns what is below a relation's filters and columns, and those from the bottom up.
@@ -187,7 +244,7 @@ func (p *planner) relation(r bind.Relation) *stream {
 	s.reach(core)
 	for _, step := range steps {
 		if c, ok := step.(*bind.Compute); !ok {
-			s.filters = append(s.filters, step.Exprs()...)
+			s.filter(step.Exprs()...)
 		} else if p.needed[c.Column] <= p.numbers[c] { // else it only makes again a column that was needed below
 			s.define(c.Definition)
 		}
@@ -196,9 +253,23 @@ func (p *planner) relation(r bind.Relation) *stream {
 	return s
 }
 
-// refuse stops at something that could only be kept right by taking back rows.
-func refuse(at int, cause, remedy string, args ...any) {
-	bind.Fail(at, cause+", so a written row could have to be taken back; "+remedy, args...)
+// changesRows unwinds the planner from something that can only be kept right by taking back rows.
+type changesRows struct{ why string }
+
+func (*changesRows) Error() string { return "the view takes back rows" }
+
+// changes gives up on an appending view. The remedy says what would have made it one.
+func changes(cause, remedy string, args ...any) {
+	if cause != "" {
+		cause = fmt.Sprintf(cause+"; to append, "+remedy, args...)
+	}
+	panic(&bind.Fault{Err: &changesRows{cause}})
+}
+
+// newColumn adds a column that the binder does not know of.
+func (p *planner) newColumn(name string, t vec.Type) int {
+	p.Columns, p.needed[len(p.Columns)] = append(p.Columns, bind.Column{Name: name, Type: t}), 0
+	return len(p.Columns) - 1
 }
 
 func (p *planner) keyed(text, identity string, from ...*plan.Exchange) plan.Keyed {

@@ -33,7 +33,7 @@ func (p *planner) finish(s *stream) *Result {
 		result.Report = r
 		s.finishInReport(r)
 	}
-	if p.Updates && result.Report == nil {
+	if p.Updates && result.Report == nil && !p.Changes {
 		bind.Fail(0, "emit: updates writes the running rows of a view whose last step is a group by, and this one's is not")
 	}
 	var fields []expr.Field
@@ -46,6 +46,11 @@ func (p *planner) finish(s *stream) *Result {
 			times[field.Canonical] = t
 		}
 	}
+	p.notePrinting()
+	if p.Changes {
+		p.materialize(result, fields, s)
+		return result
+	}
 	if r := result.Report; r != nil {
 		r.Written, p.view.Changing = fields, r.Window.Unit == plan.NoWindow
 		for _, field := range r.Key {
@@ -56,7 +61,6 @@ func (p *planner) finish(s *stream) *Result {
 	}
 	result.Rows = s.rows
 	result.Rows.Fields, result.Rows.Times = fields, times
-	p.notePrinting()
 	return result
 }
 

@@ -23,13 +23,16 @@ type windowing struct {
 }
 
 func (p *planner) over(o *bind.Over) *stream {
-	below, _ := peel(o.Input)
-	p.overs[below] = o
 	s := p.relation(o.Input)
 	if !slices.ContainsFunc(o.Calls, func(d bind.Definition) bool { return p.Columns[d.Column].Type != vec.Null }) {
 		return s
 	}
 	w := &windowing{stream: s, over: o, order: slices.Clone(o.Order)}
+	if p.Changes {
+		w.op = wholePartitions()
+		w.changing()
+		return s
+	}
 	exchange := &plan.Exchange{Stable: true}
 	spec := window.Spec{Instant: s.meet(o.Partition, false), First: o.First}
 	if !spec.Instant {
@@ -41,7 +44,7 @@ func (p *planner) over(o *bind.Over) *stream {
 	if exchange.Order = w.sortKeys(); !spec.Instant {
 		exchange.Order = exchange.Order[1:]
 	}
-	w.op = build.Window(p.keyed("", "", exchange), spec).(*window.Operator)
+	w.op = build.Window(p.keyed("", "", exchange), spec)
 	s.carry(w.op, &exchange.Edge)
 	w.op.Order, w.op.Identity = w.sortKeys(), fmt.Sprint("over ", spec.Instant, spec.First)
 	for _, key := range w.op.Order {
@@ -70,15 +73,15 @@ func (w *windowing) sortKeys() (keys []plan.SortKey) {
 func (w *windowing) followOrder() {
 	const within = "or partition by a window, such as time_bucket(interval '1 hour', ts)"
 	if len(w.order) == 0 {
-		refuse(w.over.At, "%s has neither a window nor an order in time", "order by event time (%s), "+within, w.over.What, w.eventTimeAdvice())
+		changes("%s has neither a window nor an order in time", "order by event time (%s), "+within, w.over.What, w.eventTimeAdvice())
 	}
 	first := w.order[0].Expr
 	t, known := w.timeOf(first)
 	switch measures := slices.ContainsFunc(w.over.Calls, measuresTime); {
 	case !known || !t.IsBounded():
-		refuse(first.Start, "%s is ordered by %s, in which a later row can come first", "order by event time (%s), "+within, w.over.What, w.TextOf(first), w.eventTimeAdvice())
+		changes("%s is ordered by %s, in which a later row can come first", "order by event time (%s), "+within, w.over.What, w.TextOf(first), w.eventTimeAdvice())
 	case w.order[0].Descending:
-		refuse(first.Start, "%s is ordered by %s descending, in which every new row comes first", "for the latest value of each key, group by it and use arg_max(x, %[2]s)", w.over.What, w.TextOf(first))
+		changes("%s is ordered by %s descending, in which every new row comes first", "order it ascending", w.over.What, w.TextOf(first))
 	case measures:
 		w.follow(first)
 		t, _ = w.timeOf(first)
@@ -95,31 +98,34 @@ func measuresTime(call bind.Definition) bool {
 
 // addCall returns a call's value in the operator's stage.
 func (w *windowing) addCall(d bind.Definition) expr.Field {
-	n, frame := *d.Expr, w.frame(d.Expr)
-	add := func(call window.Call, canonical string) expr.Field {
-		call.Frame = frame
-		canonical += fmt.Sprint(" ", call.Offset, call.IgnoreNulls, frame.Unit, boundCanonical(frame.Start), boundCanonical(frame.End))
-		field := build.Give(w.rows.Stage, expr.Field{Name: w.Columns[d.Column].Name, Type: call.Type, Canonical: build.Derived("over", canonical, fmt.Sprint(w.rows.Depth))})
-		call.Slot, w.op.Identity = field.Slot, w.op.Identity+" "+canonical
-		w.op.Calls = append(w.op.Calls, call)
-		return field
-	}
-	if n.Over = nil; !bind.IsWindowFunction(n.Value) {
-		var field expr.Field
+	call, field, canonical := w.call(d, w.rows.Depth)
+	field = build.Give(w.rows.Stage, field)
+	call.Slot, w.op.Identity = field.Slot, w.op.Identity+" "+canonical
+	w.op.Calls = append(w.op.Calls, call)
+	return field
+}
+
+// call compiles a call, and describes its result in a stage of that depth. Neither has a slot yet.
+func (w *windowing) call(d bind.Definition, depth int) (call window.Call, result expr.Field, canonical string) {
+	n := *d.Expr
+	if n.Over = nil; bind.IsWindowFunction(n.Value) {
+		call, canonical = w.function(&n, w.Columns[d.Column].Type), n.Value
+		for _, arg := range call.Args {
+			canonical += " " + arg.Canonical()
+		}
+		canonical += call.Func
+	} else {
 		w.Compile(&n, w.value, func(a expr.Aggregate) int {
 			if fault := build.AggregateFault(a); fault != "" {
 				bind.Fail(n.Start, "%s", fault)
 			}
-			field = add(window.Call{Aggregate: &a, Type: a.Type}, a.Canonical)
-			return field.Slot
+			call, canonical = window.Call{Aggregate: &a, Type: a.Type}, a.Canonical
+			return 0
 		})
-		return field
 	}
-	call, canonical := w.function(&n, w.Columns[d.Column].Type), n.Value
-	for _, arg := range call.Args {
-		canonical += " " + arg.Canonical()
-	}
-	return add(call, canonical+call.Func)
+	call.Frame = w.frame(d.Expr)
+	canonical += fmt.Sprint(" ", call.Offset, call.IgnoreNulls, call.Frame.Unit, boundCanonical(call.Frame.Start), boundCanonical(call.Frame.End))
+	return call, expr.Field{Name: w.Columns[d.Column].Name, Type: call.Type, Canonical: build.Derived("over", canonical, fmt.Sprint(depth))}, canonical
 }
 
 func boundCanonical(b window.Bound) string {
@@ -147,7 +153,7 @@ func (w *windowing) function(n *syntax.Node, result vec.Type) window.Call {
 		}
 	}
 	if !w.op.Instant && slices.Contains([]string{"ntile", "percent_rank", "cume_dist"}, n.Value) {
-		refuse(n.Start, "%s depends on how many rows are still to come", "partition by a window, such as time_bucket(interval '1 hour', ts)", n.Value)
+		changes("%s depends on how many rows are still to come", "partition by a window, such as time_bucket(interval '1 hour', ts)", n.Value)
 	}
 	for _, arg := range args {
 		call.Args = append(call.Args, w.compile(arg))
@@ -166,7 +172,7 @@ func (w *windowing) frame(call *syntax.Node) window.Frame {
 	case frame.Start.Kind > frame.End.Kind || frame.Start.Kind == window.UnboundedFollowing || frame.End.Kind == window.UnboundedPreceding:
 		bind.Fail(call.Over.Start, "this frame ends before it starts")
 	case frame.End.Kind == window.UnboundedFollowing && !w.op.Instant:
-		refuse(call.Over.Start, "this frame takes in all the rows that are still to come", "end it some rows or an interval ahead, or partition by a window")
+		changes("this frame takes in all the rows that are still to come", "end it some rows or an interval ahead, or partition by a window")
 	}
 	return frame
 }

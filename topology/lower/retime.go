@@ -15,8 +15,9 @@ func (s *stream) retime(r *plan.Retime) {
 	r.From = new(plan.Edge)
 	s.carry(r, r.From)
 	s.session, s.atEnd = nil, false
+	start, end := build.WindowBounds(r.Window)
 	for column, t := range s.times {
-		switch start, end := build.WindowBounds(r.Window); {
+		switch {
 		case r.Backwards || r.To == nil && !r.Window.Fixed():
 			delete(s.times, column)
 		case r.Window.Fixed() && t.Window == r.Window && t.Absent == 0:
@@ -38,8 +39,7 @@ func (s *stream) toEnd() {
 // column makes n, in place, a column of its own, so that what is learnt of its time is kept.
 func (s *stream) column(n *syntax.Node) int {
 	if n.Kind != syntax.Bound {
-		definition, column := *n, len(s.Columns)
-		s.Columns, s.needed[column] = append(s.Columns, bind.Column{Name: s.TextOf(n), Type: s.Check(n).Type()}), 0
+		definition, column := *n, s.newColumn(s.TextOf(n), s.Check(n).Type())
 		s.define(bind.Definition{Column: column, Expr: &definition})
 		*n = *bind.Ref(&definition, column)
 	}

@@ -11,10 +11,15 @@ import (
 func (p *planner) scan(scan *bind.Scan) *stream {
 	in := p.inputs[scan.Name]
 	switch {
-	case in.Table != nil:
-		refuse(scan.At, "the table %q changes", "join it to a stream by its key, %s", in.Name, plan.Names(in.Table.Key))
-	case in.Changing && !p.Finite:
-		refuse(scan.At, "%q has no window, and its rows are never final", "read its input instead", in.Name)
+	case !p.Changes && in.Table != nil:
+		changes("the table %q may change", "join it to a stream by its key, %s", in.Name, plan.Names(in.Table.Key))
+	case in.Table != nil && in.Table.File != "":
+		in.Rows = p.constant("reads the table "+in.Name, in.Table, in.Rows.Fields)
+	case p.Changes && in.Changes != nil:
+		var err error
+		if in.Rows, err = in.Changes(); err != nil {
+			panic(&bind.Fault{Offset: scan.At, Err: err})
+		}
 	}
 	s := p.newStream(in.Rows)
 	for i, column := range scan.Columns {
@@ -24,7 +29,7 @@ func (p *planner) scan(scan *bind.Scan) *stream {
 			s.times[column] = t
 		}
 	}
-	if in.Changing {
+	if in.Totals && !p.Changes {
 		s.retime(&plan.Retime{Backwards: true})
 		s.atEnd = true
 	}
@@ -32,8 +37,8 @@ func (p *planner) scan(scan *bind.Scan) *stream {
 }
 
 func (p *planner) once() *stream {
-	if p.anchor == nil {
-		p.anchor = new(p.AnySource())
+	if p.Changes {
+		return p.newStream(p.constant("makes one row", nil, nil))
 	}
 	op := build.Once(p.keyed("", "once", &plan.Exchange{Edge: plan.Edge{Input: *p.anchor}}))
 	return p.newStream(build.Rows{Stage: p.builder.Stage(p.Node, op)})

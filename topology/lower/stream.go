@@ -13,11 +13,8 @@ import (
 	"github.com/weir/weir/topology/build"
 )
 
-const (
-	// maxInlinedTerms is the size past which a column is computed once, and no longer written into its readers.
-	maxInlinedTerms = 300
-	maxSlots        = 4000
-)
+// maxInlinedTerms is the size past which a column is computed once, and no longer written into its readers.
+const maxInlinedTerms = 300
 
 // A stream is a relation's rows in the plan. Its filters and columns become steps only when they have to, so
 // that a grouping can take them over, as a report would have them.
@@ -47,7 +44,7 @@ func (p *planner) newStream(rows build.Rows) *stream {
 func (s *stream) compile(n *syntax.Node) *expr.Expr { return s.Compile(n, s.value, nil) }
 
 func (s *stream) value(column int) *expr.Expr {
-	if e := s.values[column]; e != nil {
+	if e := s.values[column]; e != nil || column == bind.Now {
 		return e
 	}
 	if s.Columns[column].Type != vec.Null { // which is never carried
@@ -126,8 +123,8 @@ func (s *stream) field(column int) expr.Field {
 }
 
 func (s *stream) compute(name string, e *expr.Expr) expr.Field {
-	if s.rows.Stage.Slots >= maxSlots {
-		bind.Fail(0, "a source and the nodes below it declare and compute at most %d fields", maxSlots)
+	if s.rows.Stage.Slots >= build.MaxSlots {
+		bind.Fail(0, "a source and the nodes below it declare and compute at most %d fields", build.MaxSlots)
 	}
 	return s.steps().Compute(cmp.Or(name, "value"), e) // a step without a name is a filter
 }

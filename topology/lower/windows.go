@@ -10,7 +10,6 @@ import (
 	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/internal/lang/syntax"
-	"github.com/weir/weir/processors/session"
 	"github.com/weir/weir/topology/build"
 )
 
@@ -78,7 +77,7 @@ func (s *stream) sessions(w *bind.Windows) {
 		s.filters = append(s.filters, syntax.Template(w.Time, "_0 is not null", w.Time))
 	}
 	if !s.follow(w.Time) {
-		refuse(w.Time.Start, "%s is not event time, and a later row could join two sessions", "%s", s.TextOf(w.Time), s.eventTimeAdvice())
+		changes("%s is not event time, and a later row could join two sessions", "use event time (%s)", s.TextOf(w.Time), s.eventTimeAdvice())
 	}
 	t, _ := s.timeOf(w.Time)
 	exchange := new(plan.Exchange)
@@ -87,7 +86,7 @@ func (s *stream) sessions(w *bind.Windows) {
 	}
 	s.reach(w)
 	gap := w.Window.Longest()
-	op := build.Sessions(s.keyed("finds sessions of "+plan.DurationText(gap), fmt.Sprint("sessions ", int64(gap)), exchange), gap, 0, 0).(*session.Operator)
+	op := build.Sessions(s.keyed("finds sessions of "+plan.DurationText(gap), fmt.Sprint("sessions ", int64(gap)), exchange), gap, 0, 0)
 	s.carry(op, &exchange.Edge)
 	s.keeps(w.Time.Start, "", "the rows of each session, until it ends", "")
 	for column, old := range s.times {

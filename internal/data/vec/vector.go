@@ -100,6 +100,13 @@ func (v *Vector) Set(row int32, from *Vector, at int32) {
 	}
 }
 
+// SetBool sets a row of a vector of bools.
+func (v *Vector) SetBool(row int32, value bool) {
+	if v.Ints[row] = 0; value {
+		v.Ints[row] = 1
+	}
+}
+
 // HasNulls is false if no row is null, so that a loop can skip the test.
 func (v *Vector) HasNulls() bool { return len(v.Nulls) > 0 }
 

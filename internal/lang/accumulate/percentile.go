@@ -83,17 +83,25 @@ func (p percentile) gather(dst []byte, f forest) ([]byte, bool) {
 	if len(keys) < len(ranks) { // the store has failed, so nothing will be committed
 		return dst, true
 	}
+	return p.appendValues(dst, total, func(rank uint64) []byte { return keys[slices.Index(ranks, rank)] }), true
+}
+
+// appendValues appends the result for that many keys, of which keyAt gives those at the fractions' places.
+func (p percentile) appendValues(dst []byte, total uint64, keyAt func(rank uint64) []byte) []byte {
+	if total == 0 {
+		return dst
+	}
 	for _, fraction := range p.fractions {
 		from, to, part := p.place(fraction, total)
-		value := keys[slices.Index(ranks, from)]
+		value := keyAt(from)
 		if from != to {
-			value = p.between(value, keys[slices.Index(ranks, to)], part)
+			value = p.between(value, keyAt(to), part)
 		}
 		var start int
 		dst, start = wire.BeginBytes(dst)
 		dst = wire.EndBytes(append(append(dst, notNull), value...), start)
 	}
-	return dst, true
+	return dst
 }
 
 // between interpolates two keys.

@@ -26,18 +26,27 @@ const (
 // A Catalog is what a query can name.
 type Catalog struct {
 	Scope expr.Scope // for its zone and functions
-	// Find returns the proper name and the fields of a node.
-	Find func(name string, isFile bool) (string, []expr.Field, error)
+	Find  func(name string) (Node, error)
 	// Finite says that the input ends, so that rows can be sorted. Printed leaves a last limit without an order to the caller.
 	Finite, Printed bool
+	// Changing says that rows may be taken back, and come in no order of time.
+	Changing bool
+}
+
+// A Node is one of the job's, under its proper name.
+type Node struct {
+	Name   string
+	Fields []expr.Field
+	Key    []expr.Field // in which no two of its rows agree; nil if none is known
 }
 
 // A Query is a bound query.
 type Query struct {
-	Text    string
-	Root    Relation
-	Columns []Column // by number
-	Output  []Output
+	Text     string
+	Root     Relation
+	Columns  []Column // by number
+	Output   []Output
+	ReadsNow bool
 
 	Order         []syntax.OrderItem // for printing, if the rows are not Sorted
 	Sorted        bool
@@ -101,10 +110,17 @@ func Bind(text string, catalog Catalog) (_ *Query, fault *Fault) {
 	return b.Query, nil
 }
 
-// Compile checks an expression of the query. value gives its columns, and aggregate, which may be nil, its aggregates' slots.
+// Compile checks an expression of the query. value gives its columns, or nil for Now where that has no value, and aggregate, which may be nil, its aggregates' slots.
 func (q *Query) Compile(n *syntax.Node, value func(column int) *expr.Expr, aggregate func(expr.Aggregate) int) *expr.Expr {
 	scope := q.scope
-	scope.Bound, scope.Aggregate = func(n *syntax.Node) *expr.Expr { return value(n.Column) }, aggregate
+	scope.Aggregate = aggregate
+	scope.Bound = func(n *syntax.Node) *expr.Expr {
+		e := value(n.Column)
+		if e == nil {
+			refuseNow(n)
+		}
+		return e
+	}
 	e, faults := expr.CompileNode(q.Text, n, scope)
 	if len(faults) > 0 {
 		panic(&Fault{faults[0].Offset, faults[0]})
@@ -115,6 +131,9 @@ func (q *Query) Compile(n *syntax.Node, value func(column int) *expr.Expr, aggre
 // Check compiles an expression only to learn of it.
 func (q *Query) Check(n *syntax.Node) *expr.Expr {
 	return q.Compile(n, func(column int) *expr.Expr {
+		if column == Now {
+			return expr.Ref(expr.Field{Name: "now()", Type: vec.Time, Canonical: "now()"})
+		}
 		return expr.Ref(expr.Field{Name: q.Columns[column].Name, Type: q.Columns[column].Type, Canonical: "#" + strconv.Itoa(column)})
 	}, func(expr.Aggregate) int { return 0 })
 }
@@ -190,7 +209,7 @@ func (b *binder) define(name string, e *syntax.Node) Definition {
 
 // compute returns the column that has an expression's value, and adds it to a relation if there is none.
 func (b *binder) compute(r *Relation, name string, e *syntax.Node) int {
-	if e.Kind == syntax.Bound {
+	if e.Kind == syntax.Bound && e.Column != Now {
 		return e.Column
 	}
 	d := b.define(name, e)

@@ -31,6 +31,9 @@ func (b *binder) joinTables(t *syntax.Table, outer *scope) (Relation, []field) {
 		j.On = syntax.Conjuncts(b.condition(on, "a join's on"))
 	}
 	shared := b.matchUsing(t, j, left, right)
+	if j.AsOf && b.catalog.Changing {
+		b.asOfByOrder(j)
+	}
 	r := b.join(j)
 	if !j.Kind.Pairs() {
 		return r, left

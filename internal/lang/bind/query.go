@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/lang/syntax"
 )
 
@@ -149,11 +148,7 @@ func (b *binder) sortAndLimit(r *Relation, q *syntax.Query, order []syntax.Order
 
 // numberRows adds row_number() to a relation.
 func (b *binder) numberRows(r *Relation, at *syntax.Node, what string, partition []*syntax.Node, order []syntax.OrderItem) *syntax.Node {
-	call := syntax.Template(at, "row_number()")
-	call.Over = &syntax.Window{Start: at.Start}
-	number := Definition{b.newColumn(at.Start, "row_number", vec.Int), call}
-	*r = &Over{From: From{*r}, At: at.Start, What: what, Partition: partition, Order: order, Calls: []Definition{number}}
-	return Ref(at, number.Column)
+	return b.addCall(r, what, "row_number", syntax.Template(at, "row_number()"), partition, order...)
 }
 
 func (b *binder) values(rows [][]*syntax.Node, outer *scope) result {

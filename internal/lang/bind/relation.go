@@ -43,6 +43,7 @@ type Scan struct {
 	At      int
 	Name    string
 	Columns []int // beside the node's fields
+	Key     []int // those in which no two rows agree; nil if none are known
 }
 
 // Once is one row without columns.
@@ -194,7 +195,7 @@ type Set map[int]bool
 func (s Set) Add(exprs ...*syntax.Node) Set {
 	for _, e := range exprs {
 		e.Find(func(n *syntax.Node) bool {
-			if n.Kind == syntax.Bound {
+			if n.Kind == syntax.Bound && n.Column != Now {
 				s[n.Column] = true
 			}
 			return false
@@ -215,7 +216,7 @@ func (s Set) Gives(e *syntax.Node) bool { return s.Covers(e) && !IsConstant(e) }
 func IsConstant(e *syntax.Node) bool { return Set(nil).Covers(e) }
 
 func reads(e *syntax.Node, is func(column int) bool) bool {
-	return e.Find(func(n *syntax.Node) bool { return n.Kind == syntax.Bound && is(n.Column) }) != nil
+	return e.Find(func(n *syntax.Node) bool { return n.Kind == syntax.Bound && n.Column != Now && is(n.Column) }) != nil
 }
 
 // ColumnsOf returns the columns that a relation's rows have.

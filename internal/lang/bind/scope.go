@@ -67,8 +67,8 @@ func (b *binder) resolve(n *syntax.Node, s *scope) *syntax.Node {
 	}
 	b.spend(n, 0)
 	switch {
-	case n.Kind == syntax.Call && readsClock(n.Value):
-		refuseClock(n)
+	case n.Kind == syntax.Call && b.clock(n) != nil:
+		return b.clock(n)
 	case n.Kind == syntax.Call && n.Over == nil && !b.scope.Knows(n.Value) && !IsWindowFunction(n.Value) && !isUnnest(n) && !isGroupingCall(n):
 		refuseForeignCall(n)
 		b.Check(n) // before its arguments can be blamed
@@ -80,14 +80,6 @@ func (b *binder) resolve(n *syntax.Node, s *scope) *syntax.Node {
 		s, inner.isGrouped = &inner, nil
 	}
 	return n.Map(func(child *syntax.Node) *syntax.Node { return b.resolve(child, s) })
-}
-
-func readsClock(name string) bool {
-	return slices.Contains([]string{"now", "today", "current_timestamp", "current_date", "get_current_timestamp"}, strings.ToLower(name))
-}
-
-func refuseClock(n *syntax.Node) {
-	Fail(n.Start, "%s would make rows change as time passes, which a view cannot do yet; for \"the last hour\" use hop(…), or a frame such as range interval '1 hour' preceding", n.Value)
 }
 
 func (b *binder) resolveName(n *syntax.Node, s *scope) *syntax.Node {
@@ -103,7 +95,9 @@ func (b *binder) resolveName(n *syntax.Node, s *scope) *syntax.Node {
 	for outer := s.outer; outer != nil && !isColumn; outer = outer.outer {
 		f, isColumn = outer.find(n)
 	}
-	if !isColumn {
+	if !isColumn && b.clock(n) != nil {
+		return b.clock(n)
+	} else if !isColumn {
 		s.refuseName(n)
 	}
 	return Ref(n, f.column)
@@ -127,8 +121,6 @@ func (s *scope) refuseName(n *syntax.Node) {
 		Fail(n.Start, "%q is a column, not a table; read a part of JSON with %[1]s->>'%s'", n.Table, n.Value)
 	case n.Table != "" && names == nil:
 		Fail(n.Start, "unknown table %q%s", n.Table, Advice(n.Table, "tables", tables))
-	case readsClock(name):
-		refuseClock(n)
 	case name == "window_start" || name == "window_end" || name == "windowstart" || name == "windowend" || name == "window_time":
 		if !slices.Contains(names, "window_start") {
 			Fail(n.Start, "unknown column %q; window_start and window_end come from a window, as in from tumble(calls, ts, interval '1 minute')", n.Value)

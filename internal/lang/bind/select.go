@@ -61,6 +61,9 @@ func (s *selection) resolveItems() {
 			own := *s.scope
 			own.expanding = []string{item.Alias}
 			resolved := s.resolve(item.Expr, &own)
+			if ReadsNow(resolved) {
+				refuseNow(resolved)
+			}
 			if item.Alias == "" {
 				item.Alias = s.defaultName(item.Expr, s.scope)
 			}
@@ -127,7 +130,7 @@ func (s *selection) where(condition *syntax.Node, clause string) {
 			s.rows = s.filter(s.rows, s.condition(c, clause))
 		}
 	}
-	s.rows = orderJoins(s.rows)
+	s.rows = orderJoins(s.rows, s.catalog.Changing)
 	for _, c := range subqueries {
 		if !s.semiJoin(&s.rows, c, s.scope) {
 			c = s.condition(s.joinSubqueries(&s.rows, c, s.scope), clause)

@@ -56,15 +56,18 @@ func (b *binder) scan(t *syntax.Table) (Relation, []field) {
 			return inner.Relation, renamed(named.Start, inner.fields(""), named.Name, named.Columns)
 		}
 	}
-	name, found, err := b.catalog.Find(t.Name, t.IsFile)
+	node, err := b.catalog.Find(t.Name)
 	if err != nil {
 		panic(&Fault{t.Start, err})
 	}
-	scan := &Scan{At: t.Start, Name: name}
+	scan := &Scan{At: t.Start, Name: node.Name}
 	var fields []field
-	for _, f := range found {
+	for _, f := range node.Fields {
 		column := b.newColumn(t.Start, f.Name, f.Type)
-		scan.Columns, fields = append(scan.Columns, column), append(fields, field{table: name, name: f.Name, column: column})
+		scan.Columns, fields = append(scan.Columns, column), append(fields, field{table: node.Name, name: f.Name, column: column})
+		if slices.Contains(node.Key, f) {
+			scan.Key = append(scan.Key, column)
+		}
 	}
 	return scan, fields
 }
@@ -127,7 +130,11 @@ func (b *binder) windows(t *syntax.Table, outer *scope) (Relation, []field) {
 	if table == "" {
 		table = t.Input.Name
 	}
-	return w, append(fields, field{table: table, name: plan.WindowStart, column: w.Start}, field{table: table, name: plan.WindowEnd, column: w.End})
+	r := Relation(w)
+	if w.Window.Session && b.catalog.Changing {
+		r = b.sessionsByOrder(w)
+	}
+	return r, append(fields, field{table: table, name: plan.WindowStart, column: w.Start}, field{table: table, name: plan.WindowEnd, column: w.End})
 }
 
 func (b *binder) windowLength(n *syntax.Node, kind string) plan.Window {

@@ -162,6 +162,9 @@ func summary(view *plan.View) []string {
 		kind = "changing"
 	}
 	lines := []string{kind + ", key: " + plan.List(view.Key, strings.Clone, "none")}
+	if view.Why != "" {
+		lines = append(lines, "changes because "+view.Why)
+	}
 	for _, state := range view.State {
 		lines = append(lines, "keeps "+state)
 	}

@@ -18,12 +18,21 @@ func (s *Source) ID() uint64 { return Fingerprint(s.Topic) }
 
 // Identify gives the senders their IDs. It is the last step of building a job.
 func (j *Job) Identify() {
+	j.identify(nil)
+	if salts := j.salts(); len(salts) > 0 {
+		j.identify(salts)
+	}
+}
+
+func (j *Job) identify(salts map[string]uint64) {
 	taken := map[uint64]bool{}
 	for _, s := range j.Stages {
 		if source := s.Source(); source != nil {
 			s.ID = source.ID()
 		} else if op := s.Operator(); op != nil {
-			s.ID = op.Fingerprint(j, s)
+			if s.ID = op.Fingerprint(j, s); op.Timing().BuiltTogether {
+				s.ID = Fingerprint(fmt.Sprint(s.ID, salts[s.Node]))
+			}
 			for taken[s.ID] { // a report may have two stages of one kind
 				s.ID++
 			}

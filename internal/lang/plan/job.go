@@ -72,6 +72,7 @@ type Source struct {
 	NewDecoder func() Decoder // a Go program's own; Format then only cuts files into records
 	Described  []string       // what it does then, for people
 	NoTopic    bool           // the program feeds it
+	OfTable    bool           // it reads a table's topic as upserts, and has no event time
 
 	Time        *ComputedTime // nil if the event time is a field, or the record's timestamp
 	Lateness    time.Duration
@@ -103,7 +104,7 @@ func (s *Source) Describe() []string {
 	if s.Format.Each != nil {
 		lines = append(lines, "a row for each of "+strings.Join(s.Format.Each, "."))
 	}
-	if s.Stage == nil {
+	if s.Stage == nil || s.OfTable {
 		return lines
 	}
 	eventTime := "the record's timestamp"
@@ -132,11 +133,14 @@ type Table struct {
 	File    string
 	Key     []expr.Field
 	Fields  []expr.Field // the others that a lookup uses
+	Changes *Source      // that reads the same topic for changing views, or nil
 }
 
 // Feedable lists what is read from topics, and so can be given files instead: the sources, then tables.
 func (j *Job) Feedable() []*Source {
-	all := j.Sources[:len(j.Sources):len(j.Sources)]
+	all := slices.DeleteFunc(slices.Clone(j.Sources), func(s *Source) bool {
+		return slices.ContainsFunc(j.Tables, func(t *Table) bool { return t.Changes == s }) // which gets the table's input
+	})
 	for _, t := range j.Tables {
 		if t.File == "" {
 			all = append(all, t.Source)
@@ -214,6 +218,9 @@ type Feed struct {
 	Format *format.Spec // the source's, or one with a file's own column order
 	Origin string       // the name that rejects give it
 	Topic  string       // that it is or stands for, without WEIR_PREFIX
+
+	Tick     int64 // of the records
+	Siblings bool  // the source has other partitions or files
 
 	Registry *registry.Client // the run's; may be nil
 }

@@ -32,6 +32,9 @@ type Exchange struct {
 
 	Nulls NullKeys
 
+	// Changes are Local if they are on the shard of their key already. With Broadcast they go to all shards.
+	Local, Broadcast bool
+
 	Order     []SortKey  // instead of the order of reading, among rows of one time
 	Stable    bool       // rows of equal Order keep the order of reading
 	AtEnd     bool       // every row takes the time EndOfInput, and those of equal Order keep the order of reading

@@ -20,6 +20,8 @@ type Stage struct {
 	// ID names a sender's state and progress. It is 0 for the others.
 	ID uint64
 
+	Shape
+
 	// Shown turns the values that a Go program has encoded in some slots into JSON, for rejects.
 	Shown map[int]func(encoded string) []byte
 
@@ -59,6 +61,12 @@ type Timing struct {
 	Timers bool
 	// SeesEmptyWindows says that a window without rows has a result too.
 	SeesEmptyWindows bool
+
+	// Ticks says that it takes and gives changes, and follows their ticks in place of event time. Retracts says
+	// that it may take back a row.
+	Ticks, Retracts bool
+	// BuiltTogether says that its state is of use only with that of all such operators of its node.
+	BuiltTogether bool
 
 	// Grace is how far behind the operator's frontier a row may be, and still belong to no result that
 	// has been written. Such a row, a straggler, comes from a partition that was taken for idle.

@@ -4,6 +4,7 @@ package plan
 type View struct {
 	Name     string
 	Changing bool     // a later row replaces an earlier one with its key
+	Why      string   // it is changing, if its inputs only append, and what would make it append
 	Key      []string // of its records; nil for none
 	State    []string // what each of its operators keeps, and what bounds that
 	Growth   []Growth

@@ -25,18 +25,23 @@ type Answer struct {
 func (a Answer) String() string {
 	var lines []string
 	for _, row := range a.Rows {
-		var values map[string]any
-		if err := json.Unmarshal([]byte(row), &values); err != nil {
-			return fmt.Sprint(row, ": ", err)
-		}
-		var cells []string
-		for _, name := range a.Columns {
-			cells = append(cells, cell(values[name]))
-		}
-		lines = append(lines, strings.Join(cells, " | "))
+		lines = append(lines, a.Line(row))
 	}
 	slices.Sort(lines)
 	return strings.Join(slices.Insert(lines, 0, a.Error+strings.Join(a.Columns, " | ")), "\n") + "\n"
+}
+
+// Line writes one row as String does.
+func (a Answer) Line(row string) string {
+	var values map[string]any
+	if err := json.Unmarshal([]byte(row), &values); err != nil {
+		return fmt.Sprint(row, ": ", err)
+	}
+	var cells []string
+	for _, name := range a.Columns {
+		cells = append(cells, cell(values[name]))
+	}
+	return strings.Join(cells, " | ")
 }
 
 func cell(value any) string {

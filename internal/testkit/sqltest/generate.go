@@ -21,11 +21,12 @@ const maxNested = 3
 type Case struct {
 	Seed uint64
 	*Input
-	Finite bool     // the query may need the input to end
-	Timed  bool     // the watermark alone makes all its rows certain
-	Views  []string // that the query reads, named v0, v1 and so on
-	SQL    string
-	DuckDB string // the same, with views and windows written out
+	Finite   bool     // the query may need the input to end
+	Changing bool     // its sources may change, and have no event time
+	Timed    bool     // the watermark alone makes all its rows certain
+	Views    []string // that the query reads, named v0, v1 and so on
+	SQL      string
+	DuckDB   string // the same, with views and windows written out
 }
 
 // New returns the case of a seed.
@@ -50,6 +51,8 @@ func (c *Case) write(forDuckDB bool) (sql string, views []string) {
 	w := &writer{Case: c, Rand: rand.New(rand.NewPCG(c.Seed, 1)), forDuckDB: forDuckDB}
 	w.shared, w.nested = w.window(), w.IntN(maxNested+1)
 	switch {
+	case c.Changing:
+		sql = w.query("changing")
 	case c.Finite:
 		sql = w.query("finite")
 	case c.Timed:
@@ -139,6 +142,9 @@ func (w *writer) relation() string {
 	rule := "timed"
 	if w.Finite {
 		rule = pick(w.Rand, "timed", "any")
+	}
+	if w.Changing {
+		rule = pick(w.Rand, "timed", "any", "reordered")
 	}
 	how := w.IntN(3)
 	if how == 0 && !w.Finite && !w.forDuckDB {

@@ -21,13 +21,15 @@ type Input struct {
 	Step    time.Duration
 	Records []Record // in the order of their arrival
 	Table   []string
+	Upserts [2]bool // by source
 }
 
 // A Record is one row of a source.
 type Record struct {
 	Source    int
 	Partition int32
-	Value     string
+	Value     string // empty for a tombstone
+	Key       string
 }
 
 func newInput(seed uint64) *Input {
@@ -43,7 +45,7 @@ func newInput(seed uint64) *Input {
 			value := fmt.Sprintf(`{"id":%d,"ts":%q,"k":%s,"n":%s,"expires":%s,"tags":%s}`, 20*source+id, ts.Format(time.RFC3339Nano),
 				pick(r, `"a"`, `"a"`, `"a"`, `"b"`, `"b"`, `"c"`, "null"), pick(r, "0", "1", "1", "2", "3", "4", "null"),
 				pick(r, expires, expires, expires, "null"), pick(r, "null", "[]", `["a"]`, `["b",null,"b"]`))
-			in.Records = append(in.Records, Record{source, int32(r.IntN(partitions)), value})
+			in.Records = append(in.Records, Record{Source: source, Partition: int32(r.IntN(partitions)), Value: value})
 			arrivals[value] = ts.Add(time.Duration(r.IntN(lateSteps+1)) * in.Step)
 		}
 	}
@@ -60,8 +62,14 @@ func newInput(seed uint64) *Input {
 // Job returns a job file in which the query is the view "result". A Finite query has to be asked of that job instead.
 func (c *Case) Job() string {
 	job := "name: test\ntimezone: " + c.Zone + "\nsources:\n"
-	for _, name := range []string{"a", "b"} {
-		job += fmt.Sprintf("  %s: {time: ts, lateness: %s, fields: {id: int, ts: time, k: string, n: int, expires: time, tags: list(string)}}\n", name, lateSteps*c.Step)
+	for i, name := range []string{"a", "b"} {
+		keys := fmt.Sprint("time: ts, lateness: ", lateSteps*c.Step)
+		if c.Upserts[i] {
+			keys = "changes: upsert, key: id"
+		} else if c.Changing {
+			keys = "idle: never"
+		}
+		job += fmt.Sprintf("  %s: {%s, fields: {id: int, ts: time, k: string, n: int, expires: time, tags: list(string)}}\n", name, keys)
 	}
 	job += "tables:\n  t: {key: k, fields: {k: string, label: string, w: int}}\n"
 	if c.Finite {

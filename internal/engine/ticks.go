@@ -1,0 +1,182 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/weir/weir/internal/engine/shuffle"
+	"github.com/weir/weir/internal/lang/plan"
+)
+
+// This file is the sources' side of the protocol of ticks, which docs/architecture.md explains.
+
+const (
+	// newPartitionTicks is how far a new partition starts ahead of all that are known.
+	newPartitionTicks = int64(time.Hour / time.Millisecond)
+	// tickingCommits is how many times more often a job with ticks commits, unless it has a backlog. A change takes
+	// a commit for each of its shuffles.
+	tickingCommits = 3
+)
+
+// ticks are those of one partition. They change only while the workers are idle.
+type ticks struct {
+	open int64 // of the records that are being read
+	used int64 // the greatest that a record has had, or 0
+
+	// A record that is half done keeps its tick.
+	halfOffset, halfTick int64
+}
+
+func (t *ticks) of(offset int64) int64 {
+	if t.halfTick != 0 && offset == t.halfOffset {
+		return t.halfTick
+	}
+	return t.open
+}
+
+// promise is the least tick that the partition may still use.
+func (t *ticks) promise() int64 { return t.of(t.halfOffset) }
+
+// seal moves on to the next tick. The partition then stands at a cut, and has read something since the last seal if it moved.
+func (t *ticks) seal(at cut, moved bool, next int64) {
+	if moved || at.begun() {
+		t.used = t.open
+	}
+	if t.halfOffset, t.halfTick = at.offset, t.of(at.offset); !at.begun() {
+		t.halfTick = 0
+	}
+	t.open = max(t.open, next)
+}
+
+// loadTicks goes on from a position. One that isNew is of a partition that the shards may have been going on without.
+func loadTicks(at position, isNew bool, past history) ticks {
+	t := ticks{open: max(at.Tick, at.UsedTick), used: at.UsedTick}
+	if at.Partial != nil {
+		t.halfOffset, t.halfTick = at.Offset, at.Tick
+	}
+	if at.Tick == 0 {
+		t.open = time.Now().UnixMilli()
+	}
+	for _, other := range past.positions {
+		if isNew && other.Tick != 0 {
+			t.open = max(t.open, max(other.Tick, time.Now().UnixMilli())+newPartitionTicks)
+		}
+	}
+	return t
+}
+
+func (s *sources) hasTicks(p *partition) bool {
+	return s.pipeline.program.TickEdgesFrom(p.source.Stage) != nil
+}
+
+// tickAlong learns of a tick that has been used, and has the partitions that are not past it move in the next commit.
+func (s *sources) tickAlong(used int64) {
+	s.usedTick = max(s.usedTick, used)
+	for _, p := range s.partitions {
+		if s.hasTicks(p) && p.ticks.open <= s.usedTick {
+			p.dirty = true
+		}
+	}
+}
+
+// nextTick returns the tick that partitions go on with after this seal. The workers must be idle.
+func (s *sources) nextTick() int64 {
+	if !s.pipeline.program.HasTicks() {
+		return 0
+	}
+	used := s.pipeline.usedTick()
+	for _, p := range s.partitions {
+		if s.hasTicks(p) && p.dirty && (p.next > p.sealed || p.half.begun()) {
+			used = max(used, p.ticks.open)
+		}
+	}
+	s.tickAlong(used)
+	return max(s.usedTick+1, time.Now().UnixMilli())
+}
+
+// usedTick returns the greatest tick that the shards know to have been used. The workers must be idle.
+func (p *pipeline) usedTick() (used int64) {
+	for _, s := range p.shards {
+		if s != nil {
+			used = max(used, s.UsedTick())
+		}
+	}
+	return used
+}
+
+func (p *pipeline) hasShards() bool {
+	return slices.ContainsFunc(p.shards, func(s *shard) bool { return s != nil })
+}
+
+// askForTicks lets an instance without shards learn which ticks have been used, from the shards' offsets.
+func (s *session) askForTicks() {
+	if s.askingForTicks || !s.program.HasTicks() || len(s.sources.partitions) == 0 || s.hasShards() {
+		return
+	}
+	s.askingForTicks = true
+	s.background.Go(func() {
+		var used int64
+		select {
+		case <-time.After(s.commitInterval()):
+			offsets, _ := s.cluster.LastCommitted(s.ctx, s.names.group) // it is asked again, and a lasting fault ends the commits too
+			for _, at := range positionsIn(offsets) {
+				used = max(used, at.UsedTick)
+			}
+		case <-s.ctx.Done():
+		}
+		s.usedTicks <- used
+	})
+}
+
+// promiseTicks has a local run's sources move past all the ticks that have been used, and reports whether they had to.
+// All their runs must have finished.
+func (r *Local) promiseTicks() (moved bool) {
+	if !r.program.HasTicks() || r.program.Bounded && r.drain == 0 {
+		return false
+	}
+	if r.readSinceTick {
+		r.ticks.used = r.ticks.open
+	}
+	next := max(r.ticks.open, r.ticks.used+1, r.usedTick()+1)
+	if r.program.Bounded {
+		next = shuffle.Forever
+	}
+	promise := [2]int64{next, int64(r.drain)}
+	if r.readSinceTick = false; promise == r.promised {
+		return false
+	}
+	r.ticks.open, r.promised = next, promise
+	for _, source := range r.job.Sources {
+		r.news.progress = r.program.Promises(r.news.progress, source, shuffle.Progress{Partitions: 1, Drain: r.drain}, next, r.ticks.used)
+	}
+	return true
+}
+
+// checkTruncation fails if the decoded batch empties a table, but cannot say which rows came before that.
+func checkTruncation(w *worker, feed plan.Feed) error {
+	if offset, found := w.Truncation(); found && feed.Siblings {
+		return failure("source %s: the record at offset %d of %s truncates the table, but the source has several partitions, so it is not known which rows came before it. "+
+			"Have the connector take a new snapshot into a new topic, and point the source at that. A topic with one partition can be truncated",
+			feed.Source.Name, offset, feed.Origin)
+	}
+	return nil
+}
+
+// withTwins gives the inputs of tables to the sources of their changes too.
+func (in Inputs) withTwins(job *plan.Job) Inputs {
+	for _, t := range job.Tables {
+		for _, file := range in.Files {
+			if file.Source == t.Source && t.Changes != nil {
+				file.Source = t.Changes
+				in.Files = append(slices.Clip(in.Files), file)
+			}
+		}
+		for _, topic := range in.Topics {
+			if topic.Source == t.Source && t.Changes != nil {
+				topic.Source, topic.Progress = t.Changes, nil
+				in.Topics = append(slices.Clip(in.Topics), topic)
+			}
+		}
+	}
+	return in
+}

@@ -1,0 +1,116 @@
+package materialize
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+
+	"github.com/weir/weir/internal/data/intern"
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/data/wire"
+	"github.com/weir/weir/processors/batch"
+	"github.com/weir/weir/processors/operator"
+)
+
+// A version is a key's encoded row, if it has one.
+type version struct {
+	row    []byte
+	exists bool
+}
+
+// A writer folds a commit's changes of each key into at most one record.
+type writer struct {
+	*operator.Context
+	*decoder
+	keys     *intern.Strings
+	versions [][2]version // by key: before the commit and after it
+	arena    vec.Arena
+
+	keyWriter, valueWriter *batch.Writer
+	number                 []byte // the name of the copy's number in a key, as JSON
+	key                    []byte
+}
+
+func newWriter(o *Operator, c *operator.Context) *writer {
+	w := &writer{Context: c, decoder: newDecoder(o, c), keys: intern.NewStrings()}
+	keyFields := o.Key
+	if o.ByRow {
+		names := o.KeyNames(c.Stage.Fields)
+		keyFields = c.Stage.Fields
+		w.number, _ = json.Marshal(names[len(names)-1]) // a string cannot fail
+	}
+	w.keyWriter, w.valueWriter = c.NewWriter(c.Stage, keyFields, nil).Use(&w.row.Batch), c.NewWriter(c.Stage, c.Stage.Fields, o.Output).Use(&w.row.Batch)
+	return w
+}
+
+func (w *writer) note(key []byte, before, after version) {
+	keep := func(v version) version { return version{vec.AsBytes(w.arena.Keep(v.row)), v.exists} }
+	number := w.keys.Number(vec.AsString(key))
+	if int(number) == len(w.versions) {
+		w.versions = append(w.versions, [2]version{keep(before)})
+		w.Charge(2*len(key) + len(before.row) + 24*len(w.Stage.Fields) + 256)
+	}
+	w.versions[number][1] = keep(after)
+	w.Charge(3 * len(after.row))
+}
+
+func (w *writer) flush() {
+	if len(w.versions) == 0 {
+		return
+	}
+	out := &record.Rows{Output: w.op.Output.Index}
+	out.Grow(len(w.versions), batch.RoomFor(len(w.versions), len(w.key)+w.valueWriter.LastBytes()))
+	for number, v := range w.versions {
+		if before, after := v[0], v[1]; before.exists != after.exists || !bytes.Equal(before.row, after.row) {
+			w.write(out, vec.AsBytes(w.keys.At(uint32(number))), before, after)
+		}
+	}
+	w.Write(out)
+	w.keys.Reset()
+	clear(w.versions)
+	w.versions, w.arena = intern.Emptied(w.versions), vec.Arena{}
+}
+
+func (w *writer) write(out *record.Rows, key []byte, before, after version) {
+	if after.exists {
+		w.decode(after.row)
+	} else {
+		w.decode(before.row)
+	}
+	if w.key = append(w.key[:0], w.keyWriter.JSON(0)...); w.op.ByRow {
+		_, number := w.op.rowOf(key, nil)
+		w.key = fmt.Appendf(w.key[:len(w.key)-1], ",%s:%d}", w.number, number)
+	}
+	if after.exists {
+		value := w.valueWriter.Value(0)
+		err := w.CheckSize(w.op.Output, w.key, value)
+		if err == nil {
+			out.Add(w.key, value)
+			return
+		}
+		reject := batch.Reject(w.Stage.Node, record.TooLarge, err)
+		reject.Value = bytes.Clone(w.valueWriter.JSON(0))
+		w.Reject(reject)
+	}
+	if before.exists && w.CheckSize(w.op.Output, w.key, nil) == nil {
+		out.Add(w.key, nil)
+	}
+}
+
+// A decoder reads the operator's rows one at a time.
+type decoder struct {
+	op  *Operator
+	row *batch.Row
+}
+
+func newDecoder(o *Operator, c *operator.Context) *decoder {
+	return &decoder{o, batch.NewRow(c.Stage, c.Stage.Fields)}
+}
+
+func (d *decoder) decode(encoded []byte) {
+	r, columns := wire.NewReader(encoded), d.row.Clear()
+	for _, field := range d.op.From[0].Fields {
+		batch.ReadValue(&r, columns[field.To], 0)
+	}
+}
