@@ -74,6 +74,7 @@ func (c *catalog) keepOnly(layout shuffle.Layout, clocks progress.Clocks) {
 // locateParts finds each of an entry's parts in the operator's own layout and in the sender's.
 func (c *catalog) locateParts(e *entry, own shuffle.NodeLayout) {
 	sent := c.Sender[find(c.Sender, e.ID)]
+	e.SentParts = len(sent.Aggregates)
 	for i := range e.Parts {
 		part := &e.Parts[i]
 		part.Own, part.Sent = slices.Index(own.Aggregates, part.ID), slices.Index(sent.Aggregates, part.ID)

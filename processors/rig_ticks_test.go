@@ -34,16 +34,16 @@ func (r *rig) tickAlong() {
 	for _, s := range r.all {
 		used = max(used, s.shard.UsedTick())
 	}
-	var promises []shuffle.Progress
+	var promises []shuffle.Summary
 	for _, source := range r.job.Sources {
 		for partition := range int32(2) {
 			if t := r.ticksOf(source, partition); t.open <= used || !r.promised {
-				promises = append(promises, r.promise(source, t, used+1)...)
+				promises = append(promises, shuffle.Summarize(r.promise(source, t, used+1)...)...)
 			}
 		}
 	}
 	if r.promised = true; promises != nil {
-		r.pack(r.sender, shuffle.News{NewSender: r.newSender, Progress: shuffle.Summarize(promises...)})
+		r.pack(r.sender, shuffle.News{NewSender: r.newSender, Progress: promises})
 		r.newSender = false
 	}
 }

@@ -1,6 +1,7 @@
 package processors_test
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math/rand/v2"

@@ -65,7 +65,7 @@ func (w *Worker) Pack(shard int, flushed []shuffle.Flushed, news shuffle.News) [
 				entries = append(entries, own)
 			}
 		}
-		if len(entries) > 1 {
+		if len(entries) > 0 {
 			entries = sender.Combine(entries)
 		}
 		for _, some := range entries {

@@ -24,6 +24,7 @@ type groups struct {
 	spills    bool
 	header    int  // the bytes of a partial's key before its fields
 	updates   bool // they are given, as they are not for files
+	notes     bool // its groups need them
 	results   *results
 
 	// read tells a stored group from its key and value.
@@ -39,7 +40,7 @@ type groups struct {
 type group struct {
 	window operator.Span
 	fields []byte
-	flags  []byte // one
+	flags  []byte // one, and the notes of a running total that has them
 	states []byte
 	hidden bool // it has no row: it has expired, or lacks some of its input
 }
@@ -53,6 +54,7 @@ var forever = operator.Span{Start: shuffle.Never, End: shuffle.Forever}
 func newGroups(o Operator, c *operator.Context) *groups {
 	g := &groups{Context: c, report: o, functions: o.functions(), spills: o.spills(), header: o.headerBytes(), updates: o.Updates && !c.Bounded, buckets: map[uint32]*keyspace.Buckets{}}
 	if g.givesUpdates() {
+		g.notes = o.needsNotes()
 		c.State.Watch()
 	}
 	unknown := c.Version == 0
@@ -134,7 +136,7 @@ func (g *groups) add(header, fields []byte, states [][]byte) {
 	g.key = append(append(g.key[:0], header...), fields...)
 	old := g.load()
 	stored := wire.NewReader(old)
-	g.value = g.appendMerged(append(g.value[:0], stored.Byte()), &stored, old != nil, states)
+	g.value = g.appendMerged(g.appendFlags(g.value[:0], &stored), &stored, old != nil, states)
 	g.store(old)
 }
 
@@ -171,6 +173,7 @@ func (g *groups) appendMerged(dst []byte, stored *wire.Reader, found bool, state
 func (g *groups) republish() {
 	g.Revisit(func(key, value []byte) {
 		g.value = append(g.value[:0], value...)
+		g.read(key, g.value).noteRow(nil)
 		g.State.Put(key, g.value)
 	})
 }
@@ -178,7 +181,11 @@ func (g *groups) republish() {
 // Flush gives the running row of each group that has changed in this commit.
 func (g *groups) Flush() {
 	if g.givesUpdates() {
-		g.State.Changed(func(key, value []byte) { g.out().addUpdate(g.read(key, value)) })
+		g.State.Changed(func(key, value []byte) {
+			if changed := g.read(key, value); !changed.lacksPieces() {
+				g.out().addUpdate(changed)
+			}
+		})
 		g.results.flush()
 	}
 }

@@ -127,7 +127,10 @@ type combiner struct {
 var combiners = sync.Pool{New: func() any { return &combiner{keys: intern.NewStrings()} }}
 
 func (f *folder) Combine(entries [][]byte) [][]byte {
-	if f.report.spills() || f.report.Gap() != 0 {
+	if f.report.sendsPieces() && !f.env.Bounded {
+		return markPieces(entries)
+	}
+	if len(entries) == 1 || f.report.spills() || f.report.Gap() != 0 {
 		return entries
 	}
 	c := combiners.Get().(*combiner)

@@ -206,7 +206,7 @@ func (r *results) write() {
 		g.flags[0] &^= flagShown
 		if len(rows) > 0 && rows[0] == row {
 			rows = rows[1:]
-			if output == nil || r.writeRow(out, row) {
+			if output == nil || r.writeRow(out, row, g, shown) {
 				g.flags[0] |= flagShown
 				continue
 			}
@@ -226,8 +226,12 @@ func (r *results) write() {
 	}
 }
 
-func (r *results) writeRow(out *record.Rows, row int32) bool {
-	err := r.records.Add(out, row, r.keyWriter.JSON(row), r.valueWriter.Value(row))
+func (r *results) writeRow(out *record.Rows, row int32, g group, shown bool) bool {
+	value := r.valueWriter.Value(row)
+	if g.noteRow(value) && shown {
+		return true
+	}
+	err := r.records.Add(out, row, r.keyWriter.JSON(row), value)
 	if err != nil {
 		r.failures.Add(row, err)
 	}

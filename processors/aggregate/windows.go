@@ -23,7 +23,8 @@ func newWholeWindows(g *groups) *wholeWindows {
 
 func (w *wholeWindows) group(key, value []byte) group {
 	if w.report.Window.Unit == plan.NoWindow {
-		return group{window: forever, fields: key, flags: value[:1], states: value[1:]}
+		flags, states := cutFlags(value)
+		return group{window: forever, fields: key, flags: flags, states: states}
 	}
 	if start := keyspace.Time(key); start != w.latest.Start || w.latest.End == w.latest.Start {
 		w.latest = w.lastWindow(start)

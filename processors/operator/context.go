@@ -65,6 +65,8 @@ type Entry struct {
 	Begun   int64            `json:"begun"`
 	Parts   []Part           `json:"places,omitempty"`
 	Schemas []shuffle.Schema `json:"schemas,omitempty"` // of all the rows that it was ever sent
+
+	SentParts int `json:"-"` // in the layout of the entries
 }
 
 // A Part is a share of the state that an edit can add or drop by itself, as one of a report's aggregates.

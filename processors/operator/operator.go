@@ -52,7 +52,7 @@ type Env struct {
 type Sender interface {
 	// Flush encodes the entries by shard. The graph's buffers are reset afterwards.
 	Flush() shuffle.FlushedNode
-	// Combine may merge what several workers have flushed for one shard.
+	// Combine may merge what the workers have flushed for one shard.
 	Combine(entries [][]byte) [][]byte
 }
 

@@ -7,9 +7,28 @@ import (
 	"github.com/weir/weir/internal/lang/expr"
 )
 
-var catalog = Catalog{Find: func(name string, _ bool) (string, []expr.Field, error) {
-	return name, []expr.Field{{Name: "x", Type: vec.Int}, {Name: "y", Type: vec.Int}}, nil
+var catalog = Catalog{Find: func(name string) (Node, error) {
+	fields := []expr.Field{{Name: "x", Type: vec.Int}, {Name: "y", Type: vec.Int}}
+	return Node{name, fields, fields[:1]}, nil
 }}
+
+func TestJoinsOnAKeyComeBeforeThoseOfManyToMany(t *testing.T) {
+	changing := catalog
+	changing.Changing = true
+	q, fault := Bind("from a, b, c, d where a.y = b.y and c.y = a.x and b.x = c.x and d.x = a.y", changing)
+	if fault != nil {
+		t.Fatal(fault)
+	}
+	var all innerJoins
+	all.add(q.Root)
+	order := ""
+	for _, table := range all.tables {
+		order += table.(*Scan).Name
+	}
+	if order != "adcb" {
+		t.Errorf("the order is %s", order)
+	}
+}
 
 func TestTablesThatKeysConnectAreNeverCrossJoined(t *testing.T) {
 	for _, sql := range []string{
@@ -24,7 +43,7 @@ func TestTablesThatKeysConnectAreNeverCrossJoined(t *testing.T) {
 		var all innerJoins
 		all.add(q.Root)
 		for _, j := range all.joins {
-			if !hasKey(j.On, ColumnsOf(j.Sides[0]), ColumnsOf(j.Sides[1])) {
+			if len(equated(j.On, ColumnsOf(j.Sides[0]), ColumnsOf(j.Sides[1]))) == 0 {
 				t.Errorf("%s has a join without a key", sql)
 			}
 			for _, c := range j.On {

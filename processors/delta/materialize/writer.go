@@ -28,12 +28,13 @@ type writer struct {
 	arena    vec.Arena
 
 	keyWriter, valueWriter *batch.Writer
+	records                *batch.RecordWriter
 	number                 []byte // the name of the copy's number in a key, as JSON
 	key                    []byte
 }
 
 func newWriter(o *Operator, c *operator.Context) *writer {
-	w := &writer{Context: c, decoder: newDecoder(o, c), keys: intern.NewStrings()}
+	w := &writer{Context: c, decoder: newDecoder(o, c), keys: intern.NewStrings(), records: c.NewRecordWriter(o.Output)}
 	keyFields := o.Key
 	if o.ByRow {
 		names := o.KeyNames(c.Stage.Fields)
@@ -83,13 +84,12 @@ func (w *writer) write(out *record.Rows, key []byte, before, after version) {
 		w.key = fmt.Appendf(w.key[:len(w.key)-1], ",%s:%d}", w.number, number)
 	}
 	if after.exists {
-		value := w.valueWriter.Value(0)
-		err := w.CheckSize(w.op.Output, w.key, value)
+		w.records.Use(&w.row.Batch, batch.First)
+		err := w.records.Add(out, 0, w.key, w.valueWriter.Value(0))
 		if err == nil {
-			out.Add(w.key, value)
 			return
 		}
-		reject := batch.Reject(w.Stage.Node, record.TooLarge, err)
+		reject := batch.Reject(w.Stage.Node, record.Eval, err)
 		reject.Value = bytes.Clone(w.valueWriter.JSON(0))
 		w.Reject(reject)
 	}
