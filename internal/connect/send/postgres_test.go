@@ -130,7 +130,7 @@ func TestAnOldOwnerIsFencedEvenInTheMiddleOfATransaction(t *testing.T) {
 func TestATableOfTheUsersOwnRefusesSomeRows(t *testing.T) {
 	r, db := newDatabaseRig(t, totalsNodes+toPostgres)
 	db.Query(`create table out (id serial, shop varchar(4) primary key, sold smallint check (sold <> 13));
-		create table weir_positions (table_name text, topic text, topic_id text, key text[], offsets bigint[], owner text, caught_up timestamptz,
+		create table weir_positions (table_name text, topic text, topic_id text, key text[], changing bool, offsets bigint[], owner text, caught_up timestamptz,
 			primary key (table_name, topic, topic_id));
 		create role writer login; grant select, insert, update, delete on out, weir_positions to writer; grant usage on out_id_seq to writer`)
 	r.edit(totalsNodes+toPostgres, strings.Replace(db.URL, "postgres@", "writer@", 1))
@@ -191,10 +191,23 @@ func TestRowsWhoseTombstonesMayBeGoneDoNotStay(t *testing.T) {
 	r.write(total(`"riga"`, 1))
 	r.drain()
 	r.equal(db.Query(shops), "riga", "rome", "stray")
-	db.Query("update weir_positions set caught_up = now() - interval '2 days'")
+	db.Query("update weir_positions set caught_up = now() - interval '2 days'; alter table out add note text; update out set note = 'mine'")
 	r.write(total(`"bern"`, 1))
 	r.drain()
-	r.equal(db.Query(shops), "bern", "riga", "rome")
+	r.equal(db.Query("select shop, note from out order by 1"), "bern|NULL", "riga|mine", "rome|mine")
+}
+
+func TestATablesHistoryIsNeverDeleted(t *testing.T) {
+	r, db := newDatabaseRig(t, strings.Replace(totalsNodes, "    by:", "    window: 1m\n    by:", 1)+toPostgres)
+	const row = `final {"window_start":"2025-03-01T09:00:00Z","shop":"oslo"} => {"window_start":"2025-03-01T09:00:00Z","shop":"oslo","sold":1}`
+	r.write(row, row) // as after a reset of the job
+	r.drain()
+	r.recreateTopic()
+	r.drain()
+	r.edit(totalsNodes+toPostgres, db.URL)
+	r.start()
+	r.awaitError("holds the history")
+	r.equal(db.Query("select shop, sold from out"), "oslo|1")
 }
 
 func TestAnAlertsTableIsItsHistory(t *testing.T) {

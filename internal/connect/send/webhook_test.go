@@ -2,6 +2,7 @@ package send_test
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"net/http"
 	"slices"
@@ -11,8 +12,11 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+	"github.com/twmb/franz-go/pkg/sr"
+	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"github.com/weir/weir/internal/connect/relay"
+	"github.com/weir/weir/internal/format/registry"
 )
 
 func TestWebhookGetsEachKeysRowsInOrderThroughFailures(t *testing.T) {
@@ -281,4 +285,24 @@ func TestAPreviewSendsNothing(t *testing.T) {
 		}
 	}
 	r.equal(hook.taken())
+}
+
+func TestAvroRowsAreReadByTheSchemaThatTheyWereWrittenIn(t *testing.T) {
+	t.Parallel()
+	hook, server := newReceiver(t, nil), srfake.New()
+	defer server.Close()
+	const nodes = streamNodes + "{webhook: '${URL}'}\n    format: avro"
+	r := newRig(t, strings.Replace(nodes, "[item, n]", "[n]", 1), hook.URL)
+	r.options.Registry = new(registry.Client)
+	r.must(r.options.Registry.Use(r.ctx, registry.Options{URLs: []string{server.URL()}, Logger: r.options.Logger}))
+	write := func(fields string) {
+		id, err := r.options.Registry.Register(r.topic(), sr.TypeAvro, r.out.AvroSchema)
+		r.must(err)
+		r.write(string(binary.BigEndian.AppendUint32([]byte{0}, id)) + fields)
+	}
+	write("\x02\x02")
+	r.edit(nodes, hook.URL)
+	write("\x02\x02a\x02\x04")
+	r.drain()
+	r.equal(hook.taken(), `{"item":null,"n":1}`, `{"item":"a","n":2}`)
 }

@@ -147,7 +147,7 @@ func (m *manager) Send(ctx context.Context, run *send.Run) error {
 		return nil
 	}
 	now := time.Now()
-	if repeat := now.Sub(m.repeated) >= repeatEvery; repeat || m.changed {
+	if repeat := now.Sub(m.repeated) >= repeatEvery && !m.Previews(); repeat || m.changed {
 		if err := m.post(ctx, m.due(now, repeat)); err != nil {
 			return err
 		}

@@ -77,11 +77,11 @@ func (t *table) insert() string {
 
 func (t *table) onConflict() string {
 	others := slices.DeleteFunc(slices.Clone(t.columns), func(c *column) bool { return slices.Contains(t.unique, c) })
-	action := "nothing"
-	if len(others) > 0 {
-		action = "update set " + plan.List(others, func(c *column) string { return quote(c.name) + " = excluded." + quote(c.name) }, "")
+	if len(others) == 0 { // the row is written all the same, or a refill would take it for a stray
+		others = t.unique
 	}
-	return " on conflict (" + names(t.unique) + ") do " + action
+	return " on conflict (" + names(t.unique) + ") do update set " +
+		plan.List(others, func(c *column) string { return quote(c.name) + " = excluded." + quote(c.name) }, "")
 }
 
 // delete is for keys that are null but in the given columns. "is not distinct from" would serve all keys, but cannot use the index.

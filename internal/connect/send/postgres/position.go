@@ -18,7 +18,7 @@ import (
 // The layout of weir_positions is a stored format.
 const positionsLayout = `(
 	table_name text, topic text, topic_id text,
-	key text[], offsets bigint[] not null, owner text not null, caught_up timestamptz not null,
+	key text[], changing boolean not null, offsets bigint[] not null, owner text not null, caught_up timestamptz not null,
 	primary key (table_name, topic, topic_id))`
 
 // lockSpace is "weir" in ASCII, the first key of the advisory locks. The second names a table and a topic, or is 0 for creating things.
@@ -38,7 +38,12 @@ func (s *sender) begin(ctx context.Context) error {
 }
 
 func (s *sender) commit(ctx context.Context) error {
-	s.inTransaction = false
+	if s.sweeps { // the rows that this transaction has written are no older than it
+		if err := s.exec(ctx, "delete from "+s.table.name+" where age(xmin) > 0"); err != nil {
+			return err
+		}
+	}
+	s.inTransaction, s.sweeps = false, false
 	return s.exec(ctx, "commit")
 }
 
@@ -46,6 +51,7 @@ func (s *sender) commit(ctx context.Context) error {
 type position struct {
 	Topic, TopicID string
 	Key            []string // nil where rows are only inserted
+	Changing       bool
 	Offsets        []int64
 	Behind         float64 // seconds since it last had all of the topic
 }
@@ -75,7 +81,7 @@ func (s *sender) takeOver(ctx context.Context) error {
 	if err := s.createTables(ctx); err != nil {
 		return err
 	}
-	rows, _ := s.conn.Query(ctx, `select topic, topic_id, key, offsets, extract(epoch from now() - caught_up)::float8
+	rows, _ := s.conn.Query(ctx, `select topic, topic_id, key, changing, offsets, extract(epoch from now() - caught_up)::float8
 		from `+s.table.positions+` where table_name = $1 order by caught_up`, s.table.bare) // its error comes with the rows
 	all, err := pgx.CollectRows(rows, pgx.RowToStructByPos[position])
 	if err != nil {
@@ -136,13 +142,16 @@ func (s *sender) resume(ctx context.Context, all []position) (refill bool, _ err
 	if last != nil && last.TopicID == id {
 		offsets = last.Offsets
 	}
+	if last != nil && t.mirrors && !last.Changing {
+		return false, fmt.Errorf("%s holds the history of an earlier version of the node, whose rows now change; name another table, or drop it", t.name)
+	}
 	if refill = last != nil && t.mirrors && s.mayHaveStrays(last); refill {
 		offsets = nil
 		if err := s.exec(ctx, `delete from `+t.positions+` where table_name = $1 and topic = $2`, t.bare, topic.Name); err != nil {
 			return false, err
 		}
 	}
-	if refill && !shared {
+	if s.sweeps = refill && !shared; s.sweeps && !slices.Equal(last.Key, t.key) { // the old rows would not fit the new index
 		if err := s.exec(ctx, "delete from "+t.name); err != nil {
 			return false, err
 		}
@@ -160,15 +169,16 @@ func (s *sender) resume(ctx context.Context, all []position) (refill bool, _ err
 		}
 		c.Done, s.stored = c.Next, append(s.stored, c.Next)
 	}
-	return refill, s.exec(ctx, `insert into `+t.positions+` values ($1, $2, $3, $4, $5, $6, now())
-		on conflict (table_name, topic, topic_id) do update set key = $4, offsets = $5, owner = $6`, t.bare, topic.Name, id, t.key, s.stored, s.owner)
+	return refill, s.exec(ctx, `insert into `+t.positions+` values ($1, $2, $3, $4, $5, $6, $7, now())
+		on conflict (table_name, topic, topic_id) do update set key = $4, changing = $5, offsets = $6, owner = $7`,
+		t.bare, topic.Name, id, t.key, t.mirrors, s.stored, s.owner)
 }
 
 // mayHaveStrays reports whether the table may hold rows for which no tombstone will come: the topic is new, the key
 // is another, or compaction may have removed tombstones that were not read yet.
 func (s *sender) mayHaveStrays(p *position) bool {
 	unread := slices.ContainsFunc(s.Term.Cursors, func(c *relay.Cursor) bool { return int(c.Index) >= len(p.Offsets) || p.Offsets[c.Index] < c.Stable })
-	return p.TopicID != relay.TopicID(s.Term.Topic) || p.Key == nil || !slices.Equal(p.Key, s.table.key) ||
+	return p.TopicID != relay.TopicID(s.Term.Topic) || !slices.Equal(p.Key, s.table.key) ||
 		unread && p.Behind > s.Term.Topic.DeleteRetention.Seconds()
 }
 

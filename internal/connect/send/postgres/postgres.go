@@ -34,6 +34,7 @@ type sender struct {
 	owner string
 
 	inTransaction bool      // between calls only while the table is filled anew
+	sweeps        bool      // that transaction ends by deleting the rows that it has not written
 	stored        []int64   // the offsets in weir_positions
 	storedAt      time.Time // when they were written
 }
