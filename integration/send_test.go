@@ -19,6 +19,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/weir/weir/internal/testkit/amtest"
 	"github.com/weir/weir/internal/testkit/pgtest"
 )
 
@@ -196,4 +197,63 @@ func TestATargetThatIsDownShowsOnEveryInstanceAndHoldsNothingBack(t *testing.T) 
 	if p.stop(); strings.Contains(p.log()+string(page), "t0ps3cr3t") {
 		t.Errorf("the secret is in the log or on the page:\n%s\n%s", p.log(), page)
 	}
+}
+
+func TestEveryTargetFollowsAChangingViewAndItsAlert(t *testing.T) {
+	s, db, manager := newShop(t, 1), pgtest.Start(t), amtest.Start(t)
+	rows, alerts, chat := newMailbox(t), newMailbox(t), newMailbox(t)
+	database := `{postgres: "` + db.URL + `"}`
+	a := s.instance("a", shop(totals)+`
+views:
+  best:
+    sql: select item, sold from totals order by sold desc limit 2
+    send: [prometheus, `+database+`, {webhook: "`+rows.URL+`"}]
+  amounts:
+    sql: select sold // 10 as tens from totals
+    send: `+database+`
+alerts:
+  rush:
+    from: best
+    when: sold < 10
+    send:
+      - prometheus
+      - `+database+`
+      - alertmanager: `+manager.URL+`
+      - {webhook: "`+alerts.URL+`", body: "json_object('text', item || ' ' || alert_state)"}
+      - {slack: "`+chat.URL+`", text: "item || ' ' || alert_state"}`)
+	query := func(sql string) func() []string {
+		return func() []string {
+			rows, _ := db.TryQuery(sql) // at first there is no table
+			return rows
+		}
+	}
+	firing := func() (items []string) {
+		for _, alert := range manager.Alerts() {
+			items = append(items, alert.Labels["item"]+" "+alert.Annotations["sold"])
+		}
+		return items
+	}
+	p := a.start()
+	s.send("sales", 0, sale(1, "apple", 12), sale(2, "pear", 3))
+	s.awaitLines("best", query("select * from best order by 1"), "apple|12", "pear|3")
+	s.awaitLines("Alertmanager", firing, "pear 3")
+	s.awaitLines("the gauges", gauges(p.address(), "shop_rush"), `shop_rush_firing{item="pear"} 1`, `shop_rush_sold{item="pear"} 3`)
+
+	s.send("sales", 0, sale(3, "plum", 15))
+	s.awaitLines("best", query("select * from best order by 1"), "apple|12", "plum|15")
+	s.awaitLines("amounts", query("select tens from amounts order by 1"), "0", "1", "1")
+	s.awaitLines("rush", query("select item, alert_state from rush order by 2"), "pear|firing", "pear|resolved")
+	s.awaitLines("the gauges", gauges(p.address(), "shop_"), `shop_best_sold{item="apple"} 12`, `shop_best_sold{item="plum"} 15`)
+	s.awaitLines("Alertmanager", firing)
+	for _, box := range []*mailbox{alerts, chat} {
+		s.awaitLines("the messages", func() []string { return box.all("text") }, "pear firing", "pear resolved")
+	}
+	s.awaitLines("the webhook", func() []string {
+		return slices.DeleteFunc(rows.all("@this"), func(body string) bool { return !strings.Contains(body, "pear") })
+	}, `{"item":"pear","sold":3}`, `{"item":"pear","_deleted":true}`)
+
+	s.send("sales", 0, sale(4, "plum", 10))
+	s.awaitLines("amounts", query("select tens from amounts order by 1"), "0", "1", "2")
+	p.stop()
+	s.expect("shop.rejects", rejects)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/topology/yamltree"
@@ -88,6 +89,11 @@ func (l *loader) sendingOf(n *node) *plan.Sending {
 	}
 	var key []expr.Field
 	switch {
+	case n.current != nil: // what is no field of it is the number that tells equal rows apart
+		s.Keyed = true
+		for _, name := range n.current.KeyNames(n.rows.Fields) {
+			key = append(key, expr.Field{Name: name, Type: vec.Int})
+		}
 	case n.stream == nil:
 		s.Keyed, key = true, n.report.KeyFields()
 	case n.stream.Final:

@@ -83,7 +83,7 @@ func newTable(l *send.Link, schema string) *table {
 		}
 	}
 	for i, f := range l.Columns {
-		if i < len(l.Output.Fields) || f.Name != copyNumber {
+		if i < len(l.Output.Fields) || strings.Trim(f.Name, copyNumber) != "" {
 			t.columns = append(t.columns, &column{name: columnName(f.Name), source: i, holds: f.Type, typ: typeFor(f.Type)})
 		}
 	}
