@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -88,6 +89,9 @@ func (s *site) await(attempt func(ctx context.Context) error) {
 		err := attempt(ctx)
 		if err == nil {
 			return
+		}
+		if _, unreachable := errors.AsType[*net.OpError](err); unreachable {
+			s.client.ForceMetadataRefresh() // or it would go on asking a killed broker about its groups
 		}
 		if ctx.Err() == nil || last == nil {
 			last = err

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -212,5 +213,36 @@ func TestDeleteJobWaitsForItsMembersToLeave(t *testing.T) {
 	r.expectResults("kept")
 	if again := r.ensure("shuffle", kafka.Shuffle, 2); again.ID == r.shuffle.ID {
 		t.Error("the shuffle topic survived")
+	}
+}
+
+func TestAGroupIsFoundAgainAfterItsCoordinatorIsKilled(t *testing.T) {
+	fake := kafkatest.StartFake(t, kfake.NumBrokers(3))
+	var connections sync.Map
+	dial := kgo.Dialer(func(ctx context.Context, network, host string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, host)
+		if err == nil {
+			connections.Store(conn, true)
+		}
+		return conn, err
+	})
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	cluster, err := kafka.Connect(ctx, []kgo.Opt{kgo.SeedBrokers(fake.ListenAddrs()...), dial}, slog.New(slog.DiscardHandler))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer cluster.Close()
+	if _, err = cluster.LastCommitted(ctx, "job"); err != nil {
+		t.Fatal(err)
+	}
+	if err := fake.RemoveNode(fake.CoordinatorFor("job")); err != nil {
+		t.Fatal(err)
+	}
+	for conn := range connections.Range { // a broker that is killed cannot say that it is no longer the coordinator
+		_ = conn.(net.Conn).Close()
+	}
+	if _, err = cluster.LastCommitted(ctx, "job"); err != nil {
+		t.Error(err)
 	}
 }

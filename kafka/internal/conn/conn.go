@@ -57,6 +57,7 @@ func (c *Conn) NewClient(opts ...kgo.Opt) (*kgo.Client, error) {
 		kgo.MetadataMinAge(100 * time.Millisecond),
 		kgo.RetryBackoffFn(Backoff),
 		kgo.DisableClientMetrics(),
+		kgo.WithHooks(newLostBrokerHook()),
 	}
 	client, err := kgo.NewClient(slices.Concat(defaults, c.options, opts)...)
 	if err != nil {
