@@ -16,10 +16,10 @@ func (o Operator) Move(m *operator.Move) {
 	for _, c := range slices.Concat(m.From, m.To) {
 		all[c] = &groups{Context: c, report: o, functions: o.functions(), spills: o.spills(), buckets: map[uint32]*keyspace.Buckets{}}
 	}
-	header, statesAt := 0, 1 // the bytes before a key's fields, and before a value's states
+	header, span := 0, 0 // the bytes before a key's fields, and between a value's flags and its states
 	switch {
 	case o.Gap() != 0:
-		statesAt += spanBytes
+		span = spanBytes
 	case o.Window.Hops() && !o.Updates:
 		header = o.headerBytes()
 	case o.Window.Fixed():
@@ -31,6 +31,8 @@ func (o Operator) Move(m *operator.Move) {
 		if header == keyspace.TimeBytes && missed(to.Begun, keyspace.Time(key)) {
 			return // another shard has missed rows of that window, so no more will be taken
 		}
+		flags, _ := cutFlags(value)
+		statesAt := len(flags) + span
 		moved = all[to].appendMoved(append(moved[:0], value[:statesAt]...), all[old], value[statesAt:])
 		to.State.Put(key, moved)
 	})
