@@ -51,6 +51,9 @@ type options struct {
 	Memory   struct {
 		Case string `arg:"" default:"all" enum:"all,backlog,keys,closing,compressible" help:"One of ${enum}."`
 	} `cmd:"" help:"Peak RSS under WEIR_MEMORY=256MiB."`
+	Changes struct {
+		Cases []string `arg:"" optional:"" enum:"delay,hot,small,large" help:"Some of ${enum}."`
+	} `cmd:"" help:"A join of three changing tables: its delay, a hot key, and the cost of a change at two sizes."`
 	Stress struct {
 		Cases []string `arg:"" optional:"" enum:"${stress}" help:"Some of ${enum}."`
 	} `cmd:"" help:"Memory, CPU and the time to stop, for jobs that make much of little input."`
@@ -97,7 +100,7 @@ func run(ctx context.Context, command string, o options) (err error) {
 		return r.do(ctx, command)
 	}
 	// One failure should not cost the other figures.
-	for _, command := range []string{"compare", "workers", "forty", "live", "query", "idle", "ingest", "postgres", "takeover", "handover", "restart", "tenfold", "memory", "stress"} {
+	for _, command := range []string{"compare", "workers", "forty", "live", "query", "idle", "ingest", "postgres", "takeover", "handover", "restart", "tenfold", "memory", "stress", "changes"} {
 		if err = errors.Join(err, r.do(ctx, command)); ctx.Err() != nil {
 			return err
 		}
@@ -140,6 +143,8 @@ func (r *rig) do(ctx context.Context, command string) error {
 		return r.measureIngest(ctx)
 	case "postgres":
 		return r.measurePostgres(ctx)
+	case "changes":
+		return r.measureChanges(ctx)
 	case "restart":
 		return r.measureRestart(ctx)
 	default:

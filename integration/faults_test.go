@@ -223,6 +223,7 @@ func (h *harness) swapFolder(m *member) {
 	elsewhere := fmt.Sprint("elsewhere", len(h.processes), ".")
 	h.createTopic(elsewhere+"events", 1)
 	h.createTopic(elsewhere+"receipts", 1)
+	h.createTopic(elsewhere+"accounts", 1)
 	for id := range int64(50) {
 		h.send(elsewhere+"events", 0, string(event(id, h.random)))
 	}

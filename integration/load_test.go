@@ -18,6 +18,7 @@ import (
 const (
 	eventPartitions   = 4
 	receiptPartitions = 3
+	accountPartitions = 2
 	loadTick          = 20 * time.Millisecond
 	eventsPerTick     = 8
 
@@ -26,8 +27,9 @@ const (
 
 // A workload is a job in which nothing depends on the clock or on rounding.
 type workload struct {
-	streams, reports, alerts string          // besides those that all have
-	results                  map[string]view // by node
+	sources, streams, reports, views, alerts string          // besides those that all have
+	results                                  map[string]view // by node
+	never                                    []string        // the nodes that must not write a single record
 }
 
 var (
@@ -69,10 +71,25 @@ var (
     by: {till: paid % 40}
     window: 2s
     columns: {rows: count(*), share: rows / sum(rows) over (), before: "lag(rows, interval '4 seconds')"}`,
+		sources: `
+  accounts: {changes: upsert, key: id, fields: {id: int, branch: int}}`,
+		// Each event moves money from its user to one of the accounts.
+		views: `
+views:
+  credits: select amount % 50 as account, sum(id) as credit from events group by account
+  debits: select user[2:]::int as account, sum(id) as debit from events group by account
+  balances: select account, coalesce(credit, 0) - coalesce(debit, 0) as balance from credits full join debits using (account)
+  branches: select branch, sum(balance) as balance, min(account) as first from balances left join accounts on account = id group by branch
+  richest: select account, balance from balances order by balance desc, account limit 5
+  leak: select sum(balance) as total from branches having total <> 0`,
 		alerts: `
 alerts:
   unused: {from: shares, when: rows = 0, for: 2, remember: 6s}`,
-		results: map[string]view{"firsts": every, "settled": every, "visits": every, "busiest": every, "leaders": latest, "shares": every, "unused": every},
+		results: map[string]view{
+			"firsts": every, "settled": every, "visits": every, "busiest": every, "leaders": latest, "shares": every, "unused": every,
+			"balances": latest, "branches": latest, "richest": latest,
+		},
+		never: []string{"leak"},
 	}
 )
 
@@ -88,7 +105,7 @@ sources:
     fields: {ts: {type: time, layout: unix_ms}, id: int, paid: int}
     time: ts
     lateness: 2s
-    idle: never
+    idle: never`+w.sources+`
 streams:
   copies:
     from: events
@@ -115,7 +132,7 @@ reports:
     columns: {events: count(*), ids: sum(id)}
   takings:
     from: receipts
-    columns: {paid: sum(paid)}`+w.reports+w.alerts, "JOB", name)
+    columns: {paid: sum(paid)}`+w.reports+w.views+w.alerts, "JOB", name)
 }
 
 // event makes the record with an ID. A few are late, malformed, from the future or fail a cast.
@@ -140,18 +157,27 @@ func receipt(id int64, random *rand.Rand) []byte {
 	return fmt.Appendf(nil, `{"ts":%d,"id":%d,"paid":%d}`, epoch+id*step+random.Int64N(2400), id, random.IntN(1000))
 }
 
+// account moves an account to a branch, or else deletes it.
+func account(id int64, random *rand.Rand) []byte {
+	if random.IntN(5) == 0 {
+		return nil
+	}
+	return fmt.Appendf(nil, `{"id":%d,"branch":%d}`, id, random.IntN(6))
+}
+
 // startLoad creates the workloads' topics and writes to them steadily. stop returns how many events it wrote.
 func (s *site) startLoad(seed uint64) (stop func() int) {
 	s.createTopic("events", eventPartitions)
 	s.createTopic("receipts", receiptPartitions)
+	s.createTopic("accounts", accountPartitions)
 	producer := s.connect(kgo.ProducerLinger(0), kgo.UnknownTopicRetries(-1))
 	ctx, cancel := context.WithCancel(s.ctx)
 	var writer sync.WaitGroup
 	var written int64
 	writer.Go(func() {
 		random := rand.New(rand.NewPCG(seed, 0))
-		write := func(topic string, partition int, value []byte) {
-			record := &kgo.Record{Topic: s.prefix + topic, Partition: int32(partition), Key: fmt.Append(nil, written), Value: value}
+		write := func(topic string, partition int, key int64, value []byte) {
+			record := &kgo.Record{Topic: s.prefix + topic, Partition: int32(partition), Key: fmt.Append(nil, key), Value: value}
 			producer.Produce(s.ctx, record, func(_ *kgo.Record, err error) {
 				if err != nil {
 					s.abandon(fmt.Errorf("writing the load: %w", err))
@@ -160,11 +186,13 @@ func (s *site) startLoad(seed uint64) (stop func() int) {
 		}
 		for tick := time.Tick(loadTick); ctx.Err() == nil; <-tick {
 			for range eventsPerTick {
-				if write("events", int(written%eventPartitions), event(written, random)); random.IntN(2) == 0 {
-					write("receipts", random.IntN(receiptPartitions), receipt(written, random))
+				if write("events", int(written%eventPartitions), written, event(written, random)); random.IntN(2) == 0 {
+					write("receipts", random.IntN(receiptPartitions), written, receipt(written, random))
 				}
 				written++
 			}
+			id := random.Int64N(80)
+			write("accounts", int(id%accountPartitions), id, account(id, random))
 		}
 	})
 	s.Cleanup(func() {
@@ -194,6 +222,9 @@ func (s *site) outcomeOf(w workload, job string) outcome {
 	}
 	for node, show := range w.results {
 		o["rows of "+node] = show(s.read(job + "." + node))
+	}
+	for _, node := range w.never {
+		s.expect(job+"."+node, every)
 	}
 	return o
 }
