@@ -22,7 +22,7 @@ views:
   wrong: select * from (select sum(units) as a from stock), (select sum(units) as b from shelves) where a is distinct from b
 `
 
-func (s *site) stock(partition int32, id int, shelf string, units int) {
+func (s *site) shelve(partition int32, id int, shelf string, units int) {
 	record := &kgo.Record{Topic: s.prefix + "stock", Partition: partition, Key: fmt.Append(nil, id)}
 	if shelf != "" {
 		record.Value = fmt.Appendf(nil, `{"id":%d,"shelf":%q,"units":%d}`, id, shelf, units)
@@ -41,10 +41,10 @@ func TestInstancesWithoutShardsTickAlongAndComeToRest(t *testing.T) {
 		return spread(shares, s.prefix+"stock", 3, []string{"a", "b", "c"})
 	})
 	for partition := range int32(3) {
-		s.stock(partition, int(partition), "top", 1)
+		s.shelve(partition, int(partition), "top", 1)
 		s.eventually("moves.shelves", latest, fmt.Sprint("top ", partition+1))
 	}
-	s.stock(1, 1, "", 0)
+	s.shelve(1, 1, "", 0)
 	s.eventually("moves.shelves", latest, "top 2")
 	s.await(func(context.Context) error {
 		before := [2]map[int32]int64{s.awaitEnds("moves.shuffle"), s.awaitEnds("moves.state")}
@@ -60,8 +60,8 @@ func TestInstancesWithoutShardsTickAlongAndComeToRest(t *testing.T) {
 func TestAKeyMovesToANewPartition(t *testing.T) {
 	s := newSite(t)
 	s.createTopic("stock", 1)
-	s.stock(0, 1, "top", 5)
-	s.stock(0, 2, "top", 1)
+	s.shelve(0, 1, "top", 5)
+	s.shelve(0, 2, "top", 1)
 	a := s.instance("a", moves).start()
 	s.eventually("moves.shelves", latest, "top 6")
 	a.stop()
@@ -71,11 +71,11 @@ func TestAKeyMovesToANewPartition(t *testing.T) {
 	s.awaitPartitions("stock", 2)
 	s.client.ForceMetadataRefresh()
 	s.reconnect()
-	s.stock(1, 1, "low", 7)
-	s.stock(1, 2, "", 0)
+	s.shelve(1, 1, "low", 7)
+	s.shelve(1, 2, "", 0)
 	s.instance("a", moves).start()
 	s.eventually("moves.shelves", latest, "low 7")
-	s.stock(0, 3, "low", 1)
+	s.shelve(0, 3, "low", 1)
 	s.eventually("moves.shelves", latest, "low 8")
 	s.expect("moves.wrong", every)
 }

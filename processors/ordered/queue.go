@@ -67,9 +67,7 @@ func OpenQueue(c *operator.Context) *Queue {
 func (q *Queue) Push(it exchange.Item) {
 	start, t := len(q.fresh), it.Time()
 	q.fresh = it.Append(q.fresh)
-	var after [8]byte
-	copy(after[:], it.SortKey[keyspace.TimeBytes:])
-	q.unsorted, q.earliest = append(q.unsorted, freshItem{t, binary.BigEndian.Uint64(after[:]), uint32(start), uint32(len(q.fresh))}), min(q.earliest, t)
+	q.unsorted, q.earliest = append(q.unsorted, freshItem{t, wordAt(it.SortKey, keyspace.TimeBytes), uint32(start), uint32(len(q.fresh))}), min(q.earliest, t)
 	q.context.Charge(3*(len(q.fresh)-start) + 16) // it is sorted, and then stored
 }
 
@@ -110,10 +108,35 @@ func (q *Queue) Pop(limit int64) (_ exchange.Item, ok bool) {
 	return exchange.Item{}, false
 }
 
+func wordAt(sortKey []byte, at int) uint64 {
+	var word [8]byte
+	copy(word[:], sortKey[at:])
+	return binary.BigEndian.Uint64(word[:])
+}
+
+func (q *Queue) sortKeyOf(f freshItem) []byte {
+	r := wire.NewReader(q.fresh[f.start:])
+	return r.Bytes()
+}
+
+// skipSharedBytes takes each item's after from behind what all their sort keys have in common.
+func (q *Queue) skipSharedBytes() {
+	const longest = 64
+	shared := q.sortKeyOf(q.unsorted[0])[keyspace.TimeBytes:]
+	shared = shared[:min(len(shared), longest)]
+	for _, f := range q.unsorted {
+		for rest := q.sortKeyOf(f)[keyspace.TimeBytes:]; !bytes.HasPrefix(rest, shared); {
+			shared = shared[:len(shared)-1]
+		}
+	}
+	for i, f := range q.unsorted {
+		q.unsorted[i].after = wordAt(q.sortKeyOf(f), keyspace.TimeBytes+len(shared))
+	}
+}
+
 func (q *Queue) sortFresh() {
-	sortKeyOf := func(f freshItem) []byte {
-		r := wire.NewReader(q.fresh[f.start:])
-		return r.Bytes()
+	if n := len(q.unsorted); q.unsorted[n/2].time == q.unsorted[n*3/4].time { // as with ticks, times tell few items apart
+		q.skipSharedBytes()
 	}
 	slices.SortFunc(q.unsorted, func(a, b freshItem) int {
 		if a.time != b.time {
@@ -122,7 +145,7 @@ func (q *Queue) sortFresh() {
 		if a.after != b.after {
 			return cmp.Compare(a.after, b.after)
 		}
-		return cmp.Or(bytes.Compare(sortKeyOf(a), sortKeyOf(b)), cmp.Compare(a.start, b.start))
+		return cmp.Or(bytes.Compare(q.sortKeyOf(a), q.sortKeyOf(b)), cmp.Compare(a.start, b.start))
 	})
 	sorted := make([]byte, 0, len(q.fresh))
 	for _, f := range q.unsorted {
