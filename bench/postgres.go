@@ -8,9 +8,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/prometheus/procfs"
 
 	"github.com/weir/weir/internal/testkit/pgtest"
 )
@@ -64,19 +66,44 @@ func (r *rig) measurePostgres(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		took, err := timeSending(ctx, db.URL, func() (*process, error) { return drain(postgresJob + "    send: {postgres: '" + db.URL + "'}\n") })
+		before := sessionsCPU(db)
+		took, err := timeSending(ctx, db.URL, func() (_ *process, err error) {
+			weir, err = drain(postgresJob + "    send: {postgres: '" + db.URL + "'}\n")
+			return weir, err
+		})
 		if err != nil {
 			return err
 		}
+		serverCPU, each := sessionsCPU(db)-before, 1e6/float64(keys)
 		want := []string{fmt.Sprintf("%d|%d|%[2]d", keys, pass+1)}
 		if got := db.Query("select count(*), min(calls), max(calls) from users"); !slices.Equal(got, want) {
 			return fmt.Errorf("the table has %v as its rows and their least and most calls, and should have %v", got, want)
 		}
-		if err := r.record(figure("PostgreSQL, upserts of "+what+" rows", float64(keys)/took.Seconds(), "a second")); err != nil {
+		name := "PostgreSQL, upserts of " + what + " rows: "
+		if err := r.record(
+			figure(name+"rate", float64(keys)/took.Seconds(), "a second"),
+			figure(name+"Weir's CPU, with its start", (weir.cmd.ProcessState.UserTime()+weir.cmd.ProcessState.SystemTime()).Seconds()*each, "µs a row"),
+			figure(name+"the CPU of the server's sessions", serverCPU*each, "µs a row"),
+		); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// sessionsCPU is the seconds that the server's ended sessions have taken.
+func sessionsCPU(db *pgtest.Server) float64 {
+	const ticksPerSecond = 100
+	pid, _ := strconv.Atoi(db.Query(`select split_part(pg_read_file('postmaster.pid'), E'\n', 1)`)[0]) // a wrong one fails below
+	server, err := procfs.NewProc(pid)
+	var stat procfs.ProcStat
+	if err == nil {
+		stat, err = server.Stat()
+	}
+	if err != nil {
+		panic(serverFault{err})
+	}
+	return float64(stat.CUTime+stat.CSTime) / ticksPerSecond
 }
 
 // timeSending measures from when a new sender takes over its position to when it last moves it.
