@@ -190,7 +190,9 @@ func (r *relay) failed(ctx context.Context, err error) {
 		default: // an earlier one waits there
 		}
 	} else if ctx.Err() == nil {
-		r.Failures.Inc()
+		if r.Failures.Inc(); r.Failing != nil {
+			r.Failing.Set(1)
+		}
 		r.warning.Do(func() { r.Logger.Warn(r.Name+" is delayed; its rows wait in the topic", "error", err) })
 	}
 }

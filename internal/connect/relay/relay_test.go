@@ -8,7 +8,11 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/testutil"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/internal/testkit/kafkatest"
 	"github.com/weir/weir/kafka"
@@ -52,5 +56,23 @@ func TestAnEarlierGenerationCannotCommit(t *testing.T) {
 	}
 	if offsets, err := cluster.LastCommitted(t.Context(), name); err != nil || offsets[kafka.Partition{Topic: name}].At != 3 {
 		t.Errorf("the group has %v, %v", offsets, err)
+	}
+}
+
+func TestAGroupThatRefusesItsMemberIsAFailure(t *testing.T) {
+	fake := kafkatest.StartFake(t, kfake.SeedTopics(1, "rows"))
+	fake.ControlKey(kmsg.JoinGroup.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		fake.KeepControl()
+		response := request.ResponseKind().(*kmsg.JoinGroupResponse)
+		response.ErrorCode = kerr.GroupAuthorizationFailed.Code
+		return response, nil, true
+	})
+	o := Options{Conn: []kgo.Opt{kgo.SeedBrokers(fake.ListenAddrs()...)}, SessionTimeout: 6 * time.Second, Logger: slog.New(slog.DiscardHandler)}
+	failing, other := prometheus.NewGauge(prometheus.GaugeOpts{Name: "failing"}), prometheus.NewGauge(prometheus.GaugeOpts{})
+	defer Start([]Route{{Destination: make(witness), Topic: "rows", Group: "group", Failures: other, Lost: other, Lag: other, Failing: failing}}, o).Close()
+	for deadline := time.Now().Add(30 * time.Second); testutil.ToFloat64(failing) != 1; time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("no metric shows it")
+		}
 	}
 }

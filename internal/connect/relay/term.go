@@ -82,7 +82,10 @@ func (t *Term) close() {
 }
 
 func (t *Term) rest(ctx context.Context, until time.Time) {
-	for pause(ctx, hurriedPace) == nil && !t.Hurried() && time.Now().Before(until) {
+	for pause(ctx, hurriedPace) == nil {
+		if t.Hurried() || time.Now().After(until) {
+			return
+		}
 	}
 }
 
@@ -90,9 +93,6 @@ func (t *Term) rest(ctx context.Context, until time.Time) {
 func (t *Term) retry(ctx context.Context, err error, wait time.Duration) {
 	t.failed(ctx, err)
 	t.Failed(ctx, t, err)
-	if t.Failing != nil {
-		t.Failing.Set(1)
-	}
 	delay, isDelay := errors.AsType[*Delay](err)
 	if isDelay {
 		wait = max(wait, delay.After)
