@@ -1,8 +1,8 @@
 package processors
 
 import (
+	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -28,8 +28,9 @@ func Level(shards []*Shard) (changed bool) {
 			s.changed, changed = true, true
 		}
 	}
-	furthest := map[uint64]operator.Progress{}
+	furthest, tick := map[uint64]operator.Progress{}, int64(0)
 	for _, s := range shards {
+		tick = max(tick, s.ticks.next)
 		for _, e := range s.catalog.Entries {
 			p, known := furthest[e.ID]
 			if !known {
@@ -40,6 +41,10 @@ func Level(shards []*Shard) (changed bool) {
 		}
 	}
 	for _, s := range shards {
+		// It must not give rows for a tick that its own readers are about to close.
+		if s.ticks.next < tick && slices.ContainsFunc(s.instances, (*instance).givesTicks) {
+			s.ticks.next, s.changed, changed = tick, true, true
+		}
 		for _, in := range s.instances {
 			own, goal := in.progress, furthest[in.ID]
 			frontier, floor := own.Frontier, own.Floor
@@ -116,8 +121,15 @@ func (p *Program) Reshard(snapshots []*state.Snapshot, put func(shard int32, key
 		o := p.operators[find(p.layout, e.ID)]
 		o.Operator.(operator.Mover).Move(&operator.Move{From: p.contexts(olds, o), To: p.contexts(news, o)})
 	}
+	var ticks shardTicks
+	for _, old := range olds {
+		own := storedTicks(old.store)
+		ticks.next, ticks.used = max(ticks.next, own.stored), max(ticks.used, own.used)
+	}
 	for _, s := range news {
-		s.save(s.store)
+		if s.save(s.store); ticks.next != 0 {
+			ticks.save(s.store)
+		}
 	}
 	for _, store := range stores {
 		err = cmp.Or(err, store.Err())
@@ -131,14 +143,12 @@ func (p *Program) contexts(shards []*storedShard, o *prepared) (contexts []*oper
 		s.catalog.locateParts(e, p.layout[find(p.layout, e.ID)])
 		c := operator.NewContext(o.env, &e.Entry, e.progress, s.store, nil)
 		if _, parked := c.Parked(); parked {
-			c.Fail(errNotAtRest)
+			c.Fail(operator.ErrNotAtRest)
 		}
 		contexts = append(contexts, c)
 	}
 	return contexts
 }
-
-var errNotAtRest = errors.New("the shards have not all finished the same work")
 
 // merge returns the catalog and the progress that every new shard starts with.
 func (p *Program) merge(olds []*storedShard) (*stored, error) {
@@ -146,12 +156,12 @@ func (p *Program) merge(olds []*storedShard) (*stored, error) {
 	all.offset, all.catalog.Dropped, all.catalog.changed = 0, nil, true
 	for _, old := range olds {
 		if old.taken != (messagePosition{}) || len(old.catalog.Entries) != len(all.catalog.Entries) {
-			return nil, errNotAtRest
+			return nil, operator.ErrNotAtRest
 		}
 		for _, e := range all.catalog.Entries {
 			other := old.catalog.entry(e.ID)
-			if other == nil || other.progress.Frontier != e.progress.Frontier || other.progress.Revisiting != nil {
-				return nil, errNotAtRest
+			if other == nil || other.progress.Frontier != e.progress.Frontier || !bytes.Equal(other.progress.Revisiting, e.progress.Revisiting) {
+				return nil, operator.ErrNotAtRest
 			}
 			e.absorb(other)
 		}
@@ -159,6 +169,11 @@ func (p *Program) merge(olds []*storedShard) (*stored, error) {
 	// An operator's clock has a word from each old shard. Without it, its readers wait until every new one has spoken.
 	for _, e := range all.catalog.Entries {
 		delete(all.clocks, e.ID)
+	}
+	for _, edge := range p.tickEdges {
+		if edge.Sender.Operator() != nil {
+			delete(all.clocks, edge.Clock)
+		}
 	}
 	return &all, nil
 }

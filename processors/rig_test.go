@@ -106,7 +106,6 @@ func openRig(t testing.TB, how setup, job *plan.Job) *rig {
 	r.close = sync.OnceFunc(func() { r.check(r.store.Close()) })
 	t.Cleanup(r.close)
 	r.restartAs(job)
-	r.resharded = r.resharded && r.senders.CheckMovable() == nil
 	return r
 }
 

@@ -42,7 +42,7 @@ func (p *Program) OpenShard(store *state.Shard, number int32) (*Shard, error) {
 	if err := s.load(s.store); err != nil {
 		return nil, err
 	}
-	s.loadTicks()
+	s.ticks = storedTicks(s.store)
 	s.catalog.keepOnly(p.layout, s.clocks)
 	s.bind()
 	for _, in := range s.instances {

@@ -92,7 +92,7 @@ type writtenRow struct {
 // runChanging feeds a case's input. If disturbed, that is in random batches with commits and restarts between them.
 func runChanging(t *testing.T, c *sqltest.Case, job *plan.Job, disturbed bool) *changingRun {
 	random, run := rand.New(rand.NewPCG(c.Seed, 3)), &changingRun{Case: c}
-	how := setup{shards: 1 + random.IntN(3), tiny: random.IntN(20) == 0}
+	how := setup{shards: 1 + random.IntN(3), tiny: random.IntN(20) == 0, resharded: c.Seed%3 == 0}
 	if !disturbed {
 		how = setup{shards: 1}
 	}
@@ -146,7 +146,7 @@ func runChanging(t *testing.T, c *sqltest.Case, job *plan.Job, disturbed bool) *
 		}
 	}
 	r.drain(1)
-	r.settle(ample)
+	r.rest(ample)
 	for number, s := range r.all {
 		if s.shard.Drained() != 1 {
 			t.Errorf("shard %d has not drained", number)

@@ -7,6 +7,7 @@ import (
 	"github.com/weir/weir/internal/data/wire"
 	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/internal/lang/plan"
+	"github.com/weir/weir/processors/keyspace"
 	"github.com/weir/weir/processors/operator"
 	"github.com/weir/weir/processors/progress"
 )
@@ -76,10 +77,15 @@ type shardTicks struct {
 // ticksKey is one of the shard's own keys. This is a stored format.
 var ticksKey = []byte{'t'}
 
-func (s *Shard) loadTicks() {
-	r := wire.NewReader(s.store.Get(ticksKey))
-	s.ticks.stored, s.ticks.used = r.Varint(), r.Varint()
-	s.ticks.next = max(s.ticks.stored, plan.FirstTick)
+func storedTicks(store *keyspace.Store) shardTicks {
+	r := wire.NewReader(store.Get(ticksKey))
+	stored, used := r.Varint(), r.Varint()
+	return shardTicks{next: max(stored, plan.FirstTick), used: used, stored: stored}
+}
+
+func (t *shardTicks) save(store *keyspace.Store) {
+	store.Put(ticksKey, binary.AppendVarint(binary.AppendVarint(nil, t.next), t.used))
+	t.stored = t.next
 }
 
 // UsedTick returns the greatest tick that the shard knows to have been used, or 0. Sources have to move past it.
@@ -108,8 +114,7 @@ func (s *Shard) endTick() {
 		return
 	}
 	if t.next = max(t.next, t.used+1, s.UsedTick()+1); t.next != t.stored {
-		s.store.Put(ticksKey, binary.AppendVarint(binary.AppendVarint(nil, t.next), t.used))
-		t.stored = t.next
+		t.save(s.store)
 	}
 }
 

@@ -189,7 +189,7 @@ func (in *Instance) SetTimer(tick int64, key []byte) {
 	if in.hasNext && tick <= in.next.Time() {
 		in.putBack()
 	}
-	in.queue.Push(exchange.Item{SortKey: appendSide(append(exchange.AppendMoment(nil, tick, timerPhase), key...), 0), Side: len(key)})
+	in.queue.Push(timerItem(tick, key))
 }
 
 // Give starts a change at the tick at hand. size is roughly the bytes of the fields, which the caller then sets.

@@ -41,3 +41,7 @@ func changeOf(it *exchange.Item) Change {
 	weight, _ := binary.Varint(it.Row)
 	return Change{MaxSides - int(rest[0]), rest[1:], weight}
 }
+
+func timerItem(tick int64, key []byte) exchange.Item {
+	return exchange.Item{SortKey: appendSide(append(exchange.AppendMoment(nil, tick, timerPhase), key...), 0), Side: len(key)}
+}

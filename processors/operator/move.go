@@ -1,11 +1,15 @@
 package operator
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/processors/keyspace"
 )
+
+// ErrNotAtRest is the error of a move whose old shards differ in more than their keys.
+var ErrNotAtRest = errors.New("the shards have not all finished the same work; let the job run for a moment, and try again")
 
 // A Mover is an Operator whose state can be spread over another number of shards. Every operator that runs on Kafka should be one.
 type Mover interface {

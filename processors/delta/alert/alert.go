@@ -66,6 +66,11 @@ func (o *Operator) Open(c *operator.Context) operator.Instance {
 	return a
 }
 
+// Move implements operator.Mover.
+func (o *Operator) Move(m *operator.Move) {
+	o.MoveWith(m, map[byte]int{waitingKind: keyspace.TimeBytes})
+}
+
 // An alert stores a watch for each key whose row meets the condition. Those that do not fire yet are also listed in Aux,
 // by the time at which they will. That is unknown at first, since the clock may be behind the record that began it.
 // A timer without a key has the list looked at after a tick's changes.

@@ -63,6 +63,9 @@ func (*Clock) NewSender(env *operator.Env, graph *flow.Graph) operator.Sender {
 // Open implements operator.Operator.
 func (c *Clock) Open(context *operator.Context) operator.Instance { return clock{context, c} }
 
+// Move implements operator.Mover.
+func (*Clock) Move(m *operator.Move) { m.To[0].Cursor = m.From[0].Cursor }
+
 // A clock's Cursor is the time that it has given last.
 type clock struct {
 	*operator.Context
