@@ -3,6 +3,7 @@ package format
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -108,6 +109,36 @@ func BenchmarkDecode(b *testing.B) {
 			columns := newColumns(s)
 			for i := 0; b.Loop(); i++ {
 				if got := d.Decode(batches[i%len(batches)], columns); len(got.Rows) != gatewayRows {
+					b.Fatal(got.Failures[0].Err)
+				}
+			}
+			reportPerRecord(b, gatewayRows)
+		})
+	}
+}
+
+// BenchmarkDebezium decodes updates of a table of six columns, as PostgreSQL's connector writes them.
+func BenchmarkDebezium(b *testing.B) {
+	const layout = `{"before":null,"after":{"id":%d,"customer":%d,"status":"paid","total":%q,"placed":"2025-03-01T02:55:39.159000Z","due":20160},` +
+		`"source":{"version":"3.7.1.Final","connector":"postgresql","name":"shop","ts_ms":1798563859255,"snapshot":"false","db":"postgres",` +
+		`"sequence":"[\"22281104\",\"22281104\"]","ts_us":1798563859255578,"ts_ns":1798563859255578000,"schema":"public","table":"orders",` +
+		`"txId":878,"lsn":22281104,"xmin":null,"origin":null,"origin_lsn":null},"transaction":null,"op":"u","ts_ms":1798563860304,"ts_us":1798563860304101,"ts_ns":1798563860304101897}`
+	columns := []string{"id:int64", "customer:int32", "status:string", "total:bytes:" + connectDecimal, "placed:string", "due:int32:io.debezium.time.Date"}
+	schema := structOf("", structOf("before", slices.Clone(columns)...), structOf("after", columns...), structOf("source", slices.Repeat([]string{"lsn:int64"}, 16)...))
+	for name, record := range map[string]func(i int) string{
+		"WithSchema":    func(i int) string { return wrapped(schema, fmt.Sprintf(layout, i*7919, i%97, "AS2H")) },
+		"WithoutSchema": func(i int) string { return fmt.Sprintf(layout, i*7919, i%97, "771.91") },
+	} {
+		b.Run(name, func(b *testing.B) {
+			var records []string
+			for i := range gatewayRows {
+				records = append(records, record(i))
+			}
+			s := mustCompile(b, changing(Debezium, JSON, "id:int", "customer:int", "status:string", "total:decimal(2)", "placed:time", "due:date"))
+			d, in, vectors := s.Decoder(), batchOf(records...), newColumns(s)
+			b.ReportAllocs()
+			for b.Loop() {
+				if got := d.Decode(in, vectors); len(got.Rows) != gatewayRows {
 					b.Fatal(got.Failures[0].Err)
 				}
 			}

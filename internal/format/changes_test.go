@@ -153,7 +153,8 @@ func TestDebeziumMarkers(t *testing.T) {
 	}
 	expectChanges(t, nil, changing(Debezium, JSON, "id:int", "text:string", "doc:json", "until:unix_us", "day:date"),
 		event("c", "null", `{"id":1,"text":"_`+placeholder[2:]+`_","doc":"{\"a\": [1]}","until":9223372036825200000,"day":-2147472691}`),
-		"put 1|_"+placeholder[2:]+`_|{"a":[1]}|9999-12-31T23:59:59.999999Z|0001-01-01`)
+		"put 1|_"+placeholder[2:]+`_|{"a":[1]}|9999-12-31T23:59:59.999999Z|0001-01-01`,
+		event("c", "null", `{"id":1,"until":-9223372036854775808,"day":2146033979}`), "put 1|∅|∅|0001-01-01T00:00:00Z|9999-12-31")
 }
 
 func TestKeyThatIsTheEventTime(t *testing.T) {

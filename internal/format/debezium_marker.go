@@ -26,11 +26,17 @@ var placeholderTexts = []string{
 // placeholderPoints stand for a geometry and a geography, as WKB in base64.
 var placeholderPoints = []string{"AQEAACDmEAAAAAAA/IPXl8EAAAD8g9eXwQ==", "AQEAACDmEAAADCHn/f9/ZkAYQs77/39WQA=="}
 
-// infinities gives the ends of the calendar for the ways in which Debezium writes PostgreSQL's infinite times and dates.
-var infinities = map[string]string{
-	`"infinity"`: lastTime, "9223372036825200000": lastTime, "-2147472692": lastTime,
-	`"-infinity"`: firstTime, "-9223372036832400000": firstTime, "-2147472691": firstTime,
-}
+// These give the ends of the calendar for the ways in which Debezium's releases write PostgreSQL's infinite times and dates.
+var (
+	infiniteTimes = map[string]string{
+		`"infinity"`: lastTime, "9223372036854775807": lastTime, "9223372036825200000": lastTime,
+		`"-infinity"`: firstTime, "-9223372036854775808": firstTime, "-9223372036832400000": firstTime,
+	}
+	infiniteDays = map[string]string{
+		"2146033979": lastTime, "-2147472692": lastTime, "-622191233": lastTime, "-622191234": lastTime,
+		"-2147472691": firstTime, "-625821272": firstTime,
+	}
+)
 
 const firstTime, lastTime = "0001-01-01T00:00:00Z", "9999-12-31T23:59:59.999999Z"
 
@@ -49,18 +55,18 @@ func (c *column) setMarker(row int32, value string) bool {
 		c.vector.SetNull(row)
 		return true
 	}
-	if (c.Type == vec.Time || c.Type == vec.Date) && (value[0] == '-' || value[0] == '9' || strings.HasSuffix(value, `y"`)) {
-		return c.setInfinity(row, value)
+	var end string
+	switch {
+	case c.Type != vec.Time && c.Type != vec.Date, c.isEventTime:
+	case len(value) >= len("2146033979") && len(value) <= len("-2147472692") && value[0] != '"' && c.Layout == "" && c.Type == vec.Date:
+		end = infiniteDays[value]
+	case value[0] == '-' || value[0] == '9' || strings.HasSuffix(value, `y"`):
+		end = infiniteTimes[value]
 	}
-	return false
+	return end != "" && c.setEnd(row, end)
 }
 
-func (c *column) setInfinity(row int32, value string) bool {
-	end := infinities[value]
-	isDays := len(value) == len("-2147472692") && value[0] == '-'
-	if end == "" || c.isEventTime || isDays && (c.Type != vec.Date || c.Layout != "") {
-		return false
-	}
+func (c *column) setEnd(row int32, end string) bool {
 	plain := column{field: &field{Field: Field{Type: c.Type}}, zone: c.zone, vector: c.vector}
 	return plain.set(row, end) == nil
 }
