@@ -3,7 +3,9 @@
 package examples
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -114,6 +116,21 @@ func fileNames(t *testing.T, dir string) []string {
 		}
 	}
 	return names
+}
+
+func TestDocsQuoteTheirExamples(t *testing.T) {
+	for page, files := range map[string][]string{
+		"records.md":        {"routing/job.yaml"},
+		"change-capture.md": {"change-capture/job.yaml", "change-capture/setup/connector.properties"},
+	} {
+		text, err := os.ReadFile("../docs/" + page)
+		for _, name := range files {
+			example, exampleErr := os.ReadFile(name)
+			if err != nil || exampleErr != nil || !bytes.Contains(text, example) {
+				t.Errorf("%s does not quote %s: %v", page, name, errors.Join(err, exampleErr))
+			}
+		}
+	}
 }
 
 func TestEveryRecipeIsInTheCookbookExample(t *testing.T) {

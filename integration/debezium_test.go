@@ -114,9 +114,11 @@ func TestViewsOverDebeziumEqualPostgreSQL(t *testing.T) {
 		}
 		db.Query(script.String())
 	}
+	hadRows := map[string]bool{}
 	agree := func() {
 		for name, query := range shopViews {
 			want := normalized(t, db.Query("select row_to_json(v) from ("+query+") v"))
+			hadRows[name] = hadRows[name] || len(want) > 0
 			s.eventually("live."+name, func(records []*kgo.Record) []string { return normalized(t, compacted(records)) }, want...)
 		}
 	}
@@ -150,6 +152,9 @@ func TestViewsOverDebeziumEqualPostgreSQL(t *testing.T) {
 	}
 	agree()
 	s.expect("live.rejects", rejects)
+	if slices.Contains(slices.Collect(maps.Values(hadRows)), false) {
+		t.Errorf("some views were always empty: %v", hadRows)
+	}
 }
 
 // startDebezium runs the connector of the docs in Kafka Connect, and returns once it follows the database's log.

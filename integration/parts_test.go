@@ -131,3 +131,48 @@ func TestTimestampThatTheTopicForbidsIsRejectedAlone(t *testing.T) {
 	s.expectInOrder("shop.timed", `nil={"ts":"1970-01-01T00:00:01Z","n":0} @1000`, `nil={"ts":"1970-01-01T00:00:03Z","n":0} @3000`)
 	s.expect("shop.rejects", reasons, "refused timed")
 }
+
+func TestChangingViewOverAGlobHasHeadersAndTimestamps(t *testing.T) {
+	s := newSite(t)
+	for _, topic := range []string{"stock-eu", "stock-us", "j.low"} {
+		s.createTopic(topic, 1, "retention.ms=-1")
+	}
+	a := s.instance("a", `
+name: j
+sources:
+  stock:
+    topic: stock-*
+    changes: upsert
+    key: [region, id]
+    key_format: json
+    fields: {region: {type: string, from: $topic}, id: {type: int, from: $key.id}, n: int, at: {type: time, from: $timestamp}}
+views:
+  low: {sql: 'select region, id, at from stock where n < 5', headers: {region: region}, timestamp: at}`)
+	s.produce(s.client, s.stamped("stock-eu", `{"id":1}`, `{"n":1}`, 1000))
+	a.drain()
+	s.produce(s.client, s.stamped("stock-us", `{"id":1}`, `{"n":2}`, 2000))
+	a.drain()
+	s.produce(s.client, s.stamped("stock-eu", `{"id":1}`, "", 3000))
+	a.drain()
+	s.expectInOrder("j.low",
+		`{"region":"stock-eu","id":1}={"region":"stock-eu","id":1,"at":"1970-01-01T00:00:01Z"} @1000 region:stock-eu`,
+		`{"region":"stock-us","id":1}={"region":"stock-us","id":1,"at":"1970-01-01T00:00:02Z"} @2000 region:stock-us`,
+		`{"region":"stock-eu","id":1}=nil @now`)
+}
+
+func TestChangingViewTakesInANewTopic(t *testing.T) {
+	s := newSite(t)
+	s.createTopic("stock-eu", 2)
+	s.instance("a", `
+name: j
+sources: {stock: {topic: stock-*, changes: upsert, key: id, fields: {id: int, n: int}}}
+views: {total: 'select count(*) as items, sum(n) as n from stock'}`).start()
+	s.send("stock-eu", 1, `{"id":1,"n":1}`)
+	s.eventually("j.total", latest, "1 1")
+	s.createTopic("stock-us", 1)
+	s.send("stock-us", 0, `{"id":2,"n":10}`)
+	s.eventually("j.total", latest, "2 11")
+	s.deleteTopic("stock-us")
+	s.send("stock-eu", 1, `{"id":1,"n":2}`)
+	s.eventually("j.total", latest, "2 12")
+}

@@ -76,12 +76,12 @@ func (l *loader) isOriginal(n *node) bool {
 	i := slices.IndexFunc(l.nodes, func(other *node) bool { return other.source != nil && other.source.Source == source })
 	switch {
 	case n.rows.partial:
+	case n.current != nil:
+		l.Errorf(v, "value: original needs records that append, and these rows change; to pass a topic's records on, read it without changes")
 	case i < 0:
 		l.Errorf(v, "value: original needs each row to be one record of a source, so only filter, set, select and lookup can come between")
 	case l.nodes[i].source.config.Each != nil:
 		l.Errorf(v, "value: original needs each row to be one record, and %s has a row for each element of an array", l.nodes[i])
-	case l.nodes[i].source.config.Changes != "":
-		l.Errorf(v, "value: original needs the records of a source that appends; without changes, %s would have them", l.nodes[i])
 	default:
 		return true
 	}

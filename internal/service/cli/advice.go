@@ -23,7 +23,7 @@ func noteUnusedTimes(job *plan.Job, files []input.File) {
 		windowed := slices.ContainsFunc(job.Reports, func(r *plan.Report) bool {
 			return r.Window.Unit != plan.NoWindow && job.View(r.Name) == nil && slices.Contains(r.Stage.Sources(), source)
 		})
-		if spec.TimeField < 0 && i >= 0 && fromFile && windowed {
+		if spec.TimeField < 0 && source.Time == nil && i >= 0 && fromFile && windowed {
 			notef("%s has no time key, so its windows go by the time of reading; did you mean \"time: %s\"?", source.Name, display.Escape(spec.Fields[i].Name))
 		}
 	}
