@@ -9,7 +9,7 @@ import (
 )
 
 func TestGuessesFromTopicsAndTheirKeys(t *testing.T) {
-	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "p-pay-eu", "p-pay-us", "p-lines"))
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "p-pay-eu", "p-pay-us", "p-db.public.lines"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -21,7 +21,7 @@ func TestGuessesFromTopicsAndTheirKeys(t *testing.T) {
 	defer client.Close()
 	for _, r := range [][3]string{
 		{"p-pay-eu", `{"shop":1}`, `{"n":1}`}, {"p-pay-eu", `{"shop":2}`, `{"n":2}`}, {"p-pay-us", `{"shop":2}`, `{"n":4}`},
-		{"p-lines", `{"order":1,"line":2}`, `{"before":null,"after":{"id":9,"order":1,"line":2},"source":{},"op":"c"}`},
+		{"p-db.public.lines", `{"order":1,"line":2}`, `{"before":null,"after":{"id":9,"order":1,"line":2},"source":{},"op":"c"}`},
 	} {
 		if err := client.ProduceSync(t.Context(), &kgo.Record{Topic: r[0], Key: []byte(r[1]), Value: []byte(r[2])}).FirstErr(); err != nil {
 			t.Fatal(err)
@@ -34,7 +34,7 @@ func TestGuessesFromTopicsAndTheirKeys(t *testing.T) {
 	}{
 		{[]string{"sql", "--format", "csv", `select "$topic", shop, n from "pay-*" order by n`}, "pay-eu,1,1\npay-eu,2,2\npay-us,2,4"},
 		{[]string{"init", "pay-*"}, `topic: "pay-*"` + "\n    format: json\n    key_format: json\n    fields:\n      n: int\n      shop: {type: int, from: \"$key.shop\"}"},
-		{[]string{"init", "lines"}, "changes: debezium\n    key: [order_, line]\n"},
+		{[]string{"init", "db.public.lines"}, "  lines:\n    topic: db.public.lines\n    format: json\n    changes: debezium\n    key: [order_, line]\n"},
 	} {
 		if stdout, stderr, code := output(t, command(t, env, c.args...)); code != 0 || !strings.Contains(stdout, c.want) || strings.Contains(stderr, "guessed") {
 			t.Errorf("%q exits with %d:\n%s\n%s\nwant\n%s", c.args, code, stdout, stderr, c.want)

@@ -84,6 +84,9 @@ func structOf(name string, fields ...string) string {
 	return fmt.Sprintf(`{"type":"struct","fields":[%s],"optional":false,"field":%q}`, strings.Join(fields, ","), name)
 }
 
+// placeholderNumbers is the placeholder in an array of numbers.
+var placeholderNumbers = strings.ReplaceAll(fmt.Sprintf("%d", []byte(placeholder)), " ", ",")
+
 const connectDecimal = "org.apache.kafka.connect.data.Decimal"
 
 func TestUpserts(t *testing.T) {
@@ -140,7 +143,7 @@ func TestDebezium(t *testing.T) {
 }
 
 func TestDebeziumMarkers(t *testing.T) {
-	numbers := strings.ReplaceAll(fmt.Sprint([]byte(placeholder)), " ", ",")
+	numbers := placeholderNumbers
 	values := []string{numbers, strings.ReplaceAll(numbers, ",", ".0,"), fmt.Sprintf("{%q:%q}", placeholder, placeholder), `{"wkb":"` + placeholderPoints[0] + `","srid":4326}`}
 	for _, text := range placeholderTexts {
 		values = append(values, fmt.Sprintf("%q", text), fmt.Sprintf("[%q]", text))
@@ -210,7 +213,7 @@ func TestDebeziumInAvro(t *testing.T) {
 	row := func(bio, days string) string {
 		return `{"id":1,"bio":"` + bio + `","total":"\u0001","rate":{"scale":3,"value":"}"},"paid":1740948768056000,"days":` + days + `}`
 	}
-	numbers := strings.ReplaceAll(fmt.Sprint([]byte(placeholder)), " ", ",")
+	numbers := placeholderNumbers
 	const paid = "2025-03-02T20:52:48.056Z"
 	expectChanges(t, c.client, changing(Debezium, Avro, "id:int", "bio:string", "total:decimal(2)", "rate:float", "paid:time", "us:unix_us:paid", "days:list(string)"),
 		change("c", "null", row("b", "[1]")), "put 1|b|0.01|0.125|"+paid+"|"+paid+`|["1970-01-02"]`,

@@ -115,6 +115,12 @@ func (g *Guess) declaredType(c *GuessedColumn) *connect.Type {
 // takeDeclaredType lets a schema overrule the guess, but for texts and whole numbers, which may be anything.
 func (g *Guess) takeDeclaredType(c *GuessedColumn) {
 	t := g.declaredType(c)
+	if t == nil && g.isDebezium && c.Type == vec.Int && !codeNames.MatchString(c.Name) {
+		// Without a schema, only their size tells the microseconds of a timestamp column.
+		if shape := shapeOf(c.texts); shape.least >= float64(recentFrom*1e6) && shape.least < float64(recentUntil*1e6) {
+			c.Type, c.Layout = vec.Time, "unix_us"
+		}
+	}
 	if t == nil {
 		return
 	}

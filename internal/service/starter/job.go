@@ -44,6 +44,9 @@ func (w *writer) line(indent int, format string, args ...any) {
 // Job returns a job file for a sample from the file at path, or else from a topic.
 func Job(g *format.Guess, path, topic string, now time.Time) string {
 	s := Source{Guess: g, Name: sourceName(cmp.Or(topic, path)), Topic: topic}
+	if g.Changes != "" && topic != "" { // Debezium's topics end with the table's name
+		s.Name = sourceName(topic[strings.LastIndexByte(topic, '.')+1:])
+	}
 	taken := names{"window_start": true, "window_end": true, "rank": true, "alert_state": true}
 	for _, c := range g.Columns {
 		s.Columns = append(s.Columns, Column{c, taken.claim(Identifier(c.Name))})
