@@ -11,18 +11,21 @@ paths:
   /api/reports/{name}:
     get:
       operationId: getReport
-      summary: A report's running totals or open windows
+      summary: A node's current rows
+      description: >-
+        A report's running totals or open windows, the rows of a changing node or of a source with `changes`, or an alert's firing groups.
+        A changing node answers 503 until it has caught up.
       parameters:
         - {name: name, in: path, required: true, schema: {type: string}}
         - name: by
           in: query
-          description: Values of `by` fields, as FIELD=VALUE or by.FIELD=VALUE.
+          description: Values of key fields, as FIELD=VALUE or by.FIELD=VALUE.
           style: form
           explode: true
           schema: {type: object, additionalProperties: {type: string}}
         - name: "null"
           in: query
-          description: The `by` fields that must be null.
+          description: The key fields that must be null.
           schema: {type: array, items: {type: string}}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 1000}}
         - {name: after, in: query, description: The `next` of the page before., schema: {type: string}}

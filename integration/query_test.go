@@ -156,3 +156,23 @@ func TestInstancesWithATokenAndTLS(t *testing.T) {
 	}
 	s.instance("probe", shop(totals)).with(append(secured, "WEIR_HTTP_ADDR="+a.httpAddress())...).command("health").expectExit(0, "healthy")
 }
+
+func TestChangingNodesAreQueriedOnAnyInstance(t *testing.T) {
+	s := newShop(t, 2)
+	const job = `
+name: shop
+sources:
+  sales: {fields: {item: string, n: int}, changes: upsert, key: [item]}
+views:
+  parity: select n % 2 as odd, sum(n) as sold from sales group by all
+`
+	a, b := s.instance("a", job).start(), s.instance("b", job).start()
+	s.awaitSpread("shop", "sales", 2, "a", "b")
+	s.send("sales", 0, sale(1, "a", 1), sale(1, "b", 2), sale(1, "c", 3), sale(1, "d", 4), sale(1, "a", 6))
+	for _, p := range []*process{a, b} {
+		p.awaitRows("sales?", "a 6", "b 2", "c 3", "d 4")
+		p.awaitRows("sales?item=c", "c 3")
+		p.awaitRows("parity?", "0 12", "1 3")
+		p.awaitRows("parity?odd=1", "1 3")
+	}
+}

@@ -14,7 +14,7 @@ import (
 	"github.com/weir/weir/state"
 )
 
-// A Query asks for some of a report's current rows.
+// A Query asks for some of a node's current rows.
 type Query struct {
 	program *Program
 	place   int // of the operator whose state has the rows
@@ -23,34 +23,35 @@ type Query struct {
 	filter  [][]byte // see operator.Search
 }
 
-// NewQuery takes the wanted values of some by fields as text, and nil for null.
-func (p *Program) NewQuery(report *plan.Report, wanted map[string]*string) (*Query, error) {
-	q := &Query{program: p, filter: make([][]byte, len(report.By))}
-	for place, o := range p.operators {
-		if op, ok := o.Operator.(operator.Searchable); ok {
-			if searched, fields := op.Searches(); searched == report {
-				q.place, q.op, q.fields = place, op, fields
-			}
-		}
+// NewQuery takes the wanted values of some key fields as text, and nil for null.
+func (p *Program) NewQuery(node string, wanted map[string]*string) (*Query, error) {
+	stage, held := operator.Holder(p.Job, node)
+	if stage == nil {
+		return nil, fmt.Errorf("%.100q keeps no rows", node)
 	}
+	q := &Query{program: p, place: find(p.layout, stage.ID), op: stage.Origin.(operator.Searchable), fields: held.Fields, filter: make([][]byte, len(held.Key))}
 	for name, text := range wanted {
-		i := slices.IndexFunc(report.By, func(c plan.Column) bool { return c.Name == name })
+		i := slices.IndexFunc(held.Key, func(f expr.Field) bool { return f.Name == name })
 		if i < 0 {
-			return nil, fmt.Errorf("%q is no parameter, and not in the by of %s: [%s]", name, report.Name, plan.List(report.By, func(c plan.Column) string { return c.Name }, ""))
+			key := "by"
+			if stage.TakesChanges() {
+				key = "key"
+			}
+			return nil, fmt.Errorf("%q is no parameter, and not in the %s of %s: [%s]", name, key, node, plan.List(held.Key, func(f expr.Field) string { return f.Name }, ""))
 		}
 		var err error
-		if q.filter[i], err = p.keyOfText(report.By[i], text); err != nil {
+		if q.filter[i], err = p.keyOfText(held.Key[i], text); err != nil {
 			return nil, err
 		}
 	}
 	return q, nil
 }
 
-func (p *Program) keyOfText(by plan.Column, text *string) ([]byte, error) {
+func (p *Program) keyOfText(by expr.Field, text *string) ([]byte, error) {
 	if text == nil {
 		return keyspace.AppendNull(nil), nil
 	}
-	t := by.Expr.Type()
+	t := by.Type
 	cast, faults := expr.Compile("cast(text as "+t.String()+")", expr.Scope{Fields: []expr.Field{{Name: "text", Type: vec.String}}, Zone: p.Job.Zone})
 	if len(faults) > 0 {
 		return nil, fmt.Errorf("%s cannot be searched by: %w", by.Name, faults[0])
@@ -76,25 +77,24 @@ func (q *Query) Fields() (names []string) {
 
 // Shard returns the only shard that can have the rows, if there is just one.
 func (q *Query) Shard() (shard int32, only bool) {
-	if slices.ContainsFunc(q.filter, func(value []byte) bool { return value == nil }) {
-		return 0, false
-	}
-	number, only := q.op.ShardOf(slices.Concat(q.filter...), q.program.Shards)
+	number, only := q.op.OnlyShard(q.filter, q.program.Shards)
 	return int32(number), only
 }
 
-// Run reads a shard's rows from a position on.
-func (q *Query) Run(snapshot *state.Snapshot, from []byte, limit int) (operator.Page, error) {
+// Run reads a shard's rows. The search needs no filter.
+func (q *Query) Run(snapshot *state.Snapshot, search operator.Search) (operator.Page, error) {
 	var shard stored
 	store, layout := keyspace.View(snapshot), q.program.layout
 	if err := shard.load(store); err != nil {
 		return operator.Page{}, err
 	}
 	shard.catalog.keepOnly(layout, shard.clocks)
-	search := &operator.Search{Filter: q.filter, From: from, Limit: limit}
+	search.Filter = q.filter
 	if e := shard.catalog.entry(layout[q.place].ID); e != nil {
 		shard.catalog.locateParts(e, layout[q.place])
-		q.op.Search(operator.NewContext(q.program.operators[q.place].env, &e.Entry, e.progress, store, nil), search)
+		q.op.Search(operator.NewContext(q.program.operators[q.place].env, &e.Entry, e.progress, store, nil), &search)
+	} else { // a changing node may have rows before it has any input
+		search.CatchingUp = q.program.operators[q.place].timing.Ticks
 	}
 	return search.Page, store.Err()
 }

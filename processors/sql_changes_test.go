@@ -153,6 +153,9 @@ func runChanging(t *testing.T, c *sqltest.Case, job *plan.Job, disturbed bool) *
 		}
 	}
 	run.answer.Columns, run.answer.Rows = output.Fields, slices.Collect(maps.Values(latest))
+	if output.Updates && disturbed {
+		r.checkQueries(output.Node, run.answer.Rows)
+	}
 	return run
 }
 

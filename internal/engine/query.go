@@ -45,12 +45,12 @@ func (s *session) publishView() {
 func (v *View) Group() string { return v.names.group }
 
 // NewQuery is as processors.Program.NewQuery.
-func (v *View) NewQuery(report *plan.Report, wanted map[string]*string) (*processors.Query, error) {
-	return v.program.NewQuery(report, wanted)
+func (v *View) NewQuery(node string, wanted map[string]*string) (*processors.Query, error) {
+	return v.program.NewQuery(node, wanted)
 }
 
 // Read runs a query on one of the instance's own shards, as its last commit left it.
-func (v *View) Read(q *processors.Query, shard int32, from []byte, limit int) (operator.Page, error) {
+func (v *View) Read(q *processors.Query, shard int32, search operator.Search) (operator.Page, error) {
 	if !slices.Contains(v.Own, shard) {
 		return operator.Page{}, fmt.Errorf("shard %d is not here", shard)
 	}
@@ -58,7 +58,7 @@ func (v *View) Read(q *processors.Query, shard int32, from []byte, limit int) (o
 	if err != nil {
 		return operator.Page{}, err
 	}
-	page, err := q.Run(snapshot, from, limit)
+	page, err := q.Run(snapshot, search)
 	return page, errors.Join(err, snapshot.Close())
 }
 

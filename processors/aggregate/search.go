@@ -7,34 +7,29 @@ import (
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/data/wire"
 	"github.com/weir/weir/internal/engine/shuffle"
-	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/keyspace"
 	"github.com/weir/weir/processors/operator"
 )
 
-// Searches implements operator.Searchable.
-func (o Operator) Searches() (*plan.Report, []expr.Field) {
-	if o.LiveRanks != nil {
-		return nil, nil
+// Holds implements operator.Searchable.
+func (o Operator) Holds(*plan.Stage) *operator.Held {
+	if o.LiveRanks != nil || o.Inner {
+		return nil
 	}
-	return o.Report, o.WrittenFields()
+	return &operator.Held{Fields: o.WrittenFields(), Key: operator.ByFields(o.Report)}
 }
 
-// ShardOf implements operator.Searchable.
-func (o Operator) ShardOf(group []byte, shards int) (int, bool) {
-	return shuffle.ShardOf(o.Stage.ID, group, shards), true
+// OnlyShard implements operator.Searchable.
+func (o Operator) OnlyShard(filter [][]byte, shards int) (int, bool) {
+	group, whole := operator.Prefix(filter)
+	return shuffle.ShardOf(o.Stage.ID, group, shards), whole
 }
 
 // Search implements operator.Searchable. A position is a window's start, if there are fixed windows, and a group's fields.
 func (o Operator) Search(c *operator.Context, query *operator.Search) {
 	s := &search{Search: query, groups: newGroups(o, c)}
-	for _, value := range query.Filter {
-		if value == nil {
-			break
-		}
-		s.prefix = append(s.prefix, value...)
-	}
+	s.prefix, _ = operator.Prefix(query.Filter)
 	o.open(s.groups).search(s)
 	s.evaluate()
 }
@@ -78,7 +73,7 @@ func (s *search) evaluate() {
 	r := s.groups.out()
 	r.compute()
 	for _, row := range r.rows {
-		s.Rows = append(s.Rows, operator.Found{Position: s.positions[row], Row: bytes.Clone(r.valueWriter.JSON(row))})
+		s.Add(s.positions[row], r.valueWriter.JSON(row))
 	}
 	r.clear()
 	s.positions = s.positions[:0]

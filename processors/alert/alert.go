@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/weir/weir/internal/data/record"
@@ -36,7 +35,7 @@ func (o *Operator) Lineage(*plan.Stage) []string {
 
 // Prune implements plan.Origin.
 func (o *Operator) Prune(s *plan.Stage, used plan.Usage) {
-	used.Slots(s, o.Slot)
+	used.Fields(s, s.Fields) // queries show them, even if the alert is not written
 	used.Exprs(s, o.When)
 	o.Keyed.Prune(s, used)
 }
@@ -63,7 +62,7 @@ func (o *Operator) Open(c *operator.Context) operator.Instance {
 
 // Move implements operator.Mover.
 func (*Operator) Move(m *operator.Move) {
-	m.CopyState(operator.Kinds{watchKind: {}})
+	m.CopyState(operator.Kinds{watchKind: {}, firingKind: {}})
 	ordered.MoveByKey(m)
 }
 
@@ -79,6 +78,7 @@ type alert struct {
 
 	failures vec.Failures
 	value    []byte
+	writer   *batch.Writer
 }
 
 // A watch is what an alert knows of a group, stored under watchKind. This is a stored format.
@@ -160,9 +160,8 @@ func (a *alert) judge(it exchange.Item, w *watch, row *batch.Row) (settled bool)
 	holds := a.when.Eval(&row.Batch, batch.First, &a.failures)
 	switch {
 	case len(a.failures) > 0:
-		fields := slices.DeleteFunc(slices.Clone(a.Stage.Fields), func(f expr.Field) bool { return f.Slot == a.op.Slot })
 		r := batch.Reject(a.Stage.Node, record.Eval, fmt.Errorf("when: %w", a.failures[0].Err))
-		r.Value = a.NewWriter(a.Stage, fields, nil).Use(&row.Batch).JSON(0)
+		r.Value = a.NewWriter(a.Stage, a.op.shown(a.Stage), nil).Use(&row.Batch).JSON(0)
 		a.Reject(r)
 		return false
 	case holds.IsNull(0):
@@ -184,6 +183,11 @@ func (a *alert) judge(it exchange.Item, w *watch, row *batch.Row) (settled bool)
 }
 
 func (a *alert) raise(it exchange.Item, from *batch.Row, state string) {
+	if state == "firing" {
+		a.list(it.Key, from)
+	} else {
+		a.State.Delete(a.State.Key(firingKind, it.Key))
+	}
 	row := a.Out.Add(it.Time(), it.Size(), it.Key)
 	for _, field := range a.Stage.Fields {
 		if to := a.Out.Columns[field.Slot]; field.Slot == a.op.Slot {
@@ -208,12 +212,19 @@ func (a *alert) Pending() (int64, bool) {
 	return min(t, a.Frontier), pending || a.Revisiting != nil
 }
 
-// Work first wakes every group if the condition has been edited.
+// Work first wakes every group if the condition has been edited. That also lists those that fire in format 1.
 func (a *alert) Work() {
 	now := min(a.Next(), a.Frontier)
 	a.Revisit(func(key, _ []byte) {
+		if key[0] != watchKind {
+			return
+		}
 		group := bytes.Clone(key[1:])
-		if w, _ := a.load(group); w.due != shuffle.Never {
+		w, _ := a.load(group)
+		if w.firing && a.State.Get(a.State.Key(firingKind, group)) == nil {
+			a.State.Put(a.State.Key(firingKind, group), noRow)
+		}
+		if w.due != shuffle.Never {
 			a.wake(group, w, now)
 		}
 	})

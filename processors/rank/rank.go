@@ -183,16 +183,16 @@ func (r *ranks) giveClosed() (done bool) {
 	return next == nil
 }
 
-// Searches implements operator.Searchable.
-func (o *Operator) Searches() (*plan.Report, []expr.Field) {
-	if o.Updates == nil {
-		return nil, nil
+// Holds implements operator.Searchable.
+func (o *Operator) Holds(*plan.Stage) *operator.Held {
+	if o.Updates == nil || o.Report.Inner {
+		return nil
 	}
-	return o.Report, o.Updates.Fields
+	return &operator.Held{Fields: o.Updates.Fields, Key: operator.ByFields(o.Report)}
 }
 
-// ShardOf implements operator.Searchable.
-func (*Operator) ShardOf([]byte, int) (int, bool) { return 0, false }
+// OnlyShard implements operator.Searchable.
+func (*Operator) OnlyShard([][]byte, int) (int, bool) { return 0, false }
 
 // Search implements operator.Searchable. A position is a ranking and a rank.
 func (o *Operator) Search(c *operator.Context, s *operator.Search) {
@@ -210,7 +210,7 @@ func (o *Operator) Search(c *operator.Context, s *operator.Search) {
 			rank++
 			position := binary.BigEndian.AppendUint64(slices.Clip(ranking), rank)
 			if bytes.Compare(position, s.From) >= 0 && s.Admits(position) && r.matches(r.rowOf(row, rank), s.Filter) {
-				s.Rows = append(s.Rows, operator.Found{Position: position, Row: bytes.Clone(writer.Use(&r.scratch.Batch).JSON(0))})
+				s.Add(position, writer.Use(&r.scratch.Batch).JSON(0))
 			}
 			return s.Next == nil && rank != uint64(o.Limit)
 		})

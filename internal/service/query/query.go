@@ -1,4 +1,4 @@
-// Package query answers for the current rows of a report, or of a view whose last step is a grouping, from all the instances of a job.
+// Package query answers for the current rows of a node, from all the instances of a job.
 package query
 
 import (
@@ -87,37 +87,45 @@ type refusal struct {
 	error
 }
 
+func (r refusal) Unwrap() error { return r.error }
+
 func (s *Server) prepare(r request) (*engine.View, *processors.Query, error) {
 	job, view := s.current()
-	var names []string
-	for _, report := range job.Reports {
-		if report.Inner { // its rows are not those of the view whose name it bears
-			continue
-		}
-		if names = append(names, report.Name); report.Name != r.Report {
-			continue
-		}
-		if view == nil {
-			return nil, nil, refusal{http.StatusServiceUnavailable, errors.New("this instance is starting or recovering")}
-		}
-		q, err := view.NewQuery(report, r.Wanted)
-		if err != nil {
-			return nil, nil, refusal{http.StatusBadRequest, err}
-		}
-		return view, q, nil
+	if stage, _ := operator.Holder(job, r.Report); stage == nil {
+		return nil, nil, refusal{http.StatusNotFound, whyNoRows(job, r.Report)}
 	}
-	if job.View(r.Report) != nil {
-		return nil, nil, refusal{http.StatusNotFound, fmt.Errorf("the last step of the view %q is no group by, so it keeps no rows to ask for; those that do are %q", r.Report, names)}
+	if view == nil {
+		return nil, nil, refusal{http.StatusServiceUnavailable, errors.New("this instance is starting or recovering")}
+	}
+	q, err := view.NewQuery(r.Report, r.Wanted)
+	if err != nil {
+		return nil, nil, refusal{http.StatusBadRequest, err}
+	}
+	return view, q, nil
+}
+
+func whyNoRows(job *plan.Job, node string) error {
+	var names []string
+	for _, n := range job.Nodes {
+		if stage, _ := operator.Holder(job, n.Name); stage != nil {
+			names = append(names, n.Name)
+		}
+	}
+	if job.View(node) != nil {
+		return fmt.Errorf("the view %q only appends, and its last step is no group by, so it keeps no rows to ask for; the nodes that do are %q", node, names)
 	}
 	for _, out := range job.Outputs {
-		if out.Node == r.Report {
-			return nil, nil, refusal{http.StatusNotFound, fmt.Errorf("%q is not a report, and its rows are only in its topic, %s; the reports are %q", out.Node, out.Topic, names)}
+		if out.Node == node {
+			return fmt.Errorf("%q is not a report, and its rows are only in its topic, %s; the nodes that keep rows are %q", node, out.Topic, names)
 		}
 	}
-	if meant, ok := suggest.Closest(r.Report, names); ok {
-		return nil, nil, refusal{http.StatusNotFound, fmt.Errorf("the job has no report %q; did you mean %q?", r.Report, meant)}
+	if slices.ContainsFunc(job.Nodes, func(n plan.Node) bool { return n.Name == node }) {
+		return fmt.Errorf("%q keeps no rows to ask for; the nodes that do are %q", node, names)
 	}
-	return nil, nil, refusal{http.StatusNotFound, fmt.Errorf("the job has no report %.100q; it has %q", r.Report, names)}
+	if meant, ok := suggest.Closest(node, names); ok {
+		return fmt.Errorf("the job has no report %q; did you mean %q?", node, meant)
+	}
+	return fmt.Errorf("the job has no report %.100q; it has %q", node, names)
 }
 
 // readOwn reads those of the shards that are here.
@@ -132,7 +140,7 @@ func (s *Server) readOwn(ctx context.Context, view *engine.View, q *processors.Q
 		case <-ctx.Done():
 			return a
 		}
-		page, err := view.Read(q, shard, r.From, r.Limit)
+		page, err := view.Read(q, shard, operator.Search{From: r.From, Limit: r.Limit})
 		if <-s.reads; err != nil {
 			s.note(err)
 		} else {
@@ -178,11 +186,23 @@ func (s *Server) gather(ctx context.Context, r request) (result, error) {
 	if all.add(others); view.Inactive && others.Fields != nil {
 		all.Fields = others.Fields
 	}
+	for _, page := range all.Pages {
+		if page.CatchingUp {
+			return result{}, catchingUp(r.Report)
+		}
+	}
 	out := merge(all, r)
 	if missing := len(out.unavailable); missing == len(r.Shards) || missing > 0 && !r.partial {
 		return out, unavailable(out.unavailable)
 	}
 	return out, nil
+}
+
+// ErrCatchingUp is why a node that is still being built shows no rows.
+var ErrCatchingUp = errors.New("is catching up")
+
+func catchingUp(node string) error {
+	return refusal{http.StatusServiceUnavailable, fmt.Errorf("%s %w: it is new or was edited, and has no true rows until it has taken in all its input", node, ErrCatchingUp)}
 }
 
 func unavailable(shards []int32) error {
