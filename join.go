@@ -14,7 +14,7 @@ type Joined[K comparable, L, R any] struct {
 }
 
 // Join matches each value of left with each value of right that has its key and is at most within
-// apart. A match has the later event time of the two. For values without a match, see [AntiJoin].
+// apart. A match has the later event time of the two. For values without a match, see [LeftJoin] and [AntiJoin].
 func Join[K comparable, L, R any](left Stream[Pair[K, L]], right Stream[Pair[K, R]], name string, within time.Duration) Stream[Joined[K, L, R]] {
 	return Stream[Joined[K, L, R]]{dataflow.Join("Join", name, sides(left, right), dataflow.Match[L, R]{Before: within, After: within}, joined[K, L, R])}
 }
@@ -32,6 +32,18 @@ type Match[L, R any] struct {
 // JoinOn is [Join] with unequal bounds, or a condition.
 func JoinOn[K comparable, L, R any](left Stream[Pair[K, L]], right Stream[Pair[K, R]], name string, on Match[L, R]) Stream[Joined[K, L, R]] {
 	return Stream[Joined[K, L, R]]{dataflow.Join("JoinOn", name, sides(left, right), dataflow.Match[L, R](on), joined[K, L, R])}
+}
+
+// LeftJoin is [JoinOn] that also gives each left value that has no match, with nil, at the time that [AntiJoin] would.
+func LeftJoin[K comparable, L, R any](left Stream[Pair[K, L]], right Stream[Pair[K, R]], name string, on Match[L, R]) Stream[Joined[K, L, *R]] {
+	return Stream[Joined[K, L, *R]]{dataflow.OuterJoin(name, sides(left, right), dataflow.Match[L, R](on), false, func(key K, l *L, r *R) Joined[K, L, *R] {
+		return joined(key, *l, r)
+	})}
+}
+
+// FullJoin is [LeftJoin] that also gives each right value that has no match, once on.Before has passed.
+func FullJoin[K comparable, L, R any](left Stream[Pair[K, L]], right Stream[Pair[K, R]], name string, on Match[L, R]) Stream[Joined[K, *L, *R]] {
+	return Stream[Joined[K, *L, *R]]{dataflow.OuterJoin(name, sides(left, right), dataflow.Match[L, R](on), true, joined[K, *L, *R])}
 }
 
 // SemiJoin gives each left value that has a match, once, with the event time of its first match.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -293,6 +294,24 @@ func (c *modelCase) matching(within time.Duration) {
 		}
 	}
 	expect(c, "JoinOn", weir.JoinOn(c.lefts, c.rights, "join_on", on), pairs)
+	var left []weir.Joined[place, visit, *visit]
+	var full []weir.Joined[place, *visit, *visit]
+	for _, p := range pairs {
+		left = append(left, weir.Joined[place, visit, *visit]{Key: p.Key, Left: p.Left, Right: &p.Right})
+	}
+	for _, p := range unmatched {
+		left = append(left, weir.Joined[place, visit, *visit]{Key: p.Key, Left: p.Value})
+	}
+	for _, p := range left {
+		full = append(full, weir.Joined[place, *visit, *visit]{Key: p.Key, Left: &p.Left, Right: p.Right})
+	}
+	for _, r := range rights {
+		if !slices.ContainsFunc(pairs, func(p weir.Joined[place, visit, visit]) bool { return reflect.DeepEqual(p.Right, r) }) {
+			full = append(full, weir.Joined[place, *visit, *visit]{Key: r.Place, Right: &r})
+		}
+	}
+	expect(c, "LeftJoin", weir.LeftJoin(c.lefts, c.rights, "left_join", on), left)
+	expect(c, "FullJoin", weir.FullJoin(c.lefts, c.rights, "full_join", on), full)
 	expect(c, "SemiJoin", weir.SemiJoin(c.lefts, c.rights, "semi_join", on), matched)
 	expect(c, "AntiJoin", weir.AntiJoin(c.lefts, c.rights, "anti_join", on), unmatched)
 	expect(c, "AsOfJoin", weir.AsOfJoin(c.lefts, c.rights, "as_of_join"), latest)

@@ -5,6 +5,8 @@
 // It can describe a [Dataflow] in typed Go: sources such as [FromFiles] and [FromTopic] give a
 // [Stream], steps such as [Map] and [ReduceByKey] make others, and sinks such as [Stream.ToTopic] end them.
 //
+// Package table adds rows that are updated and deleted, such as those of a database.
+//
 // Or it can build its own weir command with [Main], whose job files may then call the program's own
 // [Function], [Aggregate] and [Processor].
 //

@@ -11,7 +11,8 @@ import (
 // Session, Days, Weeks and Months. Each window gives its result once, when event time has passed its end.
 //
 // The zero Window holds everything. On bounded input, it gives one result at the end. On unbounded
-// input, it gives a key's running result whenever that has changed, and no named step can read those.
+// input, it gives a key's running result whenever that has changed, and no named step can read those:
+// for totals that one can, see package table.
 type Window struct {
 	Size   time.Duration // of windows that are counted from the Unix epoch
 	Every  time.Duration // with Size: how often one starts, so that they overlap

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"math"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -17,6 +18,7 @@ import (
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/format/codec"
 	"github.com/weir/weir/internal/goapi/dataflow"
 	"github.com/weir/weir/internal/goapi/extension"
 	"github.com/weir/weir/internal/lang/plan"
@@ -71,7 +73,7 @@ const testMemory = 64 << 20
 
 func (t *Tester) start() *Tester {
 	t.t.Helper()
-	t.taken, t.offsets, t.now = &collector{rows: map[*plan.Output][]string{}}, map[string]int64{}, time.Unix(0, 0)
+	t.taken, t.offsets, t.now = &collector{rows: map[*plan.Output][]string{}, current: map[*plan.Output]map[string]string{}}, map[string]int64{}, time.Unix(0, 0)
 	for _, source := range t.job.Sources {
 		source.MaxAhead = math.MaxInt64
 	}
@@ -97,7 +99,8 @@ func (t *Tester) must(err error) {
 }
 
 // Push gives records to a source, or to a job's table. Each is a value of a dataflow's source's own
-// type, the text of a record as a string or a []byte, or else something to marshal as JSON.
+// type, the text of a record as a string or a []byte, or else something to marshal as JSON. A [Record]
+// adds a Kafka key to any of those, or is a tombstone. Changing rows take the records of one call together.
 //
 // Event time moves on with them, less the source's lateness. Their Kafka timestamp is the time last
 // given to [Tester.Advance], and at first the Unix epoch.
@@ -107,11 +110,26 @@ func (t *Tester) Push(source string, records ...any) {
 	sources := t.job.Feedable()
 	to := sources[find(t, "source", source, sources, func(s *plan.Source) string { return s.Name })]
 	for _, r := range records {
-		objects, value := t.encode(to, r)
+		keyed, hasKey := r.(Record)
+		if hasKey {
+			r = keyed.Value
+		}
+		var objects record.Objects
+		var value []byte
+		if !hasKey || r != nil {
+			objects, value = t.encode(to, r)
+		}
+		var key []byte
+		if keyed.Key != nil {
+			key = t.text(keyed.Key, true)
+		}
 		offset, timestamp := t.offsets[source], t.now.UnixMilli()
 		t.offsets[source]++
 		t.must(t.run.Push(t.t.Context(), to, func(b *record.Batch) {
 			b.Objects, b.Values, b.Offsets, b.Timestamps = objects, append(b.Values, value), append(b.Offsets, offset), append(b.Timestamps, timestamp)
+			if hasKey {
+				b.Keys, b.Headers = append(b.Keys, key), append(b.Headers, nil)
+			}
 		}))
 	}
 	t.must(t.run.Advance(t.t.Context(), nil))
@@ -127,15 +145,24 @@ func (t *Tester) encode(to *plan.Source, r any) (record.Objects, []byte) {
 			t.t.Fatalf("source %s takes no %T", to.Name, r)
 		}
 	}
+	return nil, t.text(r, to.OfTable)
+}
+
+// text encodes a key or a value. With anyString, every type of string is its own bytes, as a table reads it.
+func (t *Tester) text(r any, anyString bool) []byte {
+	t.t.Helper()
 	switch r := r.(type) {
 	case string:
-		return nil, []byte(r)
+		return []byte(r)
 	case []byte:
-		return nil, bytes.Clone(r)
+		return bytes.Clone(r)
+	}
+	if v := reflect.ValueOf(r); v.Kind() == reflect.String && anyString && !codec.HasOwnJSON(v.Type()) {
+		return []byte(v.String())
 	}
 	text, err := json.Marshal(r)
 	t.must(err)
-	return nil, text
+	return text
 }
 
 // Advance moves every source's watermark on to a time. The windows that end by then close, and the
@@ -175,6 +202,16 @@ func (t *Tester) mustBeOpen() {
 // for it. A tombstone is "null".
 func (t *Tester) Rows(name string) (rows []string) {
 	t.t.Helper()
+	for _, out := range t.outputs(name) {
+		rows = append(rows, t.taken.rows[out]...)
+		delete(t.taken.rows, out)
+	}
+	return rows
+}
+
+// outputs returns those of a name, of which there is at least one.
+func (t *Tester) outputs(name string) []*plan.Output {
+	t.t.Helper()
 	nameOf := func(out *plan.Output) string {
 		if t.job.InGo {
 			return out.Topic
@@ -182,13 +219,8 @@ func (t *Tester) Rows(name string) (rows []string) {
 		return out.Node
 	}
 	outputs := slices.DeleteFunc(slices.Clone(t.job.Outputs), func(out *plan.Output) bool { return !out.HasTopic() })
-	for _, out := range outputs[find(t, "output", name, outputs, nameOf):] {
-		if nameOf(out) == name {
-			rows = append(rows, t.taken.rows[out]...)
-			delete(t.taken.rows, out)
-		}
-	}
-	return rows
+	find(t, "output", name, outputs, nameOf)
+	return slices.DeleteFunc(outputs, func(out *plan.Output) bool { return nameOf(out) != name })
 }
 
 // Expect fails the test unless [Tester.Rows] returns just these, in any order.
@@ -222,7 +254,26 @@ func find[T any](t *Tester, what, name string, among []T, nameOf func(T) string)
 // A collector keeps what the run writes.
 type collector struct {
 	rows    map[*plan.Output][]string
+	current map[*plan.Output]map[string]string // of those with updates
 	rejects []weir.Reject
+}
+
+// Records implements engine.RecordSink.
+func (c *collector) Records(out *plan.Output, rows *record.Rows) error {
+	if c.current[out] == nil {
+		c.current[out] = map[string]string{}
+	}
+	for key, value := range rows.All() {
+		if value == nil {
+			delete(c.current[out], string(key))
+		} else if out.Updates {
+			c.current[out][string(key)] = string(value)
+		}
+		if err := c.Row(out, value); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *collector) Row(out *plan.Output, value []byte) error {

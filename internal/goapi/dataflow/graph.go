@@ -46,7 +46,7 @@ type Command struct {
 	Library                bool // the process has other work too, so its memory limit is not Weir's to set
 }
 
-// A Node is a stream.
+// A Node is a stream, or without a stage a table.
 type Node struct {
 	*step
 	stage *plan.Stage
@@ -86,7 +86,8 @@ func callSite() string {
 	frames := runtime.CallersFrames(callers[:runtime.Callers(2, callers[:])])
 	for {
 		frame, more := frames.Next()
-		if !more || !strings.HasPrefix(frame.Function, own+".") && !strings.HasPrefix(frame.Function, root+".") {
+		isIn := func(pkg string) bool { return strings.HasPrefix(frame.Function, pkg+".") }
+		if !more || !isIn(own) && !isIn(root) && !isIn(root+"/table") {
 			return fmt.Sprintf("%s:%d", filepath.Base(frame.File), frame.Line)
 		}
 	}
@@ -144,7 +145,7 @@ func (s *step) input(in *Node) plan.Input {
 // finalInput is input for a step that keeps state, to which an update would be one more value.
 func (s *step) finalInput(in *Node) plan.Input {
 	if in.whole != "" {
-		s.graph.needEnd = append(s.graph.needEnd, s.errorf("it reads %q, which has no window, so on unbounded input its results are never final; give that step a window", in.whole))
+		s.graph.needEnd = append(s.graph.needEnd, s.errorf("it reads %q, which has no window, so on unbounded input its results are never final; give that step a window, or use table.Totals", in.whole))
 	}
 	return s.input(in)
 }
@@ -202,7 +203,9 @@ func (g *Graph) Job() (*plan.Job, error) {
 		faults = append(faults, g.needEnd...)
 	}
 	for _, n := range g.nodes {
-		if !n.read {
+		if !n.read && n.stage == nil {
+			faults = append(faults, n.errorf("nothing reads its table; end it with table.ToTopic or table.ToFunc"))
+		} else if !n.read {
 			faults = append(faults, n.errorf("nothing reads its stream; end it with a sink such as ToWriter or ToTopic"))
 		}
 	}

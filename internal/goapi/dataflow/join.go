@@ -33,6 +33,7 @@ const (
 	leftSlot = iota
 	rightSlot
 	joinKeySlot
+	rightKeySlot // only in a full join
 )
 
 // joining is a join while it is built.
@@ -60,11 +61,14 @@ func beginJoin[TL, TR, K, L, R any](op, name string, in Sides[TL, TR, K, L, R]) 
 // add adds the operator, whose meaning is in the fingerprint of its state.
 func (j *joining[K, L, R]) add(op plan.Operator) *plan.Stage {
 	stage := j.addOperator(op, textField("left"), textField("right"), textField("key"))
+	if len(j.from[1].Fields) > 1 {
+		stage.Shown[build.Give(stage, textField("right_key")).Slot] = shown(j.keys)
+	}
 	stage.Shown[leftSlot], stage.Shown[rightSlot], stage.Shown[joinKeySlot] = shown(j.lefts), shown(j.rights), shown(j.keys)
 	return stage
 }
 
-func (j *joining[K, L, R]) addMatch(kind string, m Match[L, R], wanted join.Wanted) *plan.Stage {
+func (j *joining[K, L, R]) addMatch(kind string, m Match[L, R], spec join.Spec) *plan.Stage {
 	meaning := fmt.Sprintf("%s from %v before to %v after", kind, m.Before, m.After)
 	if m.Before == m.After {
 		meaning = fmt.Sprint(kind, " within ", m.Before)
@@ -75,7 +79,7 @@ func (j *joining[K, L, R]) addMatch(kind string, m Match[L, R], wanted join.Want
 	case min(m.Before, m.After) < -max(m.Before, m.After, 0):
 		j.failf("no two values can match: the bounds %v before and %v after leave no time between them", m.Before, m.After)
 	}
-	spec := join.Spec{Reach: [2]time.Duration{m.After, m.Before}, Wanted: wanted, Mark: -1}
+	spec.Reach, spec.Mark = [2]time.Duration{m.After, m.Before}, -1
 	if m.Where != nil {
 		spec.Condition = j.condition(m.Where)
 	}
@@ -100,12 +104,49 @@ func (j *joining[K, L, R]) condition(where func(L, R) bool) *expr.Expr {
 // Join pairs the values of two streams that match.
 func Join[TL, TR, K, L, R, U any](op, name string, in Sides[TL, TR, K, L, R], m Match[L, R], pair func(K, L, R) U) *Node {
 	j := beginJoin(op, name, in)
-	return j.addNode(decoded(j.step, j.addMatch("join", m, join.Pairs), func(columns []*vec.Vector, row int32) (U, error) {
+	return j.addNode(decoded(j.step, j.addMatch("join", m, join.Spec{Wanted: join.Pairs}), func(columns []*vec.Vector, row int32) (U, error) {
 		left, leftErr := j.lefts.Decode(columns[leftSlot].Strings[row])
 		right, rightErr := j.rights.Decode(columns[rightSlot].Strings[row])
 		key, keyErr := j.keys.Decode(columns[joinKeySlot].Strings[row])
 		return pair(key, left, right), cmp.Or(leftErr, rightErr, keyErr)
 	}), j.inputs...)
+}
+
+// OuterJoin is Join that also gives the left values without a match, and if full the right ones too.
+func OuterJoin[TL, TR, K, L, R, U any](name string, in Sides[TL, TR, K, L, R], m Match[L, R], full bool, pair func(K, *L, *R) U) *Node {
+	op, kind := "LeftJoin", "left join"
+	if full {
+		op, kind = "FullJoin", "full join"
+	}
+	j := beginJoin(op, name, in)
+	if full {
+		carry(j.from[1], j.from[1].Key[0], rightKeySlot)
+	}
+	stage := j.addMatch(kind, m, join.Spec{Outer: [2]bool{true, full}})
+	n := j.addNode(decoded(j.step, stage, func(columns []*vec.Vector, row int32) (U, error) {
+		left, leftErr := decodeOptional(j.lefts, columns[leftSlot], row)
+		right, rightErr := decodeOptional(j.rights, columns[rightSlot], row)
+		keys := columns[joinKeySlot]
+		if left == nil {
+			keys = columns[rightKeySlot]
+		}
+		key, keyErr := j.keys.Decode(keys.Strings[row])
+		return pair(key, left, right), cmp.Or(leftErr, rightErr, keyErr)
+	}), j.inputs...)
+	if m.After == join.Forever || full && m.Before == join.Forever {
+		j.needsEnd("give its Match bounds, or join tables with table." + op)
+		n.whole = name
+	}
+	return n
+}
+
+// decodeOptional returns nil for a null.
+func decodeOptional[V any](values codec.Codec[V], column *vec.Vector, row int32) (*V, error) {
+	if column.IsNull(row) {
+		return nil, nil
+	}
+	v, err := values.Decode(column.Strings[row])
+	return &v, err
 }
 
 // SemiJoin keeps the left values that have a match, or else those that have none.
@@ -115,7 +156,7 @@ func SemiJoin[TL, TR, K, L, R any](name string, in Sides[TL, TR, K, L, R], m Mat
 		op, kind, wanted = "SemiJoin", "semi join", join.OnlyMatched
 	}
 	j := beginJoin(op, name, in)
-	stage := j.addMatch(kind, m, wanted)
+	stage := j.addMatch(kind, m, join.Spec{Wanted: wanted})
 	read := []expr.Field{stage.Fields[leftSlot], stage.Fields[joinKeySlot]}
 	n := j.addNode(decodedFrom(j.step, stage, read, func(columns []*vec.Vector, row int32) (TL, error) {
 		left, leftErr := j.lefts.Decode(columns[0].Strings[row])
@@ -136,10 +177,7 @@ func AsOfJoin[TL, TR, K, L, R, U any](name string, in Sides[TL, TR, K, L, R], pa
 	return j.addNode(decoded(j.step, stage, func(columns []*vec.Vector, row int32) (U, error) {
 		left, leftErr := j.lefts.Decode(columns[leftSlot].Strings[row])
 		key, keyErr := j.keys.Decode(columns[joinKeySlot].Strings[row])
-		if columns[rightSlot].IsNull(row) {
-			return pair(key, left, nil), cmp.Or(leftErr, keyErr)
-		}
-		right, rightErr := j.rights.Decode(columns[rightSlot].Strings[row])
-		return pair(key, left, &right), cmp.Or(leftErr, rightErr, keyErr)
+		right, rightErr := decodeOptional(j.rights, columns[rightSlot], row)
+		return pair(key, left, right), cmp.Or(leftErr, rightErr, keyErr)
 	}), j.inputs...)
 }

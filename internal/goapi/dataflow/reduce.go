@@ -42,11 +42,17 @@ func report[T, K, S any](s *step, in *Node, w plan.Window, keys codec.Codec[K], 
 // Reduce combines the values of each key and window.
 func Reduce[T, K, V, R any](in *Node, op, name string, window Window, parts Parts[T, K, V], combine func(a, b V) (V, error), result Result[K, V, R]) *Node {
 	s := in.graph.named(op, name, plan.ReportNode)
-	w, keys, values, flat := s.window(window, in), keyCodec[K](s), valueCodec[V](s), codec.Flat[V]()
-	fold := &accumulate.Fold[V]{Codec: values, Combine: combine, AddSpoils: true, NewAdd: func() func(*V, bool, *vec.Vector, int32) error {
+	w, keys, values := s.window(window, in), keyCodec[K](s), valueCodec[V](s)
+	return results(s, report(s, in, w, keys, parts.Key, reducing(values, parts.Value, combine), "reduce "+values.Format), w, keys, values, result)
+}
+
+// reducing returns the fold that combines a part of each of a stream's values.
+func reducing[T, V any](values codec.Codec[V], part func(*T) V, combine func(a, b V) (V, error)) *accumulate.Fold[V] {
+	flat := codec.Flat[V]()
+	return &accumulate.Fold[V]{Codec: values, Combine: combine, AddSpoils: true, NewAdd: func() func(*V, bool, *vec.Vector, int32) error {
 		var scratch []byte
 		return func(state *V, first bool, arg *vec.Vector, row int32) (err error) {
-			switch v := parts.Value(&valuesOf[T](arg)[row]); {
+			switch v := part(&valuesOf[T](arg)[row]); {
 			case !first:
 				if v, err = combine(*state, v); err == nil {
 					*state = v
@@ -61,7 +67,6 @@ func Reduce[T, K, V, R any](in *Node, op, name string, window Window, parts Part
 			return err
 		}
 	}}
-	return results(s, report(s, in, w, keys, parts.Key, fold, "reduce "+values.Format), w, keys, values, result)
 }
 
 const maxTop = 1000

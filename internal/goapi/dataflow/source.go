@@ -36,7 +36,7 @@ type Source struct {
 	Wrap func(value any) record.Objects
 }
 
-func (s *Source) isTopic() bool { return s.step.op == "FromTopic" }
+func (s *Source) isTopic() bool { return s.step.op == "FromTopic" || s.OfTable }
 
 // IsEncoded reports whether the source decodes records.
 func (s *Source) IsEncoded() bool { return s.newPump == nil }

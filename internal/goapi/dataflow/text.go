@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"strings"
 
 	"github.com/weir/weir/internal/format/codec"
 	"github.com/weir/weir/internal/goapi/guard"
@@ -27,6 +28,19 @@ func appendText(dst []byte, pointer any) ([]byte, error) {
 		return append(dst, v.String()...), nil
 	}
 	return appendJSON(dst, pointer)
+}
+
+// readText undoes appendText.
+func readText[T any](text string) (v T, _ error) {
+	switch {
+	case !isText(reflect.TypeFor[T]()):
+		err := json.Unmarshal([]byte(text), &v)
+		return v, err
+	case codec.IsString[T]():
+		return codec.FromString[T](strings.Clone(text)), nil
+	}
+	*any(&v).(*[]byte) = []byte(text)
+	return v, nil
 }
 
 func appendJSON(dst []byte, pointer any) ([]byte, error) {

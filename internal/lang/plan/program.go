@@ -19,7 +19,7 @@ type Decoder interface {
 // An Encoder turns a row of an output's only field into a record, which is valid until its next call.
 type Encoder func(column *vec.Vector, row int32) (key, value []byte, err error)
 
-// A Sink is how a Go program writes an output. It has NewEncoder or Keep.
+// A Sink is how a Go program writes an output. A stream's has NewEncoder or Keep, and a table's rows are encoded already.
 type Sink struct {
 	NewEncoder func() Encoder // called once for each worker
 	Keep       func(column *vec.Vector, rows vec.Selection) (values record.Objects, bytes int)

@@ -79,6 +79,10 @@ func (w *writer) write(out *record.Rows, key []byte, before, after version) {
 	} else {
 		w.decode(before.row)
 	}
+	if w.op.Output.Sink != nil {
+		w.writeEncoded(out, before.exists, after.exists)
+		return
+	}
 	if w.key = append(w.key[:0], w.keyWriter.JSON(0)...); w.op.ByRow {
 		_, number := w.op.rowOf(key, nil)
 		w.key = fmt.Appendf(w.key[:len(w.key)-1], ",%s:%d}", w.number, number)

@@ -19,7 +19,11 @@ import (
 )
 
 // An Operator's first exchange has the source's records with all their fields. A second, if any, has the deletions of a Tombstones.
-type Operator struct{ delta.Keyed }
+type Operator struct {
+	delta.Keyed
+	// Fill, unless it is nil, completes a text of which a record leaves only a part unchanged.
+	Fill func(next, old string) string
+}
 
 // Prune implements plan.Origin. All the fields are stored, so that a view that is added later finds them.
 func (o *Operator) Prune(s *plan.Stage, used plan.Usage) {
@@ -158,6 +162,10 @@ func (r *rows) merge(next, old, unchanged []byte) []byte {
 		from := r.merging[0]
 		if kept[plan.Fingerprint(field.Canonical)] {
 			from = r.merging[1]
+			if fill := r.Stage.Origin.(*Operator).Fill; fill != nil {
+				old := from.Columns[field.To].Strings
+				old[0] = fill(r.merging[0].Columns[field.To].Strings[0], old[0])
+			}
 		}
 		merged = batch.AppendValue(merged, from.Columns[field.To], 0)
 	}
