@@ -129,3 +129,17 @@ func ExampleAntiJoin() {
 	}
 	// Output: {"key":"kettle","value":0}
 }
+
+func ExampleFullJoin() {
+	flow := weir.New("reconcile")
+	orders := weir.FromSlice(flow, []weir.Pair[string, int]{{Key: "a", Value: 10}, {Key: "b", Value: 20}})
+	payments := weir.FromSlice(flow, []weir.Pair[string, int]{{Key: "b", Value: 20}, {Key: "c", Value: 30}})
+	weir.FullJoin(orders, payments, "both", weir.Match[int, int]{Before: time.Hour, After: time.Hour}).ToWriter(os.Stdout)
+	if err := flow.Run(context.Background()); err != nil {
+		log.Fatal(err)
+	}
+	// Unordered output:
+	// {"key":"a","left":10,"right":null}
+	// {"key":"b","left":20,"right":20}
+	// {"key":"c","left":null,"right":30}
+}
