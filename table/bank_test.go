@@ -77,20 +77,24 @@ func TestTheBanksTotalIsNeverWrong(t *testing.T) {
 	}
 }
 
-// Each round restarts the bank, and reads its topic back as a table. The last adds a step, which gets the rows so far.
-func TestTheBankOnKafka(t *testing.T) {
+func useKafka(t *testing.T) (must func(error)) {
 	t.Setenv("WEIR_BROKERS", strings.Join(kafkatest.Brokers(t), ","))
 	t.Setenv("WEIR_PREFIX", kafkatest.Prefix(t))
 	t.Setenv("WEIR_STATE_DIR", t.TempDir())
 	t.Setenv("WEIR_HTTP_ADDR", "127.0.0.1:0")
 	t.Setenv("WEIR_LOG_LEVEL", "error")
 	t.Setenv("WEIR_SHARDS", "2")
-	must := func(err error) {
+	return func(err error) {
 		t.Helper()
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
+}
+
+// Each round restarts the bank, and reads its topic back as a table. The last adds a step, which gets the rows so far.
+func TestTheBankOnKafka(t *testing.T) {
+	must := useKafka(t)
 	watch := func(all table.Table[weir.Pair[string, books]], last *books) {
 		table.ToFunc(all, func(_ string, b *books) error {
 			if b == nil || b.Total != 0 {
@@ -123,5 +127,38 @@ func TestTheBankOnKafka(t *testing.T) {
 	must(reader.Drain(t.Context()))
 	if read != want || added != want {
 		t.Errorf("the topic has %+v and the added step %+v, want %+v", read, added, want)
+	}
+}
+
+// drainSums sums the values of a topic through the type V, and puts the sum in a map.
+func drainSums[V any](t *testing.T, wrap func(int) V, unwrap func(V) int, into map[string]int) error {
+	flow := weir.New("sums")
+	wrapped := table.Map(table.FromTopic[int, int](flow, "in"), func(p ints) (weir.Pair[string, V], error) {
+		return weir.Pair[string, V]{Key: "all", Value: wrap(p.Value)}, nil
+	})
+	sums := table.Reduce(wrapped, "sums", func(a, b V) (V, error) { return wrap(unwrap(a) + unwrap(b)), nil })
+	table.ToFunc(sums, func(key string, v *V) error {
+		into[key] = unwrap(*v)
+		return nil
+	})
+	return flow.Drain(t.Context())
+}
+
+func TestRowsAreTakenBackAfterTheirTypeHasGainedAField(t *testing.T) {
+	must := useKafka(t)
+	write := func(pairs ...ints) {
+		writer := weir.New("writer")
+		weir.FromSlice(writer, pairs).ToTopic("in")
+		must(writer.Run(t.Context()))
+	}
+	type before struct{ N int }
+	type after struct{ N, Added int }
+	sums := map[string]int{}
+	write(ints{Key: 1, Value: 10}, ints{Key: 2, Value: 20})
+	must(drainSums(t, func(n int) before { return before{n} }, func(v before) int { return v.N }, sums))
+	write(ints{Key: 1, Value: 1})
+	must(drainSums(t, func(n int) after { return after{n, 1} }, func(v after) int { return v.N }, sums))
+	if sums["all"] != 21 {
+		t.Errorf("the sum is %d, want 21", sums["all"])
 	}
 }

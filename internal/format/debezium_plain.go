@@ -132,7 +132,8 @@ func appendColumns(dst []byte, row gjson.Result, t *connect.Type) (_ []byte, par
 			return true
 		}
 		dst = append(append(jsontext.AppendComma(dst), name.Raw...), ':')
-		if column, end := t.At(name.Str), infinities[value.Raw]; end != "" && column != nil && strings.HasPrefix(column.Name, "io.debezium.time.") {
+		column := t.At(name.Str)
+		if end := endOfCalendar(column, value.Raw); end != "" {
 			dst = strconv.AppendQuote(dst, end)
 		} else {
 			dst = column.AppendPlain(dst, value.Raw)
@@ -140,6 +141,18 @@ func appendColumns(dst []byte, row gjson.Result, t *connect.Type) (_ []byte, par
 		return true
 	})
 	return append(dst, '}'), partial
+}
+
+// endOfCalendar returns the time that stands for an infinite date or timestamp, or else nothing. t may be nil.
+func endOfCalendar(t *connect.Type, value string) string {
+	switch {
+	case t == nil:
+	case t.Logical == connect.Count && t.Unit == jsontext.Day:
+		return infiniteDays[value]
+	case strings.HasSuffix(t.Name, "Timestamp"):
+		return infiniteTimes[value]
+	}
+	return ""
 }
 
 // FillObject returns a compact JSON object with the members that it lacks taken from an older one.
