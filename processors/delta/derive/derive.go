@@ -30,7 +30,7 @@ const (
 	ValueSlot
 )
 
-// An Operator's exchange has a key in which no two rows agree, and carries fields to the slots that they had.
+// An Operator has one exchange, with a key in which no two rows agree. It carries fields to the slots that they had.
 type Operator struct {
 	delta.Keyed
 	New func() Func // called once for each shard
