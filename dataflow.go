@@ -48,6 +48,10 @@ func (d *Dataflow) DrainFinal(ctx context.Context) error {
 	return cli.RunDataflow(ctx, d.graph(), true, true)
 }
 
+// SkipHistory has the steps that a new version of the program adds start with the records to come. Without it
+// they are computed from all that the topics still hold, while the others go on.
+func (d *Dataflow) SkipHistory() { d.graph().SkipHistory() }
+
 // OnReject has f called with each reject of a run that reads no topic, from one goroutine at a time.
 // Without it, rejects are summed up on standard error. On Kafka they go to the topic NAME.rejects.
 func (d *Dataflow) OnReject(f func(Reject)) {

@@ -26,11 +26,13 @@ func TestChangesThatKeepState(t *testing.T) {
 			rows{"shop.minutes": unchanged, "shop.totals": {"apple 11", "pear 2", "plum 20"}}},
 		{"report removed", []string{totals},
 			rows{"shop.minutes": nil, "shop.totals": {"apple 11", "pear 2", "plum 20"}}},
-		{"report added skips the window that had begun", []string{largest, minutes, totals},
-			rows{"shop.minutes": unchanged, "shop.largest": {"60 120 20"}}},
-		{"column added is null where counting had begun", []string{minutesWithCount, totalsWithCount}, rows{
-			"shop.minutes": {"0 60 apple null 11", "0 60 pear null 2", "60 120 plum 1 20"},
-			"shop.totals":  {"apple null 11", "pear 2", "plum 1 20"}}},
+		{"report added", []string{largest, minutes, totals},
+			rows{"shop.minutes": unchanged, "shop.largest": {"0 60 10", "60 120 20"}}},
+		{"report added at the latest records", []string{strings.Replace(largest, "{", "{start: latest, ", 1), minutes, totals},
+			rows{"shop.minutes": unchanged, "shop.largest": nil}},
+		{"column added", []string{minutesWithCount, totalsWithCount}, rows{
+			"shop.minutes": {"0 60 apple 2 11", "0 60 pear 1 2", "60 120 plum 1 20"},
+			"shop.totals":  {"apple 2 11", "pear 1 2", "plum 1 20"}}},
 		{"having and to", []string{`minutes: {from: sales, by: [item], window: 1m, columns: {sold: sum(n)}, having: sold > 10, to: busy}`},
 			rows{"shop.minutes": nil, "busy": {"0 60 apple 11", "60 120 plum 20"}}},
 	} {
@@ -47,7 +49,7 @@ func TestChangesThatKeepState(t *testing.T) {
 	}
 }
 
-// While it was away, the report missed rows. Its old state must not pass for whole.
+// While it was away, the report missed rows. Its old state is caught up with those.
 func TestReportRemovedAndAddedAgain(t *testing.T) {
 	s, a, p := openShop(t)
 	p.stop()
@@ -57,15 +59,18 @@ func TestReportRemovedAndAddedAgain(t *testing.T) {
 	p.stop()
 	s.send("sales", 0, sale(4, "apple", 100), sale(61, "plum", 20))
 	a.drain()
-	s.expect("shop.minutes", every, "60 120 plum 20")
+	s.expect("shop.minutes", every, "0 60 apple 111", "0 60 pear 2", "60 120 plum 20")
 }
 
 func TestChangesThatVoidStateNeedARevision(t *testing.T) {
 	t.Parallel()
-	for _, c := range []struct{ name, old, changed, want string }{
-		{"by", "by: [item]", "by: [n]", "120 180 20 20"},
-		{"where", "by: [item]", "by: [item], where: n > 5", "120 180 plum 20"},
-		{"window", "1m", "2m", "120 240 plum 20"},
+	for _, c := range []struct {
+		name, old, changed string
+		want               []string
+	}{
+		{"by", "by: [item]", "by: [n]", []string{"0 60 1 1", "0 60 10 10", "0 60 2 2", "120 180 20 20"}},
+		{"where", "by: [item]", "by: [item], where: n > 5", []string{"0 60 apple 10", "120 180 plum 20"}},
+		{"window", "1m", "2m", []string{"0 120 apple 11", "0 120 pear 2", "120 240 plum 20"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s, a, p := openShop(t)
@@ -75,7 +80,7 @@ func TestChangesThatVoidStateNeedARevision(t *testing.T) {
 			a.withJob(shop(changed, totals)).command("run").expectExit(2, `minutes`, `revision`)
 
 			a.withJob(shop(strings.Replace(changed, "{", "{revision: 2, ", 1), totals)).drain()
-			s.expect("shop.minutes", every, c.want)
+			s.expect("shop.minutes", every, c.want...)
 			s.expect("shop.totals", latest, "apple 11", "pear 2", "plum 20")
 		})
 	}
@@ -125,8 +130,8 @@ func TestRollingChange(t *testing.T) {
 	sellEverywhere(60)
 	sellEverywhere(120)
 
-	s.eventually("shop.minutes", every, "0 60 apple null 9", "60 120 apple 3 3")
-	s.eventually("shop.largest", every, "60 120 1")
+	s.eventually("shop.minutes", every, "0 60 apple 9 9", "60 120 apple 3 3")
+	s.eventually("shop.largest", every, "0 60 1", "60 120 1")
 	s.eventually("shop.totals", latest, "apple 15")
 }
 

@@ -49,13 +49,18 @@ func (c *Cluster) fence(ctx context.Context, id string) error {
 	})
 }
 
-// DeleteJob deletes a group and topics, and returns once they are gone. It deletes nothing while the group has members.
-func (c *Cluster) DeleteJob(ctx context.Context, group string, topics ...string) error {
-	// An open transaction could bring offsets back after the deletion.
+// SettleJob ends the transactions that a group's instances have left open. It fails while the group has members.
+func (c *Cluster) SettleJob(ctx context.Context, group string) error {
 	if err := c.RefuseMembers(ctx, group, ""); err != nil {
 		return err
 	}
-	if err := c.FenceAbsent(ctx, group, nil); err != nil {
+	return c.FenceAbsent(ctx, group, nil)
+}
+
+// DeleteJob deletes a group and topics, and returns once they are gone. It deletes nothing while the group has members.
+func (c *Cluster) DeleteJob(ctx context.Context, group string, topics ...string) error {
+	// An open transaction could bring offsets back after the deletion.
+	if err := c.SettleJob(ctx, group); err != nil {
 		return err
 	}
 	err := c.Conn.Retry(ctx, "deleting group "+group, func() error {

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -76,6 +77,36 @@ func (c *Cluster) Bounds(ctx context.Context, topics ...string) (map[Partition]B
 		return nil, err
 	}
 	return bounds, nil
+}
+
+// Ends returns the high watermarks of a topic's partitions.
+func (c *Cluster) Ends(ctx context.Context, topic string) ([]int64, error) {
+	bounds, err := c.Bounds(ctx, topic)
+	ends := make([]int64, len(bounds))
+	for p, b := range bounds {
+		ends[p.Index] = b.End
+	}
+	return ends, err
+}
+
+// OffsetsAt returns for each of a topic's partitions the offset of the first record with that timestamp or a later one, or else its end.
+func (c *Cluster) OffsetsAt(ctx context.Context, topic string, t time.Time) (offsets []int64, err error) {
+	err = c.Conn.Retry(ctx, "listing the offsets of "+topic, func() error {
+		listed, err := c.admin.ListOffsetsAfterMilli(ctx, max(t.UnixMilli(), 0), topic)
+		if err := cmp.Or(err, listed.Error()); err != nil {
+			return err
+		}
+		offsets = make([]int64, len(listed[topic]))
+		for index := range int32(len(offsets)) {
+			at, found := listed.Lookup(topic, index)
+			if !found {
+				return fmt.Errorf("%s has no leader yet", Partition{topic, index})
+			}
+			offsets[index] = at.Offset
+		}
+		return nil
+	})
+	return offsets, err
 }
 
 // Trim deletes each partition's records before the offset. It does not wait for a cluster in trouble.

@@ -95,6 +95,11 @@ func (w *Worker) Decode(feed plan.Feed, records *record.Batch, now time.Time) (n
 // event time of the partition's earlier records. It yields once it has made about room bytes, unless that is 0.
 // To go on, decode the same records again and call it with the same cursor.
 func (w *Worker) Fold(before int64, cursor *Cursor, room int, out *record.Results) operator.Status {
+	if a := w.audience; a != nil {
+		all, own := out, new(record.Results)
+		defer a.pass(all, own, func(*record.Rows) bool { return a.only != nil })
+		out = own
+	}
 	in := w.current
 	in.before, in.Results = before, out
 	clear(in.rejected)

@@ -1,6 +1,7 @@
 package processors
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/weir/weir/internal/data/record"
@@ -24,17 +25,18 @@ type instance struct {
 	announced shuffle.Progress
 	promised  []shuffle.Progress // in ticks
 	ticks     progress.Reading   // of its senders, if it takes changes
+	restraint restraint
 }
 
 func (in *instance) Number() int32             { return in.shard.number }
 func (in *instance) Sources() progress.Reading { return in.shard.clocks.Sources(in.op.sources...) }
-func (in *instance) Results() *record.Results  { return in.shard.results }
+func (in *instance) Results() *record.Results  { return cmp.Or(in.restraint.own, in.shard.results) }
 
 func (in *instance) Now() progress.Reading {
 	if in.op.timing.Ticks {
 		return in.ticks
 	}
-	now := in.shard.clocks.Read(in.op.inputs)
+	now := in.withinLimit(in.withHistory(in.shard.clocks.Read(in.op.inputs)))
 	if in.op.awaitsEnd && now.Watermark != shuffle.Forever {
 		now.Watermark, now.Floor, now.Running = shuffle.Never, shuffle.Never, shuffle.Never
 	}
@@ -72,7 +74,7 @@ func (in *instance) advance() {
 	in.CloseBefore(now.Watermark)
 	in.CloseBefore(min(now.Running, in.Horizon()))
 	if now.Drain != 0 && now.Drain != in.drain {
-		in.drain, in.until = now.Drain, now.Until
+		in.drain, in.until, in.endedAt = now.Drain, now.Until, c.Last
 		in.CloseBefore(min(now.Until, in.Horizon()))
 		in.End(now.Until)
 		if now.Until == shuffle.Forever {
@@ -80,6 +82,9 @@ func (in *instance) advance() {
 		} else { // what the clock has long passed gets no stragglers either
 			c.Floor = max(c.Floor, min(c.Frontier, plan.Shift(now.Until, -in.op.timing.Grace)))
 		}
+	}
+	if in.restraint.own != nil {
+		in.meetLimit()
 	}
 	in.publishLateBefore()
 	if invariants.Enabled {
@@ -119,12 +124,37 @@ func (in *instance) work() {
 	}
 }
 
+// use has a worker take the instance's rows.
+func (in *instance) use(w *Worker) {
+	w.Serve(in.restraint.audience)
+	w.graph.Results = in.Results()
+}
+
+// deliver hands the commit's results to the shard, and notes how far they have come.
+func (in *instance) deliver() {
+	if r := &in.restraint; r.own != nil {
+		r.audience.pass(in.shard.results, r.own, in.isHistory)
+	}
+	pending, _ := in.pending()
+	in.given = max(in.given, min(pending, in.context.Frontier))
+}
+
 // announce works out what the operators below may rely on, and reports whether that is news.
 func (in *instance) announce() (moved bool) {
 	in.publishLateBefore()
 	if !in.op.awaited {
 		return false
 	}
+	p := in.standing()
+	if invariants.Enabled {
+		in.context.CheckProgress(p.Floor())
+	}
+	moved, in.announced = p != in.announced, p
+	return moved
+}
+
+// standing returns how far the instance's rows have come.
+func (in *instance) standing() shuffle.Progress {
 	c := in.context
 	p := shuffle.Progress{Source: in.ID, Partitions: int32(c.Shards), Partition: in.shard.number, OfOperator: true, Newest: shuffle.Never}
 	if pending, behind := in.pending(); behind {
@@ -142,9 +172,5 @@ func (in *instance) announce() (moved bool) {
 	if in.op.timing.Grace > 0 { // a straggler's rows are as far behind as it is
 		p.SetFloor(c.LateBefore())
 	}
-	if invariants.Enabled {
-		c.CheckProgress(p.Floor())
-	}
-	moved, in.announced = p != in.announced, p
-	return moved
+	return p
 }

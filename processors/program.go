@@ -31,6 +31,7 @@ type Program struct {
 
 	tickEdges []TickEdge
 	edgesFrom map[*plan.Stage][]TickEdge
+	edited
 
 	presences []presence // by source
 	halted    atomic.Bool
@@ -39,6 +40,8 @@ type Program struct {
 // prepared is an operator, with what follows from its place in the job.
 type prepared struct {
 	operator.Operator
+	role
+	place     int // in the layout
 	env       *operator.Env
 	timing    plan.Timing
 	inputs    progress.Inputs
@@ -52,12 +55,14 @@ type prepared struct {
 // NewProgram prepares a job. Its tables may go on changing.
 func NewProgram(job *plan.Job, run plan.Run, tables table.Tables) *Program {
 	p := &Program{Env: &batch.Env{Job: job, Plan: job.Manifest().Plan, Run: run}, tables: tables, presences: newPresences(job)}
+	p.Starts, p.Published = job.FixedStarts(), make([]int, len(job.Outputs))
 	for _, stage := range job.Stages {
 		if stage.Operator() == nil {
 			continue
 		}
 		op := stage.Origin.(operator.Operator)
 		o := &prepared{Operator: op, env: &operator.Env{Env: p.Env, Stage: stage, Tables: tables}, timing: op.Timing(), inputs: progress.InputsOf(stage), sources: stage.Sources(), awaitsEnd: stage.AwaitsEnd()}
+		o.id, o.place, o.env.Seed = stage.ID, len(p.operators), stage.ID
 		o.env.KnownLateBefore.Store(shuffle.Never)
 		senders := stage.Senders()
 		for _, earlier := range p.operators {
@@ -82,7 +87,7 @@ func (p *Program) Halted() bool { return p.halted.Load() }
 
 // Chained reports whether any operator reads what another gives.
 func (p *Program) Chained() bool {
-	return p.HasTicks() || slices.ContainsFunc(p.operators, func(o *prepared) bool { return o.awaited })
+	return p.HasTicks() || slices.ContainsFunc(p.operators, func(o *prepared) bool { return o.awaited || o.sends != nil })
 }
 
 // WaitsFor reports whether some operator keeps one source's rows until another's watermark has passed them.

@@ -77,7 +77,7 @@ func (q *Query) Fields() (names []string) {
 
 // Shard returns the only shard that can have the rows, if there is just one.
 func (q *Query) Shard() (shard int32, only bool) {
-	number, only := q.op.OnlyShard(q.filter, q.program.Shards)
+	number, only := q.op.OnlyShard(q.filter, q.program.operators[q.place].env)
 	return int32(number), only
 }
 
@@ -88,13 +88,17 @@ func (q *Query) Run(snapshot *state.Snapshot, search operator.Search) (operator.
 	if err := shard.load(store); err != nil {
 		return operator.Page{}, err
 	}
-	shard.catalog.keepOnly(layout, shard.clocks)
+	shard.takeUp(q.program)
 	search.Filter = q.filter
-	if e := shard.catalog.entry(layout[q.place].ID); e != nil {
-		shard.catalog.locateParts(e, layout[q.place])
-		q.op.Search(operator.NewContext(q.program.operators[q.place].env, &e.Entry, e.progress, store, nil), &search)
+	o, e := q.program.operators[q.place], shard.catalog.entry(layout[q.place].ID)
+	if o.awaitsHistory(e) {
+		return operator.Page{CatchingUp: true}, nil
+	}
+	if e != nil {
+		locateParts(e, layout[q.place], shard.catalog.sent(e.ID))
+		q.op.Search(operator.NewContext(o.env, &e.Entry, e.progress, store, nil), &search)
 	} else { // a changing node may have rows before it has any input
-		search.CatchingUp = q.program.operators[q.place].timing.Ticks
+		search.CatchingUp = o.timing.Ticks
 	}
 	return search.Page, store.Err()
 }

@@ -22,7 +22,7 @@ func Level(shards []*Shard) (changed bool) {
 	for _, s := range shards {
 		before := s.catalog.size()
 		if s.catalog.Sender != nil {
-			s.adoptLayout(s.catalog.Sender) // an edit that ran on only some shards has dropped what the others still have
+			s.adoptLayout(s.catalog.Sender, s.catalog.Edition) // an edit that ran on only some shards has dropped what the others still have
 		}
 		if s.catalog.size() != before {
 			s.changed, changed = true, true
@@ -97,7 +97,7 @@ func (p *Program) Reshard(snapshots []*state.Snapshot, put func(shard int32, key
 		if err := olds[i].load(olds[i].store); err != nil {
 			return fmt.Errorf("shard %d: %w", i, err)
 		}
-		olds[i].catalog.keepOnly(p.layout, olds[i].clocks)
+		olds[i].takeUp(p)
 		stores = append(stores, olds[i].store)
 	}
 	merged, err := p.merge(olds)
@@ -140,7 +140,7 @@ func (p *Program) Reshard(snapshots []*state.Snapshot, put func(shard int32, key
 func (p *Program) contexts(shards []*storedShard, o *prepared) (contexts []*operator.Context) {
 	for _, s := range shards {
 		e := s.catalog.entry(o.env.Stage.ID)
-		s.catalog.locateParts(e, p.layout[find(p.layout, e.ID)])
+		locateParts(e, p.layout[o.place], s.catalog.sent(e.ID))
 		c := operator.NewContext(o.env, &e.Entry, e.progress, s.store, nil)
 		if _, parked := c.Parked(); parked {
 			c.Fail(operator.ErrNotAtRest)

@@ -1,6 +1,7 @@
 package processors
 
 import (
+	"encoding/binary"
 	"errors"
 	"slices"
 
@@ -43,7 +44,7 @@ func (p *Program) OpenShard(store *state.Shard, number int32) (*Shard, error) {
 		return nil, err
 	}
 	s.ticks = storedTicks(s.store)
-	s.catalog.keepOnly(p.layout, s.clocks)
+	s.takeUp(p)
 	s.bind()
 	for _, in := range s.instances {
 		in.publishLateBefore()
@@ -58,21 +59,27 @@ func (s *Shard) Offset() int64 { return s.offset }
 // must then be given the same message again.
 func (s *Shard) Consume(message []byte, offset int64, room int) (operator.Status, error) {
 	s.offset, s.changed, s.spans = offset, true, nil
-	s.store.Allow(room)
-	section := 0
+	if s.store.Allow(room); s.takeMail() == operator.Again {
+		return operator.Again, s.store.Err()
+	}
+	section, edition := 0, uint64(0)
 	err := shuffle.Sections(message, func(kind shuffle.Kind, body []byte) error {
+		if kind == shuffle.KindPartials || kind == shuffle.KindShared {
+			return s.take(&section, kind, body)
+		}
 		section++
 		if section < s.taken.section && kind != shuffle.KindSpans {
 			return nil
 		}
 		switch kind {
+		case shuffle.KindEdition:
+			edition, _ = binary.Uvarint(body)
+			return nil
 		case shuffle.KindLayout:
-			return s.adopt(body)
+			return s.adopt(body, int(edition))
 		case shuffle.KindSpans:
 			s.spans = body
 			return nil
-		case shuffle.KindPartials:
-			return s.take(section, body)
 		case shuffle.KindLatest:
 			return s.reach(body)
 		}
@@ -91,39 +98,63 @@ var (
 	errNoLayout = errors.New("a message names an operator that its sender's layout lacks")
 )
 
-// addressee returns nil for an operator of another version of the job.
-func (s *Shard) addressee(place uint64) *instance {
+// addressee returns neither an instance nor a dormant entry for an operator of another version of the job.
+func (s *Shard) addressee(place uint64) (in *instance, dormant *entry) {
 	if place >= uint64(len(s.bySender)) {
 		s.store.Fail(errNoLayout)
-		return nil
+		return nil, nil
 	}
-	return s.bySender[place]
+	if in = s.bySender[place]; in != nil {
+		return in, nil
+	}
+	return nil, s.catalog.entry(s.catalog.Sender[place].ID)
 }
 
-func (s *Shard) take(section int, body []byte) error {
-	entries := wire.NewReader(body)
-	in := s.addressee(entries.Uvarint())
-	if section == s.taken.section {
-		entries = wire.NewReader(body[min(s.taken.bytes, len(body)):])
+// take gives a section's entries to its operators. For each of those it counts as a section of its own.
+func (s *Shard) take(section *int, kind shuffle.Kind, body []byte) error {
+	places, all, err := shuffle.ReadPartials(kind, body)
+	for _, place := range places {
+		entries := all
+		if *section++; *section < s.taken.section || err != nil {
+			continue
+		} else if *section == s.taken.section {
+			entries = body[min(s.taken.bytes, len(body)):]
+		}
+		if in, dormant := s.addressee(place); dormant != nil {
+			s.post(dormant, s.catalog.Sender[place], entries)
+		} else if in == nil {
+			continue
+		} else if rest, full := s.give(in, entries); full {
+			s.taken = messagePosition{*section, len(body) - len(rest)}
+			return errYield
+		}
 	}
-	for in != nil && entries.More() {
-		rest := entries.Rest()
+	return err
+}
+
+// give has an instance take entries until the store is full, and returns those that it has not finished.
+func (s *Shard) give(in *instance, encoded []byte) (rest []byte, full bool) {
+	entries := wire.NewReader(encoded)
+	for entries.More() {
+		rest = entries.Rest()
 		if in.Take(&entries) == operator.Done {
 			rest = entries.Rest()
 		}
 		if s.store.Full() {
-			s.taken = messagePosition{section, len(body) - len(rest)}
-			return errYield
+			return rest, true
 		}
 	}
-	return entries.Err()
+	s.store.Fail(entries.Err())
+	return nil, false
 }
 
 func (s *Shard) reach(body []byte) error {
 	latest, err := shuffle.ReadLatest(body)
 	for _, l := range latest {
-		if in := s.addressee(uint64(l.Node)); in != nil {
-			in.context.Last = max(in.context.Last, l.End)
+		if in, dormant := s.addressee(uint64(l.Node)); in != nil {
+			in.progress.Last = max(in.progress.Last, l.End)
+		} else if dormant != nil {
+			dormant.progress.Last = max(dormant.progress.Last, l.End)
 		}
 	}
 	return err
@@ -153,7 +184,7 @@ func (s *Shard) Behind() bool {
 
 // Drained returns the last drain whose rows are all written.
 func (s *Shard) Drained() uint64 {
-	if s.Behind() || slices.ContainsFunc(s.instances, func(in *instance) bool { return in.drain != s.drain }) {
+	if s.Behind() || s.isBackfilling() || slices.ContainsFunc(s.instances, func(in *instance) bool { return in.drain != s.drain }) {
 		return 0
 	}
 	return s.drain
@@ -182,9 +213,9 @@ func (s *Shard) Seal(w *Worker, budget int) (Sealed, error) {
 	if limit := s.program.BatchBytes; limit > 0 {
 		room = max(share, limit/8)
 	}
-	w.graph.Results = s.results
 	s.beginTick()
 	for _, in := range s.instances {
+		in.use(w)
 		if in.op.timing.Ticks {
 			in.takeLocal(w)
 		}
@@ -196,8 +227,16 @@ func (s *Shard) Seal(w *Worker, budget int) (Sealed, error) {
 	s.deleteDropped()
 	out := Sealed{Results: s.results}
 	for _, in := range s.instances {
+		in.use(w)
 		in.Flush()
+		in.deliver()
+		w.graph.Results = nil
+	}
+	w.Serve(nil)
+	s.stepBackfills()
+	for _, in := range s.instances {
 		out.Moved = in.announce() || out.Moved
+		out.Moved = in.announceHistory() || out.Moved
 	}
 	s.endTick()
 	for _, in := range s.instances {
@@ -207,7 +246,7 @@ func (s *Shard) Seal(w *Worker, budget int) (Sealed, error) {
 	if err := s.store.Err(); err != nil {
 		return Sealed{}, err
 	}
-	w.graph.Results, s.results, s.changed = nil, new(record.Results), false
+	s.results, s.changed = new(record.Results), false
 	out.Changes = s.store.Freeze()
 	return out, nil
 }
@@ -218,7 +257,7 @@ func (s *Shard) Progress(dst []shuffle.Progress) []shuffle.Progress {
 		if in.announced.Source != 0 {
 			dst = append(dst, in.announced)
 		}
-		dst = append(dst, in.promised...)
+		dst = append(append(dst, in.promised...), in.restraint.told...)
 	}
 	return dst
 }

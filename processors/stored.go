@@ -55,6 +55,9 @@ func (s *stored) save(store *keyspace.Store) {
 		p := e.progress
 		b = wire.AppendBytes(binary.AppendUvarint(appendVarints(b, p.Frontier-p.Floor, e.until, p.Taken), p.Version), p.Revisiting)
 	}
+	for _, e := range s.catalog.Entries {
+		b = appendVarints(b, e.progress.Frontier-e.given, e.progress.Last-e.endedAt)
+	}
 	store.Put(progressKey, b)
 }
 
@@ -91,6 +94,12 @@ func (s *stored) load(store *keyspace.Store) error {
 			p := e.progress
 			p.Floor, e.until, p.Taken, p.Version = p.Frontier-r.Varint(), r.Varint(), r.Varint(), r.Uvarint()
 			p.Revisiting = optional()
+		}
+	}
+	for _, e := range s.catalog.Entries {
+		p := e.progress
+		if e.given, e.endedAt = p.Frontier, min(p.Frontier, p.Last); r.More() {
+			e.given, e.endedAt = p.Frontier-r.Varint(), p.Last-r.Varint()
 		}
 	}
 	if err := cmp.Or(store.Err(), err, r.Err()); err != nil {

@@ -171,6 +171,9 @@ func (in *instance) readTicks() (all progress.Reading) {
 			all.Drain = 0
 		}
 	}
+	if in.restraint.awaits != nil { // a backfill has yet to give it changes, and its input is no cut without them
+		all.Watermark, all.Drain = shuffle.Never, 0
+	}
 	return all
 }
 
@@ -217,7 +220,7 @@ func (in *instance) announceTicks() (moved bool) {
 	s := in.shard
 	var promises []shuffle.Progress
 	for _, edge := range s.program.edgesFrom[in.op.env.Stage] {
-		if !edge.local {
+		if !edge.local && in.op.real == nil {
 			p := in.promise(edge.Reader)
 			promises = append(promises, shuffle.Progress{
 				Source: edge.Clock, Partitions: int32(s.program.Shards), Partition: s.number, Watermark: p.Watermark, Newest: p.Newest, Drain: p.Drain,

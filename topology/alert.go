@@ -16,7 +16,8 @@ const (
 )
 
 func (l *loader) buildAlert(n *node) {
-	body := l.object(n.body, n.key, n.String(), keys{known: "from when for remember to format archive " + partKeys})
+	body := l.object(n.body, n.key, n.String(), keys{known: "from when for remember to format archive start " + partKeys})
+	l.loadStart(n, body)
 	n.written = body
 	n.format, n.archive = body.get("format"), body.get("archive")
 	from := l.required(body, "from")

@@ -32,7 +32,8 @@ type reportLoader struct {
 
 func (l *loader) buildReport(n *node) {
 	body := l.object(n.body, n.key, n.String(),
-		keys{known: "from where by window columns having order limit per emit expire to format archive revision " + partKeys})
+		keys{known: "from where by window columns having order limit per emit expire to format archive revision start " + partKeys})
+	l.loadStart(n, body)
 	n.written = body
 	n.format, n.archive = body.get("format"), body.get("archive")
 	r := reportLoader{loader: l, in: l.inputOf(n, l.required(body, "from")), result: newRows(nil), slots: map[string]int{}, levels: map[int]int{}}

@@ -37,8 +37,8 @@ func (l *loader) buildSource(n *node) {
 		Idle:     l.idle(body.get("idle")),
 		MaxAhead: l.duration(body.get("max_ahead"), "max_ahead", plan.DefaultMaxAhead),
 	}
-	start, _ := l.choice(body.get("start"), "start", keys{known: "earliest latest"})
-	s.StartLatest = start == "latest"
+	start := l.start(body.get("start"))
+	s.StartLatest, s.Since = start.Latest, start.Since
 	n.source, n.to, n.rows = s, body.get("topic"), newRows(l.Source(s.Source))
 
 	l.loadFormat(s)

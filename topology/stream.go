@@ -19,7 +19,8 @@ type streamLoader struct {
 }
 
 func (l *loader) buildStream(n *node) {
-	body := l.object(n.body, n.key, n.String(), keys{known: "from steps value to format archive revision " + partKeys})
+	body := l.object(n.body, n.key, n.String(), keys{known: "from steps value to format archive revision start " + partKeys})
+	l.loadStart(n, body)
 	n.written = body
 	n.format, n.archive = body.get("format"), body.get("archive")
 	s := &streamLoader{loader: l, node: n, revision: l.revision(body.get("revision"))}

@@ -20,7 +20,8 @@ var errReported = errors.New("reported")
 func (l *loader) buildView(n *node) {
 	request, sql := lower.Request{}, n.body
 	if n.body.Kind == yamltree.Map {
-		body := l.object(n.body, n.key, n.String(), keys{known: "sql to format archive revision emit " + partKeys})
+		body := l.object(n.body, n.key, n.String(), keys{known: "sql to format archive revision emit start " + partKeys})
+		l.loadStart(n, body)
 		n.written = body
 		sql, n.to, n.format, n.archive = l.required(body, "sql"), body.get("to"), body.get("format"), body.get("archive")
 		emit, _ := l.choice(body.get("emit"), "emit", keys{known: "final updates"})

@@ -117,6 +117,7 @@ func (w *writer) transact(c *commit) (map[kafka.Partition]int64, error) {
 	}
 	for _, shard := range c.shards {
 		at := position{stamp: c.stamp, Offset: shard.offset, Epoch: shard.epoch, Drained: shard.drained, UsedTick: shard.usedTick, Changelog: ends[w.names.changelog(shard.number)]}
+		at.Finished, at.Busy, at.Watermark, at.Swept = shard.finished, shard.busy, shard.watermark, shard.swept
 		if offsets[w.names.inbox(shard.number)], err = at.offset(); err != nil {
 			return nil, err
 		}
@@ -126,7 +127,7 @@ func (w *writer) transact(c *commit) (map[kafka.Partition]int64, error) {
 
 func (w *writer) produceLedger(c *commit) error {
 	if c.newPlan {
-		text, err := json.Marshal(jobRecord{c.stamp, w.manifest})
+		text, err := json.Marshal(jobRecord{c.stamp, w.manifest, w.edition})
 		if err != nil {
 			return err
 		}

@@ -3,11 +3,11 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
 	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/engine/edition"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/kafka"
 	"github.com/weir/weir/kafka/fetch"
@@ -16,73 +16,108 @@ import (
 // history is what the job has committed so far.
 type history struct {
 	positions map[kafka.Partition]position
-	newPlan   bool // the ledger does not have this version of the job yet
+	newPlan   bool // the ledger does not have the job's first edition yet
 }
 
 // readHistory finds the positions of partitions that the instance is taking over, and checks that
 // this job may go on from what is stored. A shard may be left without one: its own state has it.
-func (in *instance) readHistory(ctx context.Context, t *topics, wanted []kafka.Partition) (history, error) {
-	offsets, err := in.cluster.Committed(ctx, in.names.group, wanted...)
+//
+// An instance that has no partition at work does not know which edition is current. The first shard's offset says so.
+func (s *scope) readHistory(ctx context.Context, l *load) (history, error) {
+	t, first, asked := s.topics, s.names.inbox(0), l.partitions
+	if !l.knowsEdition && !slices.Contains(asked, first) {
+		asked = append(slices.Clone(asked), first)
+	}
+	offsets, err := s.cluster.Committed(ctx, s.names.group, asked...)
 	if err != nil {
 		return history{}, err
 	}
 	positions := positionsIn(offsets)
-	if err := in.dropStale(ctx, t, positions); err != nil {
+	if err := s.checkStamps(positions, t); err != nil {
 		return history{}, err
 	}
-	if same, err := in.samePlan(positions, t); err != nil || same && len(positions) == len(wanted) {
+	isCurrent := l.knowsEdition || s.isCurrent(positions[first])
+	if !slices.Contains(l.partitions, first) {
+		delete(positions, first)
+	}
+	if err := s.dropStale(ctx, t, positions); err != nil || isCurrent && len(positions) == len(l.partitions) {
 		return history{positions: positions}, err
 	}
 
-	l, err := in.readLedger(ctx, true)
+	stored, err := s.readUsedLedger(ctx)
 	if err != nil {
 		return history{}, err
 	}
-	if l.job == nil {
-		if used, err := in.shuffleUsed(ctx); err != nil || !used {
-			return history{positions, true}, err
-		}
-		// Either another instance has just made the job's first commit, or the ledger is gone.
-		if l, err = in.readLedger(ctx, true); err != nil || l.job == nil {
-			return history{}, cmp.Or(err, in.stateLost())
-		}
+	maps.Copy(positions, stored.positions)
+	switch job := stored.job; {
+	case job == nil && !edition.NeedsFacts(s.job):
+		return history{positions, true}, s.requireEdition(new(jobRecord))
+	case job == nil:
+	case s.checkStamp(job.stamp, t) != nil:
+		return history{}, s.checkStamp(job.stamp, t)
+	case job.Plan == s.manifest.Plan:
+		return history{positions, job.Graph == nil}, s.requireEdition(job)
 	}
-	maps.Copy(positions, l.positions)
-	_, err = in.checkJob(l, t)
-	return history{positions, l.job.Plan != in.manifest.Plan}, err
+	return history{}, s.changeOver(ctx, stored, l.committer)
+}
+
+func (in *instance) requireEdition(r *jobRecord) error {
+	if r.Edition != in.edition.Number {
+		return &anotherEdition{r}
+	}
+	return nil
+}
+
+// readUsedLedger returns a ledger without a job only before the job's first commit.
+func (in *instance) readUsedLedger(ctx context.Context) (ledger, error) {
+	l, err := in.readLedger(ctx, true)
+	if err != nil || l.job != nil {
+		return l, err
+	}
+	if used, err := in.shuffleUsed(ctx); err != nil || !used {
+		return l, err
+	}
+	// Either another instance has just made the job's first commit, or the ledger is gone.
+	if l, err = in.readLedger(ctx, true); err != nil || l.job == nil {
+		return l, cmp.Or(err, in.stateLost())
+	}
+	return l, nil
 }
 
 // previewHistory makes readHistory's checks before joining, so that a job that would be refused does
 // not disturb the instances at work. It waits for no transaction: only a member can end a dead one's.
 func (in *instance) previewHistory(ctx context.Context, t *topics, positions map[kafka.Partition]position) error {
-	if same, err := in.samePlan(positions, t); err != nil || same {
+	if err := in.checkStamps(positions, t); err != nil {
 		return err
+	}
+	if first := positions[in.names.inbox(0)]; first.Plan == in.manifest.Plan {
+		if found, err := in.readEdition(ctx, first.stamp); found != nil {
+			in.adoptEdition(found)
+			return err
+		}
 	}
 	l, err := in.readLedger(ctx, false)
 	if err != nil || l.job == nil {
 		return err
 	}
-	changes, err := in.checkJob(l, t)
-	for _, c := range changes {
-		if c.Detail != "" {
-			in.log.Info("the job has changed", "report", c.Node, "state", c.Verdict, "detail", c.Detail)
-		}
+	if err := in.checkStamp(l.job.stamp, t); err != nil {
+		return err
 	}
+	if l.job.Plan == in.manifest.Plan {
+		in.adoptEdition(l.job)
+		return nil
+	}
+	_, err = in.planEdit(ctx, l, t, false)
 	return err
 }
 
-// samePlan reports whether this very version of the job committed the positions.
-func (in *instance) samePlan(positions map[kafka.Partition]position, t *topics) (same bool, err error) {
-	same = len(positions) > 0
-	for partition, p := range positions {
+func (in *instance) checkStamps(positions map[kafka.Partition]position, t *topics) error {
+	for _, p := range positions {
 		if err := in.checkStamp(p.stamp, t); err != nil {
-			return false, err
-		}
-		if partition.Topic == in.names.shuffle || t.readerOf(partition.Topic) >= 0 {
-			same = same && p.Plan == in.manifest.Plan
+			return err
 		}
 	}
-	return same, nil
+	return nil
 }
 
 const startAfresh = "To start the job afresh, run `weir reset`; it then writes its results again"
@@ -118,25 +153,6 @@ func (in *instance) shuffleUsed(ctx context.Context) (used bool, err error) {
 		return nil
 	})
 	return used, err
-}
-
-// checkJob returns what becomes of the stored job's state, unless this job may not take it over.
-func (in *instance) checkJob(l ledger, t *topics) ([]plan.Change, error) {
-	stored := l.job
-	if err := cmp.Or(in.checkStamp(stored.stamp, t), in.checkRelated(l, t)); err != nil {
-		return nil, err
-	}
-	var refused []error
-	changes := plan.Compare(stored.Manifest, in.manifest)
-	for _, c := range changes {
-		if c.Verdict == plan.Refused {
-			refused = append(refused, refuse("report %s: %s", c.Node, c.Detail))
-		}
-	}
-	if len(refused) > 0 {
-		return nil, errors.Join(refused...)
-	}
-	return changes, nil
 }
 
 // checkRelated refuses a job that shares no source topic with the stored one.

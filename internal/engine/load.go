@@ -9,15 +9,18 @@ import (
 
 	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/kafka"
+	"github.com/weir/weir/kafka/txn"
 	"github.com/weir/weir/processors"
 )
 
 // A load makes newly assigned partitions ready, beside the work on those that the instance has already.
 type load struct {
-	partitions []kafka.Partition
-	program    *processors.Program
-	cancel     context.CancelFunc
-	done       chan struct{}
+	partitions   []kafka.Partition
+	program      *processors.Program
+	committer    *txn.Committer // for a new edition; it is idle unless knowsEdition
+	knowsEdition bool
+	cancel       context.CancelFunc
+	done         chan struct{}
 
 	// Once done:
 	sources []*partition
@@ -27,9 +30,10 @@ type load struct {
 }
 
 // startLoad leaves the store alone until unfollowed says that none of the shards is a standby any more.
-func (s *scope) startLoad(program *processors.Program, partitions []kafka.Partition, unfollowed <-chan struct{}) *load {
+func (s *session) startLoad(partitions []kafka.Partition, unfollowed <-chan struct{}) *load {
 	ctx, cancel := context.WithCancel(s.ctx)
-	l := &load{partitions: partitions, program: program, cancel: cancel, done: make(chan struct{})}
+	l := &load{partitions: partitions, program: s.program, cancel: cancel, done: make(chan struct{})}
+	l.committer, l.knowsEdition = s.writer.committer, len(s.sources.partitions)+len(s.inboxes.tags) > 0
 	go func() {
 		defer close(l.done)
 		defer cancel()
@@ -52,7 +56,7 @@ func (s *scope) load(ctx context.Context, l *load) error {
 	if err := s.refuseHalfResharded(ctx); err != nil {
 		return err
 	}
-	past, err := s.readHistory(ctx, s.topics, l.partitions)
+	past, err := s.readHistory(ctx, l)
 	if err != nil {
 		return err
 	}
@@ -62,12 +66,13 @@ func (s *scope) load(ctx context.Context, l *load) error {
 		return err
 	}
 	var numbers []int32
+	starts := &starts{instance: s.instance, topics: s.topics, bounds: bounds, past: past}
 	for _, p := range l.partitions {
 		if p.Topic == s.names.shuffle {
 			numbers = append(numbers, p.Index)
 			continue
 		}
-		f, err := s.loadPartition(p, past, bounds)
+		f, err := s.loadPartition(ctx, p, starts)
 		if err != nil {
 			return err
 		}
@@ -86,7 +91,8 @@ func (s *scope) load(ctx context.Context, l *load) error {
 	return restoring.Wait()
 }
 
-func (s *scope) loadPartition(p kafka.Partition, past history, bounds map[kafka.Partition]kafka.Bounds) (*partition, error) {
+func (s *scope) loadPartition(ctx context.Context, p kafka.Partition, starts *starts) (_ *partition, err error) {
+	past, bounds := starts.past, starts.bounds
 	index := s.topics.readerOf(p.Topic)
 	source, set := s.job.Sources[index], s.topics.sets[index]
 	topic := set[set.place(p.Topic)]
@@ -109,20 +115,11 @@ func (s *scope) loadPartition(p kafka.Partition, past history, bounds map[kafka.
 				p.Topic, s.skipLostAdvice(), startAfresh)
 		}
 		s.log.Warn("reading a recreated topic from its start", "topic", p.Topic, "partition", p.Index)
-		at = position{Offset: b.Start, Newest: shuffle.Never}
+		at = position{stamp: at.stamp, Offset: b.Start, Newest: shuffle.Never, First: unknownOffset}
 	}
 	if !found {
-		at = position{Offset: b.Start, Newest: shuffle.Never, Initial: siblings}
-		if isNew, at.FirstTopics = s.isNewTopic(source, past); isNew {
-			at.Initial = 0
-		}
-		for sibling, other := range past.positions {
-			if sibling.Topic == p.Topic {
-				at.Initial = other.Initial
-			}
-		}
-		if source.StartLatest && p.Index < at.Initial {
-			at.Offset = b.End
+		if at, err = starts.position(ctx, p); err != nil {
+			return nil, err
 		}
 	}
 	loaded := &partition{
@@ -137,7 +134,7 @@ func (s *scope) loadPartition(p kafka.Partition, past history, bounds map[kafka.
 	if at.Idle || at.Ended != 0 || !found && p.Index >= at.Initial {
 		loaded.overtaken = time.Now()
 	}
-	return loaded, nil
+	return loaded, s.loadCursors(loaded, at)
 }
 
 func (s *scope) loadShard(ctx context.Context, program *processors.Program, number int32, past history, bounds map[kafka.Partition]kafka.Bounds) (*shard, error) {
@@ -163,6 +160,6 @@ func (s *scope) loadShard(ctx context.Context, program *processors.Program, numb
 			failure("partition %d of %s has lost records: it has the state up to offset %d of the shuffle, but %d was committed. %s",
 				number, s.names.state, shard.Offset(), at.Offset, startAfresh))
 	}
-	shard.epoch = at.Epoch
+	shard.epoch, shard.unswept = at.Epoch, number == 0 && len(s.edition.Sweeps) > 0 && !(at.Swept && s.isCurrent(at))
 	return shard, nil
 }

@@ -34,6 +34,7 @@ type Levels struct {
 	Shards, AssignedShards  int
 	Inactive                bool // another version of the job is at work
 	Standbys                []Standby
+	Backfills               []Backfill // of the whole job
 	InboxBytes              int
 	DiskBytes, UnsavedBytes int64
 }
@@ -48,6 +49,7 @@ type SourceLevels struct {
 
 func (s *session) observeLevels() {
 	levels := s.idleLevels()
+	levels.Backfills, _ = s.Backfills()
 	levels.AssignedShards, levels.InboxBytes = len(s.inboxes.tags), int(s.waiting.Load())
 	levels.Inactive, levels.Standbys = s.assignment != nil && s.assignment.Inactive, s.standbys.list()
 	for i, source := range s.job.Sources {

@@ -14,6 +14,12 @@ import (
 // byKey has the producer choose the partition.
 const byKey = -1
 
+var (
+	finalHeader = kgo.RecordHeader{Key: "weir-final", Value: []byte("true")}
+	// backfillHeaders mark what is written from history, so that it pages nobody.
+	backfillHeaders = []kgo.RecordHeader{{Key: "weir-backfill", Value: []byte("true")}}
+)
+
 // produce hands a commit's records to the open transaction.
 func (w *writer) produce(work *sealed) {
 	for shard, messages := range work.messages {
@@ -26,7 +32,6 @@ func (w *writer) produce(work *sealed) {
 			w.committer.Produce(w.names.state, shard.number, key, value, nil)
 		}
 	}
-	final := []kgo.RecordHeader{{Key: "weir-final", Value: []byte("true")}}
 	for _, results := range work.results() {
 		for _, rows := range results.Rows {
 			if !w.job.Outputs[rows.Output].HasTopic() {
@@ -35,7 +40,10 @@ func (w *writer) produce(work *sealed) {
 			topic := w.topics.outputs[rows.Output]
 			var headers []kgo.RecordHeader
 			if rows.Final {
-				headers = final
+				headers = append(headers, finalHeader)
+			}
+			if rows.Backfill {
+				headers = append(headers, backfillHeaders...)
 			}
 			if rows.HasExtras() {
 				w.produceWithExtras(topic, rows, headers)
@@ -102,6 +110,9 @@ func RejectRecord(r record.Reject, limit int) (key, value []byte, headers []kgo.
 		add("weir-topic", []byte(r.Origin))
 		add("weir-partition", strconv.AppendInt(nil, int64(r.Partition), 10))
 		add("weir-offset", strconv.AppendInt(nil, r.Offset, 10))
+		if r.Backfill {
+			add(backfillHeaders[0].Key, backfillHeaders[0].Value)
+		}
 	}
 	for name, value := range r.Headers.All() {
 		add(string(name), value)

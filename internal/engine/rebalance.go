@@ -18,6 +18,7 @@ func (s *session) reconcile() error {
 	s.sources.assign(a)
 	unfollowed := s.standbys.follow(a.Standbys)
 	s.publishView()
+	s.watch.lookAgain()
 	if before == nil || !slices.Equal(before.Instances, a.Instances) {
 		s.background.Go(func() { s.fenceAbsent(a.Instances) })
 	}
@@ -30,7 +31,7 @@ func (s *session) reconcile() error {
 	missing := slices.DeleteFunc(s.wanted(a.Partitions), s.has)
 	if len(missing) > 0 {
 		s.setUnready("loading partitions")
-		s.loading = s.startLoad(s.program, missing, unfollowed)
+		s.loading = s.startLoad(missing, unfollowed)
 		return nil
 	}
 	if s.awaitsFirstShards() {
@@ -71,6 +72,9 @@ func (s *session) activate() error {
 	}
 	for _, p := range l.sources {
 		s.sources.add(p)
+		if err := s.history.add(p); err != nil {
+			return err
+		}
 	}
 	s.newSender = true
 	s.newPlan = s.newPlan || l.newPlan
@@ -87,6 +91,11 @@ func (s *session) giveUp(r revocation) error {
 		s.loading.stop()
 		s.loading = nil
 	}
+	if len(r.gone) == len(s.sources.partitions)+len(s.inboxes.tags) { // another version of the job may be next
+		if err := s.writeWhatIsDue(); err != nil {
+			return err
+		}
+	}
 	if err := s.commitNow(); err != nil {
 		return err
 	}
@@ -97,6 +106,7 @@ func (s *session) giveUp(r revocation) error {
 		if p.Topic == s.names.shuffle {
 			s.inboxes.remove(p.Index)
 		} else {
+			s.history.remove(s.sources.partitions[p])
 			s.sources.remove(s.sources.partitions[p])
 		}
 	}

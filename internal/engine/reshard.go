@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/weir/weir/internal/engine/edition"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/kafka"
 	"github.com/weir/weir/kafka/group"
@@ -35,7 +36,7 @@ const resharder = "weir-reshard"
 // finishes a reshard that was cut short.
 func Reshard(ctx context.Context, job *plan.Job, o Options, shards int) (had int, err error) {
 	o.InstanceID, o.Shards, o.Standbys, o.HandOverTimeout, o.CommitInterval = resharder, 0, 0, 0, 10*time.Millisecond
-	r := &reshard{instance: &instance{Service: NewService(job, o), id: resharder}}
+	r := &reshard{instance: &instance{Service: NewService(job, o), id: resharder, edition: edition.First(job)}}
 	r.settling = true
 	if r.cluster, err = kafka.Connect(ctx, o.Conn, r.log); err != nil {
 		return 0, err
@@ -109,6 +110,7 @@ func (r *reshard) change(ctx context.Context, shards int) (had int, err error) {
 	if err := r.refuseInstances(ctx); err != nil {
 		return 0, errors.Join(err, r.abandon(ctx))
 	}
+	program = processors.NewEditedProgram(r.job, program.Run, table.New(r.job), r.edition)
 	if err := r.stageShards(ctx, program, staged); err != nil {
 		return 0, errors.Join(err, r.giveUp(ctx))
 	}
@@ -165,6 +167,9 @@ func (r *reshard) inspect(ctx context.Context, program *processors.Program) (*st
 	l, err := r.readLedger(ctx, false)
 	if err != nil {
 		return staged, err
+	}
+	if l.job != nil && l.job.Plan == r.manifest.Plan {
+		r.adoptEdition(l.job)
 	}
 	return staged, r.checkSameJob(l)
 }

@@ -67,7 +67,7 @@ func (r *reshard) stageShards(ctx context.Context, program *processors.Program, 
 	if err != nil {
 		return err
 	}
-	if staged.ledger, err = r.readLedgerRecords(ctx, true); err != nil {
+	if staged.ledger, _, err = r.readLedgerRecords(ctx, true); err != nil {
 		return err
 	}
 	if err := r.commit(ctx); err != nil {

@@ -27,9 +27,10 @@ import (
 // just held back. On Kafka the session is abandoned instead, and the next takes those records stepwise: one at
 // a time, and with nothing going ahead. Its positions can then point into the middle of a record.
 type run struct {
-	feed  plan.Feed
-	relay *relay
-	ticks *ticks // of its partition
+	feed     plan.Feed
+	relay    *relay
+	audience *processors.Audience
+	ticks    *ticks // of its partition
 	// read fills the buffers with at most limit records, and says whether more follow.
 	read       func(b *buffers, first bool, limit int) (more bool, err error)
 	release    func() // once its bytes are no longer needed; may be nil
@@ -111,12 +112,18 @@ var noTimes = eventTimes{shuffle.Never, record.NoTime}
 
 // A heavyBatch has made more than a commit can hold, in a run that was not stepwise.
 type heavyBatch struct {
-	partition kafka.Partition
-	offset    int64
+	cursor cursorID
+	offset int64
+}
+
+// A cursorID names a partition's live cursor, or with a number a backfill's.
+type cursorID struct {
+	kafka.Partition
+	backfill int
 }
 
 func (h *heavyBatch) Error() string {
-	return fmt.Sprintf("the records from offset %d of %s give more than one commit holds", h.offset, h.partition)
+	return fmt.Sprintf("the records from offset %d of %s give more than one commit holds", h.offset, h.cursor.Partition)
 }
 
 var errHalted = errors.New("it was stopped in the middle of a batch")
@@ -159,6 +166,7 @@ func (p *pipeline) work(w *worker, r *run, receive func() baton, pass func(baton
 	if r.buffers == nil {
 		r.buffers, w.spare = cmp.Or(w.spare, new(buffers)), nil
 	}
+	w.Serve(r.audience)
 	records := &r.buffers.records
 	var before *baton
 	place := func() int64 {
@@ -266,8 +274,11 @@ func (p *pipeline) nextBatch(r *run) {
 func (p *pipeline) fold(w *worker, r *run) operator.Status {
 	if r.unreadable != nil {
 		reject := rejectUnreadable(r.unreadable, r.feed, r.buffers.records.Partition)
-		r.out.AddReject(reject)
-		r.out.Read, r.at.offset, r.unreadable = r.out.Read+reject.Records, r.unreadable.Last+1, nil
+		if r.audience.IsNews(reject) {
+			r.out.AddReject(reject)
+			r.out.Read += reject.Records
+		}
+		r.at.offset, r.unreadable = r.unreadable.Last+1, nil
 	}
 	switch skip := r.skip; {
 	case !skip.begun():
@@ -298,7 +309,7 @@ func (p *pipeline) fold(w *worker, r *run) operator.Status {
 		p.fail(errHalted)
 		return operator.Again
 	case p.positioned && !r.stepwise && (status == operator.Again || r.made > limit && records.HasMoreRows()):
-		p.fail(&heavyBatch{kafka.Partition{Topic: records.Topic, Index: records.Partition}, r.at.offset})
+		p.fail(&heavyBatch{cursorID{kafka.Partition{Topic: records.Topic, Index: records.Partition}, r.audience.Backfill()}, r.at.offset})
 		return operator.Again
 	case status == operator.Again:
 		p.grow(p.tuning.CommitBytes)

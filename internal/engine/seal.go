@@ -35,6 +35,10 @@ type sealedShard struct {
 	epoch    fetch.Epoch
 	drained  uint64
 	usedTick int64
+
+	finished    []int // as in position
+	watermark   int64
+	busy, swept bool
 }
 
 // news is what the sources have to tell the shards in a commit.
@@ -97,7 +101,10 @@ func (p *pipeline) sealShards() []sealedShard {
 			if err != nil {
 				p.fail(&Failure{fmt.Errorf("shard %d: %w", i, err)})
 			}
-			shards[i], s.used = sealedShard{s.number, part, s.Offset(), s.epoch, s.Drained(), s.UsedTick()}, false
+			shards[i], s.used = sealedShard{s.number, part, s.Offset(), s.epoch, s.Drained(), s.UsedTick(), s.Finished(), s.Watermark(), s.Behind(), i == 0 && !s.unswept}, false
+			if s.unswept {
+				shards[i].drained = 0
+			}
 		}
 	})
 	return slices.DeleteFunc(shards, func(s sealedShard) bool { return s.Changes == nil })

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/time/rate"
 
+	"github.com/weir/weir/internal/engine/edition"
 	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/kafka"
@@ -57,7 +58,8 @@ type Service struct {
 	rejectLog rate.Sometimes
 	tableLog  rate.Sometimes
 	waiver    waiver
-	settling  bool     // see settle.go
+	settling  bool // see settle.go
+	backfills atomic.Pointer[[]Backfill]
 	awaited   sync.Map // the sources whose globs matched no topic at first
 }
 
@@ -102,6 +104,9 @@ func (s *Service) Run(ctx context.Context) error {
 		s.log.Warn("the state folder is corrupt; rebuilding it from the changelog", "folder", s.stateDir(), "error", err)
 		err = s.run(ctx)
 	}
+	if s.options.Drain && err == nil {
+		s.backfills.Store(new([]Backfill)) // a drain waits for them
+	}
 	if ctx.Err() != nil && !final(err) {
 		if s.options.Drain && err != nil {
 			s.log.Warn("stopped before the drain was done")
@@ -126,11 +131,14 @@ type instance struct {
 	judged      map[*plan.Source]bool // for empty fields
 
 	tables   *tables
-	stepwise map[kafka.Partition]int64 // the offset from which some runs of a partition are stepwise
+	stepwise map[cursorID]int64 // the offset from which some runs of a cursor are stepwise
+
+	edition    *edition.Edition // of its sessions; the load finds out whether that is the current one
+	editionEnd int64            // see stamp.Record
 }
 
 func (s *Service) run(ctx context.Context) (err error) {
-	in := &instance{Service: s, commitBytes: s.options.CommitBytes, judged: map[*plan.Source]bool{}, stepwise: map[kafka.Partition]int64{}}
+	in := &instance{Service: s, commitBytes: s.options.CommitBytes, judged: map[*plan.Source]bool{}, stepwise: map[cursorID]int64{}, edition: edition.First(s.job)}
 	ctx, stop := in.outlast(ctx)
 	defer stop()
 	if in.store, err = state.Open(s.stateDir(), state.Options{Memory: s.options.pebbleBytes(), Logger: s.log}); err != nil {
@@ -160,9 +168,13 @@ func (s *Service) run(ctx context.Context) (err error) {
 		if err == nil || final(err) || ctx.Err() != nil {
 			return err
 		}
+		if other, ok := errors.AsType[*anotherEdition](err); ok {
+			in.adoptEdition(other.record)
+			continue
+		}
 		if heavy, ok := errors.AsType[*heavyBatch](err); ok {
 			s.log.Info("reloading, to take some records one at a time", "cause", err)
-			in.stepwise[heavy.partition] = heavy.offset
+			in.stepwise[heavy.cursor] = heavy.offset
 			continue
 		}
 		if errors.Is(err, errTopicsChanged) {

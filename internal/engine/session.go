@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weir/weir/internal/engine/edition"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/kafka"
 	"github.com/weir/weir/kafka/fetch"
@@ -22,6 +23,8 @@ type session struct {
 	*scope
 	*pipeline
 	sources  *sources
+	history  *backfills
+	watch    *backfillWatch
 	inboxes  *inboxes
 	writer   *writer
 	standbys *standbys
@@ -59,11 +62,13 @@ func (in *instance) newSession(ctx context.Context, t *topics) (_ *session, err 
 	tuning := in.options.Tuning
 	tuning.CommitBytes = in.commitBytes
 	run := plan.Run{Shards: t.shards(), BatchBytes: tuning.BatchBytes, RowBytes: t.rowBytes(), AvroHeaders: t.avroHeaders}
-	shared, program := &scope{instance: in, topics: t}, processors.NewProgram(in.job, run, in.tables.Tables)
+	shared, program := &scope{instance: in, topics: t}, processors.NewEditedProgram(in.job, run, in.tables.Tables, in.edition)
 	s := &session{scope: shared, pipeline: newPipeline(program, tuning, in.options.Observer.Meter()), drained: make(chan uint64, 1), usedTicks: make(chan int64, 1)}
 	s.positioned = true
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.sources = &sources{scope: shared, pipeline: s.pipeline, partitions: map[kafka.Partition]*partition{}}
+	s.history = &backfills{live: s.sources, session: s, readers: map[*edition.Backfill]*sources{}, chunks: make(chan historyChunk)}
+	s.watch = newBackfillWatch(s)
 	s.inboxes = &inboxes{scope: shared, pipeline: s.pipeline, tags: map[int32]uint64{}, consumed: map[kafka.Partition]int64{}}
 	s.standbys = newStandbys(shared)
 	s.background.Go(s.standbys.run)
@@ -81,6 +86,7 @@ func (in *instance) newSession(ctx context.Context, t *topics) (_ *session, err 
 	if s.sources.reader, err = fetch.NewReader(in.cluster, reading); err != nil {
 		return nil, err
 	}
+	s.history.reading = fetch.Options{FetchBytes: reading.FetchBytes, MaxRecordBytes: reading.MaxRecordBytes}
 	reading.FetchBytes, reading.MaxRecordBytes = min(reading.FetchBytes, inboxBytes/2), 0
 	if s.inboxes.reader, err = fetch.NewReader(in.cluster, reading); err != nil {
 		return nil, err
@@ -88,6 +94,7 @@ func (in *instance) newSession(ctx context.Context, t *topics) (_ *session, err 
 	s.sources.chunks = in.tables.gate(s.ctx, &s.background, s.sources.reader.Chunks(), func(sender *plan.Stage) bool { return sender.Source() != nil })
 	s.inboxes.chunks = in.tables.gate(s.ctx, &s.background, s.inboxes.reader.Chunks(), func(sender *plan.Stage) bool { return sender.Operator() != nil })
 	s.watcher = in.ownership.watch()
+	s.background.Go(s.watch.run)
 	s.background.Go(s.watchGlobs)
 	return s, nil
 }
@@ -103,6 +110,7 @@ func (s *session) close() {
 	s.pool.Close()
 	s.background.Wait()
 	s.options.Observer.Measured(s.idleLevels())
+	s.history.close()
 	for _, reader := range []*fetch.Reader{s.sources.reader, s.inboxes.reader} {
 		if reader != nil {
 			reader.Close()
@@ -139,6 +147,10 @@ func (s *session) run(ctx context.Context) error {
 		if s.waiting.Load() < inboxBytes {
 			shuffled = s.inboxes.chunks
 		}
+		var history chan historyChunk
+		if s.hasRoomForHistory() {
+			history = s.history.chunks
+		}
 		if s.hasRoom() && s.paused {
 			s.resume()
 		} else if s.hasRoom() {
@@ -151,6 +163,12 @@ func (s *session) run(ctx context.Context) error {
 		select {
 		case c := <-sources:
 			err = s.sources.take(c)
+			s.history.steer(s.sources.partitions[c.Partition])
+		case c := <-history:
+			err = s.history.take(c)
+		case s.history.finished = <-s.watch.finished:
+		case <-s.watch.swept:
+			s.noteSwept()
 		case c := <-shuffled:
 			err = s.inboxes.take(c)
 		case <-s.wake:
@@ -160,9 +178,13 @@ func (s *session) run(ctx context.Context) error {
 		case <-chores.C:
 			s.observeLevels()
 			s.sources.noteStalls()
+			for _, history := range s.history.readers {
+				history.noteStalls()
+			}
 			s.sources.warnOfEmptyFields(telltaleRecords)
 		case <-trims.C:
 			s.background.Go(s.inboxes.trim)
+			s.forgetDormant()
 		case <-saves.C:
 			s.background.Go(func() { _ = s.store.Flush() }) // a failure comes through store.Failed
 		case <-s.watcher.assigned:
@@ -199,6 +221,18 @@ func (s *session) hasRoom() bool {
 	return s.waiting.Load() < inboxPauseSize && !s.full() && (s.behind == 0 || s.sources.lag() <= backlogRecords)
 }
 
+// hasRoomForHistory has the backfills yield to the live cursors, unless one of those waits for them.
+func (s *session) hasRoomForHistory() bool {
+	if len(s.history.readers) == 0 || s.paused || !s.hasRoom() {
+		return false
+	}
+	return s.behind == 0 && !s.isFullOfHistory() || s.history.holdsLive()
+}
+
+func (s *session) isFullOfHistory() bool {
+	return !s.options.Drain && s.bytes.Load() > int64(s.tuning.CommitBytes/historyShare)
+}
+
 func (s *session) commitInterval() time.Duration {
 	if s.program.HasTicks() {
 		return s.options.CommitInterval / tickingCommits
@@ -211,7 +245,7 @@ func (s *session) commitIfDue(alarm *time.Timer) error {
 	if s.inFlight != nil {
 		return nil
 	}
-	if s.behind > 0 || s.full() {
+	if s.behind > 0 || s.full() || s.isFullOfHistory() && s.history.lag() > 0 {
 		return s.startCommit()
 	}
 	if !s.sources.any(func(p *partition) bool { return p.dirty }) && !slices.ContainsFunc(s.shards, func(s *shard) bool { return s != nil && s.used }) {
@@ -220,7 +254,7 @@ func (s *session) commitIfDue(alarm *time.Timer) error {
 	interval, open := s.commitInterval(), time.Since(s.lastSeal)
 	if s.sources.ended() {
 		interval = min(interval, drainInterval)
-	} else if open >= interval && s.sources.lag() > backlogRecords { // the lag is a sum over all partitions
+	} else if open >= interval && (s.sources.lag() > backlogRecords || s.options.Drain && s.history.lag() > backlogRecords) { // the lag is a sum over all partitions
 		interval = max(interval, backlogInterval)
 	}
 	if wait := interval - open; wait > 0 {
@@ -238,7 +272,9 @@ func (s *session) startCommit() error {
 	}
 	c := &commit{stamp: s.stamp(s.topics), newPlan: s.newPlan}
 	var n news
+	s.history.sealCursors()
 	c.positions, n = s.sources.seal(c.stamp)
+	n.progress = s.history.progress(n.progress)
 	n.newSender = s.newSender
 	var err error
 	if c.sealed, err = s.seal(n); err != nil {
@@ -246,6 +282,7 @@ func (s *session) startCommit() error {
 	}
 	s.lastSeal = time.Now()
 	s.sources.align()
+	s.history.afterSeal()
 	// Without an offset in it, the group could not fence the transaction.
 	if len(c.positions)+len(c.shards) == 0 {
 		return nil
@@ -278,8 +315,22 @@ func (s *session) commitNow() error {
 	return s.awaitCommit()
 }
 
+// writeWhatIsDue gives the shards a moment for the windows that have closed. Another revision of a node
+// can tell which windows its topic has, but not how much of one.
+func (s *session) writeWhatIsDue() error {
+	for began := time.Now(); time.Since(began) < haltTimeout; {
+		if err := s.commitNow(); err != nil || s.behind == 0 {
+			return err
+		}
+	}
+	return nil
+}
+
 // finish commits what has been done.
 func (s *session) finish() error {
+	if err := s.writeWhatIsDue(); err != nil {
+		return err
+	}
 	if err := s.commitNow(); err != nil {
 		return err
 	}

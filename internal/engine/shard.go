@@ -18,6 +18,7 @@ type shard struct {
 	inbox   []message
 	epoch   fetch.Epoch // of the last batch of messages that it was given
 	fetched int64       // the offset after those
+	unswept bool        // it is the first, and the edition's sweeps are not done
 	used    bool        // it has had a turn since the last seal
 
 	busy  atomic.Bool // a worker has it

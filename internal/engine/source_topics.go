@@ -197,11 +197,11 @@ func (in *instance) leaveIfChanged(ctx context.Context, t *topics) {
 
 // isNewTopic reports whether a topic without positions has appeared since its source first ran. It also returns
 // the incarnation of the topics that the source had then.
-func (s *scope) isNewTopic(source *plan.Source, past history) (isNew bool, first uint64) {
+func (s *Service) isNewTopic(t *topics, source *plan.Source, past history) (isNew bool, first uint64) {
 	if !plan.IsGlob(source.Topic) {
 		return false, 0
 	}
-	now := s.topics.sets[source.Index].incarnation()
+	now := t.sets[source.Index].incarnation()
 	for p, at := range past.positions {
 		if at.FirstTopics != 0 && s.matches(source, p.Topic) {
 			return at.FirstTopics != now || at.Initial == 0, at.FirstTopics

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -68,11 +69,13 @@ type partition struct {
 	activity Activity
 	dirty    bool             // it has news for the next commit
 	progress shuffle.Progress // last
+
+	chase
 }
 
 func (p *partition) ended() bool { return p.drain != nil && p.next >= p.until }
 
-func (p *partition) lag() int64 { return max(min(p.end, p.until)-p.next, 0) }
+func (p *partition) lag() int64 { return max(min(p.end, p.until, p.stop)-p.next, 0) }
 
 func (s *sources) lag() (records int64) {
 	for _, p := range s.partitions {
@@ -83,7 +86,7 @@ func (s *sources) lag() (records int64) {
 
 // ended reports whether a drain has fetched all its input.
 func (s *sources) ended() bool {
-	return s.drain != nil && !s.any(func(p *partition) bool { return !p.ended() })
+	return s.drain != nil && !s.any(func(p *partition) bool { return !p.ended() || len(p.cursors) > 0 })
 }
 
 func (s *sources) any(is func(*partition) bool) bool {
@@ -101,7 +104,7 @@ func (s *sources) assign(a *group.Assignment) {
 		s.drain = nil
 	} else if s.drain == nil || s.drain.ID != a.Drain.ID {
 		// Another version of the job, or of a topic, has its own windows to close, even at the same ends.
-		s.drain = &drain{a.Drain, a.Drain.ID + s.manifest.Plan}
+		s.drain = &drain{a.Drain, a.Drain.ID + s.manifest.Plan + 2*uint64(s.edition.Number)}
 		for _, set := range s.topics.sets {
 			s.drain.id += set.incarnation()
 		}
@@ -145,8 +148,8 @@ func (s *sources) follow(p *partition) {
 	s.tags++
 	p.tag, p.lastRead, p.silence, p.dirty, p.paused = s.tags, time.Now(), 0, true, false
 	s.reader.Remove(p.Partition)
-	if !p.ended() {
-		s.reader.Resume(p.Partition, p.topic.ID, p.next, p.epoch, p.until, p.tag)
+	if !p.ended() && p.next < p.stop {
+		s.reader.Resume(p.Partition, p.topic.ID, p.next, p.epoch, min(p.until, p.stop), p.tag)
 	}
 }
 
@@ -159,20 +162,22 @@ func (s *sources) take(c *fetch.Chunk) error {
 	if c.Err != nil {
 		return s.failed(p, c.Err)
 	}
-	s.waiver.noteRead(p.Partition)
+	if p.backfill == nil {
+		s.waiver.noteRead(p.Partition)
+	}
 	p.end = c.End
 	if p.hasBacklog() && min(p.end, p.until)-c.Next <= backlogRecords {
 		defer s.align()
 	}
 	if c.Empty() {
-		if c.Next >= c.End {
+		if c.Next >= c.End && p.backfill == nil {
 			s.noteSilence(p, c.Asked.Sub(p.lastRead))
 		}
 		return nil
 	}
-	heavy, known := s.stepwise[p.Partition]
+	heavy, known := s.stepwise[cursorID{p.Partition, p.audience.Backfill()}]
 	r := &run{
-		feed: plan.Feed{Source: p.source, Format: p.source.Format, Origin: p.Topic, Topic: p.Topic[len(s.options.Prefix):], Registry: s.options.Registry, Siblings: p.siblings > 1}, relay: &p.relay, ticks: &p.ticks,
+		feed: plan.Feed{Source: p.source, Format: p.source.Format, Origin: p.Topic, Topic: p.Topic[len(s.options.Prefix):], Registry: s.options.Registry, Siblings: p.siblings > 1}, relay: &p.relay, ticks: &cmp.Or(p.live, p).ticks, audience: p.audience,
 		stepwise: p.half.begun() || known && c.Next > heavy && p.next < heavy+stepwiseRecords, at: cut{offset: p.next}, skip: p.half,
 		read: func(b *buffers, first bool, limit int) (bool, error) {
 			if first {

@@ -64,7 +64,7 @@ func (s *sources) sealPartition(p *partition, nextTick int64) position {
 	if !done {
 		at, epoch = b.paused.cut(s.pipeline.program.Plan), 0 // that of a later batch says nothing about this offset
 		if b.paused.stepwise {
-			s.stepwise[p.Partition] = at.offset
+			s.stepwise[cursorID{p.Partition, p.audience.Backfill()}] = at.offset
 		}
 	}
 	if s.hasTicks(p) {
@@ -87,7 +87,7 @@ func (s *sources) sealPartition(p *partition, nextTick int64) position {
 	}
 	out := position{
 		Offset: at.offset, Epoch: epoch, Topic: incarnation(p.topic), Newest: p.newest, Back: p.newest - at.times.last,
-		Initial: p.initial, FirstTopics: p.firstTopics, Parked: s.parked, Activity: p.activity,
+		First: p.first, Cursors: p.storedCursors(), Initial: p.initial, FirstTopics: p.firstTopics, Parked: s.parked, Activity: p.activity,
 	}
 	if s.hasTicks(p) {
 		out.Tick, out.UsedTick = p.ticks.promise(), p.ticks.used

@@ -101,6 +101,6 @@ func isLedgerKey(key []byte) bool { return len(key) > 0 && key[0] == state.Ledge
 
 // sameTopics reports whether two stamps speak of the same changelog and shuffle, in a format that other can read.
 func (s stamp) sameTopics(other stamp) bool {
-	s.Plan, s.Version = other.Plan, max(s.Version, other.Version)
+	s.Plan, s.Edition, s.Record, s.Version = other.Plan, other.Edition, other.Record, max(s.Version, other.Version)
 	return s == other
 }

@@ -23,6 +23,8 @@ type ticks struct {
 	open int64 // of the records that are being read
 	used int64 // the greatest that a record has had, or 0
 
+	inHistory bool // a backfill has given records the open tick
+
 	// A record that is half done keeps its tick.
 	halfOffset, halfTick int64
 }
@@ -39,8 +41,8 @@ func (t *ticks) promise() int64 { return t.of(t.halfOffset) }
 
 // seal moves on to the next tick. The partition then stands at a cut, and has read something since the last seal if it moved.
 func (t *ticks) seal(at cut, moved bool, next int64) {
-	if moved || at.begun() {
-		t.used = t.open
+	if moved || at.begun() || t.inHistory {
+		t.used, t.inHistory = t.open, false
 	}
 	if t.halfOffset, t.halfTick = at.offset, t.of(at.offset); !at.begun() {
 		t.halfTick = 0
@@ -86,7 +88,7 @@ func (s *sources) nextTick() int64 {
 	}
 	used := s.pipeline.usedTick()
 	for _, p := range s.partitions {
-		if s.hasTicks(p) && p.dirty && (p.next > p.sealed || p.half.begun()) {
+		if s.hasTicks(p) && p.dirty && (p.next > p.sealed || p.half.begun() || p.ticks.inHistory) {
 			used = max(used, p.ticks.open)
 		}
 	}

@@ -68,6 +68,9 @@ const (
 	backlogRecords  = 100_000
 	backlogInterval = time.Second
 
+	// A backfill fills no more than this share of a commit, since the live records in it wait for the rest.
+	historyShare = 4
+
 	// Once a drain has read its input, only the last rows are left to commit.
 	drainInterval = 50 * time.Millisecond
 

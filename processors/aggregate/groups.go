@@ -7,6 +7,7 @@ import (
 	"github.com/weir/weir/internal/data/wire"
 	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/internal/lang/accumulate"
+	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/keyspace"
 	"github.com/weir/weir/processors/operator"
@@ -58,7 +59,7 @@ func newGroups(o Operator, c *operator.Context) *groups {
 		c.State.Watch()
 	}
 	unknown := c.Version == 0
-	if c.SetVersion(o.audience(c.Job)); unknown && o.LiveRanks == nil || !g.givesUpdates() {
+	if c.SetVersion(o.audience(c.Env)); unknown && o.LiveRanks == nil || !g.givesUpdates() {
 		c.Revisiting = nil
 	}
 	return g
@@ -68,22 +69,34 @@ func (g *groups) givesUpdates() bool {
 	return g.updates && (g.report.Output != nil || g.report.LiveRanks != nil || g.report.Passes)
 }
 
-// audience fingerprints where the updates go. After an edit of that, every group's row is given again,
-// since a new topic or ranking would otherwise get only the groups that happen to change.
-func (o Operator) audience(job *plan.Job) uint64 {
+// audience fingerprints the updates' columns and where they go. After an edit of that, every group's row is given
+// again, since a new column, topic or ranking would otherwise get only the groups that happen to change.
+func (o Operator) audience(env *operator.Env) uint64 {
 	parts := []string{plan.Canonical(o.Having), fmt.Sprint(o.Updates)}
-	if o.Output != nil {
-		parts = append(parts, o.Output.Topic)
-	}
 	if ranks := o.LiveRanks; ranks != nil {
 		parts = append(append(parts, fmt.Sprint(ranks.ID)), ranks.Origin.Describe()...)
-		for _, stream := range job.Streams {
-			if stream.Input.Stage == ranks && stream.Output != nil {
-				parts = append(parts, stream.Output.Topic)
-			}
+	}
+	for _, column := range o.Columns {
+		parts = append(parts, column.Name, column.Expr.Canonical())
+	}
+	for _, stream := range env.Job.Streams {
+		if stream.Name == o.Name {
+			parts = append(append(parts, plan.Input{Stage: stream.Input.Stage, Stream: stream}.Lineage()...), plan.List(stream.Fields, func(f expr.Field) string { return f.Canonical }, ""))
+		}
+	}
+	for _, out := range env.Job.Outputs {
+		if out.Node == o.Name {
+			parts = append(append(parts, out.Topic, fmt.Sprint(env.Published[out.Index])), out.Fields...)
 		}
 	}
 	return plan.Fingerprint(parts...)
+}
+
+// Republish implements operator.Republisher.
+func (g *groups) Republish() {
+	if g.givesUpdates() {
+		g.Revisiting = []byte{0}
+	}
 }
 
 func (g *groups) out() *results {
@@ -171,6 +184,9 @@ func (g *groups) appendMerged(dst []byte, stored *wire.Reader, found bool, state
 
 // republish marks groups as changed, while an edit has that pending.
 func (g *groups) republish() {
+	if g.Holds {
+		g.Revisiting = nil // it begins again afterwards
+	}
 	g.Revisit(func(key, value []byte) {
 		g.value = append(g.value[:0], value...)
 		g.read(key, g.value).noteRow(nil)
@@ -180,7 +196,7 @@ func (g *groups) republish() {
 
 // Flush gives the running row of each group that has changed in this commit.
 func (g *groups) Flush() {
-	if g.givesUpdates() {
+	if g.givesUpdates() && !g.Holds {
 		g.State.Changed(func(key, value []byte) {
 			if changed := g.read(key, value); !changed.lacksPieces() {
 				g.out().addUpdate(changed)

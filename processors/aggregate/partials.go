@@ -41,7 +41,7 @@ func (f *folder) Flush() shuffle.FlushedNode {
 			}
 			p.States = wire.EndBytes(states, start)
 		}
-		to := &out.ByShard[shuffle.ShardOf(f.env.Stage.ID, p.Key[header:], f.Shards)]
+		to := &out.ByShard[shuffle.ShardOf(f.env.Seed, p.Key[header:], f.Shards)]
 		if *to == nil {
 			*to = make([]byte, 0, batch.RoomFor((len(counts)-i)/f.Shards+1, len(p.Key)+len(p.States)+4))
 		}

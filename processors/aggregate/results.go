@@ -211,7 +211,7 @@ func (r *results) write() {
 				continue
 			}
 		}
-		if shown {
+		if shown || r.Rebuilt {
 			r.retracted = append(r.retracted, row)
 		}
 		if shown && output != nil {

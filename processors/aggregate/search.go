@@ -21,9 +21,9 @@ func (o Operator) Holds(*plan.Stage) *operator.Held {
 }
 
 // OnlyShard implements operator.Searchable.
-func (o Operator) OnlyShard(filter [][]byte, shards int) (int, bool) {
+func (o Operator) OnlyShard(filter [][]byte, env *operator.Env) (int, bool) {
 	group, whole := operator.Prefix(filter)
-	return shuffle.ShardOf(o.Stage.ID, group, shards), whole
+	return shuffle.ShardOf(env.Seed, group, env.Shards), whole
 }
 
 // Search implements operator.Searchable. A position is a window's start, if there are fixed windows, and a group's fields.

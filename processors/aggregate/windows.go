@@ -29,7 +29,7 @@ func (w *wholeWindows) group(key, value []byte) group {
 	if start := keyspace.Time(key); start != w.latest.Start || w.latest.End == w.latest.Start {
 		w.latest = w.lastWindow(start)
 	}
-	return group{window: w.latest, fields: key[keyspace.TimeBytes:], flags: value[:1], states: value[1:]}
+	return group{window: w.latest, fields: key[keyspace.TimeBytes:], flags: value[:1], states: value[1:], hidden: missed(w.Begun, w.latest.Start)}
 }
 
 func (w *wholeWindows) Take(r *wire.Reader) operator.Status {

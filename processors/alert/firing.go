@@ -47,7 +47,7 @@ func (o *Operator) Holds(s *plan.Stage) *operator.Held {
 }
 
 // OnlyShard implements operator.Searchable. The list is short, so all shards are asked.
-func (*Operator) OnlyShard([][]byte, int) (int, bool) { return 0, false }
+func (*Operator) OnlyShard([][]byte, *operator.Env) (int, bool) { return 0, false }
 
 // Search implements operator.Searchable. A position is a group's fields.
 func (o *Operator) Search(c *operator.Context, s *operator.Search) {

@@ -42,6 +42,15 @@ func (call LagCall) Fits(w plan.Window) bool {
 // Lineage implements plan.Origin. It gives the rows that it takes.
 func (l *Lag) Lineage(*plan.Stage) []string { return l.From[0].Lineage() }
 
+// Remembers names the calls by their canonical forms. A new one needs the windows that have passed.
+func (l *Lag) Remembers() map[string]string {
+	calls := map[string]string{}
+	for _, call := range l.Calls {
+		calls[call.Canonical] = "lag(" + call.Field.Name + ")"
+	}
+	return calls
+}
+
 // Prune implements plan.Origin.
 func (l *Lag) Prune(s *plan.Stage, used plan.Usage) {
 	for _, call := range l.Calls {

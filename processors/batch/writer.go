@@ -18,6 +18,9 @@ type Env struct {
 	Job  *plan.Job
 	Plan uint64 // the job's plan.Manifest.Plan
 	plan.Run
+
+	Starts    map[string]int64 // by node: the event time before which it takes no rows
+	Published []int            // by output: it changes when all the current rows are to be written again
 }
 
 // TimeText writes a time for a message.

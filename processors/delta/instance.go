@@ -107,7 +107,13 @@ func (in *Instance) CloseBefore(tick int64) {
 }
 
 // CaughtUp reports whether the instance has taken all the ticks up to Since.
-func (in *Instance) CaughtUp() bool { return min(in.Frontier, in.queue.Next()) > in.Since }
+func (in *Instance) CaughtUp() bool { return !in.Holds && min(in.Frontier, in.queue.Next()) > in.Since }
+
+// Republish implements operator.Republisher. After a backfill, the input is a cut only from the ticks that it has used on.
+func (in *Instance) Republish() {
+	in.Since = shuffle.Forever
+	in.SetOwn(sinceKind, keyspace.AppendTime(nil, in.Since))
+}
 
 // Horizon implements operator.Instance.
 func (in *Instance) Horizon() int64 { return in.Last }

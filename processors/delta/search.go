@@ -47,7 +47,7 @@ func (k *Keyed) asStored(filter [][]byte) [][]byte {
 }
 
 // OnlyShard implements a part of operator.Searchable. The fields of the route are enough to tell.
-func (k *Keyed) OnlyShard(filter [][]byte, shards int) (int, bool) {
+func (k *Keyed) OnlyShard(filter [][]byte, env *operator.Env) (int, bool) {
 	key, whole := operator.Prefix(k.asStored(filter))
 	if k.Route != nil {
 		whole = !slices.ContainsFunc(k.Route, func(place int) bool { return filter[place] == nil })
@@ -55,7 +55,7 @@ func (k *Keyed) OnlyShard(filter [][]byte, shards int) (int, bool) {
 	if !whole {
 		return 0, false
 	}
-	return k.shardOf(key, filter, shards), true
+	return k.shardOf(key, filter, env.Shards), true
 }
 
 // SearchKeys visits the keys of State that a search wants, which are its positions, once the instance has caught up.

@@ -207,5 +207,5 @@ func (x *encoder) route(row int32) (shard int, ok bool) {
 		spread = len(key)
 	}
 	x.item.Key = key
-	return shuffle.ShardOf(x.sender.env.Stage.ID, key[:spread], x.Shards), !hasNull || x.Nulls != plan.NullsDropped
+	return shuffle.ShardOf(x.sender.env.Seed, key[:spread], x.Shards), !hasNull || x.Nulls != plan.NullsDropped
 }

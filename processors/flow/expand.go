@@ -23,7 +23,7 @@ func (b *branch) AppendOrder(dst []byte, row int32) []byte {
 
 // addBranch lends each batch's columns to a union.
 func (f *Flow) addBranch(union *Flow, edge *plan.Edge, number int) {
-	at, from, pathOf := f.streams[edge.Stream], &branch{number: number}, f.appendPath
+	at, from, pathOf := f.rowsFor(union.Stage.Node, edge.Input), &branch{number: number}, f.appendPath
 	f.readers = append(f.readers, func(m *marks) bool {
 		for _, field := range edge.Fields {
 			union.Batch.Columns[field.To] = f.Batch.Columns[field.Slot]
@@ -51,7 +51,7 @@ type expander struct {
 }
 
 func (f *Flow) addExpand(out *Flow, expand *plan.Expand) {
-	e := &expander{in: f, out: out, expand: expand, transform: expand.New(), at: f.streams[expand.From.Stream], checks: f.NewChecks(out.Stage.Node)}
+	e := &expander{in: f, out: out, expand: expand, transform: expand.New(), at: f.rowsFor(out.Stage.Node, expand.From.Input), checks: f.NewChecks(out.Stage.Node)}
 	for _, arg := range expand.Args {
 		e.values = append(e.values, e.checks.Need(e.at, arg, expand.Text))
 	}

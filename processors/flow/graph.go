@@ -31,6 +31,8 @@ const sliceBytes = 4 << 20
 type Graph struct {
 	*batch.Env
 	Results *record.Results // where rows and rejects go
+	Node    string          // whose sender is being added
+	Refills bool            // that operator has had the rows before, though not all their fields
 
 	flows   []*Flow // by stage
 	buffers []Buffer
@@ -48,8 +50,8 @@ type Buffer interface {
 	Reset()
 }
 
-// NewGraph builds the job's stateless steps. Once halted is set, every batch yields at its next slice.
-func NewGraph(env *batch.Env, tables table.Tables, halted *atomic.Bool) *Graph {
+// NewGraph builds some of the job's stateless steps. Once halted is set, every batch yields at its next slice.
+func NewGraph(env *batch.Env, tables table.Tables, halted *atomic.Bool, selector Selector) *Graph {
 	g := &Graph{Env: env, halted: halted}
 	for _, stage := range env.Job.Stages {
 		f := &Flow{Graph: g, Stage: stage, Root: newSelection(nil)}
@@ -57,9 +59,14 @@ func NewGraph(env *batch.Env, tables table.Tables, halted *atomic.Bool) *Graph {
 		g.flows = append(g.flows, f)
 	}
 	for _, stream := range env.Job.Streams {
-		g.Flow(stream.Input.Stage).addStream(stream, tables)
+		if selector.Runs(plan.Input{Stage: stream.Input.Stage, Stream: stream}) {
+			g.Flow(stream.Input.Stage).addStream(stream, tables, stream.Output != nil && selector.Writes(stream.Output))
+		}
 	}
 	for _, f := range g.flows {
+		if !selector.Runs(plan.Input{Stage: f.Stage}) {
+			continue
+		}
 		switch origin := f.Stage.Origin.(type) {
 		case *plan.Union:
 			for number, edge := range origin.From {
@@ -80,7 +87,7 @@ func (g *Graph) Flow(stage *plan.Stage) *Flow { return g.flows[stage.Index] }
 // At returns an input's flow, and its rows in that.
 func (g *Graph) At(in plan.Input) (*Flow, *Selection) {
 	f := g.Flow(in.Stage)
-	return f, f.streams[in.Stream]
+	return f, f.rowsFor(g.Node, in)
 }
 
 // Track counts a buffer in Bytes, and resets it with the others.

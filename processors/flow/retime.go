@@ -19,7 +19,7 @@ type retimer struct {
 }
 
 func (f *Flow) addRetime(out *Flow, retime *plan.Retime) {
-	r := &retimer{in: f, out: out, retime: retime, at: f.streams[retime.From.Stream], checks: f.NewChecks(out.Stage.Node)}
+	r := &retimer{in: f, out: out, retime: retime, at: f.rowsFor(out.Stage.Node, retime.From.Input), checks: f.NewChecks(out.Stage.Node)}
 	if retime.To != nil {
 		r.to = r.checks.Need(r.at, retime.To, retime.To.Text())
 	}

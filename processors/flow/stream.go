@@ -9,8 +9,8 @@ import (
 	"github.com/weir/weir/processors/table"
 )
 
-func (f *Flow) addStream(stream *plan.Stream, tables table.Tables) {
-	at, checks := f.streams[stream.Input.Stream], f.NewChecks(stream.Name)
+func (f *Flow) addStream(stream *plan.Stream, tables table.Tables, written bool) {
+	at, checks := f.rowsFor(stream.Name, stream.Input), f.NewChecks(stream.Name)
 	for _, step := range stream.Steps {
 		switch {
 		case step.Lookup != nil:
@@ -26,14 +26,14 @@ func (f *Flow) addStream(stream *plan.Stream, tables table.Tables) {
 		}
 	}
 	f.streams[stream] = at
-	if stream.Output.IsOriginal() {
+	if written && stream.Output.IsOriginal() {
 		f.addOriginalWriter(stream, at, checks)
 		return
 	}
 	var write func(rows vec.Selection, out *record.Rows)
-	if stream.Output != nil && stream.Output.Sink != nil {
+	if written && stream.Output.Sink != nil {
 		write = f.sinkWriter(stream, checks)
-	} else if stream.Output != nil {
+	} else if written {
 		write = f.rowWriter(stream, at, checks)
 	} else if checks.fallible == nil {
 		return

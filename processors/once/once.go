@@ -20,6 +20,9 @@ func (*Operator) Describe() []string { return []string{"makes one row"} }
 // Timing implements plan.Operator.
 func (*Operator) Timing() plan.Timing { return plan.Timing{Timeless: true} }
 
+// TakesNoRows says that it needs no history.
+func (*Operator) TakesNoRows() {}
+
 // NewSender implements operator.Operator.
 func (*Operator) NewSender(env *operator.Env, graph *flow.Graph) operator.Sender {
 	return exchange.NewSender(new(plan.Keyed), env, graph)

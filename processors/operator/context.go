@@ -26,6 +26,9 @@ type Context struct {
 	Memory int
 	// Served are the only readers that get a Replayer's changes. It is nil for other operators.
 	Served []uint64
+	// Holds says that updates would not be true yet, because of a backfill. Rebuilt says that the state was
+	// made by one, so that it does not know which rows its readers have.
+	Holds, Rebuilt bool
 
 	store   *keyspace.Store
 	host    Host

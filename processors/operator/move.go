@@ -30,7 +30,7 @@ type Move struct {
 func (m *Move) Owner(key []byte) *Context { return m.To[m.ShardOf(key)] }
 
 // ShardOf returns the number of that context's shard.
-func (m *Move) ShardOf(key []byte) int { return shuffle.ShardOf(m.To[0].Stage.ID, key, len(m.To)) }
+func (m *Move) ShardOf(key []byte) int { return shuffle.ShardOf(m.To[0].Seed, key, len(m.To)) }
 
 // Each visits a range of the keys in State, on one old shard after another.
 func (m *Move) Each(from, to []byte, visit func(old *Context, key, value []byte)) {

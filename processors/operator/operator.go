@@ -41,6 +41,7 @@ type Env struct {
 	*batch.Env
 	Stage  *plan.Stage
 	Tables table.Tables
+	Seed   uint64 // for shuffle.ShardOf
 
 	// KnownLateBefore is the greatest Context.LateBefore of the instances here. A drain or idleness can put
 	// it ahead of the watermarks. With it, a sender rejects such late records while it still has their
@@ -92,6 +93,12 @@ type Instance interface {
 type Deferrer interface {
 	// Deferred returns the time of the first such work, or shuffle.Forever.
 	Deferred() int64
+}
+
+// A Republisher is an Instance that gives updates. It gives none while its Context Holds.
+type Republisher interface {
+	// Republish has it give all its current rows again.
+	Republish()
 }
 
 // A Span is the times [Start, End).

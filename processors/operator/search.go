@@ -12,7 +12,7 @@ type Searchable interface {
 	// Holds describes those rows. It returns nil if the node's rows are elsewhere.
 	Holds(s *plan.Stage) *Held
 	// OnlyShard returns the one shard that can have the rows that pass a Search.Filter, if there is just one.
-	OnlyShard(filter [][]byte, shards int) (shard int, only bool)
+	OnlyShard(filter [][]byte, env *Env) (shard int, only bool)
 	// Search lists rows in the order of their positions. The context reads a snapshot.
 	Search(c *Context, s *Search)
 }

@@ -167,3 +167,10 @@ func (c Clocks) Sources(sources ...*plan.Source) (all Reading) {
 	}
 	return all
 }
+
+// Backfill returns how far the history on one of a backfill's clocks has come.
+func (c Clocks) Backfill(id uint64) Reading {
+	r := c[id].read(false)
+	r.Newest = c[id].read(true).Newest
+	return r
+}

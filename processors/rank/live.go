@@ -47,7 +47,7 @@ func newLiveRanks(r *ranks) *liveRanks {
 	// The version stands for the first topic, whose seed is 0, as in format 1.
 	topic := xxh3.HashString(updates.Output.Topic)
 	r.Version = cmp.Or(r.Version, topic)
-	l.topic = topic ^ r.Version
+	l.topic = topic ^ r.Version ^ uint64(r.Published[updates.Output.Index])
 	l.due = l.nextChanged() != nil
 	return l
 }

@@ -136,7 +136,7 @@ func (r *ranks) Pending() (int64, bool) {
 	if r.Cursor != nil {
 		return r.from, true
 	}
-	return r.Frontier, r.live != nil && r.live.due
+	return r.Frontier, r.live != nil && r.live.due && !r.Holds
 }
 
 // closed returns the range of one kind's keys in the closed windows.
@@ -148,7 +148,7 @@ func (r *ranks) Work() {
 	if r.Cursor != nil && !r.Full() && r.giveClosed() && (r.live == nil || r.live.forgetClosed()) {
 		r.Cursor = nil
 	}
-	if r.live != nil {
+	if r.live != nil && !r.Holds {
 		r.live.refresh()
 	}
 }
@@ -192,7 +192,7 @@ func (o *Operator) Holds(*plan.Stage) *operator.Held {
 }
 
 // OnlyShard implements operator.Searchable.
-func (*Operator) OnlyShard([][]byte, int) (int, bool) { return 0, false }
+func (*Operator) OnlyShard([][]byte, *operator.Env) (int, bool) { return 0, false }
 
 // Search implements operator.Searchable. A position is a ranking and a rank.
 func (o *Operator) Search(c *operator.Context, s *operator.Search) {

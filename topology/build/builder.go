@@ -23,7 +23,9 @@ type Builder struct {
 }
 
 // New starts a job.
-func New() *Builder { return &Builder{Job: &plan.Job{Zone: time.UTC}, topics: map[string]TopicUse{}} }
+func New() *Builder {
+	return &Builder{Job: &plan.Job{Zone: time.UTC, Starts: map[string]plan.Start{}}, topics: map[string]TopicUse{}}
+}
 
 // A node's name is also a file's, and stands before the = of SOURCE=FILE.
 var nodeName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]*$`)

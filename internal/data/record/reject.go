@@ -18,10 +18,11 @@ func Reasons() []Reason { return []Reason{Decode, Eval, Late, Future, TooLarge, 
 
 // A Reject is a record, or a result made of records, that a node could not take. It owns its bytes.
 type Reject struct {
-	Reason  Reason
-	Error   string
-	Node    string
-	Records int64 // more than 1 where only partial results of the records remain
+	Reason   Reason
+	Error    string
+	Node     string
+	Backfill bool  // a backfill has met it
+	Records  int64 // more than 1 where only partial results of the records remain
 
 	Origin    string // the topic or file; empty for a result row
 	Partition int32  // -1 for a result

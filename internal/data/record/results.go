@@ -37,6 +37,7 @@ type Rows struct {
 	Output    int   // its index in the plan
 	Partition int32 // that a stream's rows were read from
 	Final     bool
+	Backfill  bool // they are made from history
 
 	Objects     Objects // in place of encoded rows
 	ObjectBytes int     // roughly the memory that they keep alive

@@ -45,7 +45,7 @@ func (s *said) write() [][]byte {
 	for _, p := range s.partials {
 		partials = p.Append(partials)
 	}
-	w.Partials(0, partials)
+	w.Partials(partials, 0)
 	w.Latest(s.latest)
 	w.Progress(s.progress)
 	return w.Messages()

@@ -30,6 +30,11 @@ type Field struct {
 	Type vec.Type `json:"type"`
 }
 
+// Edition says which edition of the job the layout that follows belongs to.
+func (w *Writer) Edition(number int) {
+	w.section(KindEdition, binary.AppendUvarint(nil, uint64(number)))
+}
+
 // Layout writes the sender's layout.
 func (w *Writer) Layout(layout Layout) {
 	var body []byte

@@ -30,6 +30,8 @@ const (
 	KindLatest   Kind = 4
 	KindProgress Kind = 5 // of single partitions; only read
 	KindSummary  Kind = 6
+	KindEdition  Kind = 7 // of the layout that follows it; without one, that is 0
+	KindShared   Kind = 8 // partials for several nodes
 )
 
 // ShardOf returns the shard that owns a group of a report, whatever its window. This never changes.
@@ -81,7 +83,7 @@ func Sections(message []byte, visit func(kind Kind, body []byte) error) error {
 		if r.Err() != nil {
 			break
 		}
-		if kind < KindLayout || kind > KindSummary {
+		if kind < KindLayout || kind > KindShared {
 			return fmt.Errorf("a message has a section of kind %d: a newer Weir wrote it", kind)
 		}
 		if err := visit(kind, body); err != nil {
@@ -100,11 +102,12 @@ func readAll[T any](body []byte, read func(*wire.Reader) T) ([]T, error) {
 	return all, r.Err()
 }
 
-// Flushed is one worker's partials at the end of a commit, by their node's place in the layout.
-type Flushed []FlushedNode
+// Flushed is one worker's partials at the end of a commit, by their operator's place in the layout.
+type Flushed [][]FlushedNode
 
 // A FlushedNode holds encoded Partials.
 type FlushedNode struct {
+	To      []int // the places of the operator and of its shadows, as far as the partials are for them
 	ByShard [][]byte
 	Last    int64 // see Latest; or Never
 }

@@ -24,8 +24,15 @@ func (p Partial) Append(dst []byte) []byte {
 // ReadPartial reads what Partial.Append wrote.
 func ReadPartial(r *wire.Reader) Partial { return Partial{r.Bytes(), r.Uvarint(), r.Bytes()} }
 
-// Partials writes encoded partials of the node at that place in the layout.
-func (w *Writer) Partials(node int, partials []byte) {
+// Partials writes encoded partials for the nodes at some places in the layout. Those get each message whole.
+func (w *Writer) Partials(partials []byte, places ...int) {
+	kind, head := KindPartials, []byte(nil)
+	if len(places) > 1 {
+		kind, head = KindShared, binary.AppendUvarint(nil, uint64(len(places)))
+	}
+	for _, place := range places {
+		head = binary.AppendUvarint(head, uint64(place))
+	}
 	for len(partials) > 0 {
 		if len(w.open) >= messageBytes {
 			w.messages, w.open, w.hasSpans = append(w.messages, w.open), nil, false
@@ -42,9 +49,20 @@ func (w *Writer) Partials(node int, partials []byte) {
 			}
 			size -= len(r.Rest())
 		}
-		w.section(KindPartials, binary.AppendUvarint(nil, uint64(node)), partials[:size])
+		w.section(kind, head, partials[:size])
 		partials = partials[size:]
 	}
+}
+
+// ReadPartials splits a KindPartials or KindShared section.
+func ReadPartials(kind Kind, body []byte) (places []uint64, partials []byte, err error) {
+	r := wire.NewReader(body)
+	if kind == KindShared {
+		places = readList(&r, (*wire.Reader).Uvarint)
+	} else {
+		places = []uint64{r.Uvarint()}
+	}
+	return places, r.Rest(), r.Err()
 }
 
 // A Span is the offsets that a commit read from one partition. A reject of partials quotes them.

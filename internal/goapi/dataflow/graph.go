@@ -177,6 +177,9 @@ func textField(name string) expr.Field {
 // OnReject sets what takes the rejects of a local run.
 func (g *Graph) OnReject(take func(record.Reject)) { g.onReject = take }
 
+// SkipHistory has what an edit adds start with the records to come.
+func (g *Graph) SkipHistory() { g.builder.Job.SkipsHistory = true }
+
 // Sources returns the sources, by their index in the job.
 func (g *Graph) Sources() []*Source { return g.sources }
 

@@ -14,6 +14,8 @@ const (
 	Dropped = "dropped"
 	Reset   = "reset"
 	Refused = "refused"
+
+	Backfilled = "backfilled"
 )
 
 // A Change says what becomes of one node's state.
@@ -23,11 +25,12 @@ type Change struct {
 	Detail  string
 }
 
-// Compare says what becomes of each node with state when the job after takes over from the job before.
+// Compare says whether each node's state fits when the job after takes over from the job before.
+// Only a refusal and a new revision have a Detail. What follows from the rest depends on the job's history.
 func Compare(before, after *Manifest) []Change {
 	var changes []Change
 	for _, r := range after.Reports {
-		change := Change{r.Name, New, "starts with the records to come, and skips windows that have begun"}
+		change := Change{r.Name, New, ""}
 		if old, ok := before.report(r.Name); ok {
 			change.Verdict, change.Detail = compareReport(old, r)
 		}
@@ -35,14 +38,14 @@ func Compare(before, after *Manifest) []Change {
 	}
 	for _, r := range before.Reports {
 		if _, ok := after.report(r.Name); !ok {
-			changes = append(changes, Change{r.Name, Dropped, "its state is deleted, and its open windows are not written"})
+			changes = append(changes, Change{r.Name, Dropped, ""})
 		}
 	}
 	changes = append(changes, compareStreams(before.Streams, after.Streams)...)
 	for i, c := range changes {
 		if after.InGo && c.Verdict == Refused {
 			changes[i].Detail = "its kind, window or types, or the topics and named steps that lead to it, changed, so its state no longer fits; " +
-				"undo that, or give the step a new name to discard its state"
+				"undo that, or give the step a new name to rebuild it"
 		}
 	}
 	for _, view := range slices.Concat(after.Views, before.Views) {
@@ -67,14 +70,10 @@ func foldView(changes []Change, view string, oldRevision, revision int) []Change
 	}
 	switch whole.Node = view; whole.Verdict {
 	case Reset:
-		whole.Detail = fmt.Sprintf("its revision went from %d to %d: it starts afresh, and skips windows that have begun", oldRevision, revision)
+		whole.Detail = fmt.Sprintf("its revision went from %d to %d", oldRevision, revision)
 	case Refused:
 		whole.Detail = fmt.Sprintf("one of its groupings, joins or window functions changed, or what leads to it, so its state no longer fits; "+
-			"undo that, or give the view `revision: %d` to discard its state", oldRevision+1)
-	case New:
-		whole.Detail = "starts with the records to come, and skips windows that have begun"
-	case Dropped:
-		whole.Detail = "its state is deleted, and the windows and rows that it holds are not written"
+			"undo that, or give the view `revision: %d` to rebuild it", oldRevision+1)
 	}
 	place := slices.IndexFunc(changes, isOwn)
 	return slices.Insert(slices.DeleteFunc(changes, isOwn), place, whole)
@@ -102,14 +101,14 @@ func (m *Manifest) revision(node string) (revision int) {
 
 func compareStreams(before, after []StreamManifest) (changes []Change) {
 	for _, s := range after {
-		change := Change{s.Name, New, "its dedupe and join steps start with the records to come"}
+		change := Change{s.Name, New, ""}
 		if i := slices.IndexFunc(before, func(old StreamManifest) bool { return old.Name == s.Name }); i >= 0 {
 			switch old := before[i]; {
 			case s.Revision != old.Revision:
-				change.Verdict, change.Detail = Reset, fmt.Sprintf("its revision went from %d to %d: the rows that it holds are discarded", old.Revision, s.Revision)
+				change.Verdict, change.Detail = Reset, fmt.Sprintf("its revision went from %d to %d", old.Revision, s.Revision)
 			case slices.ContainsFunc(old.Stages, func(id uint64) bool { return !slices.Contains(s.Stages, id) }):
 				change.Verdict, change.Detail = Refused, fmt.Sprintf(
-					"a dedupe or join, or what leads to it, changed, so the rows that it holds no longer fit; undo that, or give the stream `revision: %d` to discard them", old.Revision+1)
+					"a dedupe or join, or what leads to it, changed, so the rows that it holds no longer fit; undo that, or give the stream `revision: %d` to rebuild it", old.Revision+1)
 			default:
 				change.Verdict, change.Detail = Kept, ""
 			}
@@ -118,7 +117,7 @@ func compareStreams(before, after []StreamManifest) (changes []Change) {
 	}
 	for _, old := range before {
 		if !slices.ContainsFunc(after, func(s StreamManifest) bool { return s.Name == old.Name }) {
-			changes = append(changes, Change{old.Name, Dropped, "the rows that its dedupe and join steps hold are deleted, and not written"})
+			changes = append(changes, Change{old.Name, Dropped, ""})
 		}
 	}
 	return changes
@@ -134,7 +133,7 @@ func (m *Manifest) report(name string) (ReportManifest, bool) {
 
 func compareReport(old, r ReportManifest) (verdict, detail string) {
 	if r.Revision != old.Revision {
-		return Reset, fmt.Sprintf("its revision went from %d to %d: it starts afresh, and skips windows that have begun", old.Revision, r.Revision)
+		return Reset, fmt.Sprintf("its revision went from %d to %d", old.Revision, r.Revision)
 	}
 	var changed []string
 	for _, part := range []struct {
@@ -152,17 +151,8 @@ func compareReport(old, r ReportManifest) (verdict, detail string) {
 		}
 	}
 	if len(changed) > 0 {
-		return Refused, fmt.Sprintf("its %s changed, so its state no longer fits; undo that, or give the report `revision: %d` to discard its state",
+		return Refused, fmt.Sprintf("its %s changed, so its state no longer fits; undo that, or give the report `revision: %d` to rebuild it",
 			strings.Join(changed, " and "), old.Revision+1)
-	}
-	var added []string
-	for _, a := range r.Aggregates {
-		if !slices.ContainsFunc(old.Aggregates, func(o AggregateManifest) bool { return o.ID == a.ID }) {
-			added = append(added, a.Text)
-		}
-	}
-	if len(added) > 0 {
-		return Kept, "new, and null in windows and running totals that have begun: " + strings.Join(added, ", ")
 	}
 	return Kept, ""
 }

@@ -51,8 +51,8 @@ func TestWhatSurvivesAChange(t *testing.T) {
 		{"{ts: time,", "{extra: int, ts: time,", plan.Kept, ""},
 		{"{seconds:", "{tag: upper(app), seconds:", plan.Kept, ""},
 		{"slowest:", "worst:", plan.Kept, ""},
-		{"slowest:", "total: sum(ms), slowest:", plan.Kept, "sum(ms)"},
-		{"ms / 1000", "ms / 1024", plan.Kept, "max(seconds)"},
+		{"slowest:", "total: sum(ms), slowest:", plan.Kept, ""},
+		{"ms / 1000", "ms / 1024", plan.Kept, ""},
 		{"[service]", "[service, app]", plan.Refused, "`by`"},
 		{"service: string", "service: {type: string, from: svc}", plan.Refused, "`by`"},
 		{"'test'", "'dev'", plan.Refused, "`where`"},
@@ -61,8 +61,8 @@ func TestWhatSurvivesAChange(t *testing.T) {
 		{"ms > 0", "ms > 1", plan.Refused, "input"},
 		{"topic: calls", "topic: others", plan.Refused, "revision: 1"},
 		{"UTC", "Europe/Oslo", plan.Refused, "time zone"},
-		{"window: 1m", "window: 5m\n    revision: 1", plan.Reset, "afresh"},
-		{"  r:", "  renamed:", plan.New, "skips"},
+		{"window: 1m", "window: 5m\n    revision: 1", plan.Reset, "from 0 to 1"},
+		{"  r:", "  renamed:", plan.New, ""},
 	} {
 		changed := manifest(t, strings.Replace(job, c.from, c.to, 1))
 		got := plan.Compare(old, changed)[0]

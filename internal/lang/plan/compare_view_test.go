@@ -31,12 +31,12 @@ func TestWhatSurvivesAChangeOfAView(t *testing.T) {
 	old := manifest(t, withView(sql, ""))
 	for _, c := range []struct{ from, to, more, verdict, detail string }{
 		{"count(*) as n", "count(*) as n, n * 2 as twice", "", plan.Kept, ""},
-		{"count(*) as n", "count(*) as n, sum(ms)", "", plan.Kept, "sum(ms)"},
+		{"count(*) as n", "count(*) as n, sum(ms)", "", plan.Kept, ""},
 		{"ms > 0", "ms > 1", "", plan.Refused, "give the view `revision: 1`"},
 		{"n desc", "n", "", plan.Refused, "give the view `revision: 1`"},
 		{top, "", "", plan.Refused, "give the view `revision: 1`"},
-		{top, "", "revision: 1", plan.Reset, "afresh"},
-		{sql, "from calls", "", plan.Dropped, "deleted"},
+		{top, "", "revision: 1", plan.Reset, "from 0 to 1"},
+		{sql, "from calls", "", plan.Dropped, ""},
 	} {
 		got := plan.Compare(old, manifest(t, withView(strings.Replace(sql, c.from, c.to, 1), c.more)))
 		if len(got) != 1 || got[0].Node != "r" || got[0].Verdict != c.verdict || !strings.Contains(got[0].Detail, c.detail) || c.detail == "" && got[0].Detail != "" {

@@ -33,6 +33,9 @@ type Job struct {
 	Reports []*Report
 	Views   []*View
 	Outputs []*Output // the written nodes, in the order of Nodes
+
+	Starts       map[string]Start // by node, unless it has the default
+	SkipsHistory bool             // what an edit adds starts with the records to come
 }
 
 // A Node is something that the user has named.
@@ -79,6 +82,7 @@ type Source struct {
 	Idle        time.Duration // 0 is never
 	MaxAhead    time.Duration
 	StartLatest bool
+	Since       Since // its first run begins with the records written from then on
 
 	Ingest bool   // it takes records over HTTP
 	Listen string // the TCP address on which it takes lines, if any

@@ -73,10 +73,16 @@ func (j *Job) behaviour(m *Manifest) (parts []string) {
 		if s.Time != nil {
 			add(s.Time.Expr.Canonical())
 		}
+		if s.Since.IsSet() {
+			add(fmt.Sprint(s.Since))
+		}
 		if s.Format != nil {
 			c := s.Format.Config
 			add(fmt.Sprintf("%q %v %d", s.Format.Dialect(), c.Fields, c.TimeField))
 		}
+	}
+	if len(j.Starts) > 0 || j.SkipsHistory {
+		add(fmt.Sprint(j.Starts, j.SkipsHistory))
 	}
 	for _, s := range j.Stages {
 		add(s.Node, fmt.Sprint(s.ID, s.Fields))

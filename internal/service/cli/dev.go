@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"net"
 	"os"
 	"slices"
@@ -80,8 +81,9 @@ func (c devCommand) prepare(s *setup) (*devJob, error) {
 	files, filesErr := input.Resolve(s.job, c.Files)
 	outputs, outputsErr := c.outputs(s.job)
 	for _, source := range s.job.Sources {
-		source.StartLatest = false // all that is on this broker was put there to be read
+		source.StartLatest, source.Since = false, plan.Since{} // all that is on this broker was put there to be read
 	}
+	maps.DeleteFunc(s.job.Starts, func(_ string, start plan.Start) bool { return start.At == 0 })
 	noteUnusedTimes(s.job, files)
 	var demoErr error
 	if c.Demo && !slices.ContainsFunc(s.job.Sources, func(s *plan.Source) bool { return slices.Contains(s.Topics(), demo.Topic) }) {

@@ -52,7 +52,7 @@ func (s *setup) startRelays(options engine.Options, observer *metrics.Metrics, c
 	}
 	sending := send.Options{
 		Options: o, Preview: preview, Registry: s.registry, RejectRecord: engine.RejectRecord, Rejected: observer.Rejected,
-		Backfilling: func(string) bool { return current() == nil },
+		Backfilling: func(node string) bool { service := current(); return service == nil || service.Backfilling(node) },
 		Openers: map[plan.TargetKind]send.Opener{
 			plan.Webhook: webhook.Open, plan.Slack: slack.Open, plan.Alertmanager: alertmanager.Open,
 			plan.Postgres: postgres.Open, plan.Prometheus: s.gauges.Open,

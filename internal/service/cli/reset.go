@@ -16,7 +16,7 @@ type resetCommand struct {
 }
 
 func (resetCommand) Help() string {
-	return `It deletes the consumer group, the topics JOB.state and JOB.shuffle, and the job's local folder. Sources, outputs and rejects stay. It refuses while the job runs. To reset one report, raise its "revision" in the job file instead.
+	return `It deletes the consumer group, the topics JOB.state and JOB.shuffle, and the job's local folder, and the rows of its compacted topics. Sources, other outputs and rejects stay. It refuses while the job runs. To rebuild one node, raise its "revision" in the job file instead.
 
 Examples:
 
@@ -40,13 +40,19 @@ func (s *setup) reset(ctx context.Context, yes bool) error {
 		return err
 	}
 	group := s.Prefix + s.job.Name
+	rows := ""
+	for _, out := range s.job.Outputs {
+		if out.Updates && out.HasTopic() {
+			rows += "  the rows of     " + s.Prefix + out.Topic + "\n"
+		}
+	}
 	_, err := fmt.Fprintf(stdout{}, `%s:
   consumer group  %s
   topic           %s
   topic           %s
   local state     %s
-Sources, outputs and rejects stay. The next run starts as a first run does, and may write results again.
-`, verb, group, group+plan.StateSuffix, group+plan.ShuffleSuffix, filepath.Join(s.StateDir, group))
+%sSources, other outputs and rejects stay. The next run starts as a first run does, and may write results again.
+`, verb, group, group+plan.StateSuffix, group+plan.ShuffleSuffix, filepath.Join(s.StateDir, group), rows)
 	if !yes {
 		return usagef("nothing was deleted; add --yes to go ahead")
 	}

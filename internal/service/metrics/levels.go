@@ -89,6 +89,20 @@ func (l *levels) Collect(out chan<- prometheus.Metric) {
 	for _, source := range last.Sources {
 		l.collectSource(out, source)
 	}
+	for _, backfill := range last.Backfills {
+		collectBackfill(out, backfill)
+	}
+}
+
+func collectBackfill(out chan<- prometheus.Metric, b engine.Backfill) {
+	gauge := func(name, help string, value float64) {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, []string{"node"}, nil), prometheus.GaugeValue, value, b.Node)
+	}
+	gauge("weir_backfill_records", "Offsets of history that the node's backfill covers, in the whole job.", float64(b.Total))
+	gauge("weir_backfill_remaining_records", "Offsets that the node's backfill has yet to read, in the whole job.", float64(b.Left))
+	if b.TimeLeft >= 0 {
+		gauge("weir_backfill_remaining_seconds", "The time until the node has caught up, at the pace of the last 30 s.", b.TimeLeft.Seconds())
+	}
 }
 
 func (l *levels) collectSource(out chan<- prometheus.Metric, s engine.SourceLevels) {

@@ -49,6 +49,9 @@ func (*Operator) ShardOf(key []byte, shards int) int {
 	return shuffle.ShardOf(0, r.Bytes(), shards)
 }
 
+// TakesNoRows says that it needs no history.
+func (*Operator) TakesNoRows() {}
+
 // NewSender implements operator.Operator.
 func (o *Operator) NewSender(env *operator.Env, graph *flow.Graph) operator.Sender {
 	return delta.NewSender(&o.Keyed, env, graph)

@@ -56,7 +56,7 @@ func (o *Operator) Open(c *operator.Context) operator.Instance {
 		return m
 	}
 	m.writer = newWriter(o, c)
-	c.SetVersion(plan.Fingerprint(o.Output.Topic))
+	c.SetVersion(plan.Fingerprint(o.Output.Topic) + uint64(c.Published[o.Output.Index]))
 	return m
 }
 

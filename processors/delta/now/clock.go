@@ -55,6 +55,9 @@ func (c *Clock) Timing() plan.Timing {
 	return plan.Timing{Timers: c.Span == Unbounded, BuiltTogether: true}
 }
 
+// TakesNoRows says that it needs no history.
+func (*Clock) TakesNoRows() {}
+
 // NewSender implements operator.Operator.
 func (*Clock) NewSender(env *operator.Env, graph *flow.Graph) operator.Sender {
 	return exchange.NewSender(new(plan.Keyed), env, graph)

@@ -56,15 +56,25 @@ func kafkaKeyAt(b *record.Batch, row int32) []byte {
 	return b.Keys[row]
 }
 
+// refillSide has the records that are read again after the source has gained a field. One counts only if it still is its partition's last.
+const refillSide = 1
+
 // NewSender implements operator.Operator. A body is a record's version, the hash of its Kafka key if tombstones go by
 // that, the fingerprints of the fields that it leaves unchanged behind their length, and its row. This is a stored format.
 func (o *Operator) NewSender(env *operator.Env, graph *flow.Graph) operator.Sender {
 	s := delta.NewSender(&o.Keyed, env, graph)
 	e, fields := s.NewEdge(0), o.From[0].Fields
 	schema, byKafkaKey := batch.SchemaOf(0, fields).ID, len(o.From) > 1
+	side := 0
+	if graph.Refills {
+		side = refillSide
+	}
 	e.Each(func(row int32) {
 		records, decoded, topic := e.From.(Records).Decoded()
 		op, hash := decoded.Ops[row], uint64(0)
+		if side == refillSide && op != format.OpPut {
+			return
+		}
 		if byKafkaKey {
 			hash = shortHash(xxh3.Hash128Seed(kafkaKeyAt(records, row), topic))
 		}
@@ -80,7 +90,7 @@ func (o *Operator) NewSender(env *operator.Env, graph *flow.Graph) operator.Send
 		case format.OpPut:
 			body = e.AppendRow(binary.BigEndian.AppendUint32(body, schema), row)
 		}
-		e.Send(row, 0, body)
+		e.Send(row, side, body)
 	})
 	if byKafkaKey {
 		deletions, slots := s.NewEdge(1), o.From[1].Fields

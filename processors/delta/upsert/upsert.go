@@ -126,6 +126,8 @@ func (r *rows) Apply(c *delta.Change) operator.Status {
 	next.row = body.Rest()
 	i := slices.IndexFunc(r.latest, func(old lastRecord) bool { return old.partition == next.partition })
 	switch {
+	case c.Side == refillSide && (i < 0 || r.latest[i].version != next.version):
+		return operator.Done
 	case i >= 0 && !next.follows(r.latest[i].version), !next.follows(r.truncated):
 		return operator.Done
 	case len(next.row) == 0 && len(current.row) > 0 && next.kafkaKey != current.kafkaKey:
