@@ -37,9 +37,7 @@ func TestInstancesWithoutShardsTickAlongAndComeToRest(t *testing.T) {
 	for _, name := range []string{"a", "b", "c"} {
 		s.instance(name, moves).with("WEIR_SHARDS=1").start()
 	}
-	s.awaitShares("moves", func(shares map[string]share) bool {
-		return spread(shares, s.prefix+"stock", 3, []string{"a", "b", "c"})
-	})
+	s.awaitShares("moves", func(shares map[string]share) bool { return shares["b"]["stock"] == 1 && shares["c"]["stock"] == 1 })
 	for partition := range int32(3) {
 		s.shelve(partition, int(partition), "top", 1)
 		s.eventually("moves.shelves", latest, fmt.Sprint("top ", partition+1))

@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/internal/lang/syntax"
+	"github.com/weir/weir/processors/delta/group"
 	"github.com/weir/weir/processors/window"
 	"github.com/weir/weir/topology/build"
 )
@@ -39,8 +40,8 @@ func (p *planner) changingGroup(a *bind.Aggregate) *stream {
 		report.Slots++
 		return report.Slots - 1
 	}
-	for _, group := range a.Groups {
-		report.By = append(report.By, plan.Column{Name: p.outputName(group.Column), Expr: in.key(group.Expr, a.What), Slot: newSlot()})
+	for _, by := range a.Groups {
+		report.By = append(report.By, plan.Column{Name: p.outputName(by.Column), Expr: in.key(by.Expr, a.What), Slot: newSlot()})
 	}
 	values := map[int]*expr.Expr{}
 	for _, call := range a.Calls {
@@ -57,11 +58,11 @@ func (p *planner) changingGroup(a *bind.Aggregate) *stream {
 	if fault != "" {
 		bind.Fail(a.At, "%s", fault)
 	}
-	switch keepsValues := in.rows.Stage.Retracts() || slices.ContainsFunc(report.Aggregates, func(a plan.Aggregate) bool { return a.Collects() }); {
+	switch keepsValues := slices.ContainsFunc(report.Aggregates, func(a plan.Aggregate) bool { return group.KeepsValues(a, in.rows.Stage) }); {
 	case len(a.Groups) == 0 && !keepsValues:
 		p.holds(a.At, a.What, "one row of totals")
 	case keepsValues:
-		p.holds(a.At, a.What, "the totals of each group, and its values for what is no sum or count", in.rows.Stage)
+		p.holds(a.At, a.What, "the totals of each group, and the values that they are taken from", in.rows.Stage)
 	default:
 		p.holds(a.At, a.What, "the totals of each group", in.rows.Stage)
 	}

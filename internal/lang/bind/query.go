@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/weir/weir/internal/lang/syntax"
 )
@@ -139,11 +140,20 @@ func (b *binder) sortAndLimit(r *Relation, q *syntax.Query, order []syntax.Order
 	number := b.numberRows(r, at, "limit", nil, order)
 	(*r).(*Over).Sorts, b.Sorted = b.catalog.Finite, isTop && b.catalog.Finite
 	if limit >= 0 {
-		*r = b.filter(*r, syntax.Template(at, "_0 <= "+strconv.FormatInt(limit+offset, 10), number))
+		*r = b.filter(*r, syntax.Template(b.withKeyword("limit", q.Limit), "_0 <= "+strconv.FormatInt(limit+offset, 10), number))
 	}
 	if offset > 0 {
-		*r = b.filter(*r, syntax.Template(at, "_0 > "+strconv.FormatInt(offset, 10), number))
+		*r = b.filter(*r, syntax.Template(b.withKeyword("offset", q.Offset), "_0 > "+strconv.FormatInt(offset, 10), number))
 	}
+}
+
+// withKeyword returns the place of a clause, so that a plan can quote it.
+func (b *binder) withKeyword(keyword string, n *syntax.Node) *syntax.Node {
+	before := strings.TrimRightFunc(b.Text[:n.Start], unicode.IsSpace)
+	if start := max(0, len(before)-len(keyword)); strings.EqualFold(before[start:], keyword) {
+		return &syntax.Node{Start: start, End: n.End}
+	}
+	return n
 }
 
 // numberRows adds row_number() to a relation.

@@ -110,6 +110,7 @@ func (g graph) stream(s *plan.Stream) {
 		case step.Lookup != nil:
 			g.connect(n, step.Lookup.Table.Name, false)
 			n.does("lookup in " + step.Lookup.Table.Name + " by " + plan.List(step.Lookup.By, (*expr.Expr).Text, ""))
+		case step.Expr.Text() == "": // the planner's own
 		case step.Name == "":
 			n.does("filter " + step.Expr.Text())
 		default:

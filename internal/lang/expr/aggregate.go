@@ -19,7 +19,7 @@ func (a Aggregate) Text() string {
 	default:
 		text = a.Func + "(" + a.Arg.Text() + ")"
 	}
-	if a.Filter != nil {
+	if a.Filter != nil && a.Filter.Text() != "" { // without a text it is the planner's own
 		text += " filter (where " + a.Filter.Text() + ")"
 	}
 	return text

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/weir/weir/internal/data/vec"
@@ -20,7 +21,13 @@ func (u *Union) Inputs() (inputs []Input) {
 }
 
 // Describe implements Origin.
-func (u *Union) Describe() []string { return []string{"unites " + List(u.Inputs(), Input.Node, "")} }
+func (u *Union) Describe() []string {
+	inputs := slices.CompactFunc(u.Inputs(), func(a, b Input) bool { return a.Node() == b.Node() })
+	if len(inputs) == 1 {
+		return []string{"unites the parts of " + inputs[0].Node()}
+	}
+	return []string{"unites " + List(inputs, Input.Node, "")}
+}
 
 // Lineage implements Origin.
 func (u *Union) Lineage(*Stage) []string {

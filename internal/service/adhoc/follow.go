@@ -6,17 +6,13 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/lang/plan"
-	"github.com/weir/weir/internal/lang/syntax"
 	"github.com/weir/weir/internal/service/display"
 )
 
@@ -32,7 +28,7 @@ func (q *Query) Follow(ctx context.Context, out Output) error {
 	q.noteDoubts()
 	shown := &shown{printed: map[uint64]int{}, rows: map[string]uint64{}}
 	for ; ; q.runs++ {
-		job, err := q.planFollowed()
+		job, _, err := q.planEndless(q.SQL)
 		if err != nil {
 			return q.explainEndless(err, "--follow")
 		}
@@ -48,33 +44,6 @@ func (q *Query) Follow(ctx context.Context, out Output) error {
 			}
 		}
 	}
-}
-
-// planFollowed takes over the "order by … limit" of a changing result, whose rows are all at hand anyway.
-func (q *Query) planFollowed() (*plan.Job, error) {
-	job, _, err := q.planEndless(q.SQL)
-	limit := q.tree.Limit
-	if err == nil || q.tree.Order == nil || limit == nil || q.tree.Offset != nil {
-		return job, err
-	}
-	rows, notCount := strconv.ParseInt(limit.Value, 10, 64)
-	keyword := strings.LastIndex(strings.Map(asciiLower, q.SQL[:limit.Start]), "limit")
-	if notCount != nil || limit.Kind != syntax.Number || keyword < 0 {
-		return nil, err
-	}
-	unlimited, _, unlimitedErr := q.planEndless(q.SQL[:keyword])
-	if unlimitedErr != nil || !unlimited.View(q.node).Changing {
-		return nil, err
-	}
-	unlimited.View(q.node).Limit = rows
-	return unlimited, nil
-}
-
-func asciiLower(r rune) rune {
-	if r < utf8.RuneSelf {
-		return unicode.ToLower(r)
-	}
-	return r
 }
 
 // shown is what the user has seen, over all the runs of a followed query.
@@ -153,7 +122,7 @@ func (l *live) Records(_ *plan.Output, rows *record.Rows) error {
 // write shows what the commits since its last call have changed.
 func (l *live) write(caughtUp bool) error {
 	plans := func() bool {
-		_, err := l.planFollowed()
+		_, _, err := l.planEndless(l.SQL)
 		return err == nil
 	}
 	if l.shown.printed != nil {

@@ -95,12 +95,18 @@ func newSetup(r request, loadJob func(*settings.Settings, func(string) (string, 
 		return nil, usageError{err}
 	}
 	if !r.library {
-		debug.SetMemoryLimit(int64(config.Memory))
+		debug.SetMemoryLimit(goMemoryLimit(int64(config.Memory)))
 		if _, set := lookup("GOGC"); !set {
 			debug.SetGCPercent(gcPercent)
 		}
 	}
 	return s, nil
+}
+
+// goMemoryLimit leaves room for the program's code, which is resident too, unless the budget is too small to spare it.
+func goMemoryLimit(budget int64) int64 {
+	const codeBytes, leastBytes = 48 << 20, 128 << 20
+	return max(budget-codeBytes, min(budget, leastBytes))
 }
 
 // gcPercent is half of Go's default. The heap has few pointers, so collecting twice as often costs little.

@@ -48,9 +48,12 @@ func (o *Operator) Fingerprint(j *plan.Job, s *plan.Stage) uint64 {
 	return plan.Fingerprint(fmt.Sprint(o.Keyed.Fingerprint(j, s)), plan.List(o.Calls, func(a plan.Aggregate) string { return a.Canonical }, ""))
 }
 
+// KeepsValues reports whether a call over a stage's rows needs their values, and not just a state.
+func KeepsValues(call plan.Aggregate, from *plan.Stage) bool { return functionOf(call, from) == nil }
+
 // functionOf returns the function of a call that has a state, or nil for one that has a multiset.
-func (o *Operator) functionOf(call plan.Aggregate) accumulate.Function {
-	if !o.From[0].Stage.Retracts() && !call.Collects() {
+func functionOf(call plan.Aggregate, from *plan.Stage) accumulate.Function {
+	if !from.Retracts() && !call.Collects() {
 		return accumulate.For(call.Aggregate)
 	}
 	if f, ok := accumulate.InvertibleFor(call.Aggregate); ok {
@@ -68,7 +71,7 @@ func (o *Operator) Open(c *operator.Context) operator.Instance {
 	g := &groups{op: o, result: batch.NewRow(c.Stage, c.Stage.Fields)}
 	g.Instance = delta.NewInstance(c, g)
 	for _, a := range o.Calls {
-		own := &call{Aggregate: a, function: o.functionOf(a)}
+		own := &call{Aggregate: a, function: functionOf(a, o.From[0].Stage)}
 		if own.function == nil {
 			own.reducer = accumulate.ReducerFor(a.Aggregate)
 			own.set = multiset.New(c.State, own.reducer)

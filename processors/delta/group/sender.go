@@ -58,7 +58,7 @@ func (o *Operator) NewSender(env *operator.Env, graph *flow.Graph) operator.Send
 		var c sentCall
 		c.at, c.values = s.edge.Checks.Arguments(s.edge.At, a)
 		c.fallible, _ = accumulate.For(a.Aggregate).NewAccumulator().(accumulate.Fallible)
-		if f := o.functionOf(a); f == nil {
+		if f := functionOf(a, o.From[0].Stage); f == nil {
 			c.reducer = accumulate.ReducerFor(a.Aggregate)
 		} else if c.accumulator = f.NewAccumulator(); a.Type.Item().InStrings() || a.Ordered || a.By != nil {
 			texts += len(c.values)

@@ -128,7 +128,7 @@ func (r *rows) Apply(c *delta.Change) operator.Status {
 	switch {
 	case c.Side == refillSide && (i < 0 || r.latest[i].version != next.version):
 		return operator.Done
-	case i >= 0 && !next.follows(r.latest[i].version), !next.follows(r.truncated):
+	case i >= 0 && !next.follows(r.latest[i].version), next.partition == r.truncated.partition && !next.follows(r.truncated):
 		return operator.Done
 	case len(next.row) == 0 && len(current.row) > 0 && next.kafkaKey != current.kafkaKey:
 		return operator.Done // a tombstone, but the row has since been written under another Kafka key
