@@ -99,10 +99,18 @@ func (c *Cluster) RefuseMembers(ctx context.Context, group, except string) error
 	})
 }
 
+// IsStillRunning reports whether RefuseMembers has found one.
+func IsStillRunning(err error) bool {
+	fatal, ok := errors.AsType[*Fatal](err)
+	return ok && fatal.Remedy == stopFirst
+}
+
+const stopFirst = "stop every instance of the job first; one that was killed counts until its session times out"
+
 func stillRunning(group string) error {
 	return &Fatal{
 		Problem: fmt.Sprintf("group %s still has members", group),
-		Remedy:  "stop every instance of the job first; one that was killed counts until its session times out",
+		Remedy:  stopFirst,
 	}
 }
 

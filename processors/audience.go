@@ -18,7 +18,8 @@ type Audience struct {
 
 	only     *edition.Backfill   // whose cursor or shadow the sender is, or nil
 	withheld []*edition.Backfill // or else those that have yet to catch up with it
-	steps    map[plan.Input]bool // that lead to the sinks, if there is only
+	detour   *detour             // or else the way of a reject that is replayed
+	steps    map[plan.Input]bool // that lead to the sinks, if there is only or a detour
 }
 
 // History returns the audience of a backfill's cursor.
@@ -88,7 +89,12 @@ func (a *Audience) refills(o *prepared) bool {
 }
 
 // Runs implements flow.Selector. Live rows take every step, since each may reject some.
-func (a *Audience) Runs(in plan.Input) bool { return a == nil || a.only == nil || a.steps[in] }
+func (a *Audience) Runs(in plan.Input) bool { return a == nil || a.steps == nil || a.steps[in] }
+
+// Feeds implements flow.Selector.
+func (a *Audience) Feeds(node string, in plan.Input) bool {
+	return a == nil || a.detour == nil || a.detour.feeds(node, in)
+}
 
 // Writes implements flow.Selector.
 func (a *Audience) Writes(out *plan.Output) bool {
@@ -115,11 +121,11 @@ func (a *Audience) pass(out, from *record.Results, isHistory func(*record.Rows) 
 		}
 	}
 	for _, r := range from.Rejects {
-		if r.Backfill = isHistory(nil); a.IsNews(r) {
+		if r.Backfill = isHistory(nil); a.IsNews(r) && (a == nil || a.detour == nil || a.detour.adopt(&r)) {
 			out.AddReject(r)
 		}
 	}
-	if a == nil || a.only == nil { // each record counts once
+	if a == nil || a.only == nil && a.detour == nil { // each record counts once
 		out.Read, out.Skipped, out.Undecoded = out.Read+from.Read, out.Skipped+from.Skipped, out.Undecoded+from.Undecoded
 	}
 	*from = record.Results{}

@@ -30,6 +30,7 @@ type input struct {
 	decoder  plan.Decoder
 
 	hasManyTopics bool
+	forked        map[string]bool // see forkedNodes
 
 	origin         string
 	tick           int64
@@ -57,7 +58,7 @@ type Cursor struct {
 
 func newInput(f *flow.Flow, source *plan.Source, seen *presence) *input {
 	in := &input{Flow: f, source: source, presence: seen, hasManyTopics: source.HasManyTopics(), rejected: map[Rejection]bool{}}
-	f.From = in
+	f.From, in.forked = in, forkedNodes(f.Job, source)
 	if source.NewDecoder != nil {
 		in.decoder = source.NewDecoder()
 	}
@@ -139,7 +140,9 @@ func (w *Worker) Refuse(err error, out *record.Results) {
 	in.Results = out
 	clear(in.rejected)
 	for row := range int32(in.Batch.Rows) {
-		in.Reject(row, batch.Reject(in.source.Name, record.Decode, err))
+		r := batch.Reject(in.source.Name, record.Decode, err)
+		r.Replay.Missed = record.MissedSome
+		in.Reject(row, r)
 	}
 }
 
@@ -237,6 +240,22 @@ func (in *input) Reject(row int32, r record.Reject) {
 	}
 	if len(records.Keys) > 0 {
 		r.Key, r.Headers = bytes.Clone(records.Keys[row]), slices.Clone(records.Headers[row])
+		r.Replay.Timestamp = records.Timestamps[row]
+	}
+	if in.forked[r.Node] || !in.isWholeRecord(row) {
+		r.Replay.Missed = record.MissedSome
 	}
 	in.Results.AddReject(r)
+}
+
+// isWholeRecord reports whether a row is the only one of its record.
+func (in *input) isWholeRecord(row int32) bool {
+	records := in.records
+	if part := records.Part(row); part != 1 {
+		return part == 0
+	}
+	if int(row)+1 < len(records.Offsets) {
+		return records.Offsets[row+1] != records.Offsets[row]
+	}
+	return !records.HasMoreRows()
 }

@@ -63,6 +63,7 @@ type position struct {
 	First       int64                  `json:"first,omitempty"`        // the offset at which the job began to read it, or unknownOffset
 	Cursors     map[int]edition.Cursor `json:"cursors,omitempty"`      // of the backfills that have yet to catch up
 	Tick        int64                  `json:"tick,omitempty"`         // the least that it may still use
+	Replayed    replayed               `json:"replayed,omitzero"`
 	Activity
 
 	// Of a shard:

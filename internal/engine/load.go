@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -115,7 +117,7 @@ func (s *scope) loadPartition(ctx context.Context, p kafka.Partition, starts *st
 				p.Topic, s.skipLostAdvice(), startAfresh)
 		}
 		s.log.Warn("reading a recreated topic from its start", "topic", p.Topic, "partition", p.Index)
-		at = position{stamp: at.stamp, Offset: b.Start, Newest: shuffle.Never, First: unknownOffset}
+		at = position{stamp: at.stamp, Offset: b.Start, Newest: shuffle.Never, First: unknownOffset, Replayed: at.Replayed}
 	}
 	if !found {
 		if at, err = starts.position(ctx, p); err != nil {
@@ -127,6 +129,8 @@ func (s *scope) loadPartition(ctx context.Context, p kafka.Partition, starts *st
 		number: set.number(p), incarnation: set.incarnation(), firstTopics: at.FirstTopics,
 		next: at.Offset, epoch: at.Epoch, sealed: at.Offset, end: b.End, newest: at.Newest, relay: newRelay(eventTimes{at.Newest, at.Newest - at.Back}),
 	}
+	loaded.replayed = at.Replayed.of(s.topics.rejects)
+	loaded.replayed.Run = cmp.Or(at.Replayed.Run, rand.Uint64()>>16+1)
 	loaded.ticks = loadTicks(at, isNew || !found && p.Index >= at.Initial, past)
 	if at.Partial != nil {
 		loaded.half = *at.Partial

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"encoding/json"
 	"fmt"
 	"strconv"
 
@@ -88,8 +89,6 @@ func (w *writer) produceReject(reject record.Reject) {
 	w.committer.Produce(topic.Name, max(reject.Partition, 0)%topic.Partitions, key, value, headers)
 }
 
-const reasonHeader, errorHeader, truncatedHeader = "weir-reason", "weir-error", "weir-truncated"
-
 // maxErrorRunes of a reject's error are written.
 const maxErrorRunes = 1000
 
@@ -104,12 +103,12 @@ func RejectRecord(r record.Reject, limit int) (key, value []byte, headers []kgo.
 		headers, size = append(headers, kgo.RecordHeader{Key: name, Value: value}), size+len(name)+len(value)+headerOverhead
 	}
 	explain := func() {
-		add(reasonHeader, []byte(r.Reason))
-		add(errorHeader, fmt.Appendf(nil, "%.*s", maxErrorRunes, r.Error))
-		add("weir-node", []byte(r.Node))
-		add("weir-topic", []byte(r.Origin))
-		add("weir-partition", strconv.AppendInt(nil, int64(r.Partition), 10))
-		add("weir-offset", strconv.AppendInt(nil, r.Offset, 10))
+		add(record.ReasonHeader, []byte(r.Reason))
+		add(record.ErrorHeader, fmt.Appendf(nil, "%.*s", maxErrorRunes, r.Error))
+		add(record.NodeHeader, []byte(r.Node))
+		add(record.TopicHeader, []byte(r.Origin))
+		add(record.PartitionHeader, strconv.AppendInt(nil, int64(r.Partition), 10))
+		add(record.OffsetHeader, strconv.AppendInt(nil, r.Offset, 10))
 		if r.Backfill {
 			add(backfillHeaders[0].Key, backfillHeaders[0].Value)
 		}
@@ -117,11 +116,15 @@ func RejectRecord(r record.Reject, limit int) (key, value []byte, headers []kgo.
 	for name, value := range r.Headers.All() {
 		add(string(name), value)
 	}
-	if explain(); size+len(r.Key)+len(r.Value) <= limit {
+	if explain(); r.Replay.Run != 0 {
+		text, _ := json.Marshal(r.Replay) // it has only numbers and a word
+		add(record.ReplayHeader, text)
+	}
+	if size+len(r.Key)+len(r.Value) <= limit {
 		return r.Key, r.Value, headers
 	}
 	headers, size = nil, 0
 	explain()
-	add(truncatedHeader, []byte("true"))
+	add(record.TruncatedHeader, []byte("true"))
 	return nil, r.Value[:min(len(r.Value), max(limit-size, 0))], headers
 }

@@ -118,6 +118,7 @@ func (s *session) giveUp(r revocation) error {
 
 func (s *session) rebalanced() {
 	clear(s.announced) // others may have spoken for its shards and partitions meanwhile
+	s.replays.update(s.replays.spans)
 	s.log.Info("working", "partitions", len(s.sources.partitions), "shards", len(s.inboxes.tags))
 	s.observeLevels()
 }

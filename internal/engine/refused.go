@@ -96,15 +96,15 @@ const bareErrorBytes = 100
 func (w *writer) produceBareReject(r txn.Refusal) {
 	start := 0
 	for i, h := range r.Headers {
-		if h.Key == reasonHeader {
+		if h.Key == record.ReasonHeader {
 			start = i // the last one: the record's own headers come first
 		}
 	}
-	headers := slices.DeleteFunc(slices.Clone(r.Headers[start:]), func(h kgo.RecordHeader) bool { return h.Key == truncatedHeader })
+	headers := slices.DeleteFunc(slices.Clone(r.Headers[start:]), func(h kgo.RecordHeader) bool { return h.Key == record.TruncatedHeader || h.Key == record.ReplayHeader })
 	for i, h := range headers {
-		if h.Key == errorHeader {
+		if h.Key == record.ErrorHeader {
 			headers[i].Value = bytes.ToValidUTF8(h.Value[:min(len(h.Value), bareErrorBytes)], nil)
 		}
 	}
-	w.committer.Produce(r.Topic, r.Partition, nil, []byte{}, append(headers, kgo.RecordHeader{Key: truncatedHeader, Value: []byte("true")}))
+	w.committer.Produce(r.Topic, r.Partition, nil, []byte{}, append(headers, kgo.RecordHeader{Key: record.TruncatedHeader, Value: []byte("true")}))
 }

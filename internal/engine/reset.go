@@ -35,10 +35,12 @@ func Reset(ctx context.Context, job *plan.Job, o Options) error {
 		return err
 	}
 	topics := []string{s.names.state, s.names.shuffle}
-	if resharding, err := cluster.Exists(ctx, s.names.staging); err != nil {
-		return err
-	} else if resharding {
-		topics = append(topics, s.names.staging)
+	for _, optional := range []string{s.names.staging, s.names.replays} {
+		if found, err := cluster.Exists(ctx, optional); err != nil {
+			return err
+		} else if found {
+			topics = append(topics, optional)
+		}
 	}
 	if err := cluster.DeleteJob(ctx, s.names.group, topics...); err != nil {
 		return err

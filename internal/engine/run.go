@@ -322,6 +322,7 @@ func rejectUnreadable(u *fetch.Unreadable, from plan.Feed, partition int32) reco
 	reject := record.Reject{
 		Reason: record.Decode, Error: u.Error(), Node: from.Source.Name, Records: u.Records,
 		Origin: from.Origin, Partition: partition, Offset: u.First, Value: append([]byte{}, u.Bytes...),
+		Replay: record.Replay{Missed: record.MissedSome}, // its bytes are no record's
 	}
 	if u.TooLarge {
 		reject.Reason = record.TooLarge

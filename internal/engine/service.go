@@ -258,6 +258,13 @@ func (in *instance) join(ctx context.Context, topics *topics) error {
 		for p, b := range bounds {
 			o.DrainEnds[p] = b.End
 		}
+		// A request for a replay makes this another drain than the last, though the sources may end where they did.
+		requests := kafka.Partition{Topic: in.names.replays}
+		if _, end, err := in.lastRequest(ctx, 0); err != nil {
+			return err
+		} else if end > 0 {
+			o.DrainEnds[requests] = end
+		}
 	}
 	in.setUnready("joining the group")
 	in.log.Info("joining", "group", in.names.group, "instance", in.id, "shards", topics.shards(), "workers", in.options.Workers, "state", in.stateDir())

@@ -28,6 +28,7 @@ type session struct {
 	inboxes  *inboxes
 	writer   *writer
 	standbys *standbys
+	replays  *replays
 
 	cancel     context.CancelFunc
 	background sync.WaitGroup
@@ -93,6 +94,9 @@ func (in *instance) newSession(ctx context.Context, t *topics) (_ *session, err 
 	}
 	s.sources.chunks = in.tables.gate(s.ctx, &s.background, s.sources.reader.Chunks(), func(sender *plan.Stage) bool { return sender.Source() != nil })
 	s.inboxes.chunks = in.tables.gate(s.ctx, &s.background, s.inboxes.reader.Chunks(), func(sender *plan.Stage) bool { return sender.Operator() != nil })
+	if s.replays, err = newReplays(ctx, s); err != nil {
+		return nil, err
+	}
 	s.watcher = in.ownership.watch()
 	s.background.Go(s.watch.run)
 	s.background.Go(s.watchGlobs)
@@ -134,6 +138,7 @@ func (s *session) run(ctx context.Context) error {
 	err := s.reconcile()
 	for err == nil {
 		s.runShards()
+		replayed := s.replays.step()
 		if err := cmp.Or(s.err(), s.commitIfDue(alarm)); err != nil {
 			return err
 		}
@@ -164,6 +169,10 @@ func (s *session) run(ctx context.Context) error {
 		case c := <-sources:
 			err = s.sources.take(c)
 			s.history.steer(s.sources.partitions[c.Partition])
+		case b := <-replayed:
+			s.replays.take(b)
+		case spans := <-s.replays.requests:
+			s.replays.update(spans)
 		case c := <-history:
 			err = s.history.take(c)
 		case s.history.finished = <-s.watch.finished:
@@ -280,6 +289,7 @@ func (s *session) startCommit() error {
 	if c.sealed, err = s.seal(n); err != nil {
 		return err
 	}
+	s.sources.signRejects(c.folded)
 	s.lastSeal = time.Now()
 	s.sources.align()
 	s.history.afterSeal()

@@ -66,6 +66,9 @@ type partition struct {
 	drain     *drain        // that it is read for
 	until     int64         // that drain's end
 
+	replayed  replayed
+	replaying bool // some of its rejects are still to be replayed
+
 	activity Activity
 	dirty    bool             // it has news for the next commit
 	progress shuffle.Progress // last
@@ -86,7 +89,7 @@ func (s *sources) lag() (records int64) {
 
 // ended reports whether a drain has fetched all its input.
 func (s *sources) ended() bool {
-	return s.drain != nil && !s.any(func(p *partition) bool { return !p.ended() || len(p.cursors) > 0 })
+	return s.drain != nil && !s.any(func(p *partition) bool { return !p.ended() || len(p.cursors) > 0 || p.replaying })
 }
 
 func (s *sources) any(is func(*partition) bool) bool {
@@ -177,7 +180,7 @@ func (s *sources) take(c *fetch.Chunk) error {
 	}
 	heavy, known := s.stepwise[cursorID{p.Partition, p.audience.Backfill()}]
 	r := &run{
-		feed: plan.Feed{Source: p.source, Format: p.source.Format, Origin: p.Topic, Topic: p.Topic[len(s.options.Prefix):], Registry: s.options.Registry, Siblings: p.siblings > 1}, relay: &p.relay, ticks: &cmp.Or(p.live, p).ticks, audience: p.audience,
+		feed: s.feedOf(p), relay: &p.relay, ticks: &cmp.Or(p.live, p).ticks, audience: p.audience,
 		stepwise: p.half.begun() || known && c.Next > heavy && p.next < heavy+stepwiseRecords, at: cut{offset: p.next}, skip: p.half,
 		read: func(b *buffers, first bool, limit int) (bool, error) {
 			if first {
@@ -193,6 +196,10 @@ func (s *sources) take(c *fetch.Chunk) error {
 	p.next, p.epoch, p.half, p.lastRead, p.silence, p.dirty = c.Next, c.Epoch, partial{}, time.Now(), 0, true
 	s.pipeline.pool.Submit(s.pipeline.start(r))
 	return nil
+}
+
+func (s *sources) feedOf(p *partition) plan.Feed {
+	return plan.Feed{Source: p.source, Format: p.source.Format, Origin: p.Topic, Topic: p.Topic[len(s.options.Prefix):], Registry: s.options.Registry, Siblings: p.siblings > 1}
 }
 
 // noteSilence takes proof that a partition was read to its end and has had nothing new for that

@@ -70,7 +70,8 @@ func (s *sources) sealPartition(p *partition, nextTick int64) position {
 	if s.hasTicks(p) {
 		p.ticks.seal(at, at.offset > p.sealed, nextTick)
 	}
-	p.noteActivity(at.times.newest, done && p.ended())
+	ended := done && p.ended() && !p.replaying
+	p.noteActivity(at.times.newest, ended)
 	if p.newest != shuffle.Never && at.offset > p.sealed {
 		p.stride = time.Unix(0, at.times.newest).Sub(time.Unix(0, p.newest))
 	}
@@ -82,12 +83,12 @@ func (s *sources) sealPartition(p *partition, nextTick int64) position {
 	if done {
 		p.progress.Silence = p.silence
 	}
-	if done && p.ended() {
+	if ended {
 		p.progress.Drain, p.progress.Until = p.drain.id, p.drainUntil()
 	}
 	out := position{
 		Offset: at.offset, Epoch: epoch, Topic: incarnation(p.topic), Newest: p.newest, Back: p.newest - at.times.last,
-		First: p.first, Cursors: p.storedCursors(), Initial: p.initial, FirstTopics: p.firstTopics, Parked: s.parked, Activity: p.activity,
+		First: p.first, Cursors: p.storedCursors(), Initial: p.initial, FirstTopics: p.firstTopics, Parked: s.parked, Activity: p.activity, Replayed: p.replayed,
 	}
 	if s.hasTicks(p) {
 		out.Tick, out.UsedTick = p.ticks.promise(), p.ticks.used

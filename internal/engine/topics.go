@@ -18,12 +18,13 @@ type names struct {
 	outputs                 []string // by index
 	shuffle, state, rejects string
 	staging                 string // exists only during a reshard
+	replays                 string // exists once rejects have been asked to be replayed
 }
 
 func namesOf(job *plan.Job, prefix string) names {
 	group := prefix + job.Name
 	n := names{group: group, shuffle: group + plan.ShuffleSuffix, state: group + plan.StateSuffix, rejects: group + plan.RejectsSuffix}
-	n.staging = group + plan.StagingSuffix
+	n.staging, n.replays = group+plan.StagingSuffix, group+plan.ReplaySuffix
 	for _, o := range job.Outputs {
 		n.outputs = append(n.outputs, prefix+o.Topic)
 	}

@@ -66,6 +66,7 @@ func (o Operator) NewSender(env *operator.Env, graph *flow.Graph) operator.Sende
 	f := &folder{report: o, env: env, functions: o.functions(), textLimit: o.textLimit(), counter: new(accumulate.Counter)}
 	f.Flow, f.at = graph.At(o.Input)
 	f.checks, f.partly = f.NewChecks(o.Name), f.NewChecks(o.Name)
+	f.partly.Missed = func(int32) record.Missed { return record.MissedSome }
 	if o.Where != nil {
 		f.at = f.Narrow(f.at, f.checks.Need(f.at, o.Where, "where"), flow.KeepTrue)
 	}

@@ -13,6 +13,8 @@ import (
 // and under its own names for them.
 type Checks struct {
 	Failures vec.Failures
+	// Missed says what goes without a failed row, unless that is all of the node and of its readers.
+	Missed func(row int32) record.Missed
 
 	flow     *Flow
 	node     string
@@ -81,7 +83,11 @@ func (c *Checks) Passed(rows vec.Selection) vec.Selection {
 func (c *Checks) Reject() {
 	c.Failures.Settle()
 	for _, f := range c.Failures {
-		c.flow.From.Reject(f.Row, batch.Reject(c.node, record.Eval, f.Err))
+		r := batch.Reject(c.node, record.Eval, f.Err)
+		if c.Missed != nil {
+			r.Replay.Missed = c.Missed(f.Row)
+		}
+		c.flow.From.Reject(f.Row, r)
 	}
 	c.Failures = c.Failures[:0]
 }

@@ -45,9 +45,10 @@ type expander struct {
 	values    []*Value
 	wide      []int // the input's slots whose values are carried and may be of any size
 
-	args []*vec.Vector
-	made plan.Expansion
-	rows vec.Selection
+	args   []*vec.Vector
+	made   plan.Expansion
+	rows   vec.Selection
+	goesOn bool // the last parent may have more rows
 }
 
 func (f *Flow) addExpand(out *Flow, expand *plan.Expand) {
@@ -73,6 +74,7 @@ func (e *expander) run(m *marks) (done bool) {
 	for rows := e.checks.Passed(e.at.Rows); len(rows) > 0; {
 		made.Parents, made.Failures = made.Parents[:0], made.Failures[:0]
 		finished := e.transform.Apply(e.args, e.in.Times, rows, made)
+		e.goesOn = finished < len(rows) && len(made.Parents) > 0 && made.Parents[len(made.Parents)-1] == rows[finished]
 		for _, f := range made.Failures {
 			e.checks.Failures.Add(f.Row, fmt.Errorf("%s: %w", e.expand.Text, f.Err))
 		}
@@ -146,7 +148,13 @@ func (e *expander) gather() {
 	}
 }
 
-func (e *expander) Reject(row int32, r record.Reject) { e.Provenance.Reject(e.made.Parents[row], r) }
+func (e *expander) Reject(row int32, r record.Reject) {
+	parents, last := e.made.Parents, int(row) == len(e.made.Parents)-1
+	if e.ordinal(row) > 0 || last && e.goesOn || !last && parents[row+1] == parents[row] {
+		r.Replay.Missed = record.MissedSome
+	}
+	e.Provenance.Reject(parents[row], r)
+}
 
 func (e *expander) WatermarkAt(row int32) int64 { return e.Provenance.WatermarkAt(e.made.Parents[row]) }
 

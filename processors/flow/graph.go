@@ -34,9 +34,10 @@ type Graph struct {
 	Node    string          // whose sender is being added
 	Refills bool            // that operator has had the rows before, though not all their fields
 
-	flows   []*Flow // by stage
-	buffers []Buffer
-	halted  *atomic.Bool
+	flows    []*Flow // by stage
+	buffers  []Buffer
+	halted   *atomic.Bool
+	selector Selector
 
 	// Of the batch that is running:
 	advanced bool // it has come past its marks
@@ -52,7 +53,7 @@ type Buffer interface {
 
 // NewGraph builds some of the job's stateless steps. Once halted is set, every batch yields at its next slice.
 func NewGraph(env *batch.Env, tables table.Tables, halted *atomic.Bool, selector Selector) *Graph {
-	g := &Graph{Env: env, halted: halted}
+	g := &Graph{Env: env, halted: halted, selector: selector}
 	for _, stage := range env.Job.Stages {
 		f := &Flow{Graph: g, Stage: stage, Root: newSelection(nil)}
 		f.Batch.Columns, f.streams = batch.NewColumns(stage.Slots), map[*plan.Stream]*Selection{nil: f.Root}

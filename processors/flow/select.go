@@ -10,11 +10,16 @@ type Selector interface {
 	// Runs reports whether a stream, or a stage without a sender of its own, is needed.
 	Runs(plan.Input) bool
 	Writes(*plan.Output) bool
+	// Feeds reports whether a node gets the rows of one of its inputs.
+	Feeds(node string, in plan.Input) bool
 }
 
 // rowsFor returns the rows that a node takes from an input of the flow: those from its start on, if it has one.
 func (f *Flow) rowsFor(node string, in plan.Input) *Selection {
 	from := f.streams[in.Stream]
+	if in.Node() != node && !f.selector.Feeds(node, in) {
+		return newSelection(from)
+	}
 	start, starts := f.Starts[node]
 	if !starts || in.Node() == node || f.Job.Restates(f.Stage) || f.Stage.Changes() {
 		return from

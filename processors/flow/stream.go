@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"slices"
+
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/format"
@@ -26,6 +28,12 @@ func (f *Flow) addStream(stream *plan.Stream, tables table.Tables, written bool)
 		}
 	}
 	f.streams[stream] = at
+	checks.Missed = func(row int32) record.Missed {
+		if _, passed := slices.BinarySearch(at.Rows, row); passed { // the stream's readers have it
+			return record.MissedOutput
+		}
+		return record.MissedAll
+	}
 	if written && stream.Output.IsOriginal() {
 		f.addOriginalWriter(stream, at, checks)
 		return

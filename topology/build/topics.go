@@ -27,7 +27,7 @@ func TopicFault(name string) string {
 
 // OwnSuffixes end the names of a job's own topics.
 func OwnSuffixes() []string {
-	return []string{plan.RejectsSuffix, plan.ShuffleSuffix, plan.StateSuffix, plan.StagingSuffix}
+	return []string{plan.RejectsSuffix, plan.ShuffleSuffix, plan.StateSuffix, plan.StagingSuffix, plan.ReplaySuffix}
 }
 
 // A TopicUse is one reader or writer of a topic.

@@ -11,7 +11,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/weir/weir/internal/data/record"
@@ -207,7 +206,7 @@ func (t *Tail) take(topic string) error {
 	for i, value := range t.records.Values {
 		switch {
 		case out == nil:
-			t.rejects.Add(asReject(value, t.records.Headers[i]))
+			t.rejects.Add(record.ReadReject(nil, bytes.Clone(value), t.records.Headers[i]))
 		case out.Updates && t.holding:
 			t.held = append(t.held, outRow{topic, string(t.records.Keys[i]), bytes.Clone(value), t.records.Offsets[i]})
 		default:
@@ -238,26 +237,4 @@ func (t *Tail) readRow(out *plan.Output, value []byte) (ok bool) {
 	}
 	t.row = append(slices.Grow(t.row[:0], 1), value...) // nil would be a tombstone
 	return out.IsOriginal() || json.Valid(value)
-}
-
-func asReject(value []byte, headers record.Headers) record.Reject {
-	reject := record.Reject{Value: bytes.Clone(value), Offset: -1}
-	for name, text := range headers.All() {
-		switch value := string(text); string(name) {
-		case "weir-reason":
-			reject.Reason = record.Reason(value)
-		case "weir-error":
-			reject.Error = value
-		case "weir-node":
-			reject.Node = value
-		case "weir-topic":
-			reject.Origin = value
-		case "weir-partition":
-			partition, _ := strconv.ParseInt(value, 10, 32)
-			reject.Partition = int32(partition)
-		case "weir-offset":
-			reject.Offset, _ = strconv.ParseInt(value, 10, 64)
-		}
-	}
-	return reject
 }

@@ -30,4 +30,6 @@ type Reject struct {
 
 	Key, Value []byte
 	Headers    Headers
+
+	Replay Replay
 }

@@ -41,6 +41,9 @@ type Sink struct {
 	Node string `json:"node"`
 	Born int    `json:"born,omitempty"` // the edition in which it began from nothing
 
+	// Reread is the last edition with a backfill for it. That has offered it the records that were rejected before.
+	Reread int `json:"reread,omitempty"`
+
 	Upstream uint64   `json:"upstream,omitempty"` // fingerprints all the senders that lead to it
 	Seeds    []uint64 `json:"seeds,omitempty"`    // of the operators that feed it
 	Sources  []uint64 `json:"sources,omitempty"`  // that feed it without an operator between

@@ -90,6 +90,7 @@ func Next(before *plan.Manifest, old *Edition, job *plan.Job, facts *Facts) (*Ed
 	}
 	e.planSweeps()
 	e.finish()
+	e.markReread()
 	return e.Edition, e.changes(cmp.Or(before, new(plan.Manifest)))
 }
 

@@ -42,6 +42,7 @@ type Command struct {
 	Job                    *plan.Job
 	Drain, Final, SkipLost bool
 	Reset, Yes             bool
+	Rejects, Replay        bool
 	Shards                 int  // to reshard to; else 0
 	Library                bool // the process has other work too, so its memory limit is not Weir's to set
 }

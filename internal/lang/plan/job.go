@@ -62,6 +62,7 @@ const (
 	ShuffleSuffix = ".shuffle"
 	StateSuffix   = ".state"
 	StagingSuffix = ".state.reshard"
+	ReplaySuffix  = ".state.replay"
 )
 
 // A Source reads one topic, or several as if they were one. Its fields take the first slots of its batches, in their declared order.

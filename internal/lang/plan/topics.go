@@ -89,7 +89,7 @@ func (j *Job) SourceTopics(prefix string, existing []string) [][]string {
 	}
 	for _, name := range existing {
 		own, ok := strings.CutPrefix(name, prefix)
-		if !ok || taken[name] || strings.HasPrefix(name, "__") || strings.HasSuffix(name, StagingSuffix) {
+		if !ok || taken[name] || strings.HasPrefix(name, "__") || strings.HasSuffix(name, StagingSuffix) || strings.HasSuffix(name, ReplaySuffix) {
 			continue
 		}
 		if i := slices.IndexFunc(j.Sources, func(s *Source) bool { return s.Matches(own) }); i >= 0 {

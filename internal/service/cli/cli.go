@@ -35,6 +35,7 @@ type commandLine struct {
 	Feed    feedCommand    `cmd:"" help:"Produce files to a job's source topics."`
 	Check   checkCommand   `cmd:"" help:"Validate a job and the settings, and connect to nothing."`
 	Plan    planCommand    `cmd:"" help:"Show what a job reads, shuffles and writes, or what state survives a change."`
+	Rejects rejectsCommand `cmd:"" help:"Show what a job has rejected and why, or have it take that again."`
 	Reshard reshardCommand `cmd:"" help:"Change the number of shards of a stopped job, and keep its state."`
 	Reset   resetCommand   `cmd:"" help:"Delete a job's state and positions, so that it starts afresh."`
 	Traffic trafficCommand `cmd:"" help:"Produce the demo's made-up traffic to a Kafka cluster."`

@@ -40,6 +40,8 @@ Commands:
   check     Validate the dataflow and the settings, and connect to nothing.
   plan      Show what the dataflow reads, shuffles and writes.
     --format       How to draw the graph: text (the default), dot or mermaid.
+  rejects   Show what the dataflow has rejected on Kafka, and why.
+    --replay       Have it take them again.
   reshard   Change the number of shards of the stopped dataflow, and keep its state.
     --shards N     The new number.
   reset     Delete the dataflow's state and positions on Kafka, so that it starts afresh.
@@ -70,6 +72,9 @@ func parseDataflowLine(args []string) (l dataflowLine, _ error) {
 		flags.BoolVar(&l.SkipLost, "skip-lost", false, "")
 	case "plan":
 		flags.StringVar(&l.format, "format", "text", "")
+	case "rejects":
+		l.Rejects = true
+		flags.BoolVar(&l.Replay, "replay", false, "")
 	case "reshard":
 		flags.IntVar(&l.Shards, "shards", 0, "")
 	case "reset":
@@ -120,7 +125,7 @@ func DataflowMain(args []string, g *dataflow.Graph) int {
 
 func (l dataflowLine) execute(ctx context.Context, g *dataflow.Graph) error {
 	switch l.name {
-	case "run", "reset", "reshard":
+	case "run", "rejects", "reset", "reshard":
 		return runDataflow(ctx, g, l.Command)
 	case "health":
 		return l.health.Run(ctx)

@@ -34,6 +34,9 @@ func DataflowWithKafka(ctx context.Context, g *dataflow.Graph, c dataflow.Comman
 	if c.Reset {
 		return s.reset(ctx, c.Yes)
 	}
+	if c.Rejects {
+		return rejectsCommand{Replay: c.Replay}.show(ctx, s)
+	}
 	if c.Shards != 0 {
 		return s.reshard(ctx, c.Shards)
 	}
