@@ -3,6 +3,7 @@ package processors
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,6 +20,9 @@ import (
 // Shards hear of idle partitions in different orders, so one may have closed more than another. A new shard
 // gets keys of both, and has one frontier: what either has closed is closed on all first.
 func Level(shards []*Shard) (changed bool) {
+	if slices.ContainsFunc(shards, func(s *Shard) bool { return s.isBackfilling() || s.isRestrained() }) {
+		return false // some operators must not close any further, and Reshard refuses them unless they are level anyway
+	}
 	for _, s := range shards {
 		before := s.catalog.size()
 		if s.catalog.Sender != nil {
@@ -78,6 +82,9 @@ func (p *Program) CheckMovable() error {
 	return nil
 }
 
+// ErrBackfilling says that the shards are at different points of a backfill, and may be of its hand-over.
+var ErrBackfilling = errors.New("a backfill is under way: let the job run until that is over")
+
 // A storedShard is one that Reshard reads or writes.
 type storedShard struct {
 	stored
@@ -85,7 +92,7 @@ type storedShard struct {
 }
 
 // Reshard spreads the state of some leveled shards over the program's. It gives put each key of the new shards,
-// once, as a changelog has it. The new shards expect an empty shuffle.
+// once, as a changelog has it. The new shards expect an empty shuffle. The program's edition must have no dropped operators.
 func (p *Program) Reshard(snapshots []*state.Snapshot, put func(shard int32, key, value []byte) error) error {
 	if err := p.CheckMovable(); err != nil {
 		return err
@@ -97,7 +104,9 @@ func (p *Program) Reshard(snapshots []*state.Snapshot, put func(shard int32, key
 		if err := olds[i].load(olds[i].store); err != nil {
 			return fmt.Errorf("shard %d: %w", i, err)
 		}
-		olds[i].takeUp(p)
+		if olds[i].takeUp(p); p.Edition != nil && len(olds[i].catalog.Finished) < len(p.Edition.Backfills) {
+			return ErrBackfilling
+		}
 		stores = append(stores, olds[i].store)
 	}
 	merged, err := p.merge(olds)
@@ -160,15 +169,19 @@ func (p *Program) merge(olds []*storedShard) (*stored, error) {
 		}
 		for _, e := range all.catalog.Entries {
 			other := old.catalog.entry(e.ID)
-			if other == nil || other.progress.Frontier != e.progress.Frontier || !bytes.Equal(other.progress.Revisiting, e.progress.Revisiting) {
+			if other == nil || !e.isLevelWith(other) {
 				return nil, operator.ErrNotAtRest
 			}
 			e.absorb(other)
 		}
+		all.catalog.absorbHad(old.catalog.Had)
 	}
 	// An operator's clock has a word from each old shard. Without it, its readers wait until every new one has spoken.
 	for _, e := range all.catalog.Entries {
 		delete(all.clocks, e.ID)
+		for _, backfill := range p.operators[find(p.layout, e.ID)].sends {
+			delete(all.clocks, backfill.ID(e.ID))
+		}
 	}
 	for _, edge := range p.tickEdges {
 		if edge.Sender.Operator() != nil {
@@ -178,8 +191,29 @@ func (p *Program) merge(olds []*storedShard) (*stored, error) {
 	return &all, nil
 }
 
+func (e *entry) isLevelWith(other *entry) bool {
+	return other.progress.Frontier == e.progress.Frontier && bytes.Equal(other.progress.Revisiting, e.progress.Revisiting) &&
+		slices.Equal(other.Gates, e.Gates) && other.Mail == 0
+}
+
+// absorbHad goes by the shard that has fed a sink furthest, so that a rollback gives it no row twice.
+func (c *catalog) absorbHad(had []gate) {
+	for _, g := range had {
+		if i := slices.IndexFunc(c.Had, func(own gate) bool { return own.Sink == g.Sink && own.Seed == g.Seed }); i < 0 {
+			c.Had = append(c.Had, g)
+		} else if own := &c.Had[i]; g.Time > own.Time {
+			*own = g
+		}
+	}
+}
+
 // absorb makes an entry fit for the keys of another shard's too. Where they differ, it trusts no more than either does.
 func (e *entry) absorb(other *entry) {
+	if e.given = max(e.given, other.given); e.hasEnded() && other.hasEnded() {
+		e.endedAt = max(e.endedAt, other.endedAt)
+	} else {
+		e.endedAt = shuffle.Forever
+	}
 	e.Begun, e.until, e.progress.Last = max(e.Begun, other.Begun), min(e.until, other.until), max(e.progress.Last, other.progress.Last)
 	for i := range e.Parts {
 		if j := slices.IndexFunc(other.Parts, func(part operator.Part) bool { return part.ID == e.Parts[i].ID }); j >= 0 {
@@ -196,7 +230,7 @@ func (e *entry) absorb(other *entry) {
 // clone leaves the cursors out, since they speak of one shard's keys.
 func (s *stored) clone() stored {
 	c := *s
-	c.clocks, c.catalog.Entries = maps.Clone(s.clocks), nil
+	c.clocks, c.catalog.Entries, c.catalog.Had = maps.Clone(s.clocks), nil, slices.Clone(s.catalog.Had)
 	for _, e := range s.catalog.Entries {
 		own, progress := *e, *e.progress
 		own.Parts, own.Schemas, own.progress, progress.Cursor = slices.Clone(e.Parts), slices.Clone(e.Schemas), &progress, nil

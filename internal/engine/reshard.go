@@ -110,12 +110,17 @@ func (r *reshard) change(ctx context.Context, shards int) (had int, err error) {
 	if err := r.refuseInstances(ctx); err != nil {
 		return 0, errors.Join(err, r.abandon(ctx))
 	}
+	// Only an operator's own code knows the shards of its keys, and the job no longer has those that it dropped.
+	forgotten := r.edition.ForgetDropped()
 	program = processors.NewEditedProgram(r.job, program.Run, table.New(r.job), r.edition)
 	if err := r.stageShards(ctx, program, staged); err != nil {
 		return 0, errors.Join(err, r.giveUp(ctx))
 	}
 	if err := r.commitStaged(ctx, staged); err != nil {
 		return 0, err
+	}
+	if forgotten != nil {
+		r.log.Warn("the state that was kept for a rollback is gone, so a rollback builds it again from history", "nodes", forgotten)
 	}
 	return staged.Shards, r.install(ctx, staged)
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -64,16 +65,32 @@ func (r *reshard) stageShards(ctx context.Context, program *processors.Program, 
 	}
 	r.log.Info("resharding: copying the state", "topic", r.staging.Name)
 	err = program.Reshard(snapshots, func(shard int32, key, value []byte) error { return r.put(ctx, r.staging.Name, shard, key, value) })
-	if err != nil {
+	if errors.Is(err, processors.ErrBackfilling) {
+		return refuse("job %s cannot be resharded now, as %w", r.names.group, err)
+	} else if err != nil {
 		return err
 	}
 	if staged.ledger, _, err = r.readLedgerRecords(ctx, true); err != nil {
 		return err
 	}
-	if err := r.commit(ctx); err != nil {
+	if err := cmp.Or(staged.forgetDropped(), r.commit(ctx)); err != nil {
 		return err
 	}
 	return faultPoint("copied")
+}
+
+// forgetDropped makes the ledger agree with the new shards, which have no state for a rollback.
+func (s *stagingRecord) forgetDropped() error {
+	text := s.ledger[string(jobKey())]
+	if text == nil {
+		return nil
+	}
+	var job jobRecord
+	err := json.Unmarshal(text, &job)
+	if err == nil && job.Graph != nil && job.Graph.ForgetDropped() != nil {
+		s.ledger[string(jobKey())], err = json.Marshal(job)
+	}
+	return err
 }
 
 // snapshots returns the old shards, as the changelog has them.
@@ -230,6 +247,7 @@ func restamp(text []byte, now stamp) []byte {
 	fields["weir"], fields["shards"] = fmt.Append(nil, now.Version), fmt.Append(nil, now.Shards)
 	fields["state"], fields["shuffle"] = fmt.Append(nil, now.State), fmt.Append(nil, now.Shuffle)
 	delete(fields, "parked")
+	delete(fields, "record")
 	text, _ = json.Marshal(fields) // each was JSON just now
 	return text
 }

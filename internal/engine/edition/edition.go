@@ -197,6 +197,17 @@ func (e *Edition) Sinks() (sinks []*Sink) {
 	return sinks
 }
 
+// ForgetDropped gives up the state that waits for a rollback, and returns whose it was.
+func (e *Edition) ForgetDropped() (nodes []string) {
+	e.Operators = slices.DeleteFunc(e.Operators, func(o *Operator) bool {
+		if o.Dropped != nil {
+			nodes = include(nodes, o.Node)
+		}
+		return o.Dropped != nil
+	})
+	return nodes
+}
+
 // Awaited returns the backfills that a node waits for.
 func (e *Edition) Awaited(node string) []*Backfill {
 	return slices.DeleteFunc(slices.Clone(e.Backfills), func(b *Backfill) bool { return !slices.Contains(b.Nodes, node) })
