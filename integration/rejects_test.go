@@ -126,7 +126,7 @@ func TestAReplayLeavesOutWhatABackfillHasFed(t *testing.T) {
 	s.send("sales", 0, sale(1, "apple", 1), sale(tomorrow(), "apple", 10))
 	a := s.instance("a", hasty)
 	a.drain()
-	a = a.withJob(hasty+"\n  added: {from: sales, columns: {sold: sum(n)}}").with("AHEAD=48h")
+	a = a.withJob(hasty + "\n  added: {from: sales, columns: {sold: sum(n)}}").with("AHEAD=48h")
 	a.rejects("not running", "--replay")
 	a.drain()
 	s.expect("shop.totals", latest, "apple 11")
