@@ -45,6 +45,7 @@ type options struct {
 	Query    struct{} `cmd:"" help:"The time of a query for one key, under that load."`
 	Takeover struct{} `cmd:"" help:"The pause in results when one of two instances stops or is killed."`
 	Handover struct{} `cmd:"" help:"The pause in results with ten million keys, when an instance is added, removed or lost."`
+	Backfill struct{} `cmd:"" help:"The speed of a backfill against a fresh job, and the delay of the live report meanwhile."`
 	Ingest   struct{} `cmd:"" help:"A million HTTP requests of one record each."`
 	Postgres struct{} `cmd:"" help:"Upserts of a million new rows, and then of as many changed ones, into PostgreSQL."`
 	Restart  struct{} `cmd:"" help:"Restart with a thousand and ten million keys, with and without the disk."`
@@ -100,7 +101,7 @@ func run(ctx context.Context, command string, o options) (err error) {
 		return r.do(ctx, command)
 	}
 	// One failure should not cost the other figures.
-	for _, command := range []string{"compare", "workers", "forty", "live", "query", "idle", "ingest", "postgres", "takeover", "handover", "restart", "tenfold", "memory", "stress", "changes"} {
+	for _, command := range []string{"compare", "workers", "forty", "live", "query", "idle", "ingest", "postgres", "takeover", "handover", "backfill", "restart", "tenfold", "memory", "stress", "changes"} {
 		if err = errors.Join(err, r.do(ctx, command)); ctx.Err() != nil {
 			return err
 		}
@@ -137,6 +138,8 @@ func (r *rig) do(ctx context.Context, command string) error {
 		return r.tryLive(ctx, measureIdle)
 	case "takeover":
 		return r.tryLive(ctx, measureTakeover)
+	case "backfill":
+		return r.measureBackfill(ctx)
 	case "handover":
 		return r.measureHandover(ctx)
 	case "ingest":

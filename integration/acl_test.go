@@ -91,7 +91,7 @@ func documentedACLs(t *testing.T) (acls []acl) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	inShop := strings.NewReplacer("`", "", "JOB", "shop", "SOURCE", "sales", "OUTPUT", "shop.minutes, shop.totals")
+	inShop := strings.NewReplacer("`", "", "JOB", "shop", "SOURCE", "sales", "OUTPUT", "shop.minutes, shop.totals", "COMPACTED", "shop.totals")
 	for _, row := range regexp.MustCompile(`(?m)^\| (Topic|Group|TransactionalId) \| (.+?) \| (\w+) \| (.+) \|$`).FindAllStringSubmatch(string(manual), -1) {
 		for name := range strings.SplitSeq(inShop.Replace(row[2]), ", ") {
 			acls = append(acls, acl{row[1], name, row[3], strings.Contains(row[4], "weir reset")})

@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/time/rate"
 
 	"github.com/weir/weir/internal/data/record"
@@ -226,9 +228,11 @@ func (w *backfillWatch) sweep(positions map[kafka.Partition]position, finished [
 		if slices.Contains(w.quiet[s], false) {
 			continue
 		}
-		removed, err := sweep.Run(w.ctx, w.cluster, sweep.Options{
-			Group: w.names.group, Instance: w.id, Topic: w.options.Prefix + s.Topic, Ends: s.Ends, Spares: isFinal, Headers: backfillHeaders,
-		})
+		o := sweep.Options{Group: w.names.group, Instance: w.id, Topic: w.options.Prefix + s.Topic, Ends: s.Ends, Spares: isFinal, Headers: backfillHeaders}
+		if s.Alert {
+			o.Spares, o.Ending, o.Headers = nil, resolved, append([]kgo.RecordHeader{finalHeader}, backfillHeaders...)
+		}
+		removed, err := sweep.Run(w.ctx, w.cluster, o)
 		if err != nil {
 			return err
 		}
@@ -237,6 +241,16 @@ func (w *backfillWatch) sweep(positions map[kafka.Partition]position, finished [
 	}
 	if len(w.done) == len(w.edition.Sweeps) {
 		send(w.ctx, w.swept, struct{}{})
+	}
+	return nil
+}
+
+// resolved returns an alert's firing row as a resolved one, and nil for any other. Its state is its last column, in JSON or in Avro.
+func resolved(row []byte) []byte {
+	for firing, ended := range map[string]string{`"firing"}`: `"resolved"}`, "\x0cfiring": "\x10resolved"} {
+		if rest, found := bytes.CutSuffix(row, []byte(firing)); found {
+			return append(bytes.Clone(rest), ended...)
+		}
 	}
 	return nil
 }

@@ -298,3 +298,10 @@ views: {items: "select item from stock"}`
 	s.expect("shop.counts", "a 3 *")
 	s.expect("shop.items", "a")
 }
+
+func TestARebuiltAlertResolvesWhatNoLongerHolds(t *testing.T) {
+	s := openShop(t, leader+"alerts: {selling: {from: leader, when: sold > 1}}")
+	s.drain(leader + "alerts: {selling: {from: leader, when: sold > 1}}")
+	s.drain(leader + "alerts: {selling: {from: leader, when: sold > 2}}")
+	s.expectTable("shop.selling", "apple 5 firing", "pear 2 resolved")
+}

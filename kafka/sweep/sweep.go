@@ -24,7 +24,7 @@ import (
 const (
 	// A partition whose stale keys take more memory is read several times, each for a share of its keys.
 	defaultMemory = 32 << 20
-	keyOverhead   = 48
+	keyOverhead   = 64
 
 	// batchKeys keeps a transaction short, since it holds up the topic's readers.
 	batchKeys          = 20_000
@@ -38,7 +38,9 @@ type Options struct {
 	Ends            []int64 // by partition: a key is stale if its last record is before this
 
 	// Spares says which records stay, however old they are. It may be nil.
-	Spares  func(record.Headers) bool
+	Spares func(record.Headers) bool
+	// Ending returns what to write in place of a tombstone, or nil if the value stays. It may be nil.
+	Ending  func(value []byte) []byte
 	Headers []kgo.RecordHeader // of the tombstones
 	Memory  int                // 0 is the default
 }
@@ -67,7 +69,7 @@ func Run(ctx context.Context, cluster *kafka.Cluster, o Options) (removed int, e
 	defer context.AfterFunc(ctx, closeProducer)()
 	for index := range int32(len(o.Ends)) {
 		for share, shares := uint64(0), uint64(1); share < shares && err == nil; share++ {
-			err = s.sweep(ctx, &scan{partition: kafka.Partition{Topic: o.Topic, Index: index}, share: share, shares: shares, stale: map[string]bool{}})
+			err = s.sweep(ctx, &scan{partition: kafka.Partition{Topic: o.Topic, Index: index}, share: share, shares: shares, stale: map[string][]byte{}})
 			if errors.Is(err, errTooMany) {
 				share, shares, err = ^uint64(0), 2*shares, nil
 			}
@@ -81,7 +83,7 @@ type scan struct {
 	partition     kafka.Partition
 	share, shares uint64
 	next          int64
-	stale         map[string]bool
+	stale         map[string][]byte // with the values that end them
 	bytes         int
 }
 
@@ -92,9 +94,9 @@ func (s *sweep) sweep(ctx context.Context, found *scan) error {
 		if err := s.readOn(ctx, found); err != nil || len(found.stale) == 0 {
 			return err
 		}
-		batch := map[string]bool{}
-		for key := range found.stale {
-			if batch[key] = true; len(batch) == batchKeys {
+		batch := map[string][]byte{}
+		for key, ending := range found.stale {
+			if batch[key] = ending; len(batch) == batchKeys {
 				break
 			}
 		}
@@ -120,12 +122,17 @@ func (s *sweep) readOn(ctx context.Context, found *scan) error {
 	return fetch.Replay(ctx, s.cluster, found.partition, from, bounds.End, func(b *record.Batch) error {
 		for i, key := range b.Keys {
 			isStale := key != nil && b.Values[i] != nil && b.Offsets[i] < end && (s.Spares == nil || !s.Spares(b.Headers[i]))
-			switch known := found.stale[string(key)]; {
-			case known && !isStale:
+			var ending []byte
+			if isStale && s.Ending != nil {
+				ending = s.Ending(b.Values[i])
+				isStale = ending != nil
+			}
+			if old, known := found.stale[string(key)]; known {
 				delete(found.stale, string(key))
-				found.bytes -= len(key) + keyOverhead
-			case !known && isStale && xxh3.Hash(key)%found.shares == found.share:
-				found.stale[string(key)], found.bytes = true, found.bytes+len(key)+keyOverhead
+				found.bytes -= len(key) + len(old) + keyOverhead
+			}
+			if isStale && xxh3.Hash(key)%found.shares == found.share {
+				found.stale[string(key)], found.bytes = ending, found.bytes+len(key)+len(ending)+keyOverhead
 			}
 		}
 		if found.bytes > s.Memory && len(found.stale) > 1 {
@@ -136,15 +143,15 @@ func (s *sweep) readOn(ctx context.Context, found *scan) error {
 }
 
 // remove commits tombstones for some keys, unless one of those has been written since the scan.
-func (s *sweep) remove(ctx context.Context, found *scan, keys map[string]bool) error {
+func (s *sweep) remove(ctx context.Context, found *scan, keys map[string][]byte) error {
 	ctx, cancel := context.WithTimeout(ctx, transactionTimeout)
 	defer cancel()
 	if err := s.producer.BeginTransaction(); err != nil {
 		return err
 	}
 	var tombstones []*kgo.Record
-	for key := range keys {
-		tombstones = append(tombstones, &kgo.Record{Topic: s.Topic, Partition: found.partition.Index, Key: []byte(key), Headers: s.Headers})
+	for key, ending := range keys {
+		tombstones = append(tombstones, &kgo.Record{Topic: s.Topic, Partition: found.partition.Index, Key: []byte(key), Value: ending, Headers: s.Headers})
 	}
 	overtaken, err := false, s.producer.ProduceSync(ctx, tombstones...).FirstErr()
 	if err == nil {

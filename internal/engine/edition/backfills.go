@@ -309,26 +309,28 @@ func (e *edit) nameWaitingNodes() {
 // planSweeps finds the compacted topics whose rows are all written again.
 func (e *edit) planSweeps() {
 	e.Sweeps = slices.DeleteFunc(e.Sweeps, func(sweep *Sweep) bool {
-		s := find(e.sinks, func(s *sink) bool { return s.output != nil && s.output.Topic == sweep.Topic && s.written.Updates })
+		s := find(e.sinks, func(s *sink) bool {
+			return s.output != nil && s.output.Topic == sweep.Topic && (sweep.Alert && e.firesAgain(s) || !sweep.Alert && s.written.Updates)
+		})
 		if s != nil {
 			sweep.Node = s.Node
 		}
 		return s == nil
 	})
 	for _, s := range e.sinks {
-		if s.output == nil || !s.written.Updates || !s.written.HasTopic() || s.fate == born {
+		if s.output == nil || !s.written.Updates && !e.firesAgain(s) || !s.written.HasTopic() || s.fate == born {
 			continue
 		}
 		rebuilt := func(other *sink) bool {
 			return other.stage != nil && other.Node == s.Node && (other.fate != kept || other.replaced)
 		}
-		if s.fate == kept && !slices.ContainsFunc(e.sinks, rebuilt) {
+		if (s.fate == kept || !s.written.Updates) && !slices.ContainsFunc(e.sinks, rebuilt) {
 			continue
 		}
 		s.output.Published = e.Number
 		e.Sweeps = slices.DeleteFunc(e.Sweeps, func(sweep *Sweep) bool { return sweep.Topic == s.output.Topic })
 		if e.facts.Log != nil {
-			e.Sweeps = append(e.Sweeps, &Sweep{s.Node, s.output.Topic, e.facts.Log.Ends(s.written)})
+			e.Sweeps = append(e.Sweeps, &Sweep{s.Node, s.output.Topic, e.facts.Log.Ends(s.written), !s.written.Updates})
 		}
 	}
 }

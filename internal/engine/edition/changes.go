@@ -71,7 +71,9 @@ func (e *edit) changeOf(node string, own []*sink, compared plan.Change) plan.Cha
 		details = append(details, compared.Detail)
 	}
 	if out := own[len(own)-1]; out.output != nil && out.fate != born && (has(born) || has(revived)) {
-		if out.written.Updates {
+		if e.firesAgain(out) {
+			details = append(details, "what no longer holds is resolved")
+		} else if out.written.Updates {
 			details = append(details, "rows that are gone get tombstones")
 		} else {
 			details = append(details, "rows that were written are not written again")

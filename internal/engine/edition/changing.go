@@ -87,3 +87,8 @@ func (e *edit) refill(s *sink, fields string) {
 		}
 	}
 }
+
+// firesAgain reports whether an output is an alert's that, when it is built, writes all that fires. One on a changing node does.
+func (e *edit) firesAgain(s *sink) bool {
+	return e.job.KindOf(s.Node) == plan.AlertNode && s.senders[0].TakesChanges()
+}

@@ -151,7 +151,8 @@ func (b *Backfill) Replaces() bool { return slices.ContainsFunc(b.Shadows, (*Sha
 type Sweep struct {
 	Node  string  `json:"node"`
 	Topic string  `json:"topic"`
-	Ends  []int64 `json:"ends"` // of its partitions, before the node's first new row
+	Ends  []int64 `json:"ends"`            // of its partitions, before the node's first new row
+	Alert bool    `json:"alert,omitempty"` // it resolves the alerts of a changing node that have not fired again
 }
 
 // A Place is a cursor for each partition of some topics.
