@@ -25,12 +25,12 @@ func (r *rig) measureBackfill(ctx context.Context) error {
 			return usage{}, err
 		}
 		fresh, err := r.try(ctx, workload{name: "fresh", data: history, outputs: all[1:], live: true}, func(ctx context.Context, t *trial) (usage, error) {
-			return t.drain(ctx, []string{f.input}, "WEIR_INSTANCE_ID=a")
+			return t.catchUp(ctx, f.input, "WEIR_INSTANCE_ID=a")
 		})
 		if err != nil {
 			return usage{}, err
 		}
-		if _, err := t.drain(ctx, []string{f.input}, f.settingsOf("a")...); err != nil {
+		if _, err := t.catchUp(ctx, f.input, f.settingsOf("a")...); err != nil {
 			return usage{}, err
 		}
 		t.data.records = math.MaxInt
@@ -39,6 +39,15 @@ func (r *rig) measureBackfill(ctx context.Context) error {
 		})
 	})
 	return err
+}
+
+// catchUp drains a job that writes updates.
+func (t *trial) catchUp(ctx context.Context, input string, settings ...string) (usage, error) {
+	cmd, err := t.weir(ctx, []string{input}, settings, "run", "--drain")
+	if err != nil {
+		return usage{}, err
+	}
+	return t.measureWhole(cmd)
 }
 
 func (f *liveFeed) compareBackfill(ctx context.Context, all []output, history int, freshRate float64) error {

@@ -3,6 +3,7 @@ package aggregate
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/weir/weir/internal/data/wire"
 	"github.com/weir/weir/internal/engine/shuffle"
@@ -85,7 +86,7 @@ func (o Operator) audience(env *operator.Env) uint64 {
 		}
 	}
 	for _, out := range env.Job.Outputs {
-		if out.Node == o.Name {
+		if out.Node == o.Name || slices.Contains(env.Job.SendersOf(out), o.Stage) {
 			parts = append(append(parts, out.Topic, fmt.Sprint(env.Published[out.Index])), out.Fields...)
 		}
 	}

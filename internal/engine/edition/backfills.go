@@ -322,7 +322,7 @@ func (e *edit) planSweeps() {
 			continue
 		}
 		rebuilt := func(other *sink) bool {
-			return other.stage != nil && other.Node == s.Node && (other.fate != kept || other.replaced)
+			return other.stage != nil && (other.Node == s.Node || slices.Contains(s.senders, other.stage)) && (other.fate != kept || other.replaced)
 		}
 		if (s.fate == kept || !s.written.Updates) && !slices.ContainsFunc(e.sinks, rebuilt) {
 			continue
