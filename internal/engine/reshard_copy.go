@@ -44,7 +44,7 @@ func (r *reshard) stageShards(ctx context.Context, program *processors.Program, 
 		return err
 	}
 	r.log.Info("resharding: first finishing the work that is on its way to the shards", "from", staged.Shards, "to", program.Shards)
-	if err := errors.Join(r.Service.Run(ctx), ctx.Err()); err != nil {
+	if err := errors.Join(r.Run(ctx), ctx.Err()); err != nil {
 		return err
 	}
 	if err := r.takeOver(ctx); err != nil {
