@@ -7,7 +7,7 @@ import (
 	"github.com/weir/weir/internal/lang/syntax"
 )
 
-// decorrelate takes the conditions that read outer columns out of a relation.
+// decorrelate takes the conditions that read outer columns out of a relation. untie prepares one for which that is not enough.
 func (b *binder) decorrelate(r *Relation, outer Set) (pulled []*syntax.Node) {
 	isOuter := func(c *syntax.Node) bool { return readsAny(outer, c) }
 	switch rel := (*r).(type) {
@@ -30,7 +30,7 @@ func (b *binder) decorrelate(r *Relation, outer Set) (pulled []*syntax.Node) {
 	case *Over:
 		pulled = b.decorrelate(&rel.Input, outer)
 		for _, c := range pulled {
-			if key, _ := b.correlatedKey(c, outer); key != nil {
+			if key, _ := correlatedKey(c, outer); key != nil {
 				rel.Partition = append(slices.Clip(rel.Partition), key)
 			}
 		}
@@ -50,7 +50,7 @@ func (b *binder) decorrelate(r *Relation, outer Set) (pulled []*syntax.Node) {
 // regroup gives an aggregate a group for each value that an outer row may ask for by the ties taken out of its input.
 func (b *binder) regroup(a *Aggregate, ties []*syntax.Node, outer Set) (pulled []*syntax.Node) {
 	for _, c := range ties {
-		if key, wanted := b.correlatedKey(c, outer); key != nil {
+		if key, wanted := correlatedKey(c, outer); key != nil {
 			group := b.define(b.TextOf(key), b.Convert(key, b.CommonType(key, wanted)))
 			a.Groups, c = append(a.Groups, group), syntax.Template(c, "_0 = _1", Ref(key, group.Column), wanted)
 		}
@@ -60,11 +60,8 @@ func (b *binder) regroup(a *Aggregate, ties []*syntax.Node, outer Set) (pulled [
 }
 
 // correlatedKey returns the inner and the outer side of an equality. They are nil if c reads only outer columns.
-func (b *binder) correlatedKey(c *syntax.Node, outer Set) (key, wanted *syntax.Node) {
+func correlatedKey(c *syntax.Node, outer Set) (key, wanted *syntax.Node) {
 	switch {
-	case !isKeyed(c, outer):
-		Fail(c.Start, "a subquery with group by, limit or a window function can be tied to the row around it only by =, and %s is more than that; "+
-			"write a join, or for the latest row before a time an asof join", b.TextOf(c))
 	case outer.Covers(c):
 		return nil, nil
 	case outer.Covers(c.Args[0]):
@@ -96,7 +93,7 @@ func (b *binder) correlation(r Relation, outer Set) *syntax.Node {
 
 func (b *binder) refuseCorrelation(r Relation, outer Set) {
 	if ref := b.correlation(r, outer); ref != nil {
-		Fail(ref.Start, "%q belongs to the query around this one, whose columns can be used only in the where of a subquery directly inside it; write a join instead", b.Columns[ref.Column].Name)
+		Fail(ref.Start, "%q belongs to the left side of this join, which the right side of a right, full or asof join cannot read", b.Columns[ref.Column].Name)
 	}
 }
 
@@ -140,6 +137,7 @@ func (b *binder) joinTotal(j *Join) Relation {
 	if !ok || total.unseeded == nil || j.AsOf || j.Kind != Inner && (j.Kind != Left || !isAlwaysTrue(j.On)) || b.correlation(total, outer) == nil {
 		return nil
 	}
+	b.untie(&total.unseeded.Input, j.Sides[0])
 	*core = b.totalPerRow(j.Sides[0], total.unseeded, b.decorrelate(&total.unseeded.Input, outer))
 	return b.filter(j.Sides[1], j.On...)
 }

@@ -18,23 +18,35 @@ func (b *binder) joinTables(t *syntax.Table, outer *scope) (Relation, []field) {
 	j.Sides[0], left = b.table(written.Left, outer)
 	j.Sides[1], right = b.table(written.Right, &scope{fields: left, outer: outer})
 	outside := ColumnsOf(j.Sides[0])
-	for _, f := range right {
-		if j.Kind != Inner && outside[f.column] {
-			Fail(written.Right.Start, "the column %q comes from the left side of this join; select it there", f.name)
+	for i, f := range right {
+		if at := place(written.Right.Start); j.Kind != Inner && outside[f.column] { // the copy is null where a row has no partner
+			right[i].column = b.compute(&j.Sides[1], f.name, syntax.Template(at, "coalesce(_0, _0)", Ref(at, f.column)))
 		}
 		if f.table != "" && f.table != "unnamed_subquery" && f.table != "unnest" && slices.ContainsFunc(left, func(l field) bool { return strings.EqualFold(l.table, f.table) }) {
 			Fail(written.Right.Start, "%q is in from twice; give one of them another name, as in %[1]s as other", f.table)
 		}
 	}
+	both := &scope{fields: slices.Concat(left, right), outer: outer}
+	var subqueries []*syntax.Node
 	if written.On != nil {
-		on := b.resolve(written.On, &scope{fields: slices.Concat(left, right), outer: outer})
-		j.On = syntax.Conjuncts(b.condition(on, "a join's on"))
+		for _, c := range syntax.Conjuncts(b.resolve(written.On, both)) {
+			if c.Find(isSubquery) != nil && !j.AsOf && j.Kind != Right && j.Kind != Full {
+				subqueries = append(subqueries, c)
+			} else {
+				j.On = append(j.On, b.condition(c, "a join's on"))
+			}
+		}
+	}
+	if j.Kind != Inner { // they choose the right rows for each left one, as in a lateral subquery
+		b.filterBySubqueries(&j.Sides[1], subqueries, &scope{fields: right, outer: &scope{fields: left, outer: outer}}, "on")
+		subqueries = nil
 	}
 	shared := b.matchUsing(t, j, left, right)
 	if j.AsOf && b.catalog.Changing {
 		b.asOfByOrder(j)
 	}
 	r := b.join(j)
+	b.filterBySubqueries(&r, subqueries, both, "on")
 	if !j.Kind.Pairs() {
 		return r, left
 	}
@@ -109,6 +121,7 @@ func (b *binder) join(j *Join) Relation {
 		lateral.Input, lateral.Expr = j.Sides[0], orOneNull(lateral.Expr)
 		return lateral
 	case j.Kind != Right && j.Kind != Full:
+		b.untie(&j.Sides[1], j.Sides[0])
 		j.On = append(j.On, b.decorrelate(&j.Sides[1], ColumnsOf(j.Sides[0]))...)
 	}
 	b.refuseCorrelation(j.Sides[1], ColumnsOf(j.Sides[0]))

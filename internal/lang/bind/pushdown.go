@@ -156,6 +156,8 @@ func (b *binder) addCondition(j *Join, c *syntax.Node) {
 			j.Sides[0] = b.push(j.Sides[0], c)
 		case j.Kind != Right && j.Kind != Full && b.covers(j.Sides[1], c):
 			j.Sides[1] = b.push(j.Sides[1], c)
+		case c.Is("not") && c.Args[0].Is("is distinct from"):
+			j.On = append(j.On, b.sameAs(c.Args[0].Args[0], c.Args[0].Args[1])...)
 		default:
 			j.On = append(j.On, c)
 		}

@@ -131,12 +131,7 @@ func (s *selection) where(condition *syntax.Node, clause string) {
 		}
 	}
 	s.rows = orderJoins(s.rows, s.catalog.Changing)
-	for _, c := range subqueries {
-		if !s.semiJoin(&s.rows, c, s.scope) {
-			c = s.condition(s.joinSubqueries(&s.rows, c, s.scope), clause)
-			s.rows = s.filter(s.rows, c)
-		}
-	}
+	s.filterBySubqueries(&s.rows, subqueries, s.scope, clause)
 }
 
 func isUnnest(n *syntax.Node) bool { return n.Kind == syntax.Call && n.Value == "unnest" }

@@ -46,6 +46,15 @@ func (b *binder) joinSubquery(r *Relation, n *syntax.Node, s *scope) *syntax.Nod
 
 var negated = map[string]string{"=": "<>", "<>": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 
+func (b *binder) filterBySubqueries(r *Relation, conditions []*syntax.Node, s *scope, clause string) {
+	for _, c := range conditions {
+		if !b.semiJoin(r, c, s) {
+			c = b.condition(b.joinSubqueries(r, c, s), clause)
+			*r = b.filter(*r, c)
+		}
+	}
+}
+
 // semiJoin applies a condition that is nothing but exists, not exists or in.
 func (b *binder) semiJoin(r *Relation, c *syntax.Node, s *scope) bool {
 	comparison, isAny := strings.CutSuffix(c.Value, " any")
@@ -124,6 +133,7 @@ func (b *binder) scalar(r *Relation, n *syntax.Node, s *scope) *syntax.Node {
 		value = syntax.Template(n, "case when _1 > 1 then error('a subquery that stands for a value has more than one row') else _0 end",
 			Ref(n, total.Calls[0].Column), Ref(n, total.Calls[1].Column))
 	}
+	b.untie(&total.Input, *r)
 	outer := ColumnsOf(*r)
 	ties := b.decorrelate(&total.Input, outer)
 	if slices.ContainsFunc(ties, func(c *syntax.Node) bool { return !isKeyed(c, outer) }) || readsAny(outer, total.Exprs()...) {

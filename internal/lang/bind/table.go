@@ -13,9 +13,7 @@ import (
 
 // table binds one item of from.
 func (b *binder) table(t *syntax.Table, outer *scope) (r Relation, fields []field) {
-	if b.tables++; b.tables > maxTables {
-		Fail(t.Start, "with its named queries written out, a query may have at most %d tables and joins", maxTables)
-	}
+	b.countTable(t.Start)
 	switch {
 	case t.Join != nil:
 		r, fields = b.joinTables(t, outer)
@@ -33,6 +31,12 @@ func (b *binder) table(t *syntax.Table, outer *scope) (r Relation, fields []fiel
 		fields = renamed(t.Start, slices.DeleteFunc(fields, func(f field) bool { return f.qualified }), t.Alias, t.Columns)
 	}
 	return r, fields
+}
+
+func (b *binder) countTable(at int) {
+	if b.tables++; b.tables > maxTables {
+		Fail(at, "with its named queries written out, a query may have at most %d tables and joins", maxTables)
+	}
 }
 
 func renamed(at int, fields []field, table string, names []string) []field {
