@@ -43,6 +43,7 @@ type options struct {
 	Live     struct{} `cmd:"" help:"CPU and latency at 22,000 records a second."`
 	Idle     struct{} `cmd:"" help:"CPU and topic traffic with no input."`
 	Query    struct{} `cmd:"" help:"The time of a query for one key, under that load."`
+	Page     struct{} `cmd:"" help:"The CPU that an open page adds, with a million groups under that load."`
 	Takeover struct{} `cmd:"" help:"The pause in results when one of two instances stops or is killed."`
 	Handover struct{} `cmd:"" help:"The pause in results with ten million keys, when an instance is added, removed or lost."`
 	Backfill struct{} `cmd:"" help:"The speed of a backfill against a fresh job, and the delay of the live report meanwhile."`
@@ -101,7 +102,7 @@ func run(ctx context.Context, command string, o options) (err error) {
 		return r.do(ctx, command)
 	}
 	// One failure should not cost the other figures.
-	for _, command := range []string{"compare", "workers", "forty", "live", "query", "idle", "ingest", "postgres", "takeover", "handover", "backfill", "restart", "tenfold", "memory", "stress", "changes"} {
+	for _, command := range []string{"compare", "workers", "forty", "live", "query", "page", "idle", "ingest", "postgres", "takeover", "handover", "backfill", "restart", "tenfold", "memory", "stress", "changes"} {
 		if err = errors.Join(err, r.do(ctx, command)); ctx.Err() != nil {
 			return err
 		}
@@ -134,6 +135,8 @@ func (r *rig) do(ctx context.Context, command string) error {
 		return r.tryLive(ctx, measureLive)
 	case "query":
 		return r.tryLive(ctx, measureQuery)
+	case "page":
+		return r.measurePage(ctx)
 	case "idle":
 		return r.tryLive(ctx, measureIdle)
 	case "takeover":

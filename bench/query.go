@@ -2,11 +2,7 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"net"
-	"net/http"
 	"path/filepath"
 	"slices"
 	"time"
@@ -19,12 +15,8 @@ func measureQuery(ctx context.Context, f *liveFeed) error {
 	var address string
 	var weir *process
 	for _, name := range []string{"a", "b"} {
-		free, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return err
-		}
-		address = free.Addr().String()
-		if err := free.Close(); err != nil {
+		var err error
+		if address, err = freeAddress(); err != nil {
 			return err
 		}
 		if weir, err = f.serve(ctx, f.input, "WEIR_HTTP_ADDR="+address, "WEIR_STATE_DIR="+filepath.Join(f.dir, name)); err != nil {
@@ -55,16 +47,8 @@ func measureQuery(ctx context.Context, f *liveFeed) error {
 
 func askForService(ctx context.Context, address string, number int) error {
 	service := string((&call{service: int64(number)}).appendField(nil, fieldService))
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+"/api/reports/by_service?service="+service, nil)
+	body, err := get(ctx, "http://"+address+"/api/reports/by_service?service="+service)
 	if err != nil {
-		return err
-	}
-	resp, err := http.DefaultClient.Do(req)
-	if err != nil {
-		return err
-	}
-	body, err := io.ReadAll(resp.Body)
-	if err := errors.Join(err, resp.Body.Close()); err != nil {
 		return err
 	}
 	if gjson.GetBytes(body, "rows.0.service").Str != service {

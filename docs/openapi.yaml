@@ -93,16 +93,27 @@ paths:
   /api/page:
     get:
       operationId: getPageStatus
-      summary: The job's graph, partitions, alerts and rejects
+      summary: The job's graph, partitions, instances, backfills, senders, alerts and rejects
       description: For the page only. It is not promised, and may change in any release.
       x-internal: true
       responses:
         "200": {$ref: "#/components/responses/ForThePage"}
         "401": {$ref: "#/components/responses/NoToken"}
+    post:
+      operationId: tryQuery
+      summary: Run a query on the job's nodes, in `weir dev` only
+      description: For the page only. It is not promised, and may change in any release.
+      x-internal: true
+      responses:
+        "200": {$ref: "#/components/responses/ForThePage"}
+        "400": {$ref: "#/components/responses/Problem"}
+        "401": {$ref: "#/components/responses/NoToken"}
+        "403": {description: The request came from a page of another site.}
+        "405": {description: "This is not `weir dev`."}
   /api/page/{node}:
     get:
       operationId: getPageRows
-      summary: The last rows that a node has written
+      summary: A page of a node's current or written rows
       description: For the page only. It is not promised, and may change in any release.
       x-internal: true
       parameters:

@@ -84,6 +84,7 @@ func TestSecuredCluster(t *testing.T) {
 		})
 	}
 
+	t.Run("the page", func(t *testing.T) { testThePageUnderACLs(t, k) })
 	t.Run("ACLs", func(t *testing.T) { testACLs(t, k) })
 }
 

@@ -89,6 +89,28 @@ func (v *Snapshot) Scan(from, to []byte, visit func(key, value []byte) bool) err
 	})
 }
 
+// countedKeys of a range are added up. The size of a longer one is estimated.
+const countedKeys = 1000
+
+// Size returns the bytes of the keys and values in [from, to). For many keys it is what they take on disk and in the
+// write buffer, with older values that have yet to be dropped.
+func (v *Snapshot) Size(from, to []byte) (int64, error) {
+	var size, count int64
+	err := v.Scan(from, to, func(key, value []byte) bool {
+		size, count = size+int64(len(key)+len(value)), count+1
+		return count < countedKeys
+	})
+	if err != nil || count < countedKeys {
+		return size, err
+	}
+	saved, err := v.store.diskUsage(bounds(v.shard, keys.Range{From: from, To: to}))
+	estimate := int64(saved)
+	for c := v.newest; c != nil; c = c.older {
+		estimate += int64(len(c.seek(from))-len(c.seek(to))) * size / count
+	}
+	return max(size, estimate), err
+}
+
 // A head is the record of a commit that a scan comes to next.
 type head struct {
 	record

@@ -62,6 +62,21 @@ func (v *View) Read(q *processors.Query, shard int32, search operator.Search) (o
 	return page, errors.Join(err, snapshot.Close())
 }
 
+// Sizes returns roughly the bytes that each node keeps in one of the instance's own shards.
+func (v *View) Sizes(shard int32) (map[string]int64, error) {
+	snapshot, err := v.store.Snapshot(shard)
+	if err != nil {
+		return nil, err
+	}
+	sizes, err := v.program.Sizes(snapshot)
+	return sizes, errors.Join(err, snapshot.Close())
+}
+
+// AllShards asks Kafka for the shards that each instance has, by its ID.
+func (v *View) AllShards(ctx context.Context) (map[string][]int32, error) {
+	return group.Shares(ctx, v.cluster, v.names.group, v.names.shuffle)
+}
+
 // Owners asks Kafka for the addresses of the shards' owners.
 func (v *View) Owners(ctx context.Context) (map[int32]string, error) {
 	all, err := group.Owners(ctx, v.cluster, v.names.group)

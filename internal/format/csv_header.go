@@ -80,6 +80,8 @@ func (f *File) bestHeader(d dialect, rows int) (best header, searched int, err e
 			return best, row, nil
 		case standsOut && good == 0 && h.named > best.named:
 			best = h
+		case best.named > 0 && h.named == 0 && len(cells) == len(best.cells) && width > len(cells)/2 && offset == len(f.current.data) && len(f.current.data) < blockBytes:
+			return best, row, nil // a pipe has paused after what looks like a row of that header, and may never bring a better one
 		}
 	}
 	return best, rows, nil

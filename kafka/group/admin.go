@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -21,6 +22,21 @@ func Owners(ctx context.Context, c *kafka.Cluster, group string) (map[kafka.Part
 		for _, p := range assigned.partitions {
 			owners[p] = m.subscription.Address
 		}
+	})
+}
+
+// Shares returns, by instance, the partitions of one topic that it has.
+func Shares(ctx context.Context, c *kafka.Cluster, group, topic string) (map[string][]int32, error) {
+	shares := map[string][]int32{}
+	return shares, describe(ctx, c, group, func(m peer, assigned *assignment) {
+		own := []int32{}
+		for _, p := range assigned.partitions {
+			if p.Topic == topic {
+				own = append(own, p.Index)
+			}
+		}
+		slices.Sort(own)
+		shares[m.instance] = own
 	})
 }
 

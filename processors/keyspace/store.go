@@ -166,6 +166,13 @@ func (s *Space) Scan(from, to []byte, visit func(key, value []byte) bool) {
 	}
 }
 
+// Size is roughly the bytes of a snapshot's space.
+func (s *Space) Size() int64 {
+	size, err := s.store.snapshot.Size(prefixOf(s.number), prefixOf(s.number+1))
+	s.store.Fail(err)
+	return size
+}
+
 // First returns a copy of the first key in [from, to), or nil.
 func (s *Space) First(from, to []byte) (first []byte) {
 	s.Scan(from, to, func(key, _ []byte) bool {

@@ -103,7 +103,7 @@ func View(b *build.Builder, request Request) (*Result, *bind.Fault) {
 }
 
 func planView(b *build.Builder, request Request) (_ *Result, fault *bind.Fault) {
-	p := &planner{Request: request, builder: b, view: &plan.View{Name: request.Node}, inputs: map[string]Input{}, numbers: map[bind.Relation]int{}, needed: map[int]int{}}
+	p := &planner{Request: request, builder: b, view: &plan.View{Name: request.Node, SQL: request.SQL}, inputs: map[string]Input{}, numbers: map[bind.Relation]int{}, needed: map[int]int{}}
 	request.Scope.Zone = b.Job.Zone
 	if p.Query, fault = bind.Bind(request.SQL, bind.Catalog{Scope: request.Scope, Find: p.find, Finite: request.Finite, Printed: request.Printed, Changing: request.Changes}); fault != nil {
 		return nil, fault

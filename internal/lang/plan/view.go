@@ -3,6 +3,7 @@ package plan
 // A View is what is known of a node that is written in SQL. Its work is in the job's stages, streams and reports.
 type View struct {
 	Name     string
+	SQL      string
 	Changing bool     // a later row replaces an earlier one with its key
 	Why      string   // it is changing, if its inputs only append, and what would make it append
 	Key      []string // of its records; nil for none

@@ -27,6 +27,9 @@ func (q *Query) findTables(ctx context.Context) error {
 		if q.JobPath != "" && !named.IsFile || slices.ContainsFunc(q.tables, func(t *table) bool { return t.written == named.Name }) {
 			continue
 		}
+		if q.OnlyNodes {
+			return q.mistakeAt(named.Start, errors.New(`here a query reads the job's nodes, whose names take no single quotes; "weir sql" reads files`))
+		}
 		t := &table{written: named.Name}
 		if path, ok := given[strings.ToLower(named.Name)]; ok {
 			t.files, err = input.Find(path)

@@ -29,6 +29,8 @@ import (
 type Options struct {
 	SQL        string
 	JobPath    string   // of a job whose nodes the query may read
+	JobText    []byte   // that job, if it is not to be read from its file
+	OnlyNodes  bool     // the query may name no file
 	Files      []string // [SOURCE=]FILE for the job's sources, or NAME=FILE without a job
 	Extensions topology.Extensions
 	Cluster    *Cluster
@@ -101,8 +103,10 @@ func (q *Query) mistakeAt(offset int, err error) error {
 }
 
 func (q *Query) loadJob() (err error) {
-	if q.jobText, err = topology.ReadFile(q.JobPath); err != nil {
-		return err
+	if q.jobText = q.JobText; q.jobText == nil {
+		if q.jobText, err = topology.ReadFile(q.JobPath); err != nil {
+			return err
+		}
 	}
 	job, err := q.Extensions.Parse(q.JobPath, q.jobText, os.LookupEnv)
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/weir/weir/internal/service/demo"
 	"github.com/weir/weir/internal/service/settings"
 	"github.com/weir/weir/kafka/embedded"
+	"github.com/weir/weir/topology"
 )
 
 const defaultBrokerPort = 9092
@@ -50,7 +51,7 @@ func (c devCommand) Run(ctx context.Context, b *Build) error {
 	if err != nil {
 		return err
 	}
-	job, err := c.prepare(s)
+	job, err := c.prepare(s, b)
 	if err != nil {
 		return usageError{err}
 	}
@@ -59,7 +60,7 @@ func (c devCommand) Run(ctx context.Context, b *Build) error {
 		if next.job, err = b.Load(path, os.LookupEnv); err != nil {
 			return nil, err
 		}
-		return c.prepare(&next)
+		return c.prepare(&next, b)
 	}}
 	s.mistakes = file.shown
 	file.follow(cmp.Or(c.Job, s.Job))
@@ -75,9 +76,14 @@ type devJob struct {
 	*setup
 	files   []input.File
 	outputs []*plan.Output
+
+	// For the page's queries:
+	path       string
+	text       []byte
+	extensions topology.Extensions
 }
 
-func (c devCommand) prepare(s *setup) (*devJob, error) {
+func (c devCommand) prepare(s *setup, b *Build) (*devJob, error) {
 	files, filesErr := input.Resolve(s.job, c.Files)
 	outputs, outputsErr := c.outputs(s.job)
 	for _, source := range s.job.Sources {
@@ -89,7 +95,16 @@ func (c devCommand) prepare(s *setup) (*devJob, error) {
 	if c.Demo && !slices.ContainsFunc(s.job.Sources, func(s *plan.Source) bool { return slices.Contains(s.Topics(), demo.Topic) }) {
 		demoErr = fmt.Errorf("--demo: its traffic goes to the topic %q, which no source reads", demo.Topic)
 	}
-	return &devJob{s, files, outputs}, errors.Join(filesErr, outputsErr, demoErr)
+	job := &devJob{setup: s, files: files, outputs: outputs, path: cmp.Or(c.Job, s.Job), extensions: b.Extensions}
+	if job.path == "" {
+		job.path, job.text = "job", []byte(cmp.Or(s.JobYAML, demo.Job))
+	} else if info, err := os.Stat(job.path); err == nil && info.Mode().IsRegular() { // a pipe cannot be read again
+		job.text, _ = topology.ReadFile(job.path) // loading has reported that
+	}
+	if s.trySQL = nil; job.text != nil {
+		s.trySQL = job.trials()
+	}
+	return job, errors.Join(filesErr, outputsErr, demoErr)
 }
 
 func (c devCommand) serve(ctx context.Context, job *devJob, file *jobFile, isDemo bool) error {

@@ -42,7 +42,9 @@ func (h *devHost) runVersions(ctx context.Context, job *devJob, started func()) 
 		if err != nil && next == nil {
 			const meanwhile = "No job is running until the next good save."
 			h.file.show(err, meanwhile)
+			stop := h.serveMistakes(job)
 			next = h.file.awaitGoodSave(ctx, meanwhile)
+			stop()
 		}
 		if next == nil || ctx.Err() != nil {
 			return nil
@@ -53,6 +55,12 @@ func (h *devHost) runVersions(ctx context.Context, job *devJob, started func()) 
 		notef("\nReloaded %s. These are its results over the input so far.\n", h.file.path)
 		job, started = next, func() {}
 	}
+}
+
+// serveMistakes keeps the page answering while no version runs.
+func (h *devHost) serveMistakes(job *devJob) (stop func()) {
+	options, notRunning := h.options(job), func() error { return errors.New("no job is running") }
+	return job.serveRoutes(lend(h.listener), job.routes(options, observe(job.setup, &options), notRunning, func() *engine.Service { return nil }))
 }
 
 func (h *devHost) options(job *devJob) engine.Options {

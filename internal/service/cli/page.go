@@ -15,9 +15,9 @@ func (s *setup) serveRoutes(listener net.Listener, o httpserver.Options) (stop f
 	if s.embeddedBroker != "" {
 		conn = s.PlainConn(s.log, s.embeddedBroker)
 	}
-	watcher := watch.New(s.job, watch.Options{Conn: conn, Prefix: s.Prefix, CommitInterval: s.CommitInterval})
+	watcher := watch.New(s.job, watch.Options{Conn: conn, Prefix: s.Prefix, CommitInterval: s.CommitInterval, Service: s.service, Queries: s.queries})
 	o.PageHeader, o.Page = page.Document()
-	maps.Copy(o.Routes, page.API{Watcher: watcher, Version: version(), Ready: o.Ready, Mistakes: s.mistakes}.Routes())
+	maps.Copy(o.Routes, page.API{Watcher: watcher, Version: version(), Ready: o.Ready, Mistakes: s.mistakes, TrySQL: s.trySQL}.Routes())
 	stopServer := httpserver.Serve(listener, o)
 	return func() { stopServer(); watcher.Close() }
 }

@@ -22,6 +22,7 @@ func (s *setup) routes(options engine.Options, observer *metrics.Metrics, ready 
 		}
 		return s.job, nil
 	}, query.Options{Token: s.HTTPToken, Address: options.Address, TLS: o.TLS != nil, Logger: s.log})
+	s.queries, s.service = server, current
 	o.Routes = map[string]http.HandlerFunc{"GET /api/reports/{name}": server.ServeReport}
 	o.PeerRoutes = map[string]http.HandlerFunc{"POST " + query.PeerPath: server.ServePeer}
 	return o

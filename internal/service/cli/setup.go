@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"log/slog"
 	"os"
@@ -17,6 +18,8 @@ import (
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/format/registry"
 	"github.com/weir/weir/internal/lang/plan"
+	"github.com/weir/weir/internal/service/page"
+	"github.com/weir/weir/internal/service/query"
 	"github.com/weir/weir/internal/service/settings"
 	"github.com/weir/weir/topology"
 )
@@ -30,10 +33,13 @@ type setup struct {
 	registry *registry.Client // once the command needs it
 	gateway  *ingest.Gateway  // once HTTP is served
 	gauges   *gauges.Exporter // likewise
+	queries  *query.Server    // likewise
+	service  func() *engine.Service
 
 	// In "weir dev":
 	embeddedBroker string
 	mistakes       func() string // of the job file as last saved
+	trySQL         func(ctx context.Context, sql, name string) page.Trial
 }
 
 // A request says what a command needs of its setup.

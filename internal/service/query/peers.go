@@ -153,7 +153,7 @@ func (s *Server) answerPeer(ctx context.Context, id string, body io.Reader) ([]b
 	e := exchange{secret, id, s.Address}
 	sealed, readErr := io.ReadAll(body)
 	asked, err := unseal[question](e, toOwner, sealed)
-	if readErr != nil || err != nil || asked.Limit < 1 || asked.Limit > maxLimit {
+	if readErr != nil || err != nil || asked.Limit < 1 || asked.Limit > maxLimit || asked.Sift != nil && asked.Sift.Limit < 1 {
 		return nil, refusal{http.StatusUnauthorized, errors.New("this route is for the job's own instances")}
 	}
 	view, q, err := s.prepare(asked.request)

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
 	"slices"
 	"sync"
@@ -18,6 +19,7 @@ import (
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/internal/lang/suggest"
+	"github.com/weir/weir/internal/service/sift"
 	"github.com/weir/weir/processors"
 	"github.com/weir/weir/processors/operator"
 )
@@ -72,6 +74,12 @@ type request struct {
 	Limit  int                `json:"limit"`
 	Shards []int32            `json:"shards"`
 
+	// A request without a report only finds out which shards are there, and perhaps the sizes of their nodes.
+	Sizes bool `json:"sizes,omitempty"`
+	// With Sift, each shard takes a step from its cursor, and the pages have only the next ones.
+	Sift    *sift.Question   `json:"sift,omitempty"`
+	Cursors map[int32][]byte `json:"cursors,omitempty"`
+
 	partial bool // the user would rather have some shards' rows than none
 }
 
@@ -79,6 +87,10 @@ type request struct {
 type answer struct {
 	Fields []string                `json:"fields"`
 	Pages  map[int32]operator.Page `json:"pages"`
+
+	Sifted []sift.Page      `json:"sifted,omitempty"` // by instance
+	Sizes  map[string]int64 `json:"sizes,omitempty"`
+	Work   time.Duration    `json:"work"`
 }
 
 // A refusal is an error with its HTTP status.
@@ -91,11 +103,14 @@ func (r refusal) Unwrap() error { return r.error }
 
 func (s *Server) prepare(r request) (*engine.View, *processors.Query, error) {
 	job, view := s.current()
-	if stage, _ := operator.Holder(job, r.Report); stage == nil {
+	if stage, _ := operator.Holder(job, r.Report); stage == nil && r.Report != "" {
 		return nil, nil, refusal{http.StatusNotFound, whyNoRows(job, r.Report)}
 	}
 	if view == nil {
 		return nil, nil, refusal{http.StatusServiceUnavailable, errors.New("this instance is starting or recovering")}
+	}
+	if r.Report == "" {
+		return view, nil, nil
 	}
 	q, err := view.NewQuery(r.Report, r.Wanted)
 	if err != nil {
@@ -130,9 +145,16 @@ func whyNoRows(job *plan.Job, node string) error {
 
 // readOwn reads those of the shards that are here.
 func (s *Server) readOwn(ctx context.Context, view *engine.View, q *processors.Query, r request) answer {
-	a := answer{Fields: q.Fields(), Pages: map[int32]operator.Page{}}
+	a := answer{Pages: map[int32]operator.Page{}}
+	if q != nil {
+		a.Fields = q.Fields()
+	}
 	for _, shard := range view.Own {
 		if !slices.Contains(r.Shards, shard) {
+			continue
+		}
+		if q == nil && !r.Sizes {
+			a.Pages[shard] = operator.Page{}
 			continue
 		}
 		select {
@@ -140,7 +162,9 @@ func (s *Server) readOwn(ctx context.Context, view *engine.View, q *processors.Q
 		case <-ctx.Done():
 			return a
 		}
-		page, err := view.Read(q, shard, operator.Search{From: r.From, Limit: r.Limit})
+		began := time.Now()
+		page, err := a.read(view, q, shard, r)
+		a.Work += time.Since(began)
 		if <-s.reads; err != nil {
 			s.note(err)
 		} else {
@@ -148,6 +172,18 @@ func (s *Server) readOwn(ctx context.Context, view *engine.View, q *processors.Q
 		}
 	}
 	return a
+}
+
+func (a *answer) read(view *engine.View, q *processors.Query, shard int32, r request) (operator.Page, error) {
+	switch {
+	case q == nil:
+		sizes, err := view.Sizes(shard)
+		a.addSizes(sizes)
+		return operator.Page{}, err
+	case r.Sift != nil:
+		return a.siftShard(view, q, shard, r)
+	}
+	return view.Read(q, shard, operator.Search{From: r.From, Limit: r.Limit})
 }
 
 func (s *Server) note(err error) {
@@ -169,23 +205,8 @@ func (s *Server) gather(ctx context.Context, r request) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	if shard, only := q.Shard(); only && !view.Inactive {
-		r.Shards = []int32{shard}
-	} else {
-		for shard := range int32(view.Shards) {
-			r.Shards = append(r.Shards, shard)
-		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	var others answer
-	var asking sync.WaitGroup
-	asking.Go(func() { others = s.askOthers(ctx, view, r) })
-	all := s.readOwn(ctx, view, q, r)
-	asking.Wait()
-	if all.add(others); view.Inactive && others.Fields != nil {
-		all.Fields = others.Fields
-	}
+	r.Shards = shardsOf(view, q)
+	all := s.askAll(ctx, view, q, r)
 	for _, page := range all.Pages {
 		if page.CatchingUp {
 			return result{}, catchingUp(r.Report)
@@ -196,6 +217,33 @@ func (s *Server) gather(ctx context.Context, r request) (result, error) {
 		return out, unavailable(out.unavailable)
 	}
 	return out, nil
+}
+
+// shardsOf returns the shards that a query needs. Without one, that is all.
+func shardsOf(view *engine.View, q *processors.Query) (shards []int32) {
+	if q != nil && !view.Inactive {
+		if shard, only := q.Shard(); only {
+			return []int32{shard}
+		}
+	}
+	for shard := range int32(view.Shards) {
+		shards = append(shards, shard)
+	}
+	return shards
+}
+
+func (s *Server) askAll(ctx context.Context, view *engine.View, q *processors.Query, r request) answer {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var others answer
+	var asking sync.WaitGroup
+	asking.Go(func() { others = s.askOthers(ctx, view, r) })
+	all := s.readOwn(ctx, view, q, r)
+	asking.Wait()
+	if all.add(others); view.Inactive && others.Fields != nil {
+		all.Fields = others.Fields
+	}
+	return all
 }
 
 // ErrCatchingUp is why a node that is still being built shows no rows.
@@ -210,9 +258,9 @@ func unavailable(shards []int32) error {
 }
 
 func (a *answer) add(other answer) {
-	for shard, page := range other.Pages {
-		a.Pages[shard] = page
-	}
+	maps.Copy(a.Pages, other.Pages)
+	a.Sifted, a.Work = append(a.Sifted, other.Sifted...), a.Work+other.Work
+	a.addSizes(other.Sizes)
 }
 
 // merge takes the first rows of all, as far as every shard has looked.

@@ -1,38 +1,50 @@
 package watch
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/format"
+	"github.com/weir/weir/internal/lang/plan"
+	"github.com/weir/weir/internal/service/display"
+	"github.com/weir/weir/internal/service/sift"
 )
 
-// maxCellBytes of a value are shown.
-const maxCellBytes = 300
+// maxCellBytes of a value are shown. A download has all of it.
+const maxCellBytes = 1000
 
-// A cell is a value as the job wrote it, so numbers keep all their digits.
-type cell struct{ gjson.Result }
+// A row has a value for each of its node's fields, as the job wrote it. So numbers keep all their digits.
+type row []json.RawMessage
 
-func (c cell) MarshalJSON() ([]byte, error) {
-	if c.Raw == "" {
-		return []byte("null"), nil
-	}
-	return []byte(c.Raw), nil
+// cellsOf has nulls for the fields that a row from an earlier version of the job lacks.
+func cellsOf(text []byte, fields []string) []gjson.Result {
+	cells := make([]gjson.Result, len(fields))
+	gjson.Parse(vec.AsString(text)).ForEach(func(name, cell gjson.Result) bool {
+		if i := slices.Index(fields, name.Str); i >= 0 {
+			cells[i] = cell
+		}
+		return true
+	})
+	return cells
 }
 
-// kept returns a cell that is small, and holds on to no row.
-func (c cell) kept() cell {
-	if len(c.Raw) > maxCellBytes || c.IsObject() {
-		return textCell(clip(c.String()))
+// shown returns cells that are small, and hold on to no record.
+func shown(cells []gjson.Result) row {
+	r := make(row, len(cells))
+	for i, cell := range cells {
+		if len(cell.Raw) > maxCellBytes || cell.IsObject() || !gjson.Valid(cell.Raw) && cell.Raw != "" {
+			r[i], _ = json.Marshal(clip(cell.String())) // a string cannot fail
+		} else if cell.Raw != "" {
+			r[i] = json.RawMessage(cell.Raw)
+		}
 	}
-	return cell{gjson.Parse(strings.Clone(c.Raw))}
-}
-
-func textCell(text string) cell {
-	quoted, _ := json.Marshal(text) // a string cannot fail
-	return cell{gjson.ParseBytes(quoted)}
+	return r
 }
 
 func clip(text string) string {
@@ -42,131 +54,78 @@ func clip(text string) string {
 	return text
 }
 
-// compareCells puts nulls last.
-func compareCells(a, b cell) int {
+func printable(text []byte) string {
+	return clip(display.Escape(string(text[:min(len(text), 2*maxCellBytes)])))
+}
+
+// A decoder turns the records of a node's topic into rows of JSON.
+type decoder struct {
+	node   *Node
+	fields []string
+	avro   *format.AvroRowReader
+	text   []byte
+
+	bound string // the last window's start, as it was written
+	start int64
+}
+
+func (n *Node) newDecoder() (d *decoder, err error) {
+	d = &decoder{node: n, fields: n.output.Fields}
+	if n.output.AvroSchema != "" {
+		d.avro, err = n.output.NewAvroReader()
+	}
+	return d, err
+}
+
+// decode passes over the updates of open windows, and what another node or program wrote. The row is valid until the next.
+func (d *decoder) decode(b *record.Batch, i int) (_ sift.Row, at int64, ok bool) {
+	n, r := d.node, sift.Row{JSON: b.Values[i], Written: b.Timestamps[i]}
+	isWindow := n.Like == plan.ReportNode && n.Window != ""
 	switch {
-	case a.Type == gjson.Null || b.Type == gjson.Null:
-		return cmp.Compare(b.Type, a.Type)
-	case a.Type == gjson.Number && b.Type == gjson.Number:
-		return cmp.Or(cmp.Compare(a.Num, b.Num), cmp.Compare(a.Int(), b.Int()))
+	case isWindow && (r.JSON == nil || string(header(b.Headers[i], "weir-final")) != "true"):
+		return r, 0, false
+	case n.isOpaque():
+		r.JSON, _ = json.Marshal(map[string]string{"key": printable(b.Keys[i]), "value": printable(b.Values[i])}) // strings cannot fail
+		return r, r.Written, true
+	case r.JSON == nil:
+		r.JSON, r.Deleted = b.Keys[i], true
+	case d.avro != nil:
+		if d.text, ok = d.avro.AppendJSON(d.text[:0], r.JSON); !ok {
+			return r, 0, false
+		}
+		r.JSON = d.text
 	}
-	return cmp.Compare(a.String(), b.String())
+	if len(r.JSON) == 0 || r.JSON[0] != '{' || n.Shares && !r.Deleted && !d.hasOwnFields(r.JSON) {
+		return r, 0, false
+	} else if n.Step == 0 {
+		return r, r.Written, true
+	}
+	at, ok = d.windowOf(r.JSON)
+	return r, at, ok
 }
 
-// A row has a cell for each of its node's fields.
-type row []cell
-
-// decoding gives sum the rows of an Avro output as JSON.
-func decoding[T any](n *Node, sum func(tail) T) func(tail) T {
-	if n.output.AvroSchema == "" {
-		return sum
-	}
-	return func(t tail) T {
-		reader, err := n.output.NewAvroReader()
-		if err != nil {
-			return sum(tail{Reach: Reach{Error: err.Error()}})
-		}
-		for i, e := range t.entries {
-			var ok bool
-			if t.entries[i].value, ok = reader.AppendJSON(nil, e.value); !ok {
-				t.entries[i].value = nil
-			}
-		}
-		return sum(t)
-	}
-}
-
-// parse returns nil for a tombstone, and for what another node or program wrote.
-// A row from an earlier version of the job has nulls for the fields that it lacks.
-func (n *Node) parse(e entry) row {
-	if len(e.value) == 0 || e.value[0] != '{' || !json.Valid(e.value) {
-		return nil
-	}
-	fields := n.output.Fields
-	r, seen, known := make(row, len(fields)), 0, 0
-	gjson.ParseBytes(e.value).ForEach(func(key, value gjson.Result) bool {
-		i := seen
-		if i >= len(fields) || fields[i] != key.Str {
-			i = slices.Index(fields, key.Str)
-		}
-		if seen++; i >= 0 {
-			r[i], known = cell{value}, known+1
-		}
+func (d *decoder) hasOwnFields(text []byte) bool {
+	var names []string
+	gjson.Parse(vec.AsString(text)).ForEach(func(name, _ gjson.Result) bool {
+		names = append(names, name.Str)
 		return true
 	})
-	if known == 0 || n.Shares && (known != seen || known != len(fields)) {
-		return nil
-	}
-	return r
+	return slices.Equal(names, d.fields)
 }
 
-// columns finds fields by name.
-func (n *Node) columns(names ...string) (indexes []int) {
-	for _, name := range names {
-		if i := slices.Index(n.output.Fields, name); i >= 0 {
-			indexes = append(indexes, i)
+// windowOf returns the start of a row's window.
+func (d *decoder) windowOf(text []byte) (start int64, found bool) {
+	gjson.Parse(vec.AsString(text)).ForEach(func(name, cell gjson.Result) bool {
+		if name.Str != d.node.Bounds[0] {
+			return true
 		}
-	}
-	return indexes
-}
-
-func (r row) pick(indexes []int) row {
-	picked := make(row, len(indexes))
-	for i, index := range indexes {
-		picked[i] = r[index]
-	}
-	return picked
-}
-
-func (r row) key(indexes []int) string {
-	var key strings.Builder
-	for _, i := range indexes {
-		key.WriteString(r[i].Raw)
-		key.WriteByte(',')
-	}
-	return key.String()
-}
-
-func (r row) kept() row {
-	kept := make(row, len(r))
-	for i, c := range r {
-		kept[i] = c.kept()
-	}
-	return kept
-}
-
-func keepRows(rows []row, most int) []row {
-	kept := make([]row, min(len(rows), most))
-	for i := range kept {
-		kept[i] = rows[i].kept()
-	}
-	return kept
-}
-
-func sortRows(rows []row, by []int) {
-	slices.SortFunc(rows, func(a, b row) int {
-		for _, i := range by {
-			if order := compareCells(a[i], b[i]); order != 0 {
-				return order
+		if found = cell.Str == d.bound && d.bound != ""; !found {
+			t, err := time.Parse(time.RFC3339Nano, cell.Str)
+			if found = err == nil; found {
+				d.bound, d.start = strings.Clone(cell.Str), t.UnixMilli()
 			}
 		}
-		return 0
+		return false
 	})
-}
-
-// newestFirst leaves each partition's records in reverse order, even if the instances' clocks differ.
-func newestFirst(entries []entry) []entry {
-	latest := map[int32]int64{}
-	sorted := slices.Clone(entries)
-	order := make([]int, len(entries))
-	times := make([]int64, len(entries))
-	for i, e := range entries {
-		latest[e.partition] = max(latest[e.partition], e.time)
-		order[i], times[i] = i, latest[e.partition]
-	}
-	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(times[b], times[a]), cmp.Compare(b, a)) })
-	for i, from := range order {
-		sorted[i] = entries[from]
-	}
-	return sorted
+	return d.start, found
 }

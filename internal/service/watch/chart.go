@@ -1,97 +1,86 @@
 package watch
 
 import (
-	"cmp"
+	"context"
+	"encoding/json"
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/weir/weir/internal/service/sift"
 )
 
 const (
-	chartWindows = 60
-	chartGroups  = 6
-	chartColumns = 24
+	recentWindows = 60 // are charted beside the last
+	chartWindows  = 2000
+	chartGroups   = 6
 )
 
-// A Chart has a report's last windows that were read whole.
+// A Chart follows one column of a page's first groups through the windows that were read whole.
 type Chart struct {
-	Starts  []int64       `json:"starts"`
-	Groups  int           `json:"groups"` // in those windows
-	Columns []ChartColumn `json:"columns"`
-}
-
-// A ChartColumn has a line for each of the groups that are largest in it.
-type ChartColumn struct {
-	Name  string `json:"name"`
-	Lines []Line `json:"lines"`
+	Column  string  `json:"column"`
+	Starts  []int64 `json:"starts"`
+	Lines   []Line  `json:"lines"`
+	Partial bool    `json:"partial,omitempty"` // the range has earlier windows too
 }
 
 // A Line has a value for each of the chart's windows.
 type Line struct {
-	Group  row    `json:"group"`
-	Values []cell `json:"values"`
+	Group  row `json:"group"`
+	Values row `json:"values"`
 }
 
-func (n *Node) chart(starts []int64, windows map[int64]map[string]row) *Chart {
-	by := n.columns(n.By...)
-	groups := map[string]map[int]row{} // by window
-	var all []row
-	for i, start := range starts {
-		for _, r := range windows[start] {
-			key := r.key(by)
-			if groups[key] == nil {
-				groups[key] = map[int]row{}
-			}
-			groups[key][i], all = r, append(all, r)
-		}
+func groupKey(dst []byte, cells []gjson.Result) []byte {
+	for _, cell := range cells {
+		dst = append(append(dst, cell.Raw...), ',')
 	}
-	measures := n.measures(all)
-	if len(measures) == 0 {
+	return dst
+}
+
+func (f *finding) addChart(ctx context.Context, s *snapshot, r *Request) error {
+	measures := r.measures()
+	if len(measures) == 0 || len(f.page.Rows) == 0 {
 		return nil
 	}
-	chart, keys := &Chart{Starts: starts, Groups: len(groups)}, slices.Sorted(maps.Keys(groups))
-	for _, column := range measures[:min(len(measures), chartColumns)] {
-		out := ChartColumn{Name: n.output.Fields[column]}
-		for _, key := range largest(keys, groups, column) {
-			line := Line{Values: make([]cell, len(starts))}
-			for i, r := range groups[key] {
-				if line.Group == nil {
-					line.Group = r.pick(by).kept()
-				}
-				if r[column].Type == gjson.Number {
-					line.Values[i] = r[column].kept()
-				}
+	chart, by := &Chart{Column: measures[max(slices.Index(measures, *r.chart), 0)]}, r.node.Key
+	fields, lines := append(slices.Clone(by), chart.Column), map[string]int{}
+	rows, _ := r.question.InOrder(f.page)
+	for _, found := range rows {
+		group := cellsOf(found.JSON, by)
+		if _, known := lines[string(groupKey(nil, group))]; !known && len(lines) < chartGroups {
+			lines[string(groupKey(nil, group))], chart.Lines = len(lines), append(chart.Lines, Line{Group: shown(group)})
+		}
+	}
+	windows, key := map[int64]*[chartGroups]json.RawMessage{}, []byte(nil)
+	w := &walk{from: r.from, to: r.to, depth: r.depth}
+	if f.Window != nil {
+		w.from, w.to, w.depth = max(r.from, *f.Window-(recentWindows-1)*r.node.Step), *f.Window+1, defaultDepth
+	}
+	w.visit = func(at int64, found sift.Row) {
+		cells := cellsOf(found.JSON, fields)
+		key = groupKey(key[:0], cells[:len(by)])
+		if line, charted := lines[string(key)]; charted && cells[len(by)].Type == gjson.Number {
+			if windows[at] == nil {
+				windows[at] = new([chartGroups]json.RawMessage)
 			}
-			out.Lines = append(out.Lines, line)
-		}
-		chart.Columns = append(chart.Columns, out)
-	}
-	return chart
-}
-
-// largest picks some of the sorted keys, and keeps their order.
-func largest(keys []string, groups map[string]map[int]row, column int) []string {
-	type sized struct {
-		key  string
-		size float64
-	}
-	var best []sized
-	for _, key := range keys {
-		g := sized{key: key}
-		for _, r := range groups[key] {
-			g.size += math.Abs(r[column].Num)
-		}
-		if len(best) < chartGroups || g.size > best[chartGroups-1].size {
-			best = append(best[:min(len(best), chartGroups-1)], g)
-			slices.SortStableFunc(best, func(a, b sized) int { return cmp.Compare(b.size, a.size) })
+			windows[at][line] = shown(cells[len(by):])[0]
 		}
 	}
-	picked := make([]string, len(best))
-	for i, g := range best {
-		picked[i] = g.key
+	if r.latest && f.page.Total > defaultDepth/2 { // not even two windows could be read
+		return nil
+	} else if err := f.walk(ctx, s, r.node, w); err != nil {
+		return err
 	}
-	slices.Sort(picked)
-	return picked
+	starts := slices.DeleteFunc(slices.Sorted(maps.Keys(windows)), func(start int64) bool { return w.Partial && start <= w.Since })
+	chart.Starts, chart.Partial = starts[max(len(starts)-chartWindows, 0):], w.Partial || len(starts) > chartWindows
+	for i := range chart.Lines {
+		for _, start := range chart.Starts {
+			chart.Lines[i].Values = append(chart.Lines[i].Values, windows[start][i])
+		}
+	}
+	if len(chart.Starts) > 0 {
+		f.Chart = chart
+	}
+	return nil
 }

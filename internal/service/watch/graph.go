@@ -4,10 +4,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/lang/explain"
+	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/internal/lang/plan"
+	"github.com/weir/weir/internal/service/sift"
 	"github.com/weir/weir/processors/aggregate"
 	"github.com/weir/weir/processors/alert"
+	changingalert "github.com/weir/weir/processors/delta/alert"
+	"github.com/weir/weir/processors/operator"
 	"github.com/weir/weir/processors/rank"
 )
 
@@ -19,9 +24,15 @@ type Node struct {
 	Work     []string      `json:"work,omitempty"`
 	Reads    string        `json:"reads,omitempty"`
 	Writes   string        `json:"writes,omitempty"`
-	Sources  []string      `json:"sources,omitempty"`  // whose event time it waits for
-	Decimals []string      `json:"decimals,omitempty"` // the fields whose fractions are exact
+	Sources  []string      `json:"sources,omitempty"` // whose event time it waits for
+	SQL      string        `json:"sql,omitempty"`
+	Changing bool          `json:"changing,omitempty"` // a later row replaces an earlier one
 	Shares   bool          `json:"shares,omitempty"`   // another node writes to its topic too
+
+	// The fields of the rows in its state and in its topic. Either may have none.
+	Current []Field  `json:"current,omitempty"`
+	Written []Field  `json:"written,omitempty"`
+	Key     []string `json:"key,omitempty"` // what tells rows apart, besides their window
 
 	// Like is the kind whose rows the node's resemble: a view's are a report's or a stream's, and any other's its own.
 	Like plan.NodeKind `json:"like"`
@@ -30,18 +41,68 @@ type Node struct {
 	Bounds []string `json:"bounds,omitempty"` // the fields that have a window's start and, if one does, its end
 	Window string   `json:"window,omitempty"`
 	Step   int64    `json:"step,omitempty"` // about how far apart its windows start, if they are fixed
-	By     []string `json:"by,omitempty"`
 	Ranked bool     `json:"ranked,omitempty"`
 	When   string   `json:"when,omitempty"`
 
 	Count *int64 `json:"count,omitempty"` // of what it has read or written; only its growth has a meaning
 	Wait  *Wait  `json:"wait,omitempty"`
+	Size  *int64 `json:"size,omitempty"` // of its state, roughly, in bytes
 
-	output *plan.Output
-	window plan.Window
-	per    []string
-	waits  []*plan.Source
-	zone   *time.Location
+	output  *plan.Output
+	window  plan.Window
+	per     []string
+	waits   []*plan.Source
+	zone    *time.Location
+	lookups []string // the fields by which its state finds rows
+	index   *index
+}
+
+// A Field is one of a node's.
+type Field struct {
+	sift.Field
+	Float bool `json:"float,omitempty"` // so its digits are not all meant
+	of    vec.Type
+}
+
+func newField(name string, t vec.Type) Field { return Field{sift.NewField(name, t), t == vec.Float, t} }
+
+// isOpaque is true of records in any format: a Go program's, and a source's own.
+func (n *Node) isOpaque() bool { return n.output.Sink != nil || n.output.IsOriginal() }
+
+// hasFinalKeys reports whether its topic has each key once, unless the job has been reset.
+func (n *Node) hasFinalKeys() bool {
+	return n.Like == plan.ReportNode && n.Step != 0 && (n.output.Parts == nil || n.output.Parts.Key == nil)
+}
+
+func (n *Node) describeRows(job *plan.Job) {
+	if stage, held := operator.Holder(job, n.Name); held != nil && !job.InGo {
+		for _, field := range held.Fields {
+			n.Current = append(n.Current, newField(field.Name, field.Type))
+		}
+		for _, field := range held.Key {
+			n.lookups = append(n.lookups, field.Name)
+		}
+		n.Key = slices.DeleteFunc(slices.Clone(n.lookups), func(name string) bool {
+			return !slices.ContainsFunc(held.Fields, func(f expr.Field) bool { return f.Name == name }) // a view need not select it
+		})
+		n.Changing = stage.TakesChanges() && n.Kind != plan.AlertNode
+	}
+	if view := job.View(n.Name); view != nil {
+		n.SQL, n.Changing = view.SQL, view.Changing
+	}
+	i := slices.IndexFunc(job.Outputs, func(o *plan.Output) bool { return o.Node == n.Name && o.HasTopic() })
+	if i < 0 {
+		return
+	}
+	n.output, n.index = job.Outputs[i], new(index)
+	n.Shares = slices.ContainsFunc(job.Outputs, func(o *plan.Output) bool { return o != n.output && o.Topic == n.output.Topic })
+	if n.isOpaque() {
+		n.Written, n.Bounds, n.Step = []Field{newField("key", vec.String), newField("value", vec.String)}, nil, 0
+		return
+	}
+	for i, name := range n.output.Fields {
+		n.Written = append(n.Written, newField(name, n.output.Types[i]))
+	}
 }
 
 func graphOf(job *plan.Job, prefix string) []Node {
@@ -59,15 +120,7 @@ func graphOf(job *plan.Job, prefix string) []Node {
 				node.describe(stage)
 			}
 		}
-		if i := slices.IndexFunc(job.Outputs, func(o *plan.Output) bool { return o.Node == n.Name }); i >= 0 {
-			node.output = job.Outputs[i]
-			for i, t := range node.output.Types {
-				if t.IsDecimal() {
-					node.Decimals = append(node.Decimals, node.output.Fields[i])
-				}
-			}
-			node.Shares = slices.ContainsFunc(job.Outputs, func(o *plan.Output) bool { return o != node.output && o.Topic == node.output.Topic })
-		}
+		node.describeRows(job)
 		for _, source := range node.waits {
 			node.Sources = append(node.Sources, source.Name)
 		}
@@ -91,6 +144,8 @@ func (n *Node) describe(stage *plan.Stage) {
 		}
 	case *alert.Operator:
 		n.describeReport(op.Report)
+		n.When = op.When.Text()
+	case *changingalert.Operator:
 		n.When = op.When.Text()
 	case *rank.Operator:
 		n.Ranked = n.Kind == plan.ReportNode
@@ -121,16 +176,8 @@ func (n *Node) describeReport(r *plan.Report) {
 		n.Window = r.Window.String()
 		n.Bounds = slices.DeleteFunc([]string{writtenAs(r, plan.WindowStartSlot), writtenAs(r, plan.WindowEndSlot)}, func(name string) bool { return name == "" })
 	}
-	if r.Window.Fixed() {
+	if r.Window.Fixed() && writtenAs(r, plan.WindowStartSlot) != "" {
 		start, _ := r.Window.Last(0)
-		n.Step = time.Duration(r.Window.Next(start) - start).Milliseconds()
-	}
-	for _, column := range slices.Concat(r.Columns, r.LaterColumns) {
-		if column.Expr.Type().IsDecimal() {
-			n.Decimals = append(n.Decimals, column.Name)
-		}
-	}
-	for _, by := range r.By {
-		n.By = append(n.By, by.Name)
+		n.Step = max(time.Duration(r.Window.Next(start)-start).Milliseconds(), 1)
 	}
 }

@@ -2,6 +2,7 @@ package watch
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	"github.com/weir/weir/internal/data/record"
@@ -12,8 +13,10 @@ import (
 // an offset too, which would swamp a slow topic's rate, and is lost in a faster one's.
 const countedOffsets = 200
 
-// countRows adds what the topics took between two snapshots.
-func (conn *connection) countRows(ctx context.Context, topics []string, before, now *snapshot) {
+// countRows adds what the topics took between two snapshots to the counts of the first.
+func (conn *connection) countRows(ctx context.Context, topics []string, before, now *snapshot) map[string]int64 {
+	counts := map[string]int64{}
+	maps.Copy(counts, before.counts)
 	var few []span
 	for _, topic := range topics {
 		for i, e := range now.topics[topic] {
@@ -23,31 +26,36 @@ func (conn *connection) countRows(ctx context.Context, topics []string, before, 
 				continue
 			}
 			if s := (span{p, max(was.stable, e.start), e.stable}); s.until-s.from > countedOffsets {
-				conn.counts[topic] += s.until - s.from
+				counts[topic] += s.until - s.from
 			} else if s.from < s.until {
 				few = append(few, s)
 			}
 		}
 	}
-	counted := map[string]int64{}
-	if time.Now().After(conn.countAfter) {
-		ctx, cancel := context.WithTimeout(ctx, askTimeout/3)
-		defer cancel()
-		err := conn.read(ctx, few, func(p kafka.Partition, b *record.Batch) { counted[p.Topic] += int64(len(b.Values)) })
+	if len(few) > 0 && time.Now().After(conn.countAfter) {
+		counted, err := conn.count(ctx, few)
 		if err == nil {
-			few = nil
-		} else {
-			clear(counted)
-			conn.countAfter = time.Now().Add(maxBackoff)
-			if denied(err) {
-				conn.countAfter = time.Now().Add(deniedBackoff)
+			for topic, n := range counted {
+				counts[topic] += n
 			}
+			return counts
 		}
+		conn.countAfter = time.Now().Add(max(failedBackoff, backoff(err)))
 	}
 	for _, s := range few {
-		counted[s.Topic] += s.until - s.from - 1 // at least one is a commit
+		counts[s.Topic] += s.until - s.from - 1 // at least one is a commit
 	}
-	for topic, n := range counted {
-		conn.counts[topic] += n
+	return counts
+}
+
+func (conn *connection) count(ctx context.Context, spans []span) (map[string]int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout/3)
+	defer cancel()
+	r, err := conn.readers.borrow()
+	if err != nil {
+		return nil, err
 	}
+	defer conn.readers.giveBack(r)
+	counted := map[string]int64{}
+	return counted, r.read(ctx, spans, func(p kafka.Partition, b *record.Batch) { counted[p.Topic] += int64(len(b.Values)) })
 }

@@ -1,175 +1,160 @@
 package watch
 
 import (
-	"cmp"
 	"context"
-	"maps"
-	"math"
-	"slices"
+	"encoding/base64"
+	"errors"
+	"fmt"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/weir/weir/internal/lang/plan"
+	"github.com/weir/weir/internal/service/query"
+	"github.com/weir/weir/internal/service/sift"
 )
 
 const (
-	reportDepth = 8192 // offsets
-	streamDepth = 256
-	maxRows     = 50
+	rowsWait = time.Second
+	// What fires and what is rejected are looked at this often at least, while that takes few rows.
+	troubleLasts, fewRows = 2 * time.Second, 10_000
+	// A window's rows come from several shards, each in commits of its own. It is whole once none has come for this long.
+	leastSettleTime = 1500 * time.Millisecond
 )
 
-// Rows are the last that a node has written: a report's last window or its totals, or a stream's last rows.
+// Rows are one page of a node's rows, and all that is known of what they lack.
 type Rows struct {
+	AsOf    int64    `json:"asOf"` // 0 while the first search is under way
 	Fields  []string `json:"fields"`
 	Rows    []row    `json:"rows"`
-	Total   int      `json:"total"`             // that those were chosen from
-	Largest string   `json:"largest,omitempty"` // the field that they were chosen by
-	Partial bool     `json:"partial,omitempty"` // there are more than were read
-	Chart   *Chart   `json:"chart,omitempty"`
+	Written []int64  `json:"written,omitempty"` // beside Rows
+	Deleted []bool   `json:"deleted,omitempty"`
+
+	Order    []sift.Order `json:"order,omitempty"`
+	Before   int64        `json:"before"` // matching rows that come before these
+	Matched  int64        `json:"matched"`
+	Previous string       `json:"previous,omitempty"`
+	Next     string       `json:"next,omitempty"`
+	Chart    *Chart       `json:"chart,omitempty"`
+
+	Error       string  `json:"error,omitempty"`
+	CatchingUp  bool    `json:"catchingUp,omitempty"`
+	Unavailable []int32 `json:"unavailable,omitempty"` // shards
+	Window      *int64  `json:"window,omitempty"`      // the start of the last, if only that was asked for
+	Settling    bool    `json:"settling,omitempty"`    // that window is still being written
 	Reach
 }
 
-// Rows reads the end of a node's topic.
-func (w *Watcher) Rows(node string) (rows Rows, err error) {
-	i := slices.IndexFunc(w.graph, func(n Node) bool { return n.Name == node && n.output != nil })
-	if i < 0 {
-		return Rows{}, ErrNoSuchNode
+// Rows answers from the last search for the same rows, and starts another if that is due.
+func (w *Watcher) Rows(r *Request) Rows {
+	s, outage := w.look()
+	if outage != nil {
+		return Rows{AsOf: time.Now().UnixMilli(), Error: outage.Error()}
 	}
-	n := &w.graph[i]
-	depth, sum := int64(streamDepth), n.lastRows
-	if n.output.Sink != nil || n.output.IsOriginal() {
-		sum = lastValues
-	} else if n.Like == plan.ReportNode && n.window.Fixed() {
-		depth, sum = reportDepth, n.lastWindow
-	} else if n.Like == plan.ReportNode && n.Window == "" {
-		depth, sum = reportDepth, n.totals
+	return w.askFor(w.rows, s, r, rowsWait)()
+}
+
+func (w *Watcher) askFor(c *cache[Rows], s *snapshot, r *Request, wait time.Duration) (await func() Rows) {
+	d := demand{key: r.key, changed: s.changed[w.group+plan.StateSuffix], now: r.now, wait: wait}
+	if r.written {
+		d.changed = s.changed[r.node.Writes]
 	}
-	err = w.ask(func(ctx context.Context, conn *connection) {
-		rows = summaryOf(conn.rows, node).get(ctx, conn, n.Writes, depth, decoding(n, sum))
+	answer := c.get(d, func(ctx context.Context) outcome[Rows] {
+		f, err := w.find(ctx, s, r)
+		if err == nil && r.chart != nil {
+			err = f.addChart(ctx, s, r)
+		}
+		rows := f.rows(r, err)
+		// A walk that is cut short has learned which segments to pass over, so the next gets further.
+		goesOn := rows.Partial && (r.latest || r.to != forever)
+		made := outcome[Rows]{value: rows, cost: f.work, settled: err == nil && rows.Unavailable == nil && !f.unsettled && !goesOn, least: backoff(err)}
+		if r.node.Kind == plan.AlertNode && !r.written && f.page.Total <= fewRows {
+			made.most = troubleLasts
+		}
+		return made
 	})
-	return rows, err
-}
-
-func (n *Node) lastRows(t tail) Rows {
-	var rows []row
-	for _, e := range newestFirst(t.entries) {
-		if len(rows) == maxRows {
-			break
+	return func() Rows {
+		rows, asOf := answer()
+		if !asOf.IsZero() {
+			rows.AsOf = asOf.UnixMilli()
 		}
-		if r := n.parse(e); r != nil && (n.Like != plan.ReportNode || isFinal(e)) {
-			rows = append(rows, r)
+		return rows
+	}
+}
+
+// A finding is a page whose rows are still whole.
+type finding struct {
+	Rows
+	page      sift.Page
+	work      time.Duration
+	unsettled bool // it will be another without a change to the topic
+}
+
+func (w *Watcher) find(ctx context.Context, s *snapshot, r *Request) (f *finding, err error) {
+	if !r.written {
+		survey, err := w.options.Queries.Sift(ctx, r.node.Name, r.wanted, r.question)
+		return &finding{Rows: Rows{Unavailable: survey.Unavailable}, page: survey.Page, work: survey.Work}, err
+	}
+	f = new(finding)
+	lastWritten, err := f.search(ctx, s, r, r.to)
+	if age := s.at.Sub(time.UnixMilli(lastWritten)); err == nil && f.Window != nil && age >= -time.Minute && age < max(leastSettleTime, 3*w.options.CommitInterval) {
+		before := finding{work: f.work, unsettled: true}
+		if _, err = before.search(ctx, s, r, *f.Window); before.Window != nil {
+			return &before, err
+		}
+		f.Settling, f.unsettled, f.work = true, true, before.work
+	}
+	return f, err
+}
+
+// search walks a node's topic. It returns when the newest of the rows was written.
+func (f *finding) search(ctx context.Context, s *snapshot, r *Request, to int64) (lastWritten int64, _ error) {
+	sieve, walk := sift.NewSieve(&r.question), &walk{from: r.from, to: to, depth: r.depth}
+	walk.visit = func(at int64, row sift.Row) {
+		if r.latest && (f.Window == nil || at > *f.Window) {
+			f.Window, walk.from, sieve, lastWritten = &at, at, sift.NewSieve(&r.question), 0
+		}
+		sieve.Add(row)
+		lastWritten = max(lastWritten, row.Written)
+	}
+	err := f.walk(ctx, s, r.node, walk)
+	f.page, f.Reach = sieve.Page(), walk.Reach
+	return lastWritten, err
+}
+
+func (f *finding) walk(ctx context.Context, s *snapshot, n *Node, w *walk) (err error) {
+	if w.decoder, err = n.newDecoder(); err != nil {
+		return err
+	}
+	if w.reading, err = s.connection.readers.borrow(); err != nil {
+		return err
+	}
+	defer s.connection.readers.giveBack(w.reading)
+	w.snapshot = s
+	err = w.run(ctx)
+	if f.work += w.work; err != nil {
+		return fmt.Errorf("cannot read %s: %w", n.Writes, err)
+	}
+	return nil
+}
+
+func (f *finding) rows(r *Request, err error) Rows {
+	if errors.Is(err, query.ErrCatchingUp) {
+		return Rows{CatchingUp: true}
+	} else if err != nil {
+		return Rows{Error: err.Error()}
+	}
+	out := f.Rows
+	page, before := r.question.InOrder(f.page)
+	out.Fields, out.Order, out.Before, out.Matched = r.names(), r.question.Order, before, f.page.Matched
+	for _, found := range page {
+		if out.Rows = append(out.Rows, shown(cellsOf(found.JSON, out.Fields))); r.written {
+			out.Written, out.Deleted = append(out.Written, found.Written), append(out.Deleted, found.Deleted)
 		}
 	}
-	return Rows{Fields: n.output.Fields, Rows: keepRows(rows, maxRows), Total: len(rows), Reach: t.Reach}
-}
-
-// lastValues is for records of any format: a Go program's, and a source's own.
-func lastValues(t tail) Rows {
-	entries := newestFirst(t.entries)
-	rows := make([]row, min(len(entries), maxRows))
-	for i := range rows {
-		rows[i] = row{textCell(printable(entries[i].key)), textCell(printable(entries[i].value))}
+	if len(page) > 0 && before > 0 {
+		out.Previous = base64.RawURLEncoding.EncodeToString(page[0].Key)
 	}
-	return Rows{Fields: []string{"key", "value"}, Rows: rows, Total: len(rows), Reach: t.Reach}
-}
-
-// hasOwnKeys reports whether the job sets the records' keys, which then need not tell groups apart.
-func (n *Node) hasOwnKeys() bool { return n.output.Parts != nil && n.output.Parts.Key != nil }
-
-func (n *Node) groupOf(e entry, r row) string {
-	if n.hasOwnKeys() {
-		return r.key(n.columns(n.By...))
+	if len(page) > 0 && before+int64(len(page)) < out.Matched {
+		out.Next = base64.RawURLEncoding.EncodeToString(page[len(page)-1].Key)
 	}
-	return string(e.key)
-}
-
-func isFinal(e entry) bool { return e.header("weir-final") == "true" }
-
-func (n *Node) totals(t tail) Rows {
-	latest := map[string]entry{}
-	for _, e := range t.entries {
-		latest[string(e.key)] = e
-	}
-	var rows []row
-	for _, e := range latest {
-		if r := n.parse(e); r != nil {
-			rows = append(rows, r)
-		}
-	}
-	out := n.table(rows, t.Reach)
-	out.Partial = !t.Whole
 	return out
-}
-
-func (n *Node) lastWindow(t tail) Rows {
-	windows := map[int64]map[string]row{} // by start, and by key: a job that was reset writes its rows again
-	startAt := slices.Index(n.output.Fields, n.Bounds[0])
-	// A partition has its final rows in the order of their windows, so only the first that was read can lack some.
-	incompleteUntil, unseen := int64(math.MinInt64), maps.Clone(t.cut)
-	for _, e := range t.entries {
-		if !isFinal(e) {
-			continue
-		}
-		r := n.parse(e)
-		if r == nil {
-			continue
-		}
-		at, err := time.Parse(time.RFC3339Nano, r[startAt].Str)
-		if err != nil {
-			continue
-		}
-		start := at.UnixMilli()
-		if unseen[e.partition] {
-			incompleteUntil, unseen[e.partition] = max(incompleteUntil, start), false
-		}
-		if windows[start] == nil {
-			windows[start] = map[string]row{}
-		}
-		windows[start][n.groupOf(e, r)] = r
-	}
-	starts := slices.Sorted(maps.Keys(windows))
-	if len(starts) == 0 {
-		return n.table(nil, t.Reach)
-	}
-	last := starts[len(starts)-1]
-	out := n.table(slices.Collect(maps.Values(windows[last])), t.Reach)
-	// A partition that gave only updates may have had final rows before them.
-	out.Partial = last <= incompleteUntil || n.output.Updates && slices.Contains(slices.Collect(maps.Values(unseen)), true)
-	starts = slices.DeleteFunc(starts, func(start int64) bool { return start <= incompleteUntil })
-	out.Chart = n.chart(starts[max(len(starts)-chartWindows, 0):], windows)
-	return out
-}
-
-// table shows rows by rank or by group. Of too many without a rank it takes the largest.
-func (n *Node) table(rows []row, reach Reach) Rows {
-	out := Rows{Fields: n.output.Fields, Total: len(rows), Reach: reach}
-	if n.Ranked {
-		sortRows(rows, n.columns(append(slices.Clone(n.per), plan.RankField)...))
-	} else {
-		sortRows(rows, n.columns(n.By...))
-	}
-	if measures := n.measures(rows); len(rows) > maxRows && !n.Ranked && len(measures) > 0 {
-		first := measures[0]
-		out.Largest = out.Fields[first]
-		slices.SortStableFunc(rows, func(a, b row) int {
-			if a[first].Type != b[first].Type {
-				return cmp.Compare(b[first].Type, a[first].Type) // nulls last
-			}
-			return compareCells(b[first], a[first])
-		})
-	}
-	out.Rows = keepRows(rows, maxRows)
-	return out
-}
-
-// measures finds the report's columns that hold numbers.
-func (n *Node) measures(rows []row) (indexes []int) {
-	for i, name := range n.output.Fields {
-		isKey := slices.Contains(n.By, name) || n.Ranked && name == plan.RankField
-		if !isKey && slices.ContainsFunc(rows, func(r row) bool { return r[i].Type == gjson.Number }) {
-			indexes = append(indexes, i)
-		}
-	}
-	return indexes
 }

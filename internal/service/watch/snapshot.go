@@ -18,14 +18,58 @@ import (
 
 // A snapshot is what Kafka says of a job at one moment, without any record being read.
 type snapshot struct {
-	at          time.Time
-	topics      map[string][]offsetRange // by partition; a topic that does not exist has none
+	*offsets
+	connection  *connection
 	checkpoints map[kafka.Partition]engine.Checkpoint
 	owners      map[kafka.Partition]string
 	sources     [][]string // the topics of each
 	instances   []Instance
 	group       string // its state
 	senders     []Sender
+
+	// From the snapshots before it:
+	older   *offsets             // see overdue
+	counts  map[string]int64     // the records that each written topic has taken since the connection was opened
+	changed map[string]time.Time // when each topic was first seen as it is
+	rhythms map[kafka.Partition]rhythm
+}
+
+// offsets are those of the job's topics at one moment.
+type offsets struct {
+	at     time.Time
+	topics map[string][]offsetRange // by partition; a topic that does not exist has none
+}
+
+// A rhythm is the longest that a partition has lately paused, in milliseconds.
+type rhythm struct{ heard, moved int64 }
+
+func (s *snapshot) noteChanges(before *snapshot) {
+	s.changed, s.rhythms = map[string]time.Time{}, map[kafka.Partition]rhythm{}
+	for topic, ranges := range s.topics {
+		if s.changed[topic] = before.changed[topic]; s.changed[topic].IsZero() || !slices.Equal(ranges, before.topics[topic]) {
+			s.changed[topic] = s.at
+		}
+	}
+	next := func(pause, was, is int64) int64 {
+		if was == 0 || is == was || s.at.Sub(before.at) > watchedFor {
+			return pause
+		}
+		return max(is-was, pause*3/4)
+	}
+	for p, now := range s.checkpoints {
+		r, was := before.rhythms[p], before.checkpoints[p]
+		s.rhythms[p] = rhythm{next(r.heard, was.Heard, now.Heard), next(r.moved, was.Moved, now.Moved)}
+	}
+}
+
+// partitionsOf lists a source's partitions, by the source's index.
+func (s *snapshot) partitionsOf(source int) (all []kafka.Partition) {
+	for _, topic := range s.sources[source] {
+		for i := range s.topics[topic] {
+			all = append(all, kafka.Partition{Topic: topic, Index: int32(i)})
+		}
+	}
+	return all
 }
 
 // An offsetRange is the offsets that a partition holds. Transactions are open between stable and end.
@@ -35,7 +79,7 @@ type offsetRange struct {
 }
 
 func (w *Watcher) takeSnapshot(ctx context.Context, conn *connection) (*snapshot, error) {
-	names := append(w.written(), w.group+plan.ShuffleSuffix)
+	names := append(w.written(), w.rejectsTopic(), w.group+plan.ShuffleSuffix, w.group+plan.StateSuffix)
 	var existing []string
 	if w.job.HasGlobs() {
 		var err error
@@ -43,7 +87,10 @@ func (w *Watcher) takeSnapshot(ctx context.Context, conn *connection) (*snapshot
 			return nil, err
 		}
 	}
-	s := &snapshot{sources: w.job.SourceTopics(w.options.Prefix, existing), topics: map[string][]offsetRange{}, owners: map[kafka.Partition]string{}}
+	s := &snapshot{
+		offsets: &offsets{topics: map[string][]offsetRange{}}, connection: conn,
+		sources: w.job.SourceTopics(w.options.Prefix, existing), owners: map[kafka.Partition]string{},
+	}
 	names = append(names, slices.Concat(s.sources...)...)
 	var starts, stables, ends kadm.ListedOffsets
 	var asking errgroup.Group
@@ -107,7 +154,7 @@ func (s *snapshot) describeGroup(ctx context.Context, admin *kadm.Client, name s
 	return nil
 }
 
-func (s *snapshot) offsetRange(p kafka.Partition) offsetRange {
+func (s *offsets) offsetRange(p kafka.Partition) offsetRange {
 	if ranges := s.topics[p.Topic]; int(p.Index) < len(ranges) {
 		return ranges[p.Index]
 	}
@@ -122,9 +169,9 @@ func (s *snapshot) lag(p kafka.Partition) int64 {
 
 // overdue reports whether records that were there some seconds ago are still unread. Some lag is
 // normal at any moment, and how much depends on the rate, so it takes an earlier snapshot to tell.
-func (conn *connection) overdue(p kafka.Partition) (overdue, known bool) {
-	if conn.older[0] == nil {
+func (s *snapshot) overdue(p kafka.Partition) (overdue, known bool) {
+	if s.older == nil {
 		return false, false
 	}
-	return conn.snapshot.lag(p) > 0 && conn.snapshot.checkpoints[p].Offset < conn.older[0].offsetRange(p).stable, true
+	return s.lag(p) > 0 && s.checkpoints[p].Offset < s.older.offsetRange(p).stable, true
 }

@@ -1,8 +1,9 @@
 package watch
 
 import (
-	"context"
 	"fmt"
+	"math"
+	"net/url"
 	"slices"
 	"time"
 
@@ -14,27 +15,39 @@ import (
 
 // A Status is the whole job but for its rows.
 type Status struct {
-	Job   string `json:"job"`
-	Zone  string `json:"zone"`
-	Nodes []Node `json:"nodes"`
-	Now   int64  `json:"now"`
-	Error string `json:"error,omitempty"` // Kafka could not be asked, and the rest is missing
+	Job    string  `json:"job"`
+	Zone   string  `json:"zone"`
+	Nodes  []Node  `json:"nodes"`
+	Now    int64   `json:"now"`
+	Outage *Outage `json:"outage,omitempty"` // with one, the rest is missing
 
-	Epoch       int64      `json:"epoch,omitempty"` // counts are comparable while this stays the same
-	Rebalancing bool       `json:"rebalancing,omitempty"`
-	Instances   []Instance `json:"instances,omitempty"`
-	Sources     []Source   `json:"sources,omitempty"`
-	Shards      []Shard    `json:"shards,omitempty"`
-	Alerts      []Alert    `json:"alerts,omitempty"`
-	Senders     []Sender   `json:"senders,omitempty"`
-	Rejects     *Rejects   `json:"rejects,omitempty"`
-	Rejected    int64      `json:"rejected"` // a count, like a node's
+	Epoch       int64       `json:"epoch,omitempty"` // counts are comparable while this stays the same
+	Rebalancing bool        `json:"rebalancing,omitempty"`
+	Instances   []Instance  `json:"instances,omitempty"`
+	Sources     []Source    `json:"sources,omitempty"`
+	Shards      []Shard     `json:"shards,omitempty"`
+	Alerts      []Alert     `json:"alerts,omitempty"`
+	Senders     []Sender    `json:"senders,omitempty"`
+	Rejects     *Rejects    `json:"rejects,omitempty"`
+	Gone        []Departure `json:"gone,omitempty"`
+	Backfills   []Backfill  `json:"backfills,omitempty"`
+	SizesAsOf   int64       `json:"sizesAsOf,omitempty"`
+	// SizesLack says that the nodes' sizes are without some shards.
+	SizesLack bool `json:"sizesLack,omitempty"`
 }
 
-// An Instance is a member of the job's group.
-type Instance struct {
-	Name string `json:"name"`
-	Host string `json:"host"`
+// An Alert has the groups that fire, the newest first.
+type Alert struct {
+	Node string `json:"node"`
+	Rows
+}
+
+// A Backfill is how far a node has come with its history.
+type Backfill struct {
+	Node     string `json:"node"`
+	Left     int64  `json:"left"` // offsets
+	Total    int64  `json:"total"`
+	TimeLeft int64  `json:"timeLeft"` // negative while it cannot be told
 }
 
 // A Source has no partitions while its topic does not exist.
@@ -92,30 +105,57 @@ const (
 // Status looks at the job.
 func (w *Watcher) Status() Status {
 	status := Status{Job: w.group, Zone: w.job.Zone.String(), Nodes: slices.Clone(w.graph), Now: time.Now().UnixMilli()}
-	if err := w.ask(func(ctx context.Context, conn *connection) { w.fill(ctx, conn, &status) }); err != nil {
-		status.Error = err.Error()
+	s, outage := w.look()
+	if status.Outage = outage; outage != nil {
+		status.Now = time.Now().UnixMilli()
+		return status
+	}
+	rejects, probe, sizes := w.askForRejects(s), w.survey(false), w.survey(true)
+	var alerts []func() Rows
+	for _, n := range w.graph {
+		if r, err := w.NewRequest(n.Name, url.Values{"limit": {"5"}}); err == nil && n.Kind == plan.AlertNode {
+			alerts, status.Alerts = append(alerts, w.askFor(w.alerts, s, r, briefWait)), append(status.Alerts, Alert{Node: n.Name})
+		}
+	}
+	w.fill(s, &status)
+	if service := w.options.Service(); service != nil {
+		backfills, _ := service.Backfills()
+		for _, b := range backfills {
+			status.Backfills = append(status.Backfills, Backfill{b.Node, b.Left, b.Total, int64(math.Floor(b.TimeLeft.Seconds() * 1000))})
+		}
+	}
+	for i, await := range alerts {
+		status.Alerts[i].Rows = await()
+	}
+	status.Rejects = new(rejects())
+	probed, asked := probe()
+	w.roster.complete(&status, probed.Unavailable, asked)
+	measured, measuredAt := sizes()
+	for i := range status.Nodes {
+		if size, keepsState := measured.Sizes[status.Nodes[i].Name]; keepsState {
+			status.Nodes[i].Size, status.SizesAsOf, status.SizesLack = &size, measuredAt.UnixMilli(), measured.Unavailable != nil
+		}
 	}
 	return status
 }
 
-func (w *Watcher) fill(ctx context.Context, conn *connection, status *Status) {
-	s := conn.snapshot
-	status.Now, status.Epoch, status.Instances = s.at.UnixMilli(), conn.opened.UnixMilli(), s.instances
+func (w *Watcher) fill(s *snapshot, status *Status) {
+	status.Now, status.Epoch, status.Instances = s.at.UnixMilli(), s.connection.opened.UnixMilli(), slices.Clone(s.instances)
 	status.Rebalancing, status.Senders = len(s.instances) > 0 && s.group != "Stable", s.senders
 	for i := range w.sources {
-		status.Sources = append(status.Sources, w.source(conn, &w.sources[i]))
+		status.Sources = append(status.Sources, w.source(s, &w.sources[i]))
 	}
 	for i := range s.topics[w.group+plan.ShuffleSuffix] {
 		p := kafka.Partition{Topic: w.group + plan.ShuffleSuffix, Index: int32(i)}
-		overdue, _ := conn.overdue(p)
+		overdue, _ := s.overdue(p)
 		status.Shards = append(status.Shards, Shard{Owner: s.owners[p], Lag: s.lag(p), Behind: overdue && s.lag(p) > smallShuffleLag})
 	}
 	for i := range status.Nodes {
 		n := &status.Nodes[i]
 		if n.Kind == plan.SourceNode {
-			n.Count = s.offsetsRead(n.Reads)
+			n.Count = s.offsetsRead(s.partitionsOf(slices.IndexFunc(w.sources, func(source plan.Source) bool { return source.Name == n.Name })))
 		} else if n.Writes != "" {
-			n.Count = new(conn.counts[n.Writes])
+			n.Count = new(s.counts[n.Writes])
 		}
 		var partitions []Partition
 		for _, source := range n.waits {
@@ -124,25 +164,14 @@ func (w *Watcher) fill(ctx context.Context, conn *connection, status *Status) {
 		if n.waits != nil {
 			n.Wait = new(waitOf(n.window, partitions, s.at, w.stallAfter))
 		}
-		if n.Kind == plan.AlertNode && n.output != nil {
-			status.Alerts = append(status.Alerts, summaryOf(conn.alerts, n.Name).get(ctx, conn, n.Writes, alertDepth, decoding(n, n.alert)))
-		}
 	}
-	status.Rejects, status.Rejected = new(conn.rejects.get(ctx, conn, w.rejectsTopic(), rejectDepth, rejectsIn)), conn.counts[w.rejectsTopic()]
-}
-
-func summaryOf[T any](summaries map[string]*cachedSummary[T], node string) *cachedSummary[T] {
-	if summaries[node] == nil {
-		summaries[node] = new(cachedSummary[T])
-	}
-	return summaries[node]
 }
 
 // offsetsRead is nil until every partition has a position, since a first one would look like a burst.
-func (s *snapshot) offsetsRead(topic string) *int64 {
+func (s *snapshot) offsetsRead(partitions []kafka.Partition) *int64 {
 	var sum int64
-	for i := range s.topics[topic] {
-		checkpoint, found := s.checkpoints[kafka.Partition{Topic: topic, Index: int32(i)}]
+	for _, p := range partitions {
+		checkpoint, found := s.checkpoints[p]
 		if !found {
 			return nil
 		}
@@ -151,16 +180,9 @@ func (s *snapshot) offsetsRead(topic string) *int64 {
 	return &sum
 }
 
-func (w *Watcher) source(conn *connection, source *plan.Source) Source {
-	s := conn.snapshot
+func (w *Watcher) source(s *snapshot, source *plan.Source) Source {
 	out := Source{Name: source.Name, Topic: source.TopicsText(w.options.Prefix), Lateness: source.Lateness.Milliseconds(), Idle: source.Idle.Milliseconds()}
-	var all []kafka.Partition
-	for _, topic := range s.sources[source.Index] {
-		for i := range s.topics[topic] {
-			all = append(all, kafka.Partition{Topic: topic, Index: int32(i)})
-		}
-	}
-	for i, id := range all {
+	for i, id := range s.partitionsOf(source.Index) {
 		checkpoint, found := s.checkpoints[id]
 		if !found {
 			checkpoint.Newest = shuffle.Never
@@ -173,17 +195,21 @@ func (w *Watcher) source(conn *connection, source *plan.Source) Source {
 			p.EventTime = new(millis(checkpoint.Newest))
 		}
 		longAgo := s.at.Add(-w.stallAfter)
-		overdue, known := conn.overdue(id)
+		overdue, known := s.overdue(id)
 		if !known {
 			overdue = p.Lag > smallSourceLag && checkpoint.Newest < longAgo.UnixNano()
 		}
-		p.Condition = p.condition(s.offsetRange(id), overdue, longAgo.UnixMilli())
+		p.Condition = p.condition(s.offsetRange(id), overdue, longAgo.UnixMilli(), s.rhythms[id])
 		out.Partitions = append(out.Partitions, p)
 	}
 	return out
 }
 
-func (p Partition) condition(e offsetRange, overdue bool, longAgo int64) Condition {
+// maxPause of a partition, in milliseconds, can count as its rhythm.
+const maxPause = 60_000
+
+// condition takes a partition whose records always come some seconds apart for live in between.
+func (p Partition) condition(e offsetRange, overdue bool, longAgo int64, r rhythm) Condition {
 	switch {
 	case p.Owner == "":
 		return Unassigned
@@ -195,11 +221,11 @@ func (p Partition) condition(e offsetRange, overdue bool, longAgo int64) Conditi
 		return Behind
 	case p.Lag == 0 && e.end > e.stable && p.Heard < longAgo:
 		return Blocked
-	case p.EventTime == nil:
+	case p.EventTime == nil && (p.checkpoint.Offset <= e.start || p.Heard < longAgo-min(r.heard, maxPause)):
 		return Empty
-	case p.Heard < longAgo:
+	case p.Heard < longAgo-min(r.heard, maxPause):
 		return Silent
-	case p.Moved < longAgo:
+	case p.Moved < longAgo-min(max(r.moved, r.heard), maxPause):
 		return Stale
 	}
 	return Live

@@ -20,6 +20,8 @@ type Wait struct {
 	Others    int    `json:"others,omitempty"` // that hold it too
 	Trails    int64  `json:"trails,omitempty"` // behind the partition that is furthest ahead
 	Until     int64  `json:"until,omitempty"`  // when the clock ends the wait, if it ever does
+	// Overdue says that Until has long passed, and that the partition's instance has not said that it is idle.
+	Overdue bool `json:"overdue,omitempty"`
 }
 
 // A WaitState is the kind of a Wait.
@@ -114,13 +116,17 @@ func waitOf(window plan.Window, partitions []Partition, now time.Time, stallAfte
 		wait.State, wait.Source, wait.Partition = Quiet, leader.source.Name, leader.Index
 		wait.Until = leader.Heard + millis(end) - millis(leader.watermark())
 		for _, p := range active {
-			if p.idleAt() == 0 {
+			if p.idleAt() == 0 || p.Condition == Stale { // one that is heard does not turn idle
 				wait.Source, wait.Partition, wait.Until = p.source.Name, p.Index, 0
 				break
 			}
-			wait.Until = max(wait.Until, p.idleAt())
+			if wait.Until = max(wait.Until, p.idleAt()); p.idleAt() < now.Add(-stallAfter).UnixMilli() {
+				wait.Source, wait.Partition, wait.Until = p.source.Name, p.Index, p.idleAt()
+				break
+			}
 		}
 	}
+	wait.Overdue = wait.Until != 0 && wait.Until < now.Add(-stallAfter).UnixMilli()
 	return wait
 }
 

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"reflect"
 	"testing"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/internal/lang/plan"
+	"github.com/weir/weir/kafka"
 )
 
 // Times here are seconds. It is now 1000, windows last 60, and lateness is 5.
@@ -45,6 +47,8 @@ func TestWaits(t *testing.T) {
 		{"nobody reads it", []Partition{part(Unassigned, 630, 900)}, Wait{State: Held, Window: from(600), Source: "in"}},
 		{"quiet until idle", []Partition{part(Silent, 660, 990)}, Wait{State: Quiet, Window: from(600), Source: "in", Until: 1020_000}},
 		{"quiet until the clock gets there", []Partition{part(Idle, 606, 960)}, Wait{State: Quiet, Window: from(600), Source: "in", Until: 1019_000}},
+		{"records without newer times put no end to it", []Partition{part(Silent, 640, 990), part(Stale, 630, 1000)}, Wait{State: Quiet, Window: from(600), Source: "in", Partition: 1}},
+		{"long past idle, and not said to be", []Partition{part(Silent, 630, 900)}, Wait{State: Quiet, Window: from(600), Source: "in", Until: 930_000, Overdue: true}},
 		{"quiet for ever", []Partition{patient(part(Silent, 630, 900))}, Wait{State: Quiet, Window: from(600), Source: "patient"}},
 		{"closed by the clock", []Partition{part(Idle, 630, 900), part(Idle, 0, 900)}, Wait{State: Closed}},
 		{"closed by a drain", []Partition{drained(part(Silent, 500, 990), 500), drained(part(Silent, 630, 990), 630)}, Wait{State: Closed}},
@@ -56,6 +60,25 @@ func TestWaits(t *testing.T) {
 		got := waitOf(plan.Window{Unit: plan.Nanoseconds, Length: int64(time.Minute)}, c.partitions, time.Unix(1000, 0), leastStallAfter)
 		if !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s: got %+v in %v, want %+v in %v", c.name, got, got.Window, c.want, c.want.Window)
+		}
+	}
+}
+
+func TestAPartitionWithASlowRhythmDoesNotFlip(t *testing.T) {
+	id := kafka.Partition{Topic: "in"}
+	var before *snapshot
+	for second := int64(100); second < 200; second++ {
+		heard := min(second, 160) / 8 * 8000 // a record every 8 s, and then none
+		s := &snapshot{offsets: &offsets{at: time.Unix(second, 0)}, checkpoints: map[kafka.Partition]engine.Checkpoint{id: {Activity: engine.Activity{Heard: heard, Moved: heard}}}}
+		s.noteChanges(cmp.Or(before, s))
+		before = s
+		p := Partition{Owner: "a", EventTime: &heard, Heard: heard, Moved: heard}
+		want := Live
+		if second > 173 {
+			want = Silent
+		}
+		if got := p.condition(offsetRange{known: true}, false, (second-5)*1000, s.rhythms[id]); got != want && second >= 104 {
+			t.Fatalf("at %d s it is %s, want %s", second, got, want)
 		}
 	}
 }

@@ -1,7 +1,7 @@
-// Package watch works out, from Kafka alone, what a job is doing on all its instances. It feeds the page.
+// Package watch works out what a job is doing on all its instances, from Kafka and from their state. It feeds the page.
 //
-// It has no loop of its own: it asks Kafka only when it is asked, shares each answer among all who ask at
-// about that time, and disconnects when nobody does.
+// It asks only when it is asked, shares each answer among all who ask at about that time, and disconnects when nobody
+// does. The one exception is its roster, which describes the group after each rebalance.
 package watch
 
 import (
@@ -17,27 +17,29 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/lang/plan"
+	"github.com/weir/weir/internal/service/query"
 	"github.com/weir/weir/kafka"
-	"github.com/weir/weir/kafka/fetch"
 )
 
 const (
 	freshFor        = 700 * time.Millisecond // a little under the page's pace
+	briefWait       = 300 * time.Millisecond // for a part of the status
 	askTimeout      = 3 * time.Second
-	closeIdleAfter  = time.Minute
+	closeIdleAfter  = 2 * time.Minute
 	readerBytes     = 1 << 20
 	leastStallAfter = 5 * time.Second
 )
-
-// ErrNoSuchNode is for a name that the job does not write.
-var ErrNoSuchNode = errors.New("the job writes no node of that name")
 
 // Options say where the job runs.
 type Options struct {
 	Conn           []kgo.Opt
 	Prefix         string
 	CommitInterval time.Duration
+
+	Service func() *engine.Service // of this instance; it returns nil while there is none
+	Queries *query.Server
 }
 
 // A Watcher may be used concurrently.
@@ -50,32 +52,47 @@ type Watcher struct {
 	// stallAfter is how long a partition may show no progress before that is reported.
 	stallAfter time.Duration
 
-	life       context.Context
-	end        context.CancelFunc
-	mu         sync.Mutex
+	life context.Context
+	end  context.CancelFunc
+
+	rows, alerts *cache[Rows]
+	rejects      *cache[Rejects]
+	surveys      *cache[query.Survey]
+	tally        tally
+	roster       roster
+	downloading  chan struct{} // has the one download at work
+
+	connecting sync.Mutex  // held for as long as the connection is in use for a snapshot
 	connection *connection // nil while nobody is watching
 	hangUp     *time.Timer
+
+	mu           sync.Mutex
+	snapshot     *snapshot // the last that could be taken
+	outage       *Outage   // nil unless the last attempt failed
+	began, ended time.Time // the last attempt
+	taken        chan struct{}
 }
 
-// A connection is the Kafka clients, and all that has been cached from them.
+// An Outage says that Kafka cannot be asked.
+type Outage struct {
+	Cause   string `json:"cause"`
+	Refused bool   `json:"refused,omitempty"` // it answers, and denies something
+	Since   int64  `json:"since"`
+	Earlier bool   `json:"earlier,omitempty"` // nobody was watching before Since, so it may have begun before
+}
+
+func (o *Outage) Error() string { return "cannot reach Kafka: " + o.Cause }
+
+// A connection is the Kafka clients, and what they have learned for the next snapshot.
 type connection struct {
 	cluster *kafka.Cluster
 	admin   *kadm.Client
-	reader  *fetch.Reader
-	reads   uint64
+	readers *readers
 	opened  time.Time
 
-	snapshot   *snapshot
-	failure    error // of the last snapshot
-	snapshotAt time.Time
-	older      [2]*snapshot // see overdue
-
-	counts     map[string]int64 // the records that each written topic has taken since the connection was opened
-	countAfter time.Time        // a failure to read them is not repeated before
-
-	rows    map[string]*cachedSummary[Rows]
-	alerts  map[string]*cachedSummary[Alert]
-	rejects cachedSummary[Rejects]
+	last       *snapshot
+	older      [2]*offsets // see overdue
+	countAfter time.Time   // a failure to count rows is not repeated before
 }
 
 // New connects to nothing yet.
@@ -85,8 +102,19 @@ func New(job *plan.Job, o Options) *Watcher {
 		w.sources = append(w.sources, *source)
 	}
 	w.life, w.end = context.WithCancel(context.Background())
+	p := &pacer{life: w.life, claims: map[*claim]bool{}}
+	w.rows, w.alerts, w.rejects, w.surveys = newCache[Rows](p, 2), newCache[Rows](p, 16), newCache[Rejects](p, 1), newCache[query.Survey](p, 2)
+	w.downloading = make(chan struct{}, 1)
 	w.hangUp = time.AfterFunc(closeIdleAfter, w.disconnect)
+	go w.roster.follow(w.life, w.view)
 	return w
+}
+
+func (w *Watcher) view() *engine.View {
+	if service := w.options.Service(); service != nil {
+		return service.View()
+	}
+	return nil
 }
 
 // Close ends the questions in flight, and the connections.
@@ -96,41 +124,94 @@ func (w *Watcher) Close() {
 }
 
 func (w *Watcher) disconnect() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+	w.connecting.Lock()
+	defer w.connecting.Unlock()
 	w.hangUp.Stop()
 	if conn := w.connection; conn != nil {
-		conn.reader.Close()
+		conn.readers.close()
 		conn.admin.Close()
 		conn.cluster.Close()
 	}
 	w.connection = nil
 }
 
-// ask calls use with a fresh snapshot. Its context is not the asker's, because others share what it finds.
-func (w *Watcher) ask(use func(context.Context, *connection)) error {
+// look returns a fresh snapshot, or why there is none. However the clients hang, it does so within askTimeout.
+func (w *Watcher) look() (*snapshot, *Outage) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.taken == nil && time.Since(w.ended) > freshFor {
+		w.taken, w.began = make(chan struct{}), time.Now()
+		go w.refresh()
+	}
+	if taken, wait := w.taken, time.Until(w.began.Add(askTimeout)); taken != nil {
+		if w.outage != nil {
+			wait = min(wait, briefWait)
+		}
+		w.mu.Unlock()
+		select {
+		case <-taken:
+		case <-time.After(wait):
+		}
+		if w.mu.Lock(); w.taken == taken && w.outage == nil {
+			w.fail(errNoAnswer)
+		}
+	}
+	return w.snapshot, w.outage
+}
+
+var errNoAnswer = fmt.Errorf("no broker has answered within %v", askTimeout)
+
+func (w *Watcher) fail(err error) {
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = errNoAnswer
+	}
+	next := &Outage{Cause: err.Error(), Refused: denied(err), Since: w.began.UnixMilli(), Earlier: w.snapshot == nil || w.began.Sub(w.snapshot.at) > watchedFor}
+	if w.outage != nil && w.began.Sub(w.ended) < closeIdleAfter {
+		next.Since, next.Earlier = w.outage.Since, w.outage.Earlier
+	}
+	w.outage = next
+}
+
+func (w *Watcher) refresh() {
+	s, err := w.nextSnapshot()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err != nil {
+		w.fail(err)
+	} else {
+		w.snapshot, w.outage = s, nil
+	}
+	close(w.taken)
+	w.taken, w.ended = nil, time.Now()
+}
+
+func (w *Watcher) nextSnapshot() (*snapshot, error) {
+	w.connecting.Lock()
+	defer w.connecting.Unlock()
 	ctx, cancel := context.WithTimeout(w.life, askTimeout)
 	defer cancel()
 	if err := ctx.Err(); err != nil {
-		return err
+		return nil, err
 	}
 	if w.connection == nil {
 		if err := w.connect(ctx); err != nil {
-			return fmt.Errorf("no broker answers: %w", err)
+			return nil, err
 		}
 	}
 	w.hangUp.Reset(closeIdleAfter)
 	conn := w.connection
-	if time.Since(conn.snapshotAt) > freshFor {
-		conn.failure = w.refresh(ctx, conn)
-		conn.snapshotAt = time.Now()
+	s, err := w.takeSnapshot(ctx, conn)
+	if err != nil {
+		return nil, err
 	}
-	if conn.failure == nil {
-		use(ctx, conn)
+	if conn.older[1] == nil || s.at.Sub(conn.older[1].at) > w.stallAfter/2 {
+		conn.older = [2]*offsets{conn.older[1], s.offsets}
 	}
-	return conn.failure
+	before := cmp.Or(conn.last, s)
+	s.older, s.counts = conn.older[0], conn.countRows(ctx, w.written(), before, s)
+	s.noteChanges(before)
+	conn.last = s
+	return s, nil
 }
 
 func (w *Watcher) connect(ctx context.Context) error {
@@ -144,39 +225,18 @@ func (w *Watcher) connect(ctx context.Context) error {
 		cluster.Close()
 		return err
 	}
-	reader, err := fetch.NewReader(cluster, fetch.Options{FetchBytes: readerBytes})
-	if err != nil {
-		admin.Close()
-		cluster.Close()
-		return err
-	}
-	w.connection = &connection{
-		cluster: cluster, admin: admin, reader: reader, opened: time.Now(),
-		counts: map[string]int64{}, rows: map[string]*cachedSummary[Rows]{}, alerts: map[string]*cachedSummary[Alert]{},
-	}
-	return nil
-}
-
-func (w *Watcher) refresh(ctx context.Context, conn *connection) error {
-	s, err := w.takeSnapshot(ctx, conn)
-	if err != nil {
-		return fmt.Errorf("asking Kafka about the job: %w", err)
-	}
-	if conn.older[1] == nil || s.at.Sub(conn.older[1].at) > w.stallAfter/2 {
-		conn.older = [2]*snapshot{conn.older[1], s}
-	}
-	conn.countRows(ctx, w.written(), cmp.Or(conn.snapshot, s), s)
-	conn.snapshot = s
+	w.connection = &connection{cluster: cluster, admin: admin, readers: &readers{cluster: cluster}, opened: time.Now()}
 	return nil
 }
 
 func (w *Watcher) rejectsTopic() string { return w.group + plan.RejectsSuffix }
 
-// written lists the topics that take rows and rejects, each once.
-func (w *Watcher) written() []string {
-	topics := []string{w.rejectsTopic()}
-	for _, out := range w.job.Outputs {
-		topics = append(topics, w.options.Prefix+out.Topic)
+// written lists the topics that take rows, each once.
+func (w *Watcher) written() (topics []string) {
+	for _, n := range w.graph {
+		if n.Writes != "" {
+			topics = append(topics, n.Writes)
+		}
 	}
 	slices.Sort(topics)
 	return slices.Compact(topics)

@@ -3,7 +3,10 @@ package watch
 import (
 	"encoding/json"
 	"fmt"
+	"math"
+	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +17,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/lang/plan"
+	"github.com/weir/weir/internal/service/query"
 	"github.com/weir/weir/internal/testkit/kafkatest"
 	"github.com/weir/weir/topology"
 )
@@ -45,12 +51,15 @@ func rigOn(t *testing.T, brokers []string) rig {
 		t.Fatal(err)
 	}
 	seeds, prefix := kgo.SeedBrokers(brokers...), kafkatest.Prefix(t)
-	r := rig{T: t, Watcher: New(job, Options{Conn: []kgo.Opt{seeds}, Prefix: prefix})}
+	r := rig{T: t, Watcher: New(job, Options{
+		Conn: []kgo.Opt{seeds}, Prefix: prefix, Service: func() *engine.Service { return nil },
+		Queries: query.NewServer(func() (*plan.Job, *engine.View) { return job, nil }, query.Options{}),
+	})}
 	t.Cleanup(r.Close)
 	r.client, err = kgo.NewClient(seeds, kgo.TransactionalID(prefix))
 	r.must(err)
 	t.Cleanup(r.client.Close)
-	_, err = kadm.NewClient(r.client).CreateTopics(t.Context(), 2, 1, nil, r.written()...)
+	_, err = kadm.NewClient(r.client).CreateTopics(t.Context(), 2, 1, nil, append(r.written(), r.rejectsTopic())...)
 	r.must(err)
 	return r
 }
@@ -91,8 +100,14 @@ func (r rig) await(answer func() any, parts ...string) {
 	}
 }
 
-func (r rig) rows(node string) func() any {
-	return func() any { rows, _ := r.Rows(node); return rows }
+func (r rig) rows(node, parameters string) func() any {
+	return func() any {
+		values, err := url.ParseQuery("tab=written&now&" + parameters)
+		r.must(err)
+		request, err := r.NewRequest(node, values)
+		r.must(err)
+		return r.Rows(request)
+	}
 }
 
 func (r rig) status() any { return r.Status() }
@@ -100,83 +115,101 @@ func (r rig) status() any { return r.Status() }
 func final(minute int, item string, n int64, rest string) *kgo.Record {
 	start := time.Unix(int64(minute)*60, 0).UTC()
 	return &kgo.Record{
-		Key:     fmt.Appendf(nil, "%d %s", minute, item),
-		Value:   fmt.Appendf(nil, `{"window_start":%q,"window_end":%q,"item":%q,"n":%d%s}`, start.Format(time.RFC3339), start.Add(time.Minute).Format(time.RFC3339), item, n, rest),
-		Headers: []kgo.RecordHeader{{Key: "weir-final", Value: []byte("true")}},
+		Key:       fmt.Appendf(nil, "%d %s", minute, item),
+		Value:     fmt.Appendf(nil, `{"window_start":%q,"window_end":%q,"item":%q,"n":%d%s}`, start.Format(time.RFC3339), start.Add(time.Minute).Format(time.RFC3339), item, n, rest),
+		Timestamp: start.Add(time.Minute),
+		Headers:   []kgo.RecordHeader{{Key: "weir-final", Value: []byte("true")}},
 	}
 }
 
-func TestOnlyWholeWindowsAreCharted(t *testing.T) {
-	r := newRig(t)
-	window := func(minute, groups int) (records []*kgo.Record) {
+func windows(from, to, groups int, prefix string) (records []*kgo.Record) {
+	for minute := from; minute < to; minute++ {
 		for i := range groups {
-			records = append(records, final(minute, fmt.Sprint("item", i), int64(i), ""))
+			records = append(records, final(minute, fmt.Sprint(prefix, i), int64(minute+i), ""))
 		}
-		return records
 	}
-	for minute := range 4 {
-		r.write("sold", kgo.TryCommit, window(minute, reportDepth*2/5)...)
-	}
-	r.write("sold", kgo.TryAbort, final(9, "aborted", 1, ""))
-	r.write("sold", kgo.TryCommit, kgo.StringRecord("not JSON"), final(3, "huge", 1<<63-1, ""))
-	r.await(r.rows("sold"), `"starts":[120000,180000]`, `"rows":[["1970-01-01T00:03:00Z","1970-01-01T00:04:00Z","huge",9223372036854775807]`, `"total":3277,"largest":"n","chart"`)
-
-	r.write("sold", kgo.TryCommit, window(4, reportDepth*3/2)...)
-	r.await(r.rows("sold"), `"1970-01-01T00:04:00Z","1970`, `"partial":true,"whole":false`)
+	return records
 }
 
-func TestLargeRowsAreReadLessDeeplyAndClipped(t *testing.T) {
+func TestTheLastWindowIsWholeThoughShardsWriteOutOfStep(t *testing.T) {
 	r := newRig(t)
-	var records []*kgo.Record
-	for minute := range 3 * maxReadBytes / 2 >> 18 {
-		record := final(minute, strings.Repeat("é", 1<<17), int64(minute), "")
-		record.Key = fmt.Append(nil, minute)
-		records = append(records, record)
+	records := slices.Concat(windows(0, 50, 100, "a"), windows(0, 50, 10, "b"), windows(49, 50, 1, "a")) // the last as after a reset
+	for _, record := range records {
+		record.Timestamp = time.Now().Add(-time.Hour)
 	}
 	r.write("sold", kgo.TryCommit, records...)
-	r.await(r.rows("sold"), `é…",95]],"total":1`, `"whole":false`)
+	r.write("sold", kgo.TryAbort, final(99, "aborted", 1, ""))
+	r.write("sold", kgo.TryCommit, kgo.StringRecord("not JSON"))
+	for range 2 { // the second passes over what the first has indexed
+		r.await(r.rows("sold", "latest&limit=1&chart"), `"rows":[["1970-01-01T00:49:00Z","1970-01-01T00:50:00Z","a99",148]]`, `"matched":110,`, `"values":[99,100,`, `147,148]`)
+	}
 }
 
-func TestTotalsFollowUpdatesAndTombstones(t *testing.T) {
+func TestARangeIsFoundDeepInALongTopic(t *testing.T) {
 	r := newRig(t)
-	r.write("totals", kgo.TryCommit, kgo.KeyStringRecord("a", `{"item":"a","n":1}`), kgo.KeyStringRecord("b", `{"item":"b","n":1}`),
-		kgo.KeyStringRecord("a", `{"item":"a","n":2}`), &kgo.Record{Key: []byte("b")}, kgo.KeyStringRecord("c", `{"item":"c","gone":1}`))
-	r.await(r.rows("totals"), `"rows":[["a",2],["c",null]]`, `"whole":true`)
+	r.write("sold", kgo.TryCommit, windows(0, 600, 50, "a")...)
+	r.await(r.rows("sold", "depth=1000"), `"partial":true`)
+	answer := r.rows("sold", "depth=6000&from=1970-01-01T01:00&to=1970-01-01T01:02&limit=1")
+	r.await(answer, `"1970-01-01T01:01:00Z","1970-01-01T01:02:00Z","a49",110]`, `"matched":100,`)
+	if rows := answer().(Rows); rows.Partial || rows.Searched > 6000 {
+		t.Errorf("it searched %d offsets, and is partial: %v", rows.Searched, rows.Partial)
+	}
 }
 
-func TestAlertsAreTheLastWordOnEachGroup(t *testing.T) {
+func TestLargeValuesAreClipped(t *testing.T) {
 	r := newRig(t)
-	event := func(minute int, item, state string) *kgo.Record {
-		record := final(minute, item, 6, `,"alert_state":"`+state+`"`)
-		record.Key = []byte(item)
+	record := final(1, strings.Repeat("é", 1<<17), 1<<63-1, "")
+	record.Key = nil
+	r.write("sold", kgo.TryCommit, record)
+	r.await(r.rows("sold", ""), `é…",9223372036854775807]]`)
+}
+
+func TestAKeysHistoryHasItsDeletions(t *testing.T) {
+	r := newRig(t)
+	const a = `{"item":"a"}`
+	r.write("totals", kgo.TryCommit, kgo.KeyStringRecord(a, `{"item":"a","n":1}`), kgo.KeyStringRecord(`{"item":"b"}`, `{"item":"b","n":1}`),
+		&kgo.Record{Key: []byte(a)}, kgo.KeyStringRecord(a, `{"gone":1,"item":"a","n":2}`))
+	r.await(r.rows("totals", `where=["item","=","a"]`), `"rows":[["a",2],["a",null],["a",1]]`, `"deleted":[false,true,false]`)
+}
+
+func TestRejectsAreCountedBeyondOneStep(t *testing.T) {
+	r := newRig(t)
+	reject := func(node, reason, message string, offset int) *kgo.Record {
+		record := &kgo.Record{Key: []byte("k"), Value: []byte("\xff")}
+		for name, value := range map[string]string{"node": node, "reason": reason, "error": message, "topic": "sales", "partition": "0", "offset": fmt.Sprint(offset)} {
+			record.Headers = append(record.Headers, kgo.RecordHeader{Key: "weir-" + name, Value: []byte(value)})
+		}
 		return record
 	}
-	r.await(r.status, `"total":0,"ended":[],"whole":true`)
-	r.write("rush", kgo.TryCommit, event(0, "a", "firing"), event(0, "b", "firing"))
-	r.write("rush", kgo.TryCommit, event(1, "b", "resolved"))
-	r.write("rush", kgo.TryAbort, event(2, "a", "resolved"))
-	r.await(r.status, `"a",6,"firing"]],"total":1`, `"b",6,"resolved"]],"whole":true`, `"when":"n \u003e 5","count":3`)
-
-	var flapping []*kgo.Record
-	for i := range alertDepth {
-		flapping = append(flapping, event(i, fmt.Sprint(i%100), "firing"), event(i, fmt.Sprint(i%100), "resolved"))
-	}
-	r.write("rush", kgo.TryCommit, flapping...)
-	r.await(r.status, `"firing":[],"total":0`, `"resolved"]],"whole":false,"since":`)
-}
-
-func TestOneLateRecordHidesNoOtherCause(t *testing.T) {
-	r := newRig(t)
-	reject := func(node, reason, value string) *kgo.Record {
-		headers := []kgo.RecordHeader{{Key: "weir-node", Value: []byte(node)}, {Key: "weir-reason", Value: []byte(reason)}}
-		return &kgo.Record{Key: []byte("k"), Value: []byte(value), Headers: headers}
-	}
-	records := []*kgo.Record{reject("sales", "decode", "\xff")}
-	for i := range 2 * maxCauses {
-		records = append(records, reject(fmt.Sprint("report", i), "late", "old"))
+	records := []*kgo.Record{reject("sales", "decode", `n: "x" is no int`, 0), reject("sales", "decode", `n: "y" is no int`, 1), reject("sales", "decode", "no JSON", 2)}
+	for i := range tallyStep + 2 {
+		records = append(records, reject(fmt.Sprint("report", i%3), "late", fmt.Sprint("late for ", i), 3+i/3))
 	}
 	r.write("rejects", kgo.TryCommit, records...)
-	r.await(r.status, `"report0"],"reason":"late","count":40`, `{"nodes":["sales"],"reason":"decode","count":1`, `"record":"\\xff"`)
+	r.await(r.status, `"unread":`)
+	s, _ := r.look()
+	_, err := r.tally.step(t.Context(), s, r.rejectsTopic()) // the watcher's own next step is a while off
+	r.must(err)
+	r.await(func() any { return r.tally.sum(s, r.Watcher) }, `"total":33337,"causes"`, `"report2"],"reason":"late","count":33334`, `"decode","count":2`, `"decode","count":1`, `"record":"\\xff"`)
+}
+
+func TestCheapAnswersStayFreshBesideCostlyOnes(t *testing.T) {
+	p := &pacer{claims: map[*claim]bool{}}
+	for _, cost := range []time.Duration{time.Millisecond, time.Millisecond, 30 * time.Millisecond, time.Second, time.Second} {
+		p.claims[&claim{cost, time.Now()}] = true
+	}
+	p.claims[&claim{time.Hour, time.Now().Add(-time.Minute)}] = true
+	share := 0.0
+	for c := range p.claims {
+		if pause := p.pause(c); c.cost == time.Millisecond && pause != freshFor {
+			t.Errorf("a cheap answer lasts %v", pause)
+		} else if c.cost != time.Hour {
+			share += c.cost.Seconds() / max(pause, time.Second).Seconds()
+		}
+	}
+	if math.Abs(share-workShare) > 0.001 {
+		t.Errorf("the answers take %.4f of a core, want %v", share, workShare)
+	}
 }
 
 func TestRefusalsAndOutagesAreTold(t *testing.T) {
@@ -199,7 +232,20 @@ func TestRefusalsAndOutagesAreTold(t *testing.T) {
 		}
 		return response, nil, true
 	})
-	r.await(r.status, `"whole":false,"error":"Cannot read `+r.group+`.rush: `, "TOPIC_AUTHORIZATION_FAILED", `"sources":[{"name":"sales"`)
+	r.await(r.rows("rush", ""), `"error":"cannot read `+r.group+`.rush: `, "TOPIC_AUTHORIZATION_FAILED")
+	r.await(r.status, `"sources":[{"name":"sales"`)
 	broker.Close()
-	r.await(r.status, `"error":"asking Kafka about the job: `)
+	r.await(r.status, `"outage":{"cause":`)
+}
+
+func TestErrorsThatDifferOnlyInTheirValuesAreOneCause(t *testing.T) {
+	for text, want := range map[string]string{
+		`field n2: "a \"b\" 7" is not a number (row 3 of the message)`: `field n2:  is not a number`,
+		`ts: 2025-01-01T00:00:00+01:00 is -5 beyond the source's 'x'`:  `ts:  is  beyond the source's `,
+		`"cut short`: ``,
+	} {
+		if got := string(withoutValues(nil, []byte(text))); got != want {
+			t.Errorf("%s becomes %q, want %q", text, got, want)
+		}
+	}
 }

@@ -27,29 +27,59 @@ function parseExactly(text) {
   return JSON.parse(marked, (_, value) => typeof value?.[''] === 'string' ? new Exact(value['']) : value);
 }
 
-// ask returns the answer twice: with plain numbers, and with exact ones for users' data.
-async function ask(path) {
+async function send(path, options) {
   const token = tokens.get();
-  const response = await fetch(path, {headers: token ? {Authorization: `Bearer ${token}`} : {}, signal: AbortSignal.timeout(15000)});
-  const text = await response.text();
-  if (response.status === 401) throw new NeedsToken(text);
-  const plain = JSON.parse(text);
-  if (!response.ok) throw new Error(plain.error);
-  return [plain, parseExactly(text)];
+  const response = await fetch(path, {headers: token ? {Authorization: `Bearer ${token}`} : {}, signal: AbortSignal.timeout(6000), ...options});
+  if (response.status === 401) throw new NeedsToken(await response.text());
+  if (!response.ok) throw new Error(await response.json().then(body => body.error, () => `the server answered ${response.status}`));
+  return response;
+}
+
+// ask returns the answer twice: with plain numbers, and with exact ones for users' data.
+async function ask(path, options) {
+  const text = await (await send(path, options)).text();
+  return [JSON.parse(text), parseExactly(text)];
 }
 
 async function askStatus() {
   const [status, exact] = await ask('api/page');
-  status.alerts?.forEach((alert, i) => Object.assign(alert, {firing: exact.alerts[i].firing, ended: exact.alerts[i].ended}));
-  return {instances: [], sources: [], shards: [], alerts: [], ...status};
+  status.alerts?.forEach((alert, i) => { alert.rows = exact.alerts[i].rows; });
+  return {instances: [], gone: [], sources: [], shards: [], alerts: [], senders: [], backfills: [], ...status};
 }
 
-async function askWritten(node) {
-  const [written, exact] = await ask(`api/page/${encodeURIComponent(node.name)}`);
-  return {...written, rows: exact.rows, chart: written.chart && {...written.chart, columns: exact.chart.columns}};
+// The last answers for rows, by their paths. A screen is drawn from these, and so says which it wants.
+const answers = new Map();
+const rowsPath = (node, request) => withParameters(`api/page/${encodeURIComponent(node.name)}`, request);
+
+// rowsOf returns the last answer, if there is one. While it is wanted, it is asked for again after each status.
+function rowsOf(node, request, wanted) {
+  const path = rowsPath(node, request);
+  if (wanted && !answers.has(path)) answers.set(path, {});
+  const known = answers.get(path);
+  if (wanted && !known.asking && !isCutOff() && (known.round !== page.round || known.rows?.asOf === 0)) askRows(known, path);
+  return known?.rows;
 }
 
-async function askCurrent(node) {
-  const [{fields, next, unavailable}, {rows}] = await ask(`api/reports/${encodeURIComponent(node.name)}?limit=50&partial=true`);
-  return {fields, rows: rows.map(row => fields.map(field => row[field])), more: next !== null, unavailable};
+async function askRows(known, path) {
+  Object.assign(known, {asking: true, round: page.round});
+  try {
+    const [plain, exact] = await ask(path);
+    known.rows = {...plain, rows: exact.rows, chart: plain.chart && {...plain.chart, lines: exact.chart.lines}};
+  } catch (error) {
+    known.rows = {asOf: calendar.now, error: error.message};
+  }
+  known.asking = false;
+  render();
+}
+
+const renew = (node, request) => askRows(answers.get(rowsPath(node, request)), rowsPath(node, {...request, now: 1}));
+
+function forgetOldAnswers() {
+  for (const [path, known] of answers) if (page.round - known.round > 120) answers.delete(path);
+}
+
+// The mark at the start tells a spreadsheet that the file is UTF-8.
+async function download(node, request) {
+  const response = await send(rowsPath(node, {...request, chart: null, format: 'csv'}), {signal: null});
+  return {blob: new Blob(['\ufeff', await response.blob()], {type: 'text/csv'}), partial: response.headers.get('Weir-Partial') === 'true'};
 }

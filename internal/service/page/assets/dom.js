@@ -1,5 +1,5 @@
 // The page is described anew from its state, and patched in place, so that selections, focus and scrolling
-// survive. A string only ever becomes a text node: nothing is parsed as markup.
+// survive. An element is made anew when its key changes. A string only ever becomes a text node: nothing is parsed as markup.
 
 const svgTags = new Set(['svg', 'path', 'rect']);
 
@@ -14,7 +14,7 @@ function h(selector, ...rest) {
 function patch(parent, children) {
   children.forEach((child, i) => {
     let node = parent.childNodes[i];
-    if (!node || node.localName !== child.tag) {
+    if (!node || node.localName !== child.tag || node.described?.key !== child.attributes?.key) {
       const fresh = !child.tag ? new Text() :
         svgTags.has(child.tag) ? document.createElementNS('http://www.w3.org/2000/svg', child.tag) : document.createElement(child.tag);
       if (node) node.replaceWith(fresh);
@@ -35,7 +35,7 @@ function setAttributes(element, attributes) {
   const before = element.described ?? {};
   for (const name of Object.keys({...before, ...attributes})) {
     const value = attributes[name];
-    if (value === before[name]) continue;
+    if (value === before[name] || name === 'key') continue;
     if (name.startsWith('on')) element[name] = value ?? null;
     else if (name === 'style') element.style.cssText = value ?? '';
     else if (value == null || value === false || value === '') element.removeAttribute(name);
@@ -51,6 +51,13 @@ const blank = (...text) => h('p.blank', text);
 const name = text => h('b.name', text);
 const pill = (tone, text) => h('span.pill', {class: tone}, text);
 
+// isInView reports whether an element was in sight, or nearly, when the page was last drawn.
+function isInView(id) {
+  const box = document.getElementById(id)?.getBoundingClientRect();
+  if (!box) render();
+  return Boolean(box) && box.bottom > -200 && box.top < innerHeight + 400;
+}
+
 // What the reader has unfolded or chosen, by a key.
 const choices = new Map();
 
@@ -65,6 +72,6 @@ function fold(key, items, few) {
   const open = choices.get(key);
   return [
     open ? items : items.slice(0, few),
-    h('button.more', {onclick: () => choose(key, !open)}, open ? 'Show fewer' : `Show ${count(items.length - few)} more`),
+    h('button.more', {'aria-expanded': String(Boolean(open)), onclick: () => choose(key, !open)}, open ? 'Show fewer' : `Show ${count(items.length - few)} more`),
   ];
 }

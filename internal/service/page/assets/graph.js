@@ -31,17 +31,16 @@ function layersOf(nodes) {
 }
 
 function nodeView(status, node, placing) {
-  const firing = status.alerts.find(alert => alert.node === node.name)?.total;
+  const alert = status.alerts.find(other => other.node === node.name), firing = alert?.matched, backfill = status.backfills.find(other => other.node === node.name);
   const held = node.wait?.state === 'held' && waitedOn(status, node.wait)[1].condition !== 'behind';
-  const target = node.kind === 'source' ? 'time' : node.kind === 'alert' ? 'alerts' : hasCard(node) && cardId(status, node);
-  const about = [node.name, node.reads && `reads ${node.reads}`, ...node.work ?? [], node.writes && `writes ${node.writes}`];
   return h('a.node', {
-    ...placing, href: target && `#${target}`, title: about.filter(Boolean).join('\n'), 'data-node': node.name,
+    ...placing, href: nodeLink(node.name), 'data-node': node.name,
     class: [node.kind, firing ? 'bad' : held ? 'warn' : '', rateOf(node) > 0 && node.kind !== 'alert' ? 'flowing' : ''].join(' ').trim(),
   },
     h('b', node.name),
-    h('span.kind', node.ranked ? 'ranking' : node.kind, node.like === 'report' && node.window && ` · ${node.window}`),
-    h('span.rate', firing ? `${count(firing)} firing` : held ? 'held' : node.kind === 'alert' && node.writes ? 'calm' : perTime(rateOf(node))));
+    h('span.kind', node.kind === 'view' && !node.changing ? 'view' : kindText(node), node.like === 'report' && node.window && ` · ${node.window}`),
+    h('span.rate', firing ? `${count(firing)} firing` : backfill ? `backfill ${Math.floor(100 * backfillShare(backfill))}%` : held ? 'held' :
+      alert ? isUnsure(alert) ? 'unknown' : 'calm' : perTime(rateOf(node))));
 }
 
 function graphView(status) {
@@ -49,7 +48,8 @@ function graphView(status) {
     layer.map(({nodes, order}) => {
       const placing = {style: `order:${order};--depth:${Math.min(depth, 6)}`, 'data-inputs': JSON.stringify(nodes[0].inputs ?? [])};
       if (nodes.length === 1) return nodeView(status, nodes[0], placing);
-      const [shown, more] = fold(`bundle ${nodes[0].name}`, nodes, 12);
+      const firing = nodes.filter(node => status.alerts.some(alert => alert.node === node.name && alert.matched));
+      const [shown, more] = fold(`bundle ${nodes[0].name}`, [...new Set([...firing, ...nodes])], Math.max(12, firing.length));
       return h('.bundle', placing, shown.map(node => nodeView(status, node)), more);
     })));
   return section('graph', 'Flow', 'records read, and rows written',

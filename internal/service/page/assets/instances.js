@@ -1,26 +1,38 @@
-// Who works on what.
+// Who works on what, and who has gone.
 
-// ranges writes ascending numbers as "0–3, 7".
-function ranges(numbers) {
+// numbered writes ascending numbers as "shards 0–3, 7".
+function numbered(noun, numbers) {
   const runs = [];
   for (const n of numbers) {
     if (runs.at(-1)?.[1] === n - 1) runs.at(-1)[1] = n;
     else runs.push([n, n]);
   }
-  return runs.map(([first, last]) => first === last ? first : `${first}–${last}`).join(', ');
+  return `${noun}${numbers.length > 1 ? 's' : ''} ${runs.map(([first, last]) => first === last ? first : `${first}–${last}`).join(', ')}`;
+}
+
+function whereShardsWent(status, gone) {
+  const owners = [...new Set(gone.shards.map(shard => status.shards[shard]?.owner))];
+  return !owners.length ? 'It had no shards.' : owners.map(owner =>
+    [`Its ${numbered('shard', gone.shards.filter(shard => status.shards[shard]?.owner === owner))} went to `, owner ? name(owner) : 'nobody yet', '. ']);
 }
 
 function instancesView(status) {
-  const [shown, more] = fold('instances', status.instances, 6);
+  const sorted = status.instances.toSorted((a, b) => Boolean(b.silent) - Boolean(a.silent));
+  const [shown, more] = fold('instances', sorted, 6);
   return section('instances', 'Instances', status.instances.length > 0 && `${plural(status.instances.length, 'instance')} · ${plural(status.shards.length, 'shard')}`,
     !shown.length && blank('None has joined yet.'),
-    shown.map(instance => {
-      const owned = (items, noun, of = '') => {
-        const numbers = (items ?? []).flatMap((item, i) => item.owner === instance.name ? [i] : []);
-        return numbers.length > 0 && h('span', `${noun}${numbers.length > 1 ? 's' : ''} `, h('b', ranges(numbers)), of);
-      };
-      const work = [...status.sources.map(source => owned(source.partitions, 'partition', ` of ${source.name}`)), owned(status.shards, 'shard')].filter(Boolean);
-      return h('.instance', h('h3', instance.name, h('span.aside', instance.host.replace(/^\//, ''))),
-        h('p.work', work.length ? work : h('span', 'no work')));
-    }), more);
+    status.gone.map(gone => h('.instance', h('h3', gone.name, pill('warn', 'gone'), h('span.aside', since(gone.at))), h('p.aside', whereShardsWent(status, gone)))),
+    shown.map(instance => instanceView(status, instance)), more);
+}
+
+function instanceView(status, instance) {
+  const part = (noun, numbers, after = '') => numbers.length > 0 && h('span', h('b', numbered(noun, numbers)), after);
+  const partitions = source => (source.partitions ?? []).filter(p => p.owner === instance.name).map(p => p.index);
+  const standbys = warm => Object.entries(instance.standbys ?? {}).filter(([, is]) => is === warm).map(([shard]) => Number(shard));
+  const work = [
+    ...status.sources.map(source => part('partition', partitions(source), ` of ${source.name}`)), part('shard', shardsOf(status, instance.name)),
+    part('standby', standbys(true), ', warm'), part('standby', standbys(false), ', catching up'),
+  ].filter(Boolean);
+  return h('.instance', h('h3', instance.name, h('span.aside', instance.host.replace(/^\//, '')), instance.silent && pill('warn', 'does not answer')),
+    h('p.work', work.length ? work : h('span', 'no work')));
 }

@@ -1,20 +1,17 @@
 // Rates, from how the status's counts have grown while this page has been open.
 
 const keptSamples = 120;
-const rejectsKey = Symbol('rejects');
 const inputKey = Symbol('input');
 const samples = {epoch: null, byKey: new Map()};
 
 function noteCounts(status) {
-  if (status.error) return;
-  if (status.epoch !== samples.epoch) Object.assign(samples, {epoch: status.epoch, byKey: new Map()});
+  if (status.outage || status.epoch !== samples.epoch) Object.assign(samples, {epoch: status.epoch, byKey: new Map()});
   const note = (key, total) => {
     const kept = samples.byKey.get(key) ?? [];
     if (total == null || Number.isNaN(total) || total < kept.at(-1)?.total) samples.byKey.delete(key);
     else if (kept.at(-1)?.at !== status.now) samples.byKey.set(key, [...kept.slice(-keptSamples), {at: status.now, total}]);
   };
   for (const node of status.nodes) note(node.name, node.count);
-  note(rejectsKey, status.rejected);
   note(inputKey, status.nodes.filter(node => node.kind === 'source').reduce((sum, node) => sum + node.count, 0));
 }
 

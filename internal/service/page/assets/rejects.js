@@ -1,19 +1,22 @@
-// The last rejects, by node and reason.
+// The rejects by cause.
 
-function rejectsView({rejects}) {
-  const reach = rejects.whole ? `${count(rejects.total)} in all` : `the last ${count(rejects.total)}` + (rejects.since ? `, back to ${moment(rejects.since)}` : '');
-  const [shown, more] = fold('rejects', rejects.causes, 4);
-  return section('rejects', 'Rejects', rejects.total > 0 && reach,
-    rejects.error ? h('p.wait.warn', rejects.error) : !rejects.total && blank(rejects.whole ? 'No record has been rejected.' : 'No recent rejects.'),
-    shown.map(causeView), more);
+function rejectsView({rejects}, whole) {
+  const {total, unread, trimmed, error, asOf} = rejects, causes = rejects.causes ?? [], shown = whole ? causes : causes.slice(0, 3);
+  return section('rejects', 'Rejects', total > 0 && `${unread ? 'at least ' : ''}${plural(total, 'record')} · ${plural(causes.length, 'cause')}`,
+    !total && !error && blank(!asOf || unread ? 'Counting…' : trimmed ? 'The rejects topic has no records left.' : 'No record has been rejected.'),
+    shown.map(cause => causeView(cause, whole)),
+    shown.length > 0 && !whole && h('a.more', {href: '#/rejects'}, causes.length > shown.length ? `See all ${plural(causes.length, 'cause')}` : 'See more examples'),
+    error ? h('p.wait.warn', sentence(error), unread > 0 && ` Up to ${plural(unread, 'reject')} are not shown.`) :
+      unread > 0 && total > 0 && h('p.wait.warn', `Still counting: up to ${plural(unread, 'more reject')} are to be read.`),
+    total > 0 && whole && h('p.wait', 'A record counts once in the total, and once for each cause that it had.', trimmed && ' Kafka has deleted older rejects.'),
+    ageNote(rejects));
 }
 
-function causeView({nodes, reason, count: n, examples}) {
-  const key = `cause ${reason} ${reason === 'late' ? '' : nodes[0]}`, open = choices.get(key);
+function causeView({nodes, reason, others, count: n, first, examples}, whole) {
   return h('.cause',
-    h('h3', pill('warn', reason), h('span.group', listed(nodes.toSorted())), h('span.aside', `${count(n)} · last ${ago(examples[0].time)}`),
-      examples.length > 1 && h('button.more', {onclick: () => choose(key, !open)}, open ? 'Fewer' : 'More')),
-    examples.slice(0, open ? examples.length : 1).map(reject => h('.reject',
-      h('p', reject.error), h('pre', reject.record),
-      reject.offset !== '-1' && h('p.aside', `${reject.topic} partition ${reject.partition}, offset ${reject.offset}`))));
+    h('h3', pill('warn', reason), h('span.group', plural(n, 'record'), others && ' of other causes'),
+      h('span.aside', 'by ', listed(nodes, whole ? 20 : 3), ` · last ${ago(examples[0].time)}`, whole && ` · first at ${moment(first)}`)),
+    examples.slice(0, whole ? examples.length : 1).map(reject => h('.reject',
+      h('p', reject.error), reject.record && h('pre', reject.record),
+      reject.offset >= 0 && h('p.aside', `${reject.topic} partition ${reject.partition}, offset ${reject.offset}`))));
 }

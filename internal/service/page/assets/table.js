@@ -7,22 +7,25 @@ const visible = text => text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, c => c === '\
 
 function cellText(cell) {
   if (cell instanceof Exact) return cell.text;
-  return Array.isArray(cell) ? `[${cell.map(cellText).join(', ')}]` : visible(String(cell ?? null).slice(0, 1000));
+  if (Array.isArray(cell)) return `[${cell.map(cellText).join(', ')}]`;
+  if (cell?.constructor === Object) return `{${Object.entries(cell).map(([key, value]) => `${visible(key)}: ${cellText(value)}`).join(', ')}}`;
+  return visible(String(cell ?? null).slice(0, 2000));
 }
 
 const groupKey = cells => JSON.stringify(cells);
 const groupText = cells => cells.map(cell => cell === '' ? '""' : cellText(cell)).join(' · ');
 
-// measureWriter writes a column's numbers alike. Only floats are rounded.
-function measureWriter(node, field, cells) {
-  const numbers = cells.filter(cell => cell instanceof Exact);
-  if (node.decimals?.includes(field) || numbers.every(n => /^-?\d+$/.test(n.text))) return cell => grouped(cell.text);
-  const written = Math.max(...numbers.map(n => n.text.match(/\.(\d+)/)?.[1].length ?? 0));
-  const digits = Math.min(written, Math.max(...numbers.map(n => Math.abs(n.value))) >= 10 ? 2 : 4);
-  return ({value}) => Math.abs(value) >= 1e15 || value !== 0 && Math.abs(value) < 10 ** -digits ? compact(value) : grouped(value.toFixed(digits));
+// numberWriter writes a column's numbers alike. Only floats are rounded, and none to fewer than three digits that count.
+function numberWriter(field, cells) {
+  if (!field.float) return cell => grouped(cell.text);
+  const decimals = Math.min(2, Math.max(0, ...cells.map(cell => cell?.text?.match(/\.(\d+)/)?.[1].length ?? 0)));
+  return ({value}) => {
+    const size = Math.abs(value), brief = String(Number(value.toPrecision(3)));
+    return size >= 1e15 ? compact(value) : size > 0 && size < 1 && Number(value.toFixed(decimals)) !== Number(brief) ? brief : grouped(value.toFixed(decimals));
+  };
 }
 
-const isMeasure = (node, field) => ['report', 'alert'].includes(node.like) && !node.by?.includes(field) && !(node.ranked && field === 'rank');
+const isMeasure = (node, field) => field.kind === 'number' && !node.key?.includes(field.name) && !(node.ranked && field.name === 'rank');
 
 function cellView(cell, write) {
   if (cell == null || cell === '') return h('span.null', cell === '' ? '""' : 'null');
@@ -37,27 +40,58 @@ function windowOf(node, fields, row) {
 
 const windowText = (node, fields, row) => windowOf(node, fields, row).some(Number.isNaN) ? '' : period(...windowOf(node, fields, row));
 
-// tableView shows the window in a column only if the rows differ in it. mark gives a row's colour in the chart.
-function tableView(node, {fields, rows}, {charted = [], chosen, mark} = {}) {
-  const windowed = Boolean(node.window), windows = windowed ? rows.map(row => windowText(node, fields, row)) : [];
-  const showWindows = new Set(windows).size > 1;
-  const columns = fields.map((field, i) => ({
-    field, i, numeric: rows.some(row => row[i] instanceof Exact) && (isMeasure(node, field) || node.like === 'stream'),
-    write: isMeasure(node, field) && measureWriter(node, field, rows.map(row => row[i])),
-  })).filter(({field}) => !windowed || !node.bounds?.includes(field));
-  if (node.ranked && columns.at(-1)?.field === 'rank') columns.unshift({...columns.pop(), rank: true});
-  const marked = columns.find(column => !column.rank);
-  const classOf = column => column.rank ? 'rank' : column.numeric && columns.length > 1 ? 'number' : '';
+// oneWindow names the window that all rows share, if they do.
+function oneWindow(node, {fields, rows}) {
+  const windows = new Set(rows.map(row => windowText(node, fields, row)));
+  return windows.size === 1 ? [...windows][0] : '';
+}
 
-  const head = ({field}) => !charted.includes(field) ? field :
-    h('button', {'aria-pressed': String(field === chosen), title: 'Chart this column', onclick: () => choose(`column ${node.name}`, field)}, field);
-  const [shown, more] = fold(`rows ${node.name}`, rows, chosen ? 6 : 11);
+// tableView shows an answer's rows. head draws a column's name, mark gives a row's colour in the chart, and links its ways on.
+// A brief table rounds its floats, and has no column for a window that all rows share.
+function tableView(node, described, answer, {brief, head = field => field.name, mark, links, stamped}) {
+  const {fields, rows} = answer, windowed = node.bounds && fields.includes(node.bounds[0]), showWindows = windowed && !(brief && oneWindow(node, answer));
+  const counts = node.like !== 'stream' && node.kind !== 'source' || node.changing && node.kind !== 'source';
+  const columns = fields.map((field, i) => {
+    const about = described.find(other => other.name === field) ?? {name: field}, measure = isMeasure(node, about);
+    return {...about, i, measure, write: measure && counts && numberWriter(brief ? about : {}, rows.map(row => row[i]))};
+  }).filter(column => !windowed || !node.bounds.includes(column.name));
+  if (node.ranked && columns.at(-1)?.name === 'rank') columns.unshift({...columns.pop(), rank: true});
+  const first = columns.find(column => !column.rank);
+  const classOf = column => column.rank ? 'rank' : column.measure && columns.length > 1 ? 'number' : column.kind === 'time' ? 'time' : '';
+  const sorted = field => answer.order?.filter(order => order.name === field).map(order => order.descending ? 'descending' : 'ascending')[0];
+  const cell = (row, column) => {
+    const content = cellView(row[column.i], column.write), link = brief && column === first && historyLink(node, fields, row);
+    return h('td', {class: classOf(column)}, column === first && mark && node.key?.length > 0 && h('i.dot', {class: mark(row)}), link ? h('a', {href: link}, content) : content);
+  };
+  return h('.scroll', {tabindex: 0, role: 'group', 'aria-label': `Rows of ${node.name}`}, h('table',
+    h('thead', h('tr', stamped && h('th', 'written'), showWindows && h('th', {'aria-sort': sorted(node.bounds[0])}, head({name: node.bounds[0], label: 'window'})),
+      columns.map(column => h('th', {class: classOf(column), 'aria-sort': sorted(column.name)}, head(column))), links && h('th', {'aria-label': 'Links'}))),
+    h('tbody', rows.map((row, r) => h('tr', {class: answer.deleted?.[r] ? 'deleted' : ''},
+      stamped && h('td.window', moment(answer.written[r]), answer.deleted[r] && [' ', pill('', 'deleted')]),
+      showWindows && h('td.window', windowText(node, fields, row)), columns.map(column => cell(row, column)), links && h('td.links', links(row)))))));
+}
+
+// ageNote says so if an answer is no longer fresh.
+const ageNote = ({asOf}) => asOf > 0 && calendar.now - asOf > 5000 && h('p.wait.age', `As of ${moment(asOf)}, ${ago(asOf)}.`);
+
+// lackNotes say what an answer lacks.
+function lackNotes(status, node, answer, tab) {
+  const behind = status.shards.flatMap((shard, i) => shard.behind || !shard.owner ? [i] : []);
+  const backfill = status.backfills.find(other => other.node === node.name);
   return [
-    h('.scroll', h('table',
-      h('thead', h('tr', showWindows && h('th', 'window'), columns.map(column => h('th', {class: classOf(column), title: column.field}, head(column))))),
-      h('tbody', shown.map((row, r) => h('tr', showWindows && h('td.window', windows[r]), columns.map(column =>
-        h('td', {class: classOf(column), title: cellText(row[column.i])},
-          mark && column === marked && node.by && h('i.dot', {class: mark(row)}), cellView(row[column.i], column.write)))))))),
-    more,
+    (answer.error || answer.unavailable) && h('p.wait.warn', whyUnsure({asOf: 1, ...answer})),
+    backfill && h('p.wait.info', `It is catching up on history: ${backfillText(backfill)}.`),
+    behind.length > 0 && !answer.unavailable && h('p.wait.warn', `Rows may be missing or old: ${numbered('shard', behind)} ${behind.length > 1 ? 'are' : 'is'} behind.`),
+    answer.settling && h('p.wait.warn', 'This window is still being written.'),
+    tab === 'written' && node.shares && h('p.wait', 'Its topic is shared: rows of another node with the same fields show here too.'),
   ];
+}
+
+function emptyText(node, tab, answer, narrowed) {
+  if (answer?.error) return '';
+  if (!answer?.asOf) return 'Searching…';
+  if (answer.catchingUp) return 'It is catching up, and has no true rows yet.';
+  if (narrowed || answer.partial || answer.unavailable) return 'No row was found.';
+  if (node.kind === 'alert') return tab === 'current' ? 'Nothing is firing.' : 'It has not fired yet.';
+  return !node.window ? 'No rows yet.' : tab === 'written' ? 'No closed window has had a row yet.' : 'No rows in an open window.';
 }

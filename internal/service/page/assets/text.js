@@ -10,6 +10,13 @@ function compact(n) {
   return size >= 1e15 || size > 0 && size < 1e-4 ? n.toExponential(1).replace('e+', 'e') : compactFormat.format(n).replace('K', 'k');
 }
 
+const sentence = text => text.replace(/^[a-z](?=[a-z]* )/, first => first.toUpperCase()).replace(/([^.!?…])$/, '$1.');
+
+function bytes(n) {
+  const power = Math.min(Math.floor(Math.log2(Math.max(n, 1)) / 10), 4);
+  return `${Number((n / 1024 ** power).toPrecision(power ? 3 : 4))}\u00a0${['B', 'KiB', 'MiB', 'GiB', 'TiB'][power]}`;
+}
+
 function perTime(perSecond) {
   if (perSecond == null) return '';
   if (perSecond > 0 && perSecond < 0.95) return `${Math.max(Math.round(perSecond * 60), 1)}/min`;
@@ -40,22 +47,23 @@ function setCalendar(zone, now) {
 
 const dayAndTime = ms => calendar.format.format(ms).split(' ');
 
-// moment leaves out the day if it is today, or that of another moment.
-function moment(ms, sameDayAs = calendar.now) {
+// moment leaves out the day only if it is that of a moment beside it.
+function moment(ms, sameDayAs) {
   const [day, time] = dayAndTime(ms);
-  return day === dayAndTime(sameDayAs)[0] ? time : `${day}\u00a0${time}`;
+  return sameDayAs != null && day === dayAndTime(sameDayAs)[0] ? time : `${day} ${time}`;
 }
 
+// period names whole days by the first and the last that they have.
 function period(start, end) {
-  const [[firstDay, from], [lastDay, to]] = [dayAndTime(start), dayAndTime(end)];
-  if (from === '00:00:00' && to === from && end - start > 1000) return `${firstDay} – ${lastDay}`;
+  const [[firstDay], [lastDay]] = [dayAndTime(start), dayAndTime(end - 1)], startsDay = ms => dayAndTime(ms - 1)[0] !== dayAndTime(ms)[0];
+  if (startsDay(start) && startsDay(end)) return firstDay === lastDay ? firstDay : `${firstDay} – ${lastDay}`;
   const trim = start % 60000 || end % 60000 ? text => text : text => text.slice(0, -3);
   const fraction = ms => (end - start) % 1000 ? (((ms % 1000) + 1000) % 1000 / 1000).toFixed(3).slice(1) : '';
   return `${trim(moment(start))}${fraction(start)}\u2060–\u2060${trim(moment(end, start))}${fraction(end)}`;
 }
 
 const ago = ms => `${duration(calendar.now - ms)} ago`;
-const since = ms => `since ${moment(ms)} (${duration(calendar.now - ms)})`;
+const since = (ms, now = calendar.now) => `since ${moment(ms)} (${duration(now - ms)})`;
 const soon = ms => ms - calendar.now < 1000 ? 'any moment now' : `in ${duration(ms - calendar.now)}`;
 
 // listed joins a few names, and counts the rest.

@@ -13,7 +13,7 @@ function timeView(status) {
 function sourceView(status, source) {
   const title = h('h3', source.name, h('span.aside', source.topic !== source.name && `topic ${source.topic} · `, plural(source.partitions?.length ?? 0, 'partition')));
   if (!source.partitions) return h('.source-time', title, blank('The topic does not exist yet.'));
-  const waits = ['held', 'quiet', 'open'].flatMap(state => waiting(status, state)).filter(node => node.sources.includes(source.name)).map(node => node.wait);
+  const waits = ['held', 'quiet', 'open'].flatMap(state => waiting(status, state)).filter(node => node.sources?.includes(source.name)).map(node => node.wait);
   const holders = new Set(waits.filter(wait => wait.state === 'held' && wait.source === source.name).map(wait => wait.partition));
   const window = waits[0]?.window, line = window && window[1] + source.lateness;
   const isHolding = p => p.condition !== 'behind' && (holders.has(p.index) || holders.size > 0 && !['idle', 'live'].includes(p.condition) && !(p.eventTime >= line));
@@ -27,13 +27,13 @@ function sourceView(status, source) {
   const sorted = source.partitions.length > few + 1 ? source.partitions.toSorted((a, b) => gravity(b) - gravity(a)) : source.partitions;
   const [shown, more] = fold(`partitions ${source.name}`, sorted, few);
   return h('.source-time', title,
-    h('.lanes', {role: 'table'},
-      h('.lane.heads', {role: 'row'}, h('span', '#'), h('span.track-head', window && h('span', {style: `--at:${place(line)}%`}, `${period(...window)} closes`)),
+    h('.lanes', {class: source.partitions[0]?.label ? 'labelled' : ''},
+      h('.lane.heads', h('span', '#'), h('span.track-head', window && h('span', {style: `--at:${place(line)}%`}, `${period(...window)} closes`)),
         h('span.at', 'Event time'), h('span.lag', 'Lag'), h('span.state', 'State')),
-      shown.map(p => h('.lane', {role: 'row', class: isHolding(p) ? 'holding' : p.condition === 'idle' ? 'idle' : '', title: p.owner && `read by ${p.owner}`},
-        h('span.index', {title: p.label}, p.index),
+      shown.map(p => h('.lane', {class: isHolding(p) ? 'holding' : p.condition === 'idle' ? 'idle' : ''},
+        h('span.index', p.label ?? p.index),
         h('span.track', p.eventTime != null && h('i.bar', {style: `width:${place(p.eventTime)}%`}), window && h('i.finish', {style: `left:${place(line)}%`})),
-        h('span.at', {title: p.eventTime != null && dayAndTime(p.eventTime).join(' ')}, p.eventTime == null ? '–' : moment(p.eventTime, newest)),
+        h('span.at', p.eventTime == null ? '–' : moment(p.eventTime)),
         h('span.lag', compact(p.lag)),
         h('span.state', conditionPill(p, isHolding(p)))))),
     more);
