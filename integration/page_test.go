@@ -192,3 +192,38 @@ func TestThePageCountsAlertsFromState(t *testing.T) {
 	b.await("#rows", "1–50 of 101 rows", "Rows behind it")
 	b.checkLooks("alert")
 }
+
+func TestThePageShowsEveryKindOfNode(t *testing.T) {
+	s, b := newBrowsedSite(t)
+	s.createTopic("sales", 1)
+	s.createTopic("orders", 1)
+	s.send("sales", 0, sale(1, "apple", 2), sale(200, "pear", 3))
+	s.send("orders", 0, `{"id":1,"shop":"Oslo","n":9}`, `{"id":2,"shop":"Oslo","n":3}`, `{"id":1,"shop":"Oslo","n":4}`)
+	b.visit(s.instance("a", `
+name: shop
+sources:
+  sales: {fields: {ts: {type: time, layout: unix}, item: string, n: int}, time: ts, idle: never}
+  orders: {fields: {id: int, shop: string, n: int}, changes: upsert, key: [id]}
+streams:
+  large: {from: sales, steps: [{filter: n > 2}]}
+  untouched: {from: sales, steps: [{filter: n > 2}], value: original}
+reports:
+  visits: {from: sales, by: [item], window: {session: 1m}, columns: {sold: sum(n)}}
+views:
+  by_shop: select shop, sum(n) as sold from orders group by all
+  without_bounds: select sum(n) as sold from tumble(sales, ts, interval '1 minute') group by window_start, window_end
+alerts:
+  busy: {from: by_shop, when: sold > 5}
+`).start(), "")
+	b.await("[data-result=orders]", "changing table", "1 Oslo 4 2 Oslo 3")
+	b.await("[data-result=large]", "1970-01-01T00:03:20Z pear 3")
+	b.await("[data-result=untouched]", sale(200, "pear", 3))
+	b.await("[data-result=visits]", "00:00:01–00:01:01", "apple 2")
+	b.await("[data-result=without_bounds]", "The last 1 row sold 2")
+	b.await("#verdict.bad", "busy fires for Oslo")
+	b.checkLooks("kinds")
+	b.click("#alerts .firing")
+	b.await("#rows", "shop = Oslo", "Oslo 7")
+	b.click("#rows .links a")
+	b.await("#rows", "written", "Oslo 7", "compacts")
+}

@@ -48,14 +48,14 @@ func (a API) Routes() map[string]http.HandlerFunc {
 	return routes
 }
 
-func (a API) status(w http.ResponseWriter, _ *http.Request) {
+func (a API) status(w http.ResponseWriter, r *http.Request) {
 	answer := struct {
 		watch.Status
 		Version  string `json:"version"`
 		Unready  string `json:"unready,omitempty"`
 		Mistakes string `json:"mistakes,omitempty"`
 		TriesSQL bool   `json:"triesSQL,omitempty"`
-	}{Status: a.Watcher.Status(), Version: a.Version, TriesSQL: a.TrySQL != nil}
+	}{Status: a.Watcher.Status(r.URL.Query().Has("sizes")), Version: a.Version, TriesSQL: a.TrySQL != nil}
 	if err := a.Ready(); err != nil {
 		answer.Unready = err.Error()
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/weir/weir/internal/service/display"
 )
 
-// downloadRows are found in one pass over all the rows.
-const downloadRows = 100_000
+// downloadRows are found in one pass over all the rows. Another instance has to send them within one step's time.
+const downloadRows = 25_000
 
 // Download writes all the rows that match a request as CSV, in its order. Before each part it calls open, and says
 // whether a topic may have more rows than were searched. It fails rather than leave out a shard.

@@ -141,6 +141,8 @@ func (n *Node) describe(stage *plan.Stage) {
 		if !op.Inner && showsGroups(op.Report) {
 			n.Like = plan.ReportNode
 			n.describeReport(op.Report)
+		} else if !op.Inner { // its state has only the windows that are open
+			n.Window = op.Window.String()
 		}
 	case *alert.Operator:
 		n.describeReport(op.Report)

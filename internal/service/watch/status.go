@@ -102,15 +102,15 @@ const (
 	smallShuffleLag = 20
 )
 
-// Status looks at the job.
-func (w *Watcher) Status() Status {
+// Status looks at the job. The sizes of its nodes take a look at every shard, so they come only if they are wanted.
+func (w *Watcher) Status(withSizes bool) Status {
 	status := Status{Job: w.group, Zone: w.job.Zone.String(), Nodes: slices.Clone(w.graph), Now: time.Now().UnixMilli()}
 	s, outage := w.look()
 	if status.Outage = outage; outage != nil {
 		status.Now = time.Now().UnixMilli()
 		return status
 	}
-	rejects, probe, sizes := w.askForRejects(s), w.survey(false), w.survey(true)
+	rejects, probe := w.askForRejects(s), w.survey(false)
 	var alerts []func() Rows
 	for _, n := range w.graph {
 		if r, err := w.NewRequest(n.Name, url.Values{"limit": {"5"}}); err == nil && n.Kind == plan.AlertNode {
@@ -130,13 +130,19 @@ func (w *Watcher) Status() Status {
 	status.Rejects = new(rejects())
 	probed, asked := probe()
 	w.roster.complete(&status, probed.Unavailable, asked)
-	measured, measuredAt := sizes()
+	if withSizes {
+		w.addSizes(&status)
+	}
+	return status
+}
+
+func (w *Watcher) addSizes(status *Status) {
+	measured, measuredAt := w.survey(true)()
 	for i := range status.Nodes {
 		if size, keepsState := measured.Sizes[status.Nodes[i].Name]; keepsState {
 			status.Nodes[i].Size, status.SizesAsOf, status.SizesLack = &size, measuredAt.UnixMilli(), measured.Unavailable != nil
 		}
 	}
-	return status
 }
 
 func (w *Watcher) fill(s *snapshot, status *Status) {
@@ -152,8 +158,9 @@ func (w *Watcher) fill(s *snapshot, status *Status) {
 	}
 	for i := range status.Nodes {
 		n := &status.Nodes[i]
-		if n.Kind == plan.SourceNode {
-			n.Count = s.offsetsRead(s.partitionsOf(slices.IndexFunc(w.sources, func(source plan.Source) bool { return source.Name == n.Name })))
+		source := slices.IndexFunc(w.sources, func(source plan.Source) bool { return source.Name == n.Name })
+		if source >= 0 {
+			n.Count = s.offsetsRead(s.partitionsOf(source))
 		} else if n.Writes != "" {
 			n.Count = new(s.counts[n.Writes])
 		}
@@ -221,6 +228,8 @@ func (p Partition) condition(e offsetRange, overdue bool, longAgo int64, r rhyth
 		return Behind
 	case p.Lag == 0 && e.end > e.stable && p.Heard < longAgo:
 		return Blocked
+	case p.source.OfTable && p.checkpoint.Offset > e.start: // it has no event time to wait for
+		return Live
 	case p.EventTime == nil && (p.checkpoint.Offset <= e.start || p.Heard < longAgo-min(r.heard, maxPause)):
 		return Empty
 	case p.Heard < longAgo-min(r.heard, maxPause):

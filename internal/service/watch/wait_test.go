@@ -72,7 +72,7 @@ func TestAPartitionWithASlowRhythmDoesNotFlip(t *testing.T) {
 		s := &snapshot{offsets: &offsets{at: time.Unix(second, 0)}, checkpoints: map[kafka.Partition]engine.Checkpoint{id: {Activity: engine.Activity{Heard: heard, Moved: heard}}}}
 		s.noteChanges(cmp.Or(before, s))
 		before = s
-		p := Partition{Owner: "a", EventTime: &heard, Heard: heard, Moved: heard}
+		p := Partition{source: new(plan.Source), Owner: "a", EventTime: &heard, Heard: heard, Moved: heard}
 		want := Live
 		if second > 173 {
 			want = Silent

@@ -110,7 +110,7 @@ func (r rig) rows(node, parameters string) func() any {
 	}
 }
 
-func (r rig) status() any { return r.Status() }
+func (r rig) status() any { return r.Status(false) }
 
 func final(minute int, item string, n int64, rest string) *kgo.Record {
 	start := time.Unix(int64(minute)*60, 0).UTC()

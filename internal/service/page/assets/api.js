@@ -42,7 +42,7 @@ async function ask(path, options) {
 }
 
 async function askStatus() {
-  const [status, exact] = await ask('api/page');
+  const [status, exact] = await ask(currentPlace().screen === 'node' ? 'api/page?sizes' : 'api/page');
   status.alerts?.forEach((alert, i) => { alert.rows = exact.alerts[i].rows; });
   return {instances: [], gone: [], sources: [], shards: [], alerts: [], senders: [], backfills: [], ...status};
 }

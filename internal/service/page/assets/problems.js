@@ -33,11 +33,17 @@ const outageProblem = ({outage}) => ({
   remedy: outage.refused ? 'Check Weir’s credentials and ACLs.' : 'Check the brokers and the network. The job goes on by itself once they are back, and loses nothing.',
 });
 
+function groupsText(status, {node, fields, rows, matched}) {
+  const {key} = status.nodes.find(other => other.name === node);
+  return key?.length > 0 && [' for ', name(groupText(key.map(field => rows[0][fields.indexOf(field)])).slice(0, 80)), matched > 1 && ` and ${count(matched - 1)} more`];
+}
+
 function alertProblem(status) {
   const firing = status.alerts.filter(alert => alert.matched), n = firingIn(status);
   return n > 0 && {
     tone: 'bad', headline: `${status.alerts.some(isUnsure) ? 'At least ' : ''}${plural(n, 'alert')} ${n === 1 ? 'is' : 'are'} firing`,
-    detail: ['In ', listed(firing.map(alert => alert.node)), '.'], remedy: 'Open one to see the rows behind it.',
+    detail: [listed(firing.map(alert => alert.node)), firing.length > 1 ? ' fire' : [' fires', groupsText(status, firing[0])], '.'],
+    remedy: `Open ${n === 1 ? 'it' : 'one'} to see the rows behind it.`,
     link: firing.length === 1 ? nodeLink(firing[0].node) : sectionLink('alerts'),
   };
 }
@@ -50,7 +56,7 @@ const rejectRemedies = {
 function rejectProblem({rejects, now}) {
   const link = '#/rejects', [cause] = rejects.causes ?? [];
   if (rejects.error && rejects.unread) {
-    return {tone: 'warn', headline: 'There are rejects that the page cannot read', detail: sentence(rejects.error), remedy: 'Grant Weir’s user Read on that topic.', link};
+    return {tone: 'warn', headline: 'There are rejects that the page cannot read', detail: sentence(rejects.error), remedy: rejects.error.includes('AUTHORIZATION') && 'Grant Weir’s user Read on it.', link};
   }
   if (!cause) return null;
   const about = {detail: ['The last, by ', listed(cause.nodes), ': ', sentence(cause.examples[0].error)], remedy: rejectRemedies[cause.reason] ?? 'Look at the examples.', link};
