@@ -13,7 +13,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/lang/plan"
+	"github.com/weir/weir/kafka"
 )
 
 var (
@@ -32,6 +35,9 @@ type editable struct {
 
 var editables = []editable{
 	{section: "streams", name: "large", forms: []string{`from: sales, steps: [{filter: n > 3}], to: JOB.large`}, fixed: true},
+	{section: "streams", name: "strict", fixed: true, forms: []string{ // the first rejects some records, until they are replayed under the second
+		`from: sales, steps: [{filter: n * 2305843009213693951 > 0}, {select: [id]}]`,
+		`from: sales, steps: [{filter: n > 0}, {select: [id]}]`}},
 	{section: "streams", name: "firsts", forms: []string{`from: sales, steps: [{dedupe: {by: [item, n], within: 20s}}], to: none`}, fixed: true},
 	{section: "streams", name: "copied", needs: []string{"firsts"}, forms: []string{`from: firsts, to: JOB.copied`}, fixed: true},
 	{section: "streams", name: "unique", forms: []string{
@@ -142,11 +148,15 @@ func (v version) edited(rng *rand.Rand, edits int) version {
 			v[e.name] = [2]int{(own[0] + 1) % len(e.forms), own[1]}
 		}
 	}
-	v["totals"] = v["totals"] // a job has to write something
+	for _, always := range []string{"totals", "strict"} {
+		own := v[always]
+		v[always] = own
+	}
 	for _, e := range editables {
 		for _, needed := range e.needs {
 			if _, has := v[e.name]; has {
-				v[needed] = v[needed]
+				own := v[needed]
+				v[needed] = own
 			}
 		}
 	}
@@ -164,7 +174,7 @@ type life struct {
 	ids      int
 }
 
-// After any sequence of input, edits, rollbacks, kills and changes of scale, a job's topics hold what a fresh run of its last
+// After any sequence of input, edits, rollbacks, replays, kills and changes of scale, a job's topics hold what a fresh run of its last
 // version gives. For more: go test ./internal/engine -run EditedJobs -edits.seed 100 -edits.seeds 50.
 func TestEditedJobsEndAsFreshOnes(t *testing.T) {
 	for seed := *editSeed; seed < *editSeed+*editSeeds; seed++ {
@@ -233,6 +243,8 @@ func (l *life) step() {
 		l.deploy(l.current().edited(l.rng, 1+l.rng.IntN(6)))
 	case 4, 5:
 		l.deploy(l.versions[max(len(l.versions)-2-l.rng.IntN(2), 0)])
+	case 8:
+		l.replay()
 	case 6:
 		l.restart("a")
 	case 7:
@@ -258,6 +270,22 @@ func (l *life) step() {
 	}
 }
 
+// replay asks the job to take its rejects again.
+func (l *life) replay() {
+	l.note("replay")
+	o := l.options("rejects")
+	cluster, err := kafka.Connect(l.ctx, o.Conn, o.Logger)
+	l.must(err)
+	defer cluster.Close()
+	if found, err := cluster.Exists(l.ctx, l.prefix+"shop.rejects"); err != nil || !found {
+		l.must(err)
+		return
+	}
+	rejects := engine.OpenRejects(cluster, l.job("shop", l.current().yaml("shop")), o)
+	l.must(rejects.Read(l.ctx, func(record.Reject, time.Time, engine.Standing) {}))
+	l.must(rejects.Request(l.ctx))
+}
+
 func (l *life) compare() {
 	for _, name := range []string{"b", "a"} {
 		if p := l.running[name]; p != nil {
@@ -266,6 +294,8 @@ func (l *life) compare() {
 		}
 	}
 	l.note("drain")
+	l.current()["strict"] = [2]int{1, 0}
+	l.replay()
 	job := l.job("shop", l.current().yaml("shop"))
 	l.must(l.tryDrain(job))
 	l.tuning.CommitBytes, l.tuning.BatchRows = 0, 0
@@ -276,7 +306,8 @@ func (l *life) compare() {
 			l.Errorf("%s: %v", out.Node, err)
 		}
 	}
-	if rejects := l.records("shop.rejects"); len(rejects) > 0 {
+	isReplayed := func(r *kgo.Record) bool { return headerOf(r, "weir-node") == "strict" }
+	if rejects := slices.DeleteFunc(l.records("shop.rejects"), isReplayed); len(rejects) > 0 {
 		l.Errorf("%d rejects, such as %s %s", len(rejects), rejects[0].Value, rejects[0].Headers)
 	}
 }
