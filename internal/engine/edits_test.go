@@ -3,6 +3,7 @@ package engine_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -146,7 +147,9 @@ func TestRevisionRemovesRowsAndRepeatsNone(t *testing.T) {
 	s := openShop(t, reports(totals, minutes))
 	const narrower = "revision: 1, where: item = 'apple'"
 	s.drain(reports(with(totals, narrower), with(minutes, narrower)))
-	s.expect("shop.totals", "apple 2", "pear 1", "- 3", "apple 2 *", "delete pear *", "delete - *")
+	ofTheOld := func(r *kgo.Record) bool { return headerOf(r, "weir-backfill") == "" }
+	s.expectRecords("shop.totals", slices.DeleteFunc(s.records("shop.totals"), ofTheOld), []string{"apple 2 *", "delete pear *", "delete - *"}, true)
+	s.expectTable("shop.totals", "apple 2")
 	s.expectRows("shop.minutes", "0 60 apple 1", "0 60 pear 1", "60 120 apple 1")
 
 	s.drain(reports(with(totals, narrower), with(minutes, narrower+", to: elsewhere")))
@@ -239,15 +242,16 @@ func TestResetLeavesNoRows(t *testing.T) {
 
 func TestPreviewTellsHowMuchHistoryThereIs(t *testing.T) {
 	s := newSite(t)
-	s.sendAt(time.Unix(1.7e9, 0), "sales", 0, "1,1,apple,1")
-	s.sendAt(time.Unix(1.8e9, 0), "sales", 0, "2,2,pear,2", "3,3,pear,2")
+	yesterday := time.Now().Add(-24 * time.Hour).UTC()
+	s.sendAt(yesterday.Add(-time.Hour), "sales", 0, "1,1,apple,1")
+	s.sendAt(yesterday, "sales", 0, "2,2,pear,2", "3,3,pear,2")
 	s.drain(reports(totals))
 	s.expire("sales", 0, 1)
 	changes, err := engine.Preview(s.ctx, s.job("shop", reports(totals)), s.job("shop", reports(withSum(totals), minutes)), s.options("b"))
 	s.must(err)
 	for i, want := range []string{
 		"{totals refused sum(n) cannot be computed over all that its other columns cover, as retention has taken 1 record of",
-		"{minutes backfilled from 2027-01-15T08:00:00Z, over 2 records, as retention has taken those before}",
+		"{minutes backfilled from " + yesterday.Format(time.RFC3339) + ", over 2 records, as retention has taken those before}",
 	} {
 		if got := fmt.Sprint(changes[i]); !strings.HasPrefix(got, want) {
 			t.Errorf("got  %s\nwant %s", got, want)
