@@ -247,25 +247,25 @@ func (in *instance) beginAfter() {
 // handOver ends a shadow that has had all the input of its operator, and stands where that does.
 // The operator feeds the shadow's sinks from here on, perhaps with the shadow's state.
 func (in *instance) handOver() bool {
-	s, real := in.shard, in.shard.instanceWith(in.op.real.id)
-	ready := real.restraint.settled
+	s, live := in.shard, in.shard.instanceWith(in.op.real.id)
+	ready := live.restraint.settled
 	if in.op.shadow.Replaces() {
-		ready = real.restraint.awaits == nil
+		ready = live.restraint.awaits == nil
 	}
-	if !ready || real.behind() || in.restraint.awaits != nil || in.limit() != real.context.Frontier || in.restraint.reached != real.context.Frontier {
+	if !ready || live.behind() || in.restraint.awaits != nil || in.limit() != live.context.Frontier || in.restraint.reached != live.context.Frontier {
 		return false
 	}
 	c := &s.catalog
 	c.Joined = append(c.Joined, in.ID)
 	in.noteHad(c)
 	if in.op.shadow.Replaces() {
-		in.progress.Floor = max(in.progress.Floor, real.progress.Floor)
-		real.Entry, in.Entry = in.Entry, real.Entry
-		real.ID, in.ID, real.progress = in.ID, real.ID, in.progress
-		real.Held, real.reopens = true, true
-		real.setPhase(in.op.backfill, restating)
-	} else if !real.Held {
-		real.republish()
+		in.progress.Floor = max(in.progress.Floor, live.progress.Floor)
+		live.Entry, in.Entry = in.Entry, live.Entry
+		live.ID, in.ID, live.progress = in.ID, live.ID, in.progress
+		live.Held, live.reopens = true, true
+		live.setPhase(in.op.backfill, restating)
+	} else if !live.Held {
+		live.republish()
 	}
 	c.drop(in.entry, s.clocks)
 	return true

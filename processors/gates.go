@@ -132,7 +132,8 @@ func (in *instance) meetLimit() {
 	}
 	now, hasAll := in.withHistory(in.shard.clocks.Read(in.op.inputs)), r.awaits == nil
 	drains := now.Drain != 0 && now.Drain != in.drain && now.Until >= limit
-	if max(now.Watermark, now.Running) < limit && !(hasAll && (in.op.real != nil || !in.op.readsOperators() || drains)) {
+	isComplete := hasAll && (in.op.real != nil || !in.op.readsOperators() || drains)
+	if max(now.Watermark, now.Running) < limit && !isComplete {
 		return
 	}
 	in.CloseBefore(limit)
@@ -148,9 +149,9 @@ func (in *instance) meetLimit() {
 	if in.op.real == nil {
 		return
 	}
-	if real := in.shard.instanceWith(in.op.real.id); limit == real.context.Frontier && real.hasEnded() && in.drain != real.drain {
-		in.drain, in.until, in.endedAt = real.drain, real.until, in.context.Last
-		in.End(real.until)
+	if live := in.shard.instanceWith(in.op.real.id); limit == live.context.Frontier && live.hasEnded() && in.drain != live.drain {
+		in.drain, in.until, in.endedAt = live.drain, live.until, in.context.Last
+		in.End(live.until)
 	}
 }
 

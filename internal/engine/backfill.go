@@ -205,7 +205,7 @@ func (b *backfills) steer(p *partition) {
 	stop := int64(noStop)
 	for _, c := range slices.Clone(p.cursors) {
 		switch {
-		case c.next > p.next && !(c.backfill.Ahead && p.ended()):
+		case c.next > p.next && (!c.backfill.Ahead || !p.ended()):
 			stop = min(stop, c.next)
 		case c.next >= p.next && (p.half.begun() || c.half.begun()): // they cannot meet within a record
 		case c.next >= p.next:

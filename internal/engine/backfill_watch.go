@@ -106,7 +106,7 @@ func (w *backfillWatch) run() {
 func (w *backfillWatch) look() (over bool, err error) {
 	a := w.ownership.current()
 	if a == nil || a.Inactive {
-		w.Service.backfills.Store(nil)
+		w.backfills.Store(nil)
 		return true, nil
 	}
 	offsets, err := w.cluster.LastCommitted(w.ctx, w.names.group)
@@ -167,7 +167,7 @@ func (w *backfillWatch) report(positions map[kafka.Partition]position, finished 
 		own.TimeLeft = w.estimate(own)
 		status = append(status, own)
 	}
-	w.Service.backfills.Store(&status)
+	w.backfills.Store(&status)
 	if status == nil {
 		return
 	}

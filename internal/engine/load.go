@@ -164,6 +164,6 @@ func (s *scope) loadShard(ctx context.Context, program *processors.Program, numb
 			failure("partition %d of %s has lost records: it has the state up to offset %d of the shuffle, but %d was committed. %s",
 				number, s.names.state, shard.Offset(), at.Offset, startAfresh))
 	}
-	shard.epoch, shard.unswept = at.Epoch, number == 0 && len(s.edition.Sweeps) > 0 && !(at.Swept && s.isCurrent(at))
+	shard.epoch, shard.unswept = at.Epoch, number == 0 && len(s.edition.Sweeps) > 0 && (!at.Swept || !s.isCurrent(at))
 	return shard, nil
 }
