@@ -136,7 +136,7 @@ func (r *reportLoader) changes(having *expr.Expr) (build.Rows, error) {
 
 func (r *reportLoader) finishChanging(n *node, body object, having *expr.Expr) {
 	if at := cmp.Or(body.get("window"), body.get("expire")); at != nil {
-		r.refuseChanges(at, "a window or an expiry", "group by time_bucket(…) in by, or take recent rows in a view with now()", &r.in)
+		r.refuseChanges(at, "a window or an expiry", "leave it out and write by: [{minute: time_bucket(…)}], or take recent rows in a view with now()", &r.in)
 	}
 	n.report = nil
 	if r.in.partial || r.result.partial || len(r.result.broken) > 0 || r.passes != nil {

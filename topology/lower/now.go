@@ -96,6 +96,10 @@ func (p *planner) sources() (all []*plan.Source) {
 	if all = slices.DeleteFunc(all, func(s *plan.Source) bool { return s.OfTable }); len(all) == 0 {
 		all = p.AnySource().Stage.AllSources()
 	}
+	// A table beside a stream often names no time. When its rows were written says nothing of the stream's time.
+	if timed := slices.DeleteFunc(slices.Clone(all), func(s *plan.Source) bool { return s.Format.TimeField < 0 && s.Time == nil }); len(timed) > 0 {
+		all = timed
+	}
 	slices.SortFunc(all, func(a, b *plan.Source) int { return a.Index - b.Index })
 	return slices.Compact(all)
 }

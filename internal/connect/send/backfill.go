@@ -29,7 +29,8 @@ func (b *backfill) filter(ctx context.Context, rows []*Row) (passed []*Row, err 
 	}
 	for _, row := range rows {
 		key := b.KeyOf(b.Cells(row))
-		if row.Backfill {
+		// An end whose beginning is not in the backfill is that of an alert which the target has been told of.
+		if row.Backfill && (b.held[key] != nil || b.Firing(b.Cells(row))) {
 			b.held[key] = row
 			continue
 		}

@@ -255,10 +255,10 @@ func TestABackfillPagesOnlyForWhatStillFiresAtItsEnd(t *testing.T) {
 	r.await(hook.sorted, "live firing")
 	in.Close()
 
-	r.write("backfill " + alertRow(`"past"`, "resolved", 1))
+	r.write("backfill "+alertRow(`"past"`, "resolved", 1), "backfill "+alertRow(`"rebuilt"`, "resolved", 1))
 	r.backfilling.Store(false)
 	r.drain()
-	r.equal(slices.Compact(hook.sorted()), "live firing", "still firing")
+	r.equal(slices.Compact(hook.sorted()), "live firing", "rebuilt resolved", "still firing")
 }
 
 func TestOtherBackfilledRowsAreNotPosted(t *testing.T) {

@@ -72,7 +72,7 @@ func (e *edit) changeOf(node string, own []*sink, compared plan.Change) plan.Cha
 	}
 	if out := own[len(own)-1]; out.output != nil && out.fate != born && (has(born) || has(revived)) {
 		if e.firesAgain(out) {
-			details = append(details, "what no longer holds is resolved")
+			details = append(details, "what was firing is resolved, unless it fires again at once")
 		} else if out.written.Updates {
 			details = append(details, "rows that are gone get tombstones")
 		} else {

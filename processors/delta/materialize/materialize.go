@@ -15,7 +15,7 @@ import (
 	"github.com/weir/weir/processors/operator"
 )
 
-// An Operator's stage has the node's fields. Without a Key it goes ByRow, and numbers the copies of a row from 1.
+// An Operator has a stage with the node's fields. Without a Key it goes ByRow, and numbers the copies of a row from 1.
 type Operator struct {
 	delta.Keyed
 	Key    []expr.Field // of its stage

@@ -18,7 +18,7 @@ import (
 	"github.com/weir/weir/processors/operator"
 )
 
-// An Operator's first exchange has the source's records with all their fields. A second, if any, has the deletions of a Tombstones.
+// An Operator takes the source's records, with all their fields, by its first exchange. A second, if any, has the deletions of a Tombstones.
 type Operator struct {
 	delta.Keyed
 	// Fill, unless it is nil, completes a text of which a record leaves only a part unchanged.
