@@ -15,7 +15,8 @@ var plainName = regexp.MustCompile(`^[\pL\pN_$@.]*$`)
 
 // loadTime reads a source's event time: a field, an expression, or a map that gives the expression a name.
 func (l *loader) loadTime(s *source, r *rows) {
-	switch v := s.body.get("time"); {
+	v := s.body.get("time")
+	switch s.NamesTime = v != nil; {
 	case v != nil && v.Kind == yamltree.Map && len(v.Entries) == 1:
 		name := v.Entries[0].Key
 		if l.checkFieldName(name) && r.Has(name.Text) {

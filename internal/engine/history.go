@@ -123,9 +123,10 @@ func (in *instance) checkStamps(positions map[kafka.Partition]position, t *topic
 const startAfresh = "To start the job afresh, run `weir reset`; it then writes its results again"
 
 func (in *instance) checkStamp(s stamp, t *topics) error {
-	switch now := in.stamp(t); {
-	case s.Version > ledgerVersion:
+	if s.Version > ledgerVersion {
 		return failure("job %s was stored in format %d by a newer Weir, and this one reads format %d: run the newer Weir", in.names.group, s.Version, ledgerVersion)
+	}
+	switch now := in.stamp(t); {
 	case s.State != now.State:
 		return in.stateLost()
 	case s.Shuffle != now.Shuffle:

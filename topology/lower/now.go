@@ -69,7 +69,7 @@ func rises(n *syntax.Node) bool {
 // passed returns a column that says whether the threshold has passed the value.
 func (s *stream) passed(at, value, threshold *syntax.Node, inclusive bool) *syntax.Node {
 	if s.clock == nil {
-		s.clock = s.builder.NewClock(s.step(""), s.sources(), false)
+		s.clock = s.builder.NewClock(s.step(""), s.timedSources(), false)
 	}
 	now := s.newStream(s.clock.Rows)
 	now.put(bind.Now, s.clock.Fields[0])
@@ -86,6 +86,14 @@ func (s *stream) passed(at, value, threshold *syntax.Node, inclusive bool) *synt
 	return bind.Ref(at, mark)
 }
 
+// timedSources leaves out those that name no time, if any does. When a table's rows were written says nothing of a stream's time.
+func (p *planner) timedSources() []*plan.Source {
+	if timed := slices.DeleteFunc(p.sources(), func(s *plan.Source) bool { return !s.NamesTime }); len(timed) > 0 {
+		return timed
+	}
+	return p.sources()
+}
+
 // sources returns those that the view's rows come from, in the job's order.
 func (p *planner) sources() (all []*plan.Source) {
 	for _, in := range p.inputs {
@@ -95,10 +103,6 @@ func (p *planner) sources() (all []*plan.Source) {
 	}
 	if all = slices.DeleteFunc(all, func(s *plan.Source) bool { return s.OfTable }); len(all) == 0 {
 		all = p.AnySource().Stage.AllSources()
-	}
-	// A table beside a stream often names no time. When its rows were written says nothing of the stream's time.
-	if timed := slices.DeleteFunc(slices.Clone(all), func(s *plan.Source) bool { return s.Format.TimeField < 0 && s.Time == nil }); len(timed) > 0 {
-		all = timed
 	}
 	slices.SortFunc(all, func(a, b *plan.Source) int { return a.Index - b.Index })
 	return slices.Compact(all)

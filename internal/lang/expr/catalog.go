@@ -95,7 +95,7 @@ func whyRefused(name string) string {
 	switch name {
 	case "now", "today", "ago", "current_date", "current_time", "current_timestamp", "localtimestamp", "get_current_time",
 		"get_current_timestamp", "transaction_timestamp", "current_localtime", "current_localtimestamp":
-		return "depends on the clock, so a record that is read again would give another result; use a time of the record, such as a field with from: $timestamp"
+		return "depends on the clock, so a record that is read again would give another result; use a time of the record, such as a field with from: $timestamp, or filter by now() in a view"
 	case "random", "setseed", "uuid", "uuidv4", "uuidv7", "gen_random_uuid", "nextval":
 		return "depends on chance or on earlier calls, so a record that is read again would give another result; use md5 of fields that identify it"
 	case "typeof":

@@ -21,8 +21,8 @@ These are the functions of [expressions](expressions.md). Each gives DuckDB's va
 [differences](expressions.md#differences-from-duckdb). It gives null if an argument is null, unless its entry says otherwise.
 A constant pattern, path, template or layout is checked when the job is loaded.
 
-Functions of the clock or of chance, such as ` + "`now`, `random` and `uuid`" + `, are refused: after a restart, a record must give
-the same result again.
+Functions of chance, such as ` + "`random` and `uuid`" + `, are refused: after a restart, a record must give the same result again.
+For that reason a view's [` + "`now()`" + `](views.md#now) is event time, and not the clock.
 
 <!-- Made from internal/lang/expr/*catalog*.go by: go test ./internal/lang/expr -run Manual -update -->
 `

@@ -78,6 +78,7 @@ type Source struct {
 	NoTopic    bool           // the program feeds it
 	OfTable    bool           // it reads a table's topic as upserts, and has no event time
 
+	NamesTime   bool          // its event time is not just the record's timestamp
 	Time        *ComputedTime // nil if the event time is a field, or the record's timestamp
 	Lateness    time.Duration
 	Idle        time.Duration // 0 is never
