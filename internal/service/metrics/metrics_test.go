@@ -53,7 +53,7 @@ func TestManualListsExactlyTheMetricsAndTheirLabels(t *testing.T) {
 
 	m := newMetrics(t)
 	m.Handler(func() error { return nil })
-	m.Measured(engine.Levels{Sources: []engine.SourceLevels{{Name: "calls", Watermark: time.Now()}}})
+	m.Measured(engine.Levels{Sources: []engine.SourceLevels{{Name: "calls", Watermark: time.Now()}}, Backfills: []engine.Backfill{{Node: "totals", TimeLeft: time.Second}}})
 	hooks := m.brokerHooks()
 	client, err := kgo.NewClient(kgo.SeedBrokers(kafkatest.Brokers(t)...))
 	if err != nil {
