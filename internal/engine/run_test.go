@@ -20,7 +20,7 @@ func TestAFinishedRunLetsGoOfItsInput(t *testing.T) {
 	input, relay, source := new([1 << 20]byte), newRelay(noTimes), job.Sources[0]
 	held := weak.Make(input)
 	p.start(&run{
-		feed: plan.Feed{Source: source, Format: source.Format}, relay: &relay,
+		feed: plan.Feed{Source: source, Format: source.Format}, relay: &relay, ticks: new(ticks),
 		read:    func(*buffers, bool, int) (bool, error) { return input[0] != 0, nil },
 		release: func() { input[0] = 0 },
 	})(&worker{Worker: program.NewWorker()})

@@ -175,6 +175,9 @@ func (s *standbys) take(c *fetch.Chunk) error {
 	if err := s.read(f, c); err != nil {
 		return err
 	}
+	if err := faultPoint("restoring"); err != nil {
+		return err
+	}
 	reached := c.Next >= f.goal
 	if reached {
 		f.mark.Time, f.goal, f.goalTime = f.goalTime, c.End, c.Asked
