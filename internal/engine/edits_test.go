@@ -48,7 +48,7 @@ func TestNewNodesGetTheirHistory(t *testing.T) {
 	s.send("sales", 1, "70,4,apple,8")
 	s.catchUp(reports(minutes, totals, strings.Replace(withSum(minutes), "minutes", "sums", 1)) +
 		"streams: {large: {from: sales, steps: [{filter: n > 3}, {select: [id]}]}}\nalerts: {sold: {from: minutes, when: item = 'pear'}}")
-	s.expect("shop.totals", "apple 3 *", "pear 1 *", "- 3 *")
+	s.expectTable("shop.totals", "apple 3", "pear 1", "- 3") // the last sale may come with the history, or after it
 	s.expect("shop.sums", "0 60 apple 1 1 *", "0 60 pear 1 2 *")
 	s.expect("shop.sold", "0 60 pear 1 firing *")
 	s.expect("shop.minutes", "0 60 apple 1", "0 60 pear 1")
