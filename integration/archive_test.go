@@ -122,7 +122,7 @@ func TestAnAbsentBucketDelaysOnlyTheArchive(t *testing.T) {
 
 	s.send("sales", 0, sale(1, "apple", 1), sale(3601, "pear", 2))
 	p := a.start()
-	p.awaitLog("the archive is delayed")
+	p.awaitLog("the archive of minutes is delayed")
 	s.eventually("shop.minutes", every, "0 60 apple 1")
 	bucket.Create()
 	s.awaitRead("shop.minutes.archive", "shop.minutes")

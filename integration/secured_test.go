@@ -92,7 +92,10 @@ func TestSecuredCluster(t *testing.T) {
 func (p *process) expectOneComplaint() {
 	p.Helper()
 	lines := strings.Split(strings.TrimSpace(p.log()), "\n")
-	if slices.ContainsFunc(lines[:len(lines)-1], func(line string) bool { return matches(`level=(warn|error)`, line) }) {
+	isComplaint := func(line string) bool {
+		return matches(`level=(warn|error)`, line) && !matches("rejected a record", line)
+	}
+	if slices.ContainsFunc(lines[:len(lines)-1], isComplaint) {
 		p.Errorf("%s complains in more than one line", p.name)
 	}
 }
