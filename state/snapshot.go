@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"container/heap"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -55,34 +56,25 @@ func (v *Snapshot) Scan(from, to []byte, visit func(key, value []byte) bool) err
 	if !r.EndsAfter(from) {
 		return nil
 	}
-	var heads []head // the newest first
-	for c := v.newest; c != nil; c = c.older {
-		if h := (head{commit: c, rest: c.seek(from)}); h.advance(r) {
-			heads = append(heads, h)
-		}
-	}
+	buffered := newHeads(v.newest, r)
 	return v.store.iterate(v.saved, bounds(v.shard, r), func(it *pebble.Iterator) {
-		for stored := it.First(); stored || len(heads) > 0 && it.Error() == nil; {
-			var key, value []byte
-			for _, h := range heads {
-				if key == nil || bytes.Compare(h.key(), key) < 0 {
-					key, value = h.key(), h.value
-				}
+		for stored := it.First(); stored || len(buffered) > 0 && it.Error() == nil; {
+			order := -1 // of Pebble's key to the buffer's
+			if !stored {
+				order = 1
+			} else if len(buffered) > 0 {
+				order = bytes.Compare(it.Key()[prefixSize:], buffered[0].key)
 			}
-			if stored && (key == nil || bytes.Compare(it.Key()[prefixSize:], key) < 0) {
+			var key, value []byte
+			if order < 0 {
 				key, value = it.Key()[prefixSize:], it.Value()
+			} else {
+				key, value = buffered.take(r)
 			}
 			if value != nil && !lendTo(visit, key, value) {
 				return
 			}
-			kept := heads[:0]
-			for _, h := range heads {
-				if !bytes.Equal(h.key(), key) || h.advance(r) {
-					kept = append(kept, h)
-				}
-			}
-			heads = kept
-			if stored && bytes.Equal(it.Key()[prefixSize:], key) {
+			if order <= 0 {
 				stored = it.Next()
 			}
 		}
@@ -113,15 +105,57 @@ func (v *Snapshot) Size(from, to []byte) (int64, error) {
 
 // A head is the record of a commit that a scan comes to next.
 type head struct {
-	record
-	commit *commit
-	rest   []uint32
+	key, value []byte
+	commit     *commit
+	age        int
+	rest       []uint32
 }
 
 func (h *head) advance(r keys.Range) bool {
 	if len(h.rest) == 0 {
 		return false
 	}
-	h.record, h.rest = h.commit.recordAt(h.rest[0]), h.rest[1:]
-	return r.EndsAfter(h.key())
+	next := h.commit.recordAt(h.rest[0])
+	h.key, h.value, h.rest = next.key(), next.value, h.rest[1:]
+	return r.EndsAfter(h.key)
+}
+
+// heads is a heap, since a write buffer may have thousands of commits. The least key is first, in its newest commit.
+type heads []*head
+
+func newHeads(newest *commit, r keys.Range) (all heads) {
+	for c := newest; c != nil; c = c.older {
+		if h := (head{commit: c, age: len(all), rest: c.seek(r.From)}); h.advance(r) {
+			all = append(all, new(h))
+		}
+	}
+	heap.Init(&all)
+	return all
+}
+
+// take returns the least key with its newest value, and moves every commit past that key.
+func (h *heads) take(r keys.Range) (key, value []byte) {
+	key, value = (*h)[0].key, (*h)[0].value
+	for len(*h) > 0 && bytes.Equal((*h)[0].key, key) {
+		if (*h)[0].advance(r) {
+			heap.Fix(h, 0)
+		} else {
+			heap.Pop(h)
+		}
+	}
+	return key, value
+}
+
+func (h heads) Len() int      { return len(h) }
+func (h heads) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
+func (h *heads) Push(x any)   { *h = append(*h, x.(*head)) }
+
+func (h heads) Less(i, j int) bool {
+	order := bytes.Compare(h[i].key, h[j].key)
+	return order < 0 || order == 0 && h[i].age < h[j].age
+}
+
+func (h *heads) Pop() (last any) {
+	last, *h = (*h)[len(*h)-1], (*h)[:len(*h)-1]
+	return last
 }
