@@ -88,6 +88,20 @@ func TestThePageNamesAnInstanceThatIsLost(t *testing.T) {
 	b.checkLooks("instance")
 }
 
+func TestThePageTakesAStoppedInstanceForNoTrouble(t *testing.T) {
+	s, b := newBrowsedSite(t)
+	s.createTopic("sales", 2)
+	stays, goes := s.instance("a", shop(totals)).with("WEIR_STANDBYS=1").start(), s.instance("b", shop(totals)).with("WEIR_STANDBYS=1").start()
+	s.awaitSpread("shop", "sales", 2, "a", "b")
+	s.send("sales", 0, sale(1, "apple", 1))
+	b.visit(stays, "")
+	b.await("#instances", "2 instances", "warm")
+	goes.stop()
+	b.await("#instances", "1 instance", "b stopped", "went to a")
+	b.await("#verdict.good", "Nothing is wrong")
+	b.checkLooks("stopped")
+}
+
 func TestThePagesCountdownEndsOrNamesWhatHoldsIt(t *testing.T) {
 	s, b := newBrowsedSite(t)
 	s.createTopic("sales", 2)

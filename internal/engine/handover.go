@@ -26,14 +26,16 @@ func (in *instance) outlast(ctx context.Context) (context.Context, context.Cance
 func (in *instance) handOver(ctx context.Context) {
 	member, a := in.joined.Load(), in.ownership.current()
 	isShard := func(p kafka.Partition) bool { return p.Topic == in.names.shuffle }
-	if in.options.HandOverTimeout <= 0 || member == nil || a == nil || a.Drain != nil || len(a.Instances) == 1 || !slices.ContainsFunc(a.Partitions, isShard) {
+	if in.options.HandOverTimeout <= 0 || member == nil || a == nil || a.Drain != nil || len(a.Instances) == 1 {
 		return
 	}
-	began := time.Now()
-	in.log.Info("handing over: working on until the other instances have restored the shards")
+	began, hasShards := time.Now(), slices.ContainsFunc(a.Partitions, isShard)
+	if hasShards { // without any, the others only hear that it has not died
+		in.log.Info("handing over: working on until the other instances have restored the shards")
+	}
 	ctx, cancel := context.WithTimeout(ctx, in.options.HandOverTimeout)
 	defer cancel()
-	if err := member.HandOver(ctx); err != nil {
+	if err := member.HandOver(ctx); err != nil && hasShards {
 		in.log.Warn("stopping before the shards were restored elsewhere, so their results pause until then; WEIR_STANDBYS or a longer WEIR_HANDOVER_TIMEOUT avoids that",
 			"waited", time.Since(began).Round(time.Millisecond), "cause", err)
 	}

@@ -72,9 +72,9 @@ func (v *View) Sizes(shard int32) (map[string]int64, error) {
 	return sizes, errors.Join(err, snapshot.Close())
 }
 
-// AllShards asks Kafka for the shards that each instance has, by its ID.
-func (v *View) AllShards(ctx context.Context) (map[string][]int32, error) {
-	return group.Shares(ctx, v.cluster, v.names.group, v.names.shuffle)
+// Roster asks Kafka what each instance has, and which were stopped.
+func (v *View) Roster(ctx context.Context) (group.Roster, error) {
+	return group.RosterOf(ctx, v.cluster, v.names.group, v.names.shuffle)
 }
 
 // Owners asks Kafka for the addresses of the shards' owners.
@@ -91,8 +91,3 @@ func (v *View) Owners(ctx context.Context) (map[int32]string, error) {
 
 // Standbys returns the instance's own standbys, as they are now.
 func (v *View) Standbys() []Standby { return v.standbys.list() }
-
-// AllStandbys asks Kafka for the shards that each instance follows, by its ID, and whether they are warm.
-func (v *View) AllStandbys(ctx context.Context) (map[string]map[int32]bool, error) {
-	return group.Standbys(ctx, v.cluster, v.names.group)
-}

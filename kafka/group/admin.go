@@ -25,31 +25,31 @@ func Owners(ctx context.Context, c *kafka.Cluster, group string) (map[kafka.Part
 	})
 }
 
-// Shares returns, by instance, the partitions of one topic that it has.
-func Shares(ctx context.Context, c *kafka.Cluster, group, topic string) (map[string][]int32, error) {
-	shares := map[string][]int32{}
-	return shares, describe(ctx, c, group, func(m peer, assigned *assignment) {
-		own := []int32{}
-		for _, p := range assigned.partitions {
-			if p.Topic == topic {
-				own = append(own, p.Index)
-			}
-		}
-		slices.Sort(own)
-		shares[m.instance] = own
-	})
+// A Roster is what a group's last rebalance has left, by instance. It is empty during one.
+type Roster struct {
+	Shards map[string][]int32
+	// Standbys has the shards that each follows, and whether they were warm. A member asks for a rebalance when all have become so.
+	Standbys map[string]map[int32]bool
+	Stopped  []string // those that have lately left, or are leaving, because they were told to
 }
 
-// Standbys returns, by instance, the shards that it follows and whether each was warm at the last rebalance.
-// A member asks for one when its standbys have all become warm.
-func Standbys(ctx context.Context, c *kafka.Cluster, group string) (map[string]map[int32]bool, error) {
-	all := map[string]map[int32]bool{}
-	return all, describe(ctx, c, group, func(m peer, assigned *assignment) {
-		all[m.instance] = map[int32]bool{}
-		for _, shard := range assigned.Standbys {
-			all[m.instance][shard] = m.subscription.Standbys[shard]
+// RosterOf asks the group's coordinator.
+func RosterOf(ctx context.Context, c *kafka.Cluster, group, shuffle string) (Roster, error) {
+	r := Roster{Shards: map[string][]int32{}, Standbys: map[string]map[int32]bool{}}
+	err := describe(ctx, c, group, func(m peer, assigned *assignment) {
+		shards, standbys := []int32{}, map[int32]bool{}
+		for _, p := range assigned.partitions {
+			if p.Topic == shuffle {
+				shards = append(shards, p.Index)
+			}
 		}
+		for _, shard := range assigned.Standbys {
+			standbys[shard] = m.subscription.Standbys[shard]
+		}
+		slices.Sort(shards)
+		r.Shards[m.instance], r.Standbys[m.instance], r.Stopped = shards, standbys, assigned.Stopped
 	})
+	return r, err
 }
 
 // describe visits the members whose subscription and assignment it can read.

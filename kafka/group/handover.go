@@ -175,3 +175,19 @@ func (p *placement) chooseStandbys(targets []int, wanted int, isFresh func(membe
 	}
 	return chosen
 }
+
+const maxStopped = 50
+
+// stoppedAfter returns the latest instances that said they were leaving when they last joined. Kafka does not tell a
+// member that was stopped from one that died, so each round passes this list on to all members, and the next leader.
+func stoppedAfter(before []string, joined []peer) []string {
+	stopped := slices.DeleteFunc(slices.Clone(before), func(instance string) bool {
+		return slices.ContainsFunc(joined, func(m peer) bool { return m.instance == instance })
+	})
+	for _, m := range joined {
+		if m.subscription != nil && m.subscription.Leaving {
+			stopped = append(stopped, m.instance)
+		}
+	}
+	return stopped[max(len(stopped)-maxStopped, 0):]
+}

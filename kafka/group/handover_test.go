@@ -140,3 +140,20 @@ func TestMembersThatAllLeaveWaitForNobody(t *testing.T) {
 		}
 	}
 }
+
+func TestAnInstanceCountsAsStoppedUntilItIsBack(t *testing.T) {
+	a, b, leaving := subscriber("a", 1, 0), subscriber("b", 1, 0), subscriber("b", 1, 0)
+	leaving.subscription.Leaving = true
+	var stopped []string
+	for i, round := range []struct {
+		joined []peer
+		want   []string
+	}{
+		{[]peer{a, b}, nil}, {[]peer{a, leaving}, []string{"b"}}, {[]peer{a, leaving}, []string{"b"}}, {[]peer{a}, []string{"b"}},
+		{[]peer{a, b}, nil}, {[]peer{a}, nil},
+	} {
+		if stopped = stoppedAfter(stopped, round.joined); !slices.Equal(stopped, round.want) {
+			t.Errorf("round %d: %q are stopped, want %q", i, stopped, round.want)
+		}
+	}
+}

@@ -96,6 +96,7 @@ type Member struct {
 	awaited     atomic.Pointer[[2][]int32] // see awaitWarmth
 
 	// The rest belongs to the callbacks.
+	stopped    []string     // from the last round; see stoppedAfter
 	subscribed subscription // at the last join
 	seen       Identity     // from the last answer to a join
 	drainEnds  map[kafka.Partition]int64

@@ -66,6 +66,7 @@ func (p protocol) ParseSyncAssignment(encoded []byte) (map[string][]int32, error
 	if err != nil {
 		return nil, err
 	}
+	p.stopped = assigned.Stopped
 	if !assigned.inheritedBy(p.run) || assigned.OptionsHash == hashOptions(p.options) {
 		p.assigned = assigned
 	}
@@ -101,8 +102,9 @@ func (r round) Balance(cached map[string]int32) kgo.IntoSyncAssignment {
 	}
 	var out syncAssignments
 	round := rand.Uint32() // not the generation, which starts again when Kafka forgets the group
+	r.group.stopped = stoppedAfter(r.group.stopped, r.members)
 	for i, assigned := range balance(r.members, counts) {
-		assigned.Round = round
+		assigned.Round, assigned.Stopped = round, r.group.stopped
 		out = append(out, kmsg.SyncGroupRequestGroupAssignment{MemberID: r.members[i].id, MemberAssignment: encodeAssignment(assigned)})
 	}
 	return out

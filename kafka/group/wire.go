@@ -56,6 +56,8 @@ type assignment struct {
 	HandingOver bool    `json:"handing_over,omitempty"` // it is leaving, and should work on until a later round
 	Released    bool    `json:"released,omitempty"`     // some member gives partitions up, so another round follows
 
+	Stopped []string `json:"stopped,omitempty"` // see stoppedAfter
+
 	partitions []kafka.Partition // sorted
 }
 

@@ -28,10 +28,11 @@ type Instance struct {
 
 // A Departure is an instance that has left the group, or has been taken out of it.
 type Departure struct {
-	Name   string  `json:"name"`
-	At     int64   `json:"at"`
-	Shards []int32 `json:"shards"` // that it last had
-	Among  int     `json:"among"`  // instances, with itself
+	Name    string  `json:"name"`
+	At      int64   `json:"at"`
+	Shards  []int32 `json:"shards"`            // that it last had
+	Among   int     `json:"among"`             // instances, with itself
+	Stopped bool    `json:"stopped,omitempty"` // it said that it was leaving
 }
 
 // A roster remembers who was in the group, which Kafka does not. So a page that is opened afterwards can say who has gone.
@@ -61,9 +62,9 @@ func (r *roster) follow(ctx context.Context, current func() *engine.View) {
 func (r *roster) describe(ctx context.Context, view *engine.View) (ok bool) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	shards, shardsErr := view.AllShards(ctx)
-	standbys, standbysErr := view.AllStandbys(ctx)
-	if shardsErr != nil || standbysErr != nil || len(shards) == 0 { // a group tells nothing in a rebalance
+	group, err := view.Roster(ctx)
+	shards := group.Shards
+	if err != nil || len(shards) == 0 { // a group tells nothing in a rebalance
 		return false
 	}
 	r.mu.Lock()
@@ -74,12 +75,12 @@ func (r *roster) describe(ctx context.Context, view *engine.View) (ok bool) {
 	})
 	for _, name := range slices.Sorted(maps.Keys(r.shards)) {
 		if now, stays := shards[name]; !stays {
-			r.gone = append(r.gone, Departure{name, time.Now().UnixMilli(), r.shards[name], len(r.shards)})
+			r.gone = append(r.gone, Departure{name, time.Now().UnixMilli(), r.shards[name], len(r.shards), slices.Contains(group.Stopped, name)})
 		} else if len(now) == 0 { // it may be handing them over
 			shards[name] = r.shards[name]
 		}
 	}
-	r.shards, r.standbys = shards, standbys
+	r.shards, r.standbys = shards, group.Standbys
 	return true
 }
 

@@ -21,7 +21,7 @@ function instancesView(status) {
   const [shown, more] = fold('instances', sorted, 6);
   return section('instances', 'Instances', status.instances.length > 0 && `${plural(status.instances.length, 'instance')} · ${plural(status.shards.length, 'shard')}`,
     !shown.length && blank('None has joined yet.'),
-    status.gone.map(gone => h('.instance', h('h3', gone.name, pill('warn', 'gone'), h('span.aside', since(gone.at))), h('p.aside', whereShardsWent(status, gone)))),
+    status.gone.map(gone => h('.instance', h('h3', gone.name, gone.stopped ? pill('', 'stopped') : pill('warn', 'gone'), h('span.aside', since(gone.at))), h('p.aside', whereShardsWent(status, gone)))),
     shown.map(instance => instanceView(status, instance)), more);
 }
 

@@ -83,9 +83,9 @@ const silentProblem = status => status.instances.filter(instance => instance.sil
   remedy: 'If it is dead or frozen, the others take over when its session times out. If it runs, check its WEIR_HTTP_ADVERTISE and token.',
 }));
 
-const goneProblem = status => status.gone.filter(gone => status.now - gone.at < 2 * recent && status.instances.length < gone.among).map(gone => ({
+const goneProblem = status => status.gone.filter(gone => !gone.stopped && status.now - gone.at < 2 * recent && status.instances.length < gone.among).map(gone => ({
   tone: 'warn', headline: ['Instance ', name(gone.name), ` has been gone ${since(gone.at)}`], detail: whereShardsWent(status, gone),
-  remedy: 'Unless you stopped it, look at its log and start it again.', link: sectionLink('instances'),
+  remedy: 'It left without handing over. Look at its log, and start it again.', link: sectionLink('instances'),
 }));
 
 function groupProblem(status) {
