@@ -153,3 +153,17 @@ alerts:
 	expect(126, "00:00 k:a total:9")
 	expect(600)
 }
+
+func TestAGoDataflowsRowsAreDecoded(t *testing.T) {
+	r := openRig(t, setup{shards: 1}, everyGoStep(t))
+	fillGoSteps(r) // its rows from second 50 on still wait for the watermark
+	for node, want := range map[string]string{
+		"totals": `{"key":"a","value":1} {"key":"b","value":2}`,
+		"top": `{"window_start":"1970-01-01T00:00:00Z","window_end":"1970-01-01T00:01:00Z","key":"a","value":[1]} ` +
+			`{"window_start":"1970-01-01T00:00:00Z","window_end":"1970-01-01T00:01:00Z","key":"b","value":[2]}`,
+	} {
+		if rows, _, _ := r.query(node, nil); strings.Join(rows, " ") != want {
+			t.Errorf("%s answers %s, want %s", node, rows, want)
+		}
+	}
+}

@@ -30,17 +30,18 @@ func (o Operator) OnlyShard(filter [][]byte, env *operator.Env) (int, bool) {
 func (o Operator) Search(c *operator.Context, query *operator.Search) {
 	s := &search{Search: query, groups: newGroups(o, c)}
 	s.prefix, _ = operator.Prefix(query.Filter)
+	s.filters = slices.ContainsFunc(query.Filter, func(wanted []byte) bool { return wanted != nil })
 	o.open(s.groups).search(s)
 	s.evaluate()
 }
 
 type search struct {
 	*operator.Search
-	groups *groups
-	prefix []byte // the first fields, as far as they are all given
+	groups  *groups
+	prefix  []byte // the first fields, as far as they are all given
+	filters bool
 
 	positions [][]byte // of the batch of results
-	field     vec.Vector
 }
 
 func (s *search) admits(position []byte) bool {
@@ -50,19 +51,23 @@ func (s *search) admits(position []byte) bool {
 	return s.Admits(position)
 }
 
-// consider adds a group to the batch, if it matches.
-func (s *search) consider(position []byte, found group) {
-	fields := wire.NewReader(found.fields)
+func (s *search) matches(g group) bool {
+	fields := wire.NewReader(g.fields)
 	for i, by := range s.groups.report.By {
-		before := fields.Rest()
-		s.field.Reset(by.Expr.Type(), 1)
-		keyspace.ReadField(&fields, &s.field, 0)
-		if s.Filter[i] != nil && !bytes.Equal(before[:len(before)-len(fields.Rest())], s.Filter[i]) {
-			return
+		if field := keyspace.CutField(&fields, by.Expr.Type()); s.Filter[i] != nil && !bytes.Equal(field, s.Filter[i]) {
+			return false
 		}
 	}
+	return true
+}
+
+// consider adds a group to the batch, if it matches.
+func (s *search) consider(position []byte, found group) {
+	if s.filters && !s.matches(found) {
+		return
+	}
 	r := s.groups.out()
-	s.positions, found = append(s.positions, bytes.Clone(position)), r.copyOf(found)
+	s.positions, found = append(s.positions, vec.AsBytes(r.arena.Keep(position))), r.copyOf(found)
 	r.batched, r.size = append(r.batched, found), r.size+len(found.states)
 }
 
@@ -72,8 +77,9 @@ func (s *search) evaluate() {
 	}
 	r := s.groups.out()
 	r.compute()
+	add := s.Adder(r.valueWriter)
 	for _, row := range r.rows {
-		s.Add(s.positions[row], r.valueWriter.JSON(row))
+		add(s.positions[row], row)
 	}
 	r.clear()
 	s.positions = s.positions[:0]

@@ -56,6 +56,7 @@ type Writer struct {
 	text    []byte
 	header  []byte // of an output's Avro records
 	shown   map[int]func(string) []byte
+	zone    *time.Location
 }
 
 // NewWriter returns a writer of some of a stage's fields. out is the output that Value writes for, or nil.
@@ -64,7 +65,7 @@ func (e *Env) NewWriter(stage *plan.Stage, fields []expr.Field, out *plan.Output
 	for i, field := range fields {
 		names[i] = field.Name
 	}
-	w := &Writer{writer: format.NewRowWriter(names, e.Job.Zone), fields: fields, shown: stage.Shown}
+	w := &Writer{writer: format.NewRowWriter(names, e.Job.Zone), fields: fields, shown: stage.Shown, zone: e.Job.Zone}
 	if out != nil {
 		w.header = e.AvroHeaders[out.Index]
 	}
@@ -83,17 +84,38 @@ func (w *Writer) Use(b *vec.Batch) *Writer {
 // JSON writes a row. The result is valid until the next is written.
 func (w *Writer) JSON(row int32) []byte {
 	if w.shown != nil {
-		return w.show(row)
+		return w.show(row, false)
 	}
 	w.text = w.writer.Append(w.text[:0], w.columns, row)
 	return w.text
 }
 
-// show writes what a Go program has encoded, and leaves out the other fields. It is slow, and only for rejects.
-func (w *Writer) show(row int32) []byte {
+// Current is JSON for a query, which has the window of a Go program's row too.
+func (w *Writer) Current(row int32) []byte {
+	if w.shown != nil {
+		return w.show(row, true)
+	}
+	return w.JSON(row)
+}
+
+// Column returns the values of a field. It returns nil if they are encoded by a Go program, or if there is no such field.
+func (w *Writer) Column(name string) *vec.Vector {
+	for i := range w.fields {
+		if w.fields[i].Name == name && w.shown == nil {
+			return w.columns[i]
+		}
+	}
+	return nil
+}
+
+// show writes what a Go program has encoded, and leaves out the other fields. It is slow, and only for rejects and queries.
+func (w *Writer) show(row int32, withTimes bool) []byte {
 	w.text = append(w.text[:0], '{')
 	for i, field := range w.fields {
-		if show := w.shown[field.Slot]; show != nil && !w.columns[i].IsNull(row) {
+		switch show := w.shown[field.Slot]; {
+		case withTimes && field.Type == vec.Time:
+			w.text = fmt.Appendf(w.text, "%q:%q,", field.Name, format.AppendText(nil, w.columns[i], row, w.zone))
+		case show != nil && !w.columns[i].IsNull(row):
 			w.text = fmt.Appendf(w.text, "%q:%s,", field.Name, show(w.columns[i].Strings[row]))
 		}
 	}

@@ -3,8 +3,10 @@ package operator
 import (
 	"bytes"
 
+	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/internal/lang/plan"
+	"github.com/weir/weir/processors/batch"
 )
 
 // A Searchable is an Operator whose state may hold its node's current rows.
@@ -55,6 +57,8 @@ type Search struct {
 	Limit  int
 	// Visit, if it is set, is lent each row in place of the page, and Limit has no effect.
 	Visit func(position, row []byte)
+	// Skips, if it is set, may turn a row down by its columns, before it is written for Visit.
+	Skips func(position []byte, column func(name string) *vec.Vector, row int32) bool
 
 	examined int
 }
@@ -89,6 +93,16 @@ func (s *Search) Add(position, row []byte) {
 		return
 	}
 	s.Rows = append(s.Rows, Found{Position: bytes.Clone(position), Row: bytes.Clone(row)})
+}
+
+// Adder returns a function that adds a row of the batch that a writer is using.
+func (s *Search) Adder(w *batch.Writer) func(position []byte, row int32) {
+	column := w.Column
+	return func(position []byte, row int32) {
+		if s.Skips == nil || !s.Skips(position, column, row) {
+			s.Add(position, w.Current(row))
+		}
+	}
 }
 
 // Passes reports whether the fields of a key have the wanted values.

@@ -32,31 +32,25 @@ func NodeOf(stream any) *Node { return (*Node)(reflect.ValueOf(stream).Field(0).
 // Graph returns the graph that the table is in.
 func (t *Table[T]) Graph() *Graph { return t.node.graph }
 
-// newTable returns the table of the rows that an operator holds. showKey, which may be nil, and showValue are for rejects.
-func newTable[T any](s *step, held build.Rows, showKey, showValue func(string) []byte, decode func(key, value string) (T, error)) *Table[T] {
-	held.Stage.Shown = map[int]func(string) []byte{held.Fields[0].Slot: showKey, held.Fields[len(held.Fields)-1].Slot: showValue}
-	return &Table[T]{node: s.addNode(nil), holder: s.name, held: held, each: func(key, value string, yield func(T) error) error {
-		row, err := decode(key, value)
-		if err != nil {
-			return s.errorf("%w", err)
-		}
-		return yield(row)
-	}}
-}
-
 // A Pairing takes apart and makes the root package's pairs.
 type Pairing[T, K, V any] struct {
 	Parts[T, K, V]
 	Make func(K, V) T
 }
 
-// newPairs is newTable for rows that are a key and a value.
+// newPairs returns the table of the keys and values that an operator holds.
 func newPairs[T, K, V any](s *step, held build.Rows, keys codec.Codec[K], values codec.Codec[V], pair func(K, V) T) *Table[T] {
-	return newTable(s, held, shown(keys), shown(values), func(key, value string) (T, error) {
+	keyAt, valueAt := held.Fields[0].Slot, held.Fields[len(held.Fields)-1].Slot
+	held.Stage.Shown = map[int]func(string) []byte{keyAt: shown(keys), valueAt: shown(values)}
+	held.Stage.ShownAs = map[int]vec.Type{keyAt: shownAs[K](), valueAt: shownAs[V]()}
+	return &Table[T]{node: s.addNode(nil), holder: s.name, held: held, each: func(key, value string, yield func(T) error) error {
 		k, keyErr := keys.Decode(key)
 		v, valueErr := values.Decode(value)
-		return pair(k, v), cmp.Or(keyErr, valueErr)
-	})
+		if err := cmp.Or(keyErr, valueErr); err != nil {
+			return s.errorf("%w", err)
+		}
+		return yield(pair(k, v))
+	}}
 }
 
 // then applies a function, which passes on what it makes of a row.

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/format/codec"
 	"github.com/weir/weir/internal/goapi/guard"
 )
@@ -63,4 +64,16 @@ func show(pointer any, write func([]byte, any) ([]byte, error)) []byte {
 		text, _ = appendJSON(nil, fmt.Sprintf("a %v without JSON: %v", reflect.TypeOf(pointer).Elem(), err))
 	}
 	return text
+}
+
+// shownAs tells the types whose JSON is a number from all others.
+func shownAs[T any]() vec.Type {
+	switch v := reflect.New(reflect.TypeFor[T]()).Elem(); {
+	case codec.HasOwnJSON(v.Type()):
+	case v.CanInt(), v.CanUint():
+		return vec.Int
+	case v.CanFloat():
+		return vec.Float
+	}
+	return vec.JSON
 }

@@ -114,6 +114,7 @@ func results[K, V, R any](s *step, from *plan.Stage, w plan.Window, keys codec.C
 		from.Shown = map[int]func(string) []byte{}
 	}
 	from.Shown[keySlot], from.Shown[valueSlot] = shown(keys), shown(values)
+	from.ShownAs = map[int]vec.Type{keySlot: shownAs[K](), valueSlot: shownAs[V]()}
 	n := s.addNode(decoded(s, from, func(columns []*vec.Vector, row int32) (R, error) {
 		var start, end time.Time
 		if w.Unit != plan.NoWindow {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/lang/expr"
 )
 
@@ -22,8 +23,10 @@ type Stage struct {
 
 	Shape
 
-	// Shown turns the values that a Go program has encoded in some slots into JSON, for rejects.
+	// Shown turns the values that a Go program has encoded in some slots into JSON, for rejects and queries.
 	Shown map[int]func(encoded string) []byte
+	// ShownAs has the type that such JSON is like, for the key and the value of the rows that a step holds.
+	ShownAs map[int]vec.Type
 
 	lineage []string // cached, since a graph of diamonds would otherwise take exponential time
 }

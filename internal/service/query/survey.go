@@ -81,7 +81,7 @@ func (a *answer) siftShard(view *engine.View, q *processors.Query, shard int32, 
 		return operator.Page{Next: append([]byte{}, r.Cursors[shard]...)}, nil
 	}
 	sieve := sift.NewSieve(r.Sift)
-	page, err := view.Read(q, shard, operator.Search{From: r.Cursors[shard], Limit: r.Limit, Visit: func(position, row []byte) {
+	page, err := view.Read(q, shard, operator.Search{From: r.Cursors[shard], Limit: r.Limit, Skips: sieve.Skips, Visit: func(position, row []byte) {
 		sieve.Add(sift.Row{Key: position, JSON: row})
 	}})
 	if err == nil {

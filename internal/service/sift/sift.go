@@ -164,13 +164,9 @@ func (s *Sieve) Add(row Row) {
 	for i, o := range s.Order {
 		s.key = o.appendKey(s.key, s.cells[len(s.Filters)+i])
 	}
-	if s.key = append(append(s.key, 0), row.Key[:min(len(row.Key), maxKeyBytes)]...); len(row.Key) > maxKeyBytes {
-		s.key = binary.BigEndian.AppendUint64(s.key, xxh3.Hash(row.Key))
-	}
-	switch {
-	case s.Cursor != nil && s.compare(s.key, s.Cursor) <= 0:
+	if s.key = appendPosition(s.key, row.Key); s.isPassed() {
 		s.page.Passed++
-	case s.page.Edge == nil || s.compare(s.key, s.page.Edge) < 0:
+	} else if s.isWithinEdge() {
 		row.Key, row.JSON = bytes.Clone(s.key), bytes.Clone(row.JSON)
 		s.page.Rows, s.size = append(s.page.Rows, row), s.size+len(row.JSON)
 		if len(s.page.Rows) > 2*s.Limit || s.size > 2*maxPageBytes {
@@ -178,6 +174,40 @@ func (s *Sieve) Add(row Row) {
 		}
 	}
 }
+
+// Skips counts a row whose columns show that it is not on the page, which spares writing it. Any other row is for Add.
+func (s *Sieve) Skips(position []byte, column func(name string) *vec.Vector, row int32) bool {
+	if s.text != "" || len(s.Filters) > 0 {
+		return false
+	}
+	s.key = s.key[:0]
+	for _, o := range s.Order {
+		cell, ok := cellOf(column(o.Name), row)
+		if !ok {
+			return false
+		}
+		s.key = o.appendKey(s.key, cell)
+	}
+	if s.key = appendPosition(s.key, position); s.isPassed() {
+		s.page.Passed++
+	} else if s.isWithinEdge() {
+		return false
+	}
+	s.page.Total, s.page.Matched = s.page.Total+1, s.page.Matched+1
+	return true
+}
+
+func appendPosition(key, position []byte) []byte {
+	key = append(append(key, 0), position[:min(len(position), maxKeyBytes)]...)
+	if len(position) > maxKeyBytes {
+		return binary.BigEndian.AppendUint64(key, xxh3.Hash(position))
+	}
+	return key
+}
+
+func (s *Sieve) isPassed() bool { return s.Cursor != nil && s.compare(s.key, s.Cursor) <= 0 }
+
+func (s *Sieve) isWithinEdge() bool { return s.page.Edge == nil || s.compare(s.key, s.page.Edge) < 0 }
 
 // Page returns the page of the rows so far.
 func (s *Sieve) Page() Page {

@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/weir/weir/internal/data/vec"
+	"github.com/weir/weir/internal/format"
 )
 
 func pageOf(q Question, sieves int, rows []string) (texts []string, before int64, p Page) {
@@ -110,5 +114,48 @@ func TestLargeRowsMakeAShortPageWithoutAGap(t *testing.T) {
 	got, _, p := pageOf(Question{Limit: 8}, 2, rows)
 	if !slices.Equal(got, rows[:len(got)]) || len(got) < 3 || len(got) > 4 || p.Matched != 8 {
 		t.Errorf("%d rows of %d", len(got), p.Matched)
+	}
+}
+
+func TestRowsThatAreSkippedByTheirColumnsChangeNoPage(t *testing.T) {
+	const rows = 300
+	for _, typ := range []vec.Type{vec.Int, vec.Float, vec.Decimal(2), vec.Decimal(18), vec.String, vec.Time} {
+		random, v := rand.New(rand.NewPCG(uint64(typ), 0)), new(vec.Vector)
+		v.Reset(typ, rows)
+		for row := range int32(rows) {
+			switch n := (random.Int64N(41)-20)<<[]int{0, 0, 30, 57}[random.IntN(4)] + random.Int64N(2); {
+			case row%17 == 0:
+				v.SetNull(row)
+			case typ == vec.Float:
+				v.Floats[row] = float64(n) / 7
+			case typ == vec.String:
+				v.Strings[row] = fmt.Sprint("é\"", n)
+			default:
+				v.Ints[row] = n
+			}
+		}
+		writer, skipped := format.NewRowWriter([]string{"v"}, time.FixedZone("", 3600)), 0
+		for _, descending := range []bool{false, true} {
+			q := Question{Order: []Order{{NewField("v", typ), descending}}, Limit: 7}
+			for range rows / q.Limit {
+				plain, skipping := NewSieve(&q), NewSieve(&q)
+				for row := range int32(rows) {
+					r := Row{Key: fmt.Appendf(nil, "%03d", row), JSON: writer.Append(nil, []*vec.Vector{v}, row)}
+					if plain.Add(r); skipping.Skips(r.Key, func(string) *vec.Vector { return v }, row) {
+						skipped++
+					} else {
+						skipping.Add(r)
+					}
+				}
+				want := plain.Page()
+				if got := skipping.Page(); !reflect.DeepEqual(got, want) {
+					t.Fatalf("%s: the page is\n%+v, want\n%+v", typ, got, want)
+				}
+				q.Cursor = want.Rows[q.Limit-1].Key
+			}
+		}
+		if skipped == 0 {
+			t.Errorf("%s: no row was skipped", typ)
+		}
 	}
 }

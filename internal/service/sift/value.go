@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"math/big"
 	"regexp"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/weir/weir/internal/data/calendar"
 	"github.com/weir/weir/internal/data/vec"
 )
 
@@ -138,6 +140,29 @@ func (s *Sieve) passes(i int) bool {
 
 // floatDigits of a number always survive in a float.
 const floatDigits = 15
+
+// cellOf returns a cell that sorts as a row's JSON would, where that can be told without writing it. v may be nil.
+func cellOf(v *vec.Vector, row int32) (_ gjson.Result, ok bool) {
+	const exact = 1e15 // numbers of floatDigits are below it
+	switch {
+	case v == nil:
+	case v.Type == vec.Null || v.IsNull(row):
+		return gjson.Result{}, true
+	case v.Type == vec.String:
+		return gjson.Result{Type: gjson.String, Str: v.Strings[row]}, true
+	case v.Type == vec.Float:
+		return gjson.Result{Type: gjson.Number, Num: v.Floats[row]}, true
+	case v.Type == vec.Int:
+		n := float64(v.Ints[row])
+		return gjson.Result{Type: gjson.Number, Num: n}, math.Abs(n) < exact
+	case v.Type.IsDecimal():
+		n := float64(v.Ints[row])
+		return gjson.Result{Type: gjson.Number, Num: n / math.Pow10(v.Type.Scale())}, math.Abs(n) < exact
+	case v.Type == vec.Time && calendar.IsNear(v.Ints[row]):
+		return gjson.Result{Type: gjson.String, Str: time.Unix(0, v.Ints[row]).UTC().Format(time.RFC3339Nano)}, true
+	}
+	return gjson.Result{}, false
+}
 
 // appendValue appends bytes that sort as the field's values do. A number is a float, and what that lacks of it.
 func (f Field) appendValue(dst []byte, cell gjson.Result) []byte {

@@ -84,6 +84,10 @@ func (d *decoder) decode(b *record.Batch, i int) (_ sift.Row, at int64, ok bool)
 	switch {
 	case isWindow && (r.JSON == nil || string(header(b.Headers[i], "weir-final")) != "true"):
 		return r, 0, false
+	case n.isOpaque() && r.JSON == nil:
+		r.JSON, _ = json.Marshal(map[string]string{"key": printable(b.Keys[i])})
+		r.Deleted = true
+		return r, r.Written, true
 	case n.isOpaque():
 		r.JSON, _ = json.Marshal(map[string]string{"key": printable(b.Keys[i]), "value": printable(b.Values[i])}) // strings cannot fail
 		return r, r.Written, true

@@ -75,7 +75,9 @@ func (n *Node) hasFinalKeys() bool {
 }
 
 func (n *Node) describeRows(job *plan.Job) {
-	if stage, held := operator.Holder(job, n.Name); held != nil && !job.InGo {
+	if stage, held := operator.Holder(job, n.Name); held != nil && job.InGo {
+		n.describeEncodedRows(stage, held)
+	} else if held != nil {
 		for _, field := range held.Fields {
 			n.Current = append(n.Current, newField(field.Name, field.Type))
 		}
@@ -102,6 +104,24 @@ func (n *Node) describeRows(job *plan.Job) {
 	}
 	for i, name := range n.output.Fields {
 		n.Written = append(n.Written, newField(name, n.output.Types[i]))
+	}
+}
+
+// describeEncodedRows is for a Go program's steps. Their state finds a row only by a key that the program has encoded.
+func (n *Node) describeEncodedRows(stage *plan.Stage, held *operator.Held) {
+	if stage.ShownAs == nil { // a sink, whose rows are in its topic
+		return
+	}
+	for _, field := range held.Fields {
+		if t, isShown := stage.ShownAs[field.Slot]; isShown {
+			n.Current = append(n.Current, newField(field.Name, t))
+		} else if field.Type == vec.Time {
+			n.Current = append(n.Current, newField(field.Name, vec.Time))
+		}
+	}
+	n.Key, n.Changing = []string{"key"}, stage.TakesChanges()
+	if n.Changing && n.Kind == plan.StreamNode {
+		n.Kind = plan.TableNode
 	}
 }
 

@@ -4,15 +4,19 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"math"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 const (
 	// workShare of one core is what keeping all answers fresh may take, for all viewers together.
 	workShare = 0.02
+	// Searches of manyRows also wait until the process has worked workPerSearch times as long as they take together, or
+	// for longestPause. So they take their share of what the job takes, and not of a core that it hardly uses.
+	manyRows, workPerSearch, longestPause = 100_000, 40, 5 * time.Minute
 	// An answer that nobody has asked for in watchedFor takes no share, and after keptFor it is forgotten.
 	watchedFor = 5 * time.Second
 	keptFor    = 2 * time.Minute
@@ -27,7 +31,8 @@ const (
 // and the others share the rest equally.
 type pacer struct {
 	life   context.Context
-	mu     sync.Mutex // guards its caches too
+	worked func() time.Duration // the CPU time of the process
+	mu     sync.Mutex           // guards its caches too
 	claims map[*claim]bool
 }
 
@@ -35,6 +40,28 @@ type pacer struct {
 type claim struct {
 	cost  time.Duration // the lesser of its last two renewals', since a busy machine makes some look far longer
 	asked time.Time
+	large bool // it is made from manyRows or more
+}
+
+// processTime is 0 on systems without /proc, where large searches therefore wait their longest.
+func processTime() time.Duration {
+	self, err := procfs.Self()
+	if err != nil {
+		return 0
+	}
+	stat, _ := self.Stat()
+	return time.Duration(stat.CPUTime() * float64(time.Second))
+}
+
+// hasEarned reports whether the process has worked enough, since its CPU time was that, to repeat the large searches.
+func (p *pacer) hasEarned(since time.Duration) bool {
+	var cost time.Duration
+	for c := range p.claims {
+		if c.large && time.Since(c.asked) < watchedFor {
+			cost += c.cost
+		}
+	}
+	return p.worked()-since >= workPerSearch*cost
 }
 
 // pause is how long an answer has to last.
@@ -61,6 +88,7 @@ func (p *pacer) pause(own *claim) time.Duration {
 type outcome[T any] struct {
 	value   T
 	cost    time.Duration
+	large   bool
 	settled bool          // it holds until what it was made from changes
 	least   time.Duration // that it lasts
 	most    time.Duration // that it lasts, whatever it cost; 0 is no limit
@@ -77,6 +105,7 @@ type cached[T any] struct {
 	claim
 	last         outcome[T]
 	began, ended time.Time     // the last renewal; zero before the first
+	workedThen   time.Duration // the process's CPU time after a large one
 	renewed      chan struct{} // nil unless one is under way
 }
 
@@ -107,7 +136,7 @@ func (c *cache[T]) get(d demand, renew func(context.Context) outcome[T]) (await 
 	if value, now := e.last.value, e.asked; !d.now && e.last.settled && !d.changed.IsZero() && e.began.After(d.changed.Add(changeDelay)) {
 		return func() (T, time.Time) { return value, now }
 	}
-	if e.renewed == nil && (d.now || e.ended.IsZero() || time.Since(e.ended) > min(max(c.pause(&e.claim), e.last.least), cmp.Or(e.last.most, math.MaxInt64))) {
+	if e.renewed == nil && (d.now || c.isDue(e)) {
 		e.renewed = make(chan struct{})
 		go c.run(e, renew)
 	}
@@ -125,6 +154,14 @@ func (c *cache[T]) get(d demand, renew func(context.Context) outcome[T]) (await 
 	}
 }
 
+func (c *cache[T]) isDue(e *cached[T]) bool {
+	age := time.Since(e.ended)
+	if e.ended.IsZero() || e.last.most != 0 && age > e.last.most {
+		return true
+	}
+	return age > max(c.pause(&e.claim), e.last.least) && (!e.large || age > longestPause || c.hasEarned(e.workedThen))
+}
+
 func (c *cache[T]) run(e *cached[T], renew func(context.Context) outcome[T]) {
 	c.turns <- struct{}{}
 	c.mu.Lock()
@@ -136,6 +173,9 @@ func (c *cache[T]) run(e *cached[T], renew func(context.Context) outcome[T]) {
 		cancel()
 		c.mu.Lock()
 		e.last, e.cost, e.began, e.ended = made, min(made.cost, cmp.Or(e.last.cost, made.cost)), began, time.Now()
+		if e.large = made.large; e.large {
+			e.workedThen = c.worked()
+		}
 	}
 	close(e.renewed)
 	e.renewed = nil

@@ -65,7 +65,7 @@ func (w *Watcher) askFor(c *cache[Rows], s *snapshot, r *Request, wait time.Dura
 		rows := f.rows(r, err)
 		// A walk that is cut short has learned which segments to pass over, so the next gets further.
 		goesOn := rows.Partial && (r.latest || r.to != forever)
-		made := outcome[Rows]{value: rows, cost: f.work, settled: err == nil && rows.Unavailable == nil && !f.unsettled && !goesOn, least: backoff(err)}
+		made := outcome[Rows]{value: rows, cost: f.work, large: f.page.Total >= manyRows, settled: err == nil && rows.Unavailable == nil && !f.unsettled && !goesOn, least: backoff(err)}
 		if r.node.Kind == plan.AlertNode && !r.written && f.page.Total <= fewRows {
 			made.most = troubleLasts
 		}

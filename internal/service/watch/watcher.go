@@ -102,7 +102,7 @@ func New(job *plan.Job, o Options) *Watcher {
 		w.sources = append(w.sources, *source)
 	}
 	w.life, w.end = context.WithCancel(context.Background())
-	p := &pacer{life: w.life, claims: map[*claim]bool{}}
+	p := &pacer{life: w.life, worked: processTime, claims: map[*claim]bool{}}
 	w.rows, w.alerts, w.rejects, w.surveys = newCache[Rows](p, 2), newCache[Rows](p, 16), newCache[Rejects](p, 1), newCache[query.Survey](p, 2)
 	w.downloading = make(chan struct{}, 1)
 	w.hangUp = time.AfterFunc(closeIdleAfter, w.disconnect)

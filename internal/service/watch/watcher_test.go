@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -196,9 +198,9 @@ func TestRejectsAreCountedBeyondOneStep(t *testing.T) {
 func TestCheapAnswersStayFreshBesideCostlyOnes(t *testing.T) {
 	p := &pacer{claims: map[*claim]bool{}}
 	for _, cost := range []time.Duration{time.Millisecond, time.Millisecond, 30 * time.Millisecond, time.Second, time.Second} {
-		p.claims[&claim{cost, time.Now()}] = true
+		p.claims[&claim{cost: cost, asked: time.Now()}] = true
 	}
-	p.claims[&claim{time.Hour, time.Now().Add(-time.Minute)}] = true
+	p.claims[&claim{cost: time.Hour, asked: time.Now().Add(-time.Minute)}] = true
 	share := 0.0
 	for c := range p.claims {
 		if pause := p.pause(c); c.cost == time.Millisecond && pause != freshFor {
@@ -209,6 +211,26 @@ func TestCheapAnswersStayFreshBesideCostlyOnes(t *testing.T) {
 	}
 	if math.Abs(share-workShare) > 0.001 {
 		t.Errorf("the answers take %.4f of a core, want %v", share, workShare)
+	}
+}
+
+func TestLargeSearchesTakeAShareOfWhatTheJobTakes(t *testing.T) {
+	const cost, lasting = 300 * time.Millisecond, 20 * time.Minute
+	for load, want := range map[float64]int{0: 4, 0.1: 10, 2: 75} { // in cores; a pause of 301 s, 121 s and 16 s
+		synctest.Test(t, func(t *testing.T) {
+			began, searches := time.Now(), 0
+			worked := func() time.Duration { return time.Duration(load * float64(time.Since(began))) }
+			c := newCache[int](&pacer{life: t.Context(), worked: worked, claims: map[*claim]bool{}}, 1)
+			for ; time.Since(began) < lasting; time.Sleep(time.Second) {
+				c.get(demand{wait: time.Second}, func(context.Context) outcome[int] {
+					searches++
+					return outcome[int]{cost: cost, large: true}
+				})()
+			}
+			if searches != want {
+				t.Errorf("beside a job that takes %v cores there were %d searches, want %d", load, searches, want)
+			}
+		})
 	}
 }
 

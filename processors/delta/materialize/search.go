@@ -16,11 +16,11 @@ func (o *Operator) Holds(s *plan.Stage) *operator.Held {
 
 // Search implements operator.Searchable. Each copy of a row is listed.
 func (o *Operator) Search(c *operator.Context, s *operator.Search) {
-	d, writer := newDecoder(o, c), c.NewWriter(c.Stage, c.Stage.Fields, nil)
-	writer.Use(&d.row.Batch)
+	d := newDecoder(o, c)
+	add := s.Adder(c.NewWriter(c.Stage, c.Stage.Fields, nil).Use(&d.row.Batch))
 	o.SearchKeys(c, s, func(key, stored []byte) {
 		row, _ := o.rowOf(key, delta.Value(stored))
 		d.decode(row)
-		s.Add(key, writer.JSON(0))
+		add(key, 0)
 	})
 }

@@ -14,13 +14,13 @@ func (o *Operator) Holds(*plan.Stage) *operator.Held { return o.Carried() }
 func (o *Operator) Search(c *operator.Context, s *operator.Search) {
 	fields := o.Carried().Fields
 	row, reader := batch.NewRow(c.Stage, fields), batch.NewReader(0, o.From[0].Fields, &c.Schemas)
-	writer := c.NewWriter(c.Stage, fields, nil).Use(&row.Batch)
+	add := s.Adder(c.NewWriter(c.Stage, fields, nil).Use(&row.Batch))
 	var records []lastRecord
 	o.SearchKeys(c, s, func(key, stored []byte) {
 		records = readRecords(records[:0], delta.Value(stored))
 		if encoded := winner(records).row; len(encoded) > 0 {
 			c.Fail(reader.Read(encoded, row.Clear(), 0))
-			s.Add(key, writer.JSON(0))
+			add(key, 0)
 		}
 	})
 }
