@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/internal/lang/plan"
@@ -154,6 +156,35 @@ func TestFormat1OfTheOperatorsStillOpens(t *testing.T) {
 		"small final 01:00 k:b total:1 share:0.125 before:6 rank:2",
 		"visits final 01:02 k:a rows:2",
 		"visits final 01:10 k:b rows:1")
+}
+
+// The first release kept no list of the groups that fire. In its fixture a and b do, d has been resolved, and c never fired.
+func TestWhatFiredInFormat1IsListed(t *testing.T) {
+	for _, resharded := range []bool{false, true} {
+		r := loadFixture(t, "format1-alert.json", parse(t, source+`reports:
+  small: {from: in, by: [k], window: 1m, columns: {total: sum(n)}}
+alerts:
+  high: {from: small, when: total > 1}`))
+		if rows, _, catchingUp := r.query("high", nil); !catchingUp {
+			t.Errorf("before the list is made, the alert answers %q", rows)
+		}
+		if resharded {
+			r.reshard()
+		}
+		expectFiring := func(want string) {
+			t.Helper()
+			r.settle(ample)
+			rows, _, catchingUp := r.query("high", nil)
+			if got := gjson.Get("["+strings.Join(rows, ",")+"]", "#.k").Raw; catchingUp || got != want {
+				t.Errorf("resharded: %v; %s fire (catching up: %v), want %s", resharded, got, catchingUp, want)
+			}
+		}
+		expectFiring(`["a","b"]`)
+		r.expect()
+		r.read(0, "190,c,0")
+		r.read(1, "190,c,0")
+		expectFiring(`["a"]`)
+	}
 }
 
 // everyGoStep has each of a dataflow's steps that keep state.
