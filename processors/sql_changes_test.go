@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -25,19 +24,11 @@ const (
 // TestRecordedChangingSQL compares the final rows of random views over changing tables with digests of DuckDB's,
 // and the rows on the way with those of fresh runs over prefixes of the input. With -update it asks DuckDB again.
 func TestRecordedChangingSQL(t *testing.T) {
-	if *update {
-		duckDB, text := sqltest.StartDuckDB(t), ""
-		for seed := range uint64(recordedChangingQueries) {
-			c := sqltest.NewChanging(seed + 1)
-			_, refusal := planCase(c)
-			if answer := duckDB(c.After(c.Records)); answer.Error == "" && refusal == nil {
-				text += fmt.Sprintln(c.Seed, answer.Digest())
-			}
-		}
-		if err := os.WriteFile(recordedChangingAnswers, []byte(text), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
+	recordAnswers(t, recordedChangingAnswers, recordedChangingQueries, func(seed uint64) (*sqltest.Case, bool) {
+		c := sqltest.NewChanging(seed)
+		_, refusal := planCase(c)
+		return c.After(c.Records), refusal == nil
+	})
 	eachRecorded(t, recordedChangingAnswers, func(t *testing.T, seed uint64, want string) {
 		c := sqltest.NewChanging(seed)
 		job, err := planCase(c)

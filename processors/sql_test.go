@@ -32,19 +32,11 @@ const (
 
 // TestRecordedSQL compares random queries' rows with digests of DuckDB's. With -update it asks DuckDB again.
 func TestRecordedSQL(t *testing.T) {
-	if *update {
-		duckDB, text := sqltest.StartDuckDB(t), ""
-		for seed := range uint64(recordedQueries) {
-			c := sqltest.New(seed + 1)
-			_, refusal := planCase(c)
-			if answer := duckDB(c); answer.Error == "" && (refusal == nil || !c.Finite) {
-				text += fmt.Sprintln(c.Seed, answer.Digest())
-			}
-		}
-		if err := os.WriteFile(recordedAnswers, []byte(text), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
+	recordAnswers(t, recordedAnswers, recordedQueries, func(seed uint64) (*sqltest.Case, bool) {
+		c := sqltest.New(seed)
+		_, refusal := planCase(c)
+		return c, refusal == nil || !c.Finite
+	})
 	eachRecorded(t, recordedAnswers, func(t *testing.T, seed uint64, want string) {
 		c := sqltest.New(seed)
 		if job, err := planCase(c); err != nil {
@@ -53,6 +45,23 @@ func TestRecordedSQL(t *testing.T) {
 			t.Errorf("%s\ndiffers from DuckDB, and -run TestFreshSQL -duckdb 1 -seed %d shows how; got:\n%s", c.SQL, seed, got)
 		}
 	})
+}
+
+// recordAnswers asks DuckDB again, with -update. It leaves out the cases that are not wanted, and those that DuckDB fails on.
+func recordAnswers(t *testing.T, path string, seeds uint64, caseOf func(seed uint64) (_ *sqltest.Case, wanted bool)) {
+	if !*update {
+		return
+	}
+	duckDB, text := sqltest.StartDuckDB(t), ""
+	for seed := uint64(1); seed <= seeds; seed++ {
+		c, wanted := caseOf(seed)
+		if answer := duckDB(c); wanted && answer.Error == "" {
+			text += fmt.Sprintln(seed, answer.Digest())
+		}
+	}
+	if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+		t.Fatal(err)
+	}
 }
 
 func eachRecorded(t *testing.T, path string, check func(t *testing.T, seed uint64, digest string)) {

@@ -120,17 +120,8 @@ func (unroundedSum) Negate(dst, state []byte) []byte {
 func (f unroundedSum) Finish(state []byte, out *vec.Vector, row int32) error {
 	t := readExactTotal(state)
 	exact := new(big.Float).SetInt(&t.mantissa)
-	switch sum, _ := exact.SetMantExp(exact, t.exponent).Float64(); {
-	case t.rows == 0:
-		out.SetNull(row)
-	case math.IsInf(sum, 0):
-		return errFloatSum
-	case f.mean:
-		out.Floats[row] = sum / float64(t.rows)
-	default:
-		out.Floats[row] = sum
-	}
-	return nil
+	sum, _ := exact.SetMantExp(exact, t.exponent).Float64()
+	return floatSum(f).finish(sum, float64(t.rows), out, row)
 }
 
 type exactTotals struct {

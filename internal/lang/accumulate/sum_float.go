@@ -52,13 +52,17 @@ func (floatSum) Merge(dst, a, b []byte) []byte {
 
 func (f floatSum) Finish(state []byte, out *vec.Vector, row int32) error {
 	t := readFloatTotal(state)
-	switch sum := t.sum + t.lost; {
-	case t.rows == 0:
+	return f.finish(t.sum+t.lost, float64(t.rows), out, row)
+}
+
+func (f floatSum) finish(sum, rows float64, out *vec.Vector, row int32) error {
+	switch {
+	case rows == 0:
 		out.SetNull(row)
 	case math.IsInf(sum, 0) || math.IsNaN(sum):
 		return errFloatSum
 	case f.mean:
-		out.Floats[row] = sum / float64(t.rows)
+		out.Floats[row] = sum / rows
 	default:
 		out.Floats[row] = sum
 	}

@@ -10,25 +10,17 @@ import (
 // decorrelate takes the conditions that read outer columns out of a relation. untie prepares one for which that is not enough.
 func (b *binder) decorrelate(r *Relation, outer Set) (pulled []*syntax.Node) {
 	isOuter := func(c *syntax.Node) bool { return readsAny(outer, c) }
+	if passes, _ := passesConditions(*r); passes {
+		pulled = b.decorrelate((*r).(interface{ input() *Relation }).input(), outer)
+	}
 	switch rel := (*r).(type) {
 	case *Filter:
 		if pulled = b.decorrelate(&rel.Input, outer); isOuter(rel.Condition) {
 			*r, pulled = rel.Input, append(pulled, rel.Condition)
 		}
-	case *Compute:
-		return b.decorrelate(&rel.Input, outer)
-	case *Unnest:
-		return b.decorrelate(&rel.Input, outer)
-	case *Windows:
-		if !rel.Window.Session {
-			return b.decorrelate(&rel.Input, outer)
-		}
 	case *Aggregate:
-		if len(rel.Groups) > 0 {
-			return b.regroup(rel, b.decorrelate(&rel.Input, outer), outer)
-		}
+		return b.regroup(rel, pulled, outer)
 	case *Over:
-		pulled = b.decorrelate(&rel.Input, outer)
 		for _, c := range pulled {
 			if key, _ := correlatedKey(c, outer); key != nil {
 				rel.Partition = append(slices.Clip(rel.Partition), key)

@@ -28,6 +28,8 @@ type From struct{ Input Relation }
 // Inputs implements Relation.
 func (f *From) Inputs() []Relation { return []Relation{f.Input} }
 
+func (f *From) input() *Relation { return &f.Input }
+
 func (f *From) from() *From { return f }
 
 type unary interface{ from() *From }

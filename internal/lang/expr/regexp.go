@@ -78,13 +78,19 @@ func bindRegexpMatches(c *call) *term {
 	return patterned[*regexp.Regexp]{result: vec.Bool, index: 1, compile: options.compile, run: run}.bind(c, c.args[:2]...)
 }
 
-func bindRegexpExtract(c *call) *term {
+// extractSettings checks the arguments of a function that extracts a group.
+func (c *call) extractSettings() (group int64, options regexpOptions, ok bool) {
 	if !c.want(vec.String, vec.String, vec.Int, vec.String) {
-		return nil
+		return 0, options, false
 	}
 	group, groupOK := setting[int64](c, 2, "group", 0)
-	options, optionsOK := c.regexpOptions(3)
-	if !groupOK || !optionsOK {
+	options, ok = c.regexpOptions(3)
+	return group, options, ok && groupOK
+}
+
+func bindRegexpExtract(c *call) *term {
+	group, options, ok := c.extractSettings()
+	if !ok {
 		return nil
 	}
 	if group < 0 || group > 9 {

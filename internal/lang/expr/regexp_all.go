@@ -11,12 +11,8 @@ import (
 )
 
 func bindRegexpExtractAll(c *call) *term {
-	if !c.want(vec.String, vec.String, vec.Int, vec.String) {
-		return nil
-	}
-	group, groupOK := setting[int64](c, 2, "group", 0)
-	options, optionsOK := c.regexpOptions(3)
-	if !groupOK || !optionsOK {
+	group, options, ok := c.extractSettings()
+	if !ok {
 		return nil
 	}
 	if group < 0 {
