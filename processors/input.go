@@ -83,7 +83,7 @@ func (w *Worker) Decode(feed plan.Feed, records *record.Batch, now time.Time) (n
 	in.failures, in.skipped = append(in.failures[:0], decoded.Failures...), decoded.Skipped
 	decoded.ResolveRepeated(records, func(row int32) bool { return !in.isAhead(row, records.WrittenBy(row, now.UnixMilli())) })
 	in.keepTimely(decoded.Rows, now)
-	in.presence.note(in.source, in.Batch.Columns, decoded.Rows)
+	in.presence.note(in.source, in.Batch.Columns, decoded.Rows, decoded.Skipped)
 	for _, row := range slices.Backward(in.rows) {
 		if in.Times[row] != record.NoTime { // a delete has no time
 			return in.newest, in.Times[row]

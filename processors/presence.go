@@ -11,6 +11,7 @@ import (
 // A presence notes which of a source's fields have ever had a value. One that never has is often misspelt.
 type presence struct {
 	records atomic.Int64
+	skipped atomic.Int64
 	filled  []atomic.Bool // by field
 }
 
@@ -24,13 +25,22 @@ func newPresences(job *plan.Job) []presence {
 	return all
 }
 
-func (p *presence) note(source *plan.Source, columns []*vec.Vector, rows vec.Selection) {
+func (p *presence) note(source *plan.Source, columns []*vec.Vector, rows vec.Selection, skipped int) {
 	for i := range p.filled {
 		if source.Format.Fields[i].Used && !p.filled[i].Load() && slices.ContainsFunc(rows, func(row int32) bool { return !columns[i].IsNull(row) }) {
 			p.filled[i].Store(true)
 		}
 	}
 	p.records.Add(int64(len(rows)))
+	if skipped > 0 {
+		p.skipped.Add(int64(skipped))
+	}
+}
+
+// LacksElements reports whether a source with each has read records, and found no element in any.
+func (p *Program) LacksElements(source *plan.Source) bool {
+	seen := &p.presences[source.Index]
+	return source.NewDecoder == nil && source.Format.Each != nil && seen.skipped.Load() > 0 && seen.records.Load() == 0
 }
 
 // EmptyFields names a source's used fields that were null in all its good records so far, and counts those records.

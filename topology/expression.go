@@ -1,12 +1,14 @@
 package topology
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/lang/expr"
+	"github.com/weir/weir/internal/lang/syntax"
 )
 
 // wordsPattern matches what reads as a label rather than a calculation: web, not found, n/a, eu-west-1.
@@ -16,6 +18,7 @@ var wordsPattern = regexp.MustCompile(`^([\pL\pN_./:@#?!-]|\b \b)*$`)
 type site struct {
 	what      string
 	condition bool
+	isText    bool // people expect to write plain text here
 	scope     expr.Scope
 	// explain gives the message for an unknown name, or none if an earlier problem is the cause.
 	explain func(expr.Error) string
@@ -52,8 +55,35 @@ func (l *loader) reportFaults(v *value, s site, faults []expr.Error) {
 			l.ErrorWithRepair(v, fault.Message+" (YAML strips the outer quotes)", meant)
 			return
 		}
+		if s.isText && l.reportPlainText(v, s, fault) {
+			return
+		}
 		l.ErrorWithin(v, fault.Offset, fault.Message)
 	}
+}
+
+var (
+	calculates  = regexp.MustCompile(`^'|\|\||\w\(|(?i)^case\s+when\b`)
+	placeholder = regexp.MustCompile(`\{\s*\.?\w+\s*\}`)
+)
+
+// reportPlainText reports a fault whose likely cause is that no expression was meant, and is false for any other.
+func (l *loader) reportPlainText(v *value, s site, fault expr.Error) bool {
+	_, malformed := syntax.ParseExpression(v.Text)
+	switch {
+	case calculates.MatchString(v.Text):
+		return false
+	case strings.HasPrefix(v.Text, `{"`) || strings.HasPrefix(v.Text, `{ "`):
+		l.Errorf(v, "%s is an expression, not JSON; build an object as in json_object('name', field)", s.what)
+	case placeholder.MatchString(v.Text):
+		l.Errorf(v, "%s is an expression, not a template; put fields into a text as in format('{} is late', field)", s.what)
+	case malformed != nil || fault.Name != "" && !strings.Contains(fault.Message, "did you mean"):
+		l.ErrorWithRepair(v, fmt.Sprintf("%s is an expression, so plain text needs quotes of its own (%s)", s.what, fault.Message),
+			"'"+strings.ReplaceAll(v.Text, "'", "''")+"'")
+	default:
+		return false
+	}
+	return true
 }
 
 // beforeUnquoting returns the name or string that a faulty expression probably was until YAML
@@ -80,6 +110,11 @@ func named(name string) func(expr.Field) bool {
 // compute compiles an expression over input rows.
 func (l *loader) compute(v *value, what string, in *rows) *expr.Expr {
 	return l.compileOver(v, site{what: what}, in)
+}
+
+// computeText compiles an expression whose value is sent or written as text.
+func (l *loader) computeText(v *value, what string, in *rows) *expr.Expr {
+	return l.compileOver(v, site{what: what, isText: true}, in)
 }
 
 // condition compiles a test of input rows.

@@ -21,7 +21,9 @@ type node struct {
 	hasBadName bool
 
 	started, built bool
-	input          *node // the last that it read
+	input          *node   // the last that it read
+	inputs         []*node // all that it has read
+	start          *value  // nil for the default
 	isRead         bool
 	rows           rows // what it gives its readers
 
@@ -107,6 +109,7 @@ func (l *loader) buildNode(n *node) {
 	case plan.AlertNode:
 		l.buildAlert(n)
 	}
+	l.checkStart(n)
 	n.built = true
 }
 
@@ -127,7 +130,7 @@ func (l *loader) rowsOf(n *node, named *value, what string) rows {
 	case input.started && !input.built:
 		l.Errorf(named, "the nodes form a cycle: %s", cycleFrom(n))
 	default:
-		input.isRead = true
+		input.isRead, n.inputs = true, append(n.inputs, input)
 		l.buildNode(input)
 		given, err := input.rows.Rows, input.readable()
 		if input.hasTotals() && input.planChanges != nil {

@@ -54,7 +54,7 @@ func (l *loader) loadHeaders(v *value, in *rows) (headers []plan.Header) {
 		} else if strings.HasPrefix(name, "weir-") {
 			l.Errorf(entry.Key, "headers that start with weir- are Weir's own")
 		}
-		if e := l.compute(entry.Value, quoted("header", name), in); e != nil {
+		if e := l.computeText(entry.Value, quoted("header", name), in); e != nil {
 			headers = append(headers, plan.Header{Name: name, Expr: e})
 		}
 	}

@@ -226,9 +226,13 @@ func (l *loader) textsByName(v *value, what string, name *regexp.Regexp) map[str
 }
 
 func (l *loader) content(n *node, v *value, what string, s *plan.Sending) *expr.Expr {
+	if v != nil && v.Kind == yamltree.Map && what == "body" {
+		l.Errorf(v, "body is one expression, not a map; build an object as in json_object('name', field, 'kind', 'fixed text')")
+		return nil
+	}
 	in := n.rows
 	in.Fields = s.ContentFields()
-	return l.compute(v, what, &in)
+	return l.computeText(v, what, &in)
 }
 
 func (l *loader) loadTargetTable(n *node, at, v *value, t *plan.Target) {

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"slices"
 	"time"
 
 	"github.com/weir/weir/internal/data/calendar"
@@ -26,6 +27,15 @@ func (l *loader) start(v *value) (start plan.Start) {
 // loadStart notes a node's start, unless it is the default.
 func (l *loader) loadStart(n *node, body object) {
 	if start := l.start(body.get("start")); start != (plan.Start{}) {
-		l.Job.Starts[n.name] = start
+		l.Job.Starts[n.name], n.start = start, body.get("start")
+	}
+}
+
+// checkStart refuses a start that could have no effect, once a node's inputs are known.
+func (l *loader) checkStart(n *node) {
+	inTime := slices.DeleteFunc(slices.Clone(n.inputs), func(in *node) bool { return in.kind == plan.TableNode })
+	appends := func(in *node) bool { return in.rows.partial || !in.isChanging() && !in.rows.Stage.Changes() }
+	if n.start != nil && len(inTime) > 0 && !slices.ContainsFunc(inTime, appends) {
+		l.Errorf(n.start, "start is for rows that append, and those of %s change, so %s always gets all of them; filter them by a time instead", inTime[0], n)
 	}
 }

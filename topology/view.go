@@ -101,7 +101,7 @@ func (l *loader) inputNamed(reader *node, name string) (lower.Input, error) {
 	if reader.input = n; n.started && !n.built {
 		return lower.Input{}, fmt.Errorf("the nodes form a cycle: %s", cycleFrom(reader))
 	}
-	n.isRead = true
+	n.isRead, reader.inputs = true, append(reader.inputs, n)
 	if l.buildNode(n); n.rows.partial || len(n.rows.broken) > 0 {
 		return lower.Input{}, errReported
 	}

@@ -224,6 +224,10 @@ const telltaleRecords = 1000
 func (s *sources) warnOfEmptyFields(least int64) {
 	for _, source := range s.job.Sources {
 		names, records := s.pipeline.program.EmptyFields(source)
+		if !s.judged[source] && s.pipeline.program.LacksElements(source) {
+			s.judged[source] = true
+			s.log.Warn("no rows so far, since the array was missing, null or empty in every record; check the path in each", "source", source.Name, "each", source.Format.Each)
+		}
 		if records < least || s.judged[source] {
 			continue
 		}

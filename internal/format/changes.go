@@ -1,6 +1,7 @@
 package format
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -97,11 +98,20 @@ func (d *Decoder) decodeChanges(in *record.Batch) bool {
 		case d.splits(in, value):
 			return false
 		default:
-			out.Failures.Add(row, err)
+			out.Failures.Add(row, c.explain(err, value))
 		}
 	}
 	out.Times = c.times
 	return true
+}
+
+// explain adds the likely cause to the failure of an upsert that has the keys of Debezium's envelope, in JSON.
+func (c *changeDecoder) explain(err error, value []byte) error {
+	has := func(key string) bool { return bytes.Contains(value, []byte(`"`+key+`"`)) }
+	if c.envelope == nil && has("op") && has("before") && has(afterKey) {
+		return fmt.Errorf("%w; the record looks like one of Debezium's events, which need changes: debezium in place of upsert", err)
+	}
+	return err
 }
 
 func (d *Decoder) decodeChange(in *record.Batch, row int32) (Op, error) {
@@ -149,7 +159,13 @@ func (d *Decoder) finishChange(in *record.Batch, row int32, op Op) error {
 			c.times[row] = d.decoded.Times[row]
 		}
 	}
-	if missing := firstNull(c.key, row); missing != nil {
+	switch missing := firstNull(c.key, row); {
+	case missing == nil:
+	case (missing.metadata == recordKey || missing.metadata == recordKeyPart) && keyOf(in, row) == nil:
+		return fmt.Errorf("field %s: it is part of the key and is read from $key, but the record has no Kafka key; those of a file never have one", missing.Name)
+	case c.envelope == nil && d.registered.kind == Avro:
+		return fmt.Errorf("field %s: it is part of the key, and is missing or null; Debezium's events need changes: debezium", missing.Name)
+	default:
 		return fmt.Errorf("field %s: it is part of the key, and is missing or null", missing.Name)
 	}
 	if op == OpPut && c.envelope != nil {

@@ -82,6 +82,17 @@ func (s *Spec) compileMetadata(f *field) error {
 	return nil
 }
 
+// LackedByFiles names the part of a Kafka record that a field reads, if the records of a file have none. Else it is empty.
+func (s *Spec) LackedByFiles(field int) string {
+	switch s.fields[field].metadata {
+	case recordKey, recordKeyPart:
+		return "key"
+	case recordHeader:
+		return "headers"
+	}
+	return ""
+}
+
 // setMetadata fills those of the columns that are not in the value.
 func (d *Decoder) setMetadata(columns []*column, in *record.Batch, row int32) error {
 	hasKey := false

@@ -53,7 +53,7 @@ func Graph(job *plan.Job, prefix string) []*Node {
 	}
 	for _, view := range job.Views {
 		n := g.named[view.Name]
-		n.Work = slices.Concat(summary(view), n.Work)
+		n.Work = slices.Concat(summary(job, view), n.Work)
 		for i, work := range n.Work {
 			n.Work[i] = lineBreak.ReplaceAllString(work, " ")
 		}
@@ -157,12 +157,22 @@ func shared(job *plan.Job, stage *plan.Stage) (lines []string) {
 }
 
 // summary says what kind a view is, and what it keeps.
-func summary(view *plan.View) []string {
-	kind := "appending"
+func summary(job *plan.Job, view *plan.View) []string {
+	kind, key := "appending", strings.Join(view.Key, ", ")
 	if view.Changing {
 		kind = "changing"
 	}
-	lines := []string{kind + ", key: " + plan.List(view.Key, strings.Clone, "none")}
+	for _, out := range job.Outputs {
+		if out.Node == view.Name && out.Parts != nil && out.Parts.Key != nil {
+			key = out.Parts.Key.Text()
+		}
+	}
+	lines := []string{kind + ", key: " + key}
+	if key == "" && view.Changing {
+		lines[0] = "changing, key: {}, since it has at most one row"
+	} else if key == "" {
+		lines[0] = "appending, with no Kafka key, since no row replaces another"
+	}
 	if view.Why != "" {
 		lines = append(lines, "changes because "+view.Why)
 	}

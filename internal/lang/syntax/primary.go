@@ -54,13 +54,13 @@ func (p *parser) word() *Node {
 	switch {
 	case p.atAny("null", "true", "false"):
 		return p.leaf(Keyword)
-	case p.at("case"):
+	case p.at("case") && following.kind != endToken && !p.endsValue(following):
 		return p.caseExpression()
 	case p.at("not"):
 		return p.negation()
 	case p.at("exists") && p.atSubquery(1):
 		return p.subquery(p.take().start, "exists")
-	case isReserved(t.value) || p.isQuery && startsClause(t.value) && !p.at("left", "(") && !p.at("right", "("):
+	case isReserved(t.value) || p.at("case") || p.isQuery && startsClause(t.value) && !p.at("left", "(") && !p.at("right", "("):
 		p.fail(t.start, `expected a value, found the keyword %s; a field of that name is written "%[1]s"`, written)
 		return &Node{}
 	case p.accept("cast", "("), p.accept("try_cast", "("):

@@ -224,7 +224,26 @@ func (p *parser) moreItems() bool {
 		return false
 	}
 	next := p.next()
-	return next.kind != endToken && !p.atAny(")", ";") && (next.kind != wordToken || !startsClause(next.value) || p.peek(1).value == "(" && p.atAny("left", "right"))
+	return next.kind != endToken && !p.atAny(")", ";") && (next.kind != wordToken || !startsClause(next.value) || !p.atLaterClause())
+}
+
+// atLaterClause tells a clause that may follow a list from a keyword that is meant as the name of a column.
+func (p *parser) atLaterClause() bool {
+	switch after := p.peek(1); {
+	case p.atAny("group", "order"):
+		return after.value == "by"
+	case p.atAny("union", "intersect", "except", "select"):
+		return after.value != "," && after.value != "as"
+	case !p.atAny("from", "where", "having", "window", "qualify", "limit", "offset", "fetch"):
+		return false
+	default:
+		return !p.endsValue(after) && (after.kind != symbolToken || slices.Contains([]string{"(", "[", "-", "+", "~"}, after.value))
+	}
+}
+
+// endsValue reports whether a token is one that follows a whole column.
+func (p *parser) endsValue(t token) bool {
+	return t.kind == symbolToken && (t.value == "," || t.value == ")") || t.kind == wordToken && (t.value == "as" || p.isQuery && t.value == "from")
 }
 
 func (p *parser) items() (items []Item) {
@@ -239,7 +258,13 @@ func (p *parser) items() (items []Item) {
 	return items
 }
 
-func (p *parser) item() Item { return Item{Expr: p.expression(), Alias: p.alias()} }
+func (p *parser) item() Item {
+	item := Item{Expr: p.expression(), Alias: p.alias()}
+	if t := p.next(); item.Alias == "" && t.kind == wordToken && IsQueryKeyword(t.value) && p.endsValue(p.peek(1)) && !p.atAny("from", "as", "union", "intersect", "except") {
+		p.fail(t.start, `%s is a keyword; to give a column that name, write as "%[1]s"`, p.source[t.start:t.end])
+	}
+	return item
+}
 
 func (p *parser) alias() string {
 	next := p.next()

@@ -106,7 +106,7 @@ func (p *parser) table() *Table {
 		case next.kind == wordToken && p.peek(1).value == "(" && p.peek(1).kind == symbolToken:
 			t.Call = p.call()
 		case next.kind == wordToken && startsClause(next.value):
-			p.expected("a table")
+			p.fail(next.start, `expected a table, found the keyword %s; a table of that name is written "%[1]s"`, p.source[next.start:next.end])
 		default:
 			t.Name = p.tableName()
 		}

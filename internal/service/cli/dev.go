@@ -89,8 +89,8 @@ func (c devCommand) prepare(s *setup, b *Build) (*devJob, error) {
 	for _, source := range s.job.Sources {
 		source.StartLatest, source.Since = false, plan.Since{} // all that is on this broker was put there to be read
 	}
+	noteWhatFilesLack(s.job, files)
 	maps.DeleteFunc(s.job.Starts, func(_ string, start plan.Start) bool { return start.At == 0 })
-	noteUnusedTimes(s.job, files)
 	var demoErr error
 	if c.Demo && !slices.ContainsFunc(s.job.Sources, func(s *plan.Source) bool { return slices.Contains(s.Topics(), demo.Topic) }) {
 		demoErr = fmt.Errorf("--demo: its traffic goes to the topic %q, which no source reads", demo.Topic)

@@ -63,7 +63,7 @@ func (c localCommand) Run(ctx context.Context, b *Build) error {
 			notef("%s has no file, so it is empty", source.Name)
 		}
 	}
-	noteUnusedTimes(s.job, files)
+	noteWhatFilesLack(s.job, files)
 	noteUnsent(s.job)
 
 	totals, err := engine.RunLocal(ctx, s.job, engineFiles(ctx, files), sink, s.tuning())
