@@ -19,6 +19,8 @@ type catalog struct {
 	Dropped []uint32       `json:"dropped"` // spaces whose keys are still to be deleted
 	Made    uint32         `json:"made"`    // spaces ever
 
+	Bequests map[uint64]uint32 `json:"bequests,omitempty"` // spaces, by heritage
+
 	Edition    int  `json:"edition,omitempty"` // of the sender
 	KnowsFeeds bool `json:"feeds,omitempty"`   // the entries list their sinks
 	backfills
@@ -29,10 +31,11 @@ type catalog struct {
 // An entry is an operator's place in the catalog, and its progress.
 type entry struct {
 	operator.Entry
-	Clocks []uint64 `json:"clocks,omitempty"` // on which it has been promised ticks
-	Born   int      `json:"born,omitempty"`   // see edition.Sink
-	Seed   uint64   `json:"seed,omitempty"`   // see edition.Operator; 0 is its ID
-	Mail   uint32   `json:"mail,omitempty"`   // the space of what it was sent while it was dormant
+	Clocks   []uint64 `json:"clocks,omitempty"`   // on which it has been promised ticks
+	Born     int      `json:"born,omitempty"`     // see edition.Sink
+	Seed     uint64   `json:"seed,omitempty"`     // see edition.Operator; 0 is its ID
+	Mail     uint32   `json:"mail,omitempty"`     // the space of what it was sent while it was dormant
+	Heritage uint64   `json:"heritage,omitempty"` // see operator.Heir
 	backfilling
 
 	progress *operator.Progress
@@ -72,7 +75,8 @@ func (c *catalog) newSpace() uint32 {
 
 func (c *catalog) drop(e *entry, clocks progress.Clocks) {
 	c.keepParts(e, shuffle.NodeLayout{})
-	c.Dropped = append(c.Dropped, e.StateSpace, e.AuxSpace)
+	c.bequeath(e)
+	c.Dropped = append(c.Dropped, e.AuxSpace)
 	if e.Mail != 0 {
 		c.Dropped = append(c.Dropped, e.Mail)
 	}
@@ -136,6 +140,7 @@ func (s *Shard) adoptLayout(sender shuffle.Layout, edition int) {
 		begun, e := o.env.Stage.InputReach(reach), c.entry(o.id)
 		if e == nil {
 			e = s.addEntry(o.id, o.born(), o.env.Seed)
+			c.inherit(e, o.heritage())
 			if e.Begun = s.begun(o, begun); o.isBackfilled() {
 				begun = shuffle.Never
 			}

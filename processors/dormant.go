@@ -34,6 +34,7 @@ func (s *stored) takeUp(p *Program) {
 			entry.Feeds, entry.Gates = nil, nil
 		}
 	}
+	c.dropUnclaimed(p)
 	if e != nil {
 		s.forgetBackfills(p)
 	}

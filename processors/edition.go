@@ -51,7 +51,7 @@ func NewEditedProgram(job *plan.Job, run plan.Run, tables table.Tables, e *editi
 	}
 	for _, o := range p.operators {
 		o.stored = e.Operator(o.id)
-		o.key, o.env.Seed = o.stored.Key(), o.stored.Seed
+		o.key, o.env.Seed, o.env.Born = o.stored.Key(), o.stored.Seed, o.stored.Born
 		for _, b := range e.Backfills {
 			if shadow := b.Shadow(o.id); shadow != nil {
 				p.addShadow(o, b, shadow)

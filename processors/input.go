@@ -41,6 +41,7 @@ type input struct {
 	skipped        int
 	before, newest int64   // the partition's greatest event time before the batch, and the batch's
 	newestBefore   []int64 // by row; filled on demand
+	reached        []int64 // by row, after TimeTicks
 	rejected       map[Rejection]bool
 }
 
@@ -80,6 +81,7 @@ func (w *Worker) Decode(feed plan.Feed, records *record.Batch, now time.Time) (n
 		}
 	}
 	in.Batch.Rows, in.Times, in.newestBefore = len(records.Values), decoded.Times, in.newestBefore[:0]
+	in.reached = in.reached[:0]
 	in.failures, in.skipped = append(in.failures[:0], decoded.Failures...), decoded.Skipped
 	decoded.ResolveRepeated(records, func(row int32) bool { return !in.isAhead(row, records.WrittenBy(row, now.UnixMilli())) })
 	in.keepTimely(decoded.Rows, now)
@@ -90,6 +92,26 @@ func (w *Worker) Decode(feed plan.Feed, records *record.Batch, now time.Time) (n
 		}
 	}
 	return in.newest, record.NoTime
+}
+
+// TimeTicks gives the decoded records the ticks of their event times, where those are later than the feed's.
+// before is the greatest event time of the earlier records in their partition or file.
+func (w *Worker) TimeTicks(before int64) {
+	in := w.current
+	if in.source.TickStep == 0 {
+		return
+	}
+	in.reached = vec.Resize(in.reached, in.Batch.Rows)
+	for _, row := range in.rows {
+		before = max(before, in.Times[row])
+		in.reached[row] = before
+	}
+}
+
+// Adopt makes a cursor that another version of the job has left in the decoded batch fit this one, if it can.
+func (w *Worker) Adopt(cursor *Cursor) (ok bool) {
+	cursor.Marks, ok = w.current.Adopt(cursor.Marks)
+	return ok
 }
 
 // Fold runs the decoded batch through the streams and into the operators' senders. before is the greatest
@@ -200,7 +222,15 @@ func (in *input) HighestWatermark() int64 { return in.Watermark(in.source, max(i
 // Records implements flow.Originals.
 func (in *input) Records() *record.Batch { return in.records }
 
-func (in *input) Change(int32, uint64) (tick, weight int64) { return in.tick, 1 }
+func (in *input) Change(row int32, _ uint64) (tick, weight int64) {
+	if len(in.reached) == 0 {
+		return in.tick, 1
+	}
+	return in.source.TickAt(in.tick, in.reached[row]), 1
+}
+
+// Reached implements alert.Records.
+func (in *input) Reached() []int64 { return in.reached }
 
 // Decoded implements upsert.Records.
 func (in *input) Decoded() (_ *record.Batch, _ *format.Decoded, topic uint64) {

@@ -14,6 +14,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/weir/weir/internal/data/record"
+	"github.com/weir/weir/internal/engine/edition"
 	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/internal/invariants"
 	"github.com/weir/weir/internal/lang/plan"
@@ -58,6 +59,7 @@ type rig struct {
 	batchBytes int   // likewise; 0 is no limit
 	room       int   // for each message that a shard consumes; 0 is ample
 	job        *plan.Job
+	edition    *edition.Edition // nil unless a test sets one
 	close      func()
 
 	tables    table.Tables
@@ -149,6 +151,9 @@ func (r *rig) newProgram() *processors.Program {
 	if r.tiny {
 		run.BatchBytes = 1
 	}
+	if r.edition != nil {
+		return processors.NewEditedProgram(r.job, run, r.tables, r.edition)
+	}
 	return processors.NewProgram(r.job, run, r.tables)
 }
 
@@ -220,6 +225,7 @@ func (r *rig) send(partition int32, p shuffle.Progress, rows ...string) {
 	for status := operator.Again; status == operator.Again; {
 		var results record.Results
 		newest, _ := r.sender.Decode(plan.Feed{Source: in, Format: in.Format, Tick: ticks.open}, batch, time.Unix(1e9, 0))
+		r.sender.TimeTicks(before)
 		status = r.sender.Fold(before, &cursor, r.senders.BatchBytes, &results)
 		r.note(&results)
 		r.folded = r.sender.Bytes()
@@ -230,7 +236,7 @@ func (r *rig) send(partition int32, p shuffle.Progress, rows ...string) {
 			p.Source, p.Partitions, p.Partition, p.Round = in.ID(), 2, partition, r.round
 			p.Newest, p.Watermark = r.newest[place], r.senders.Watermark(in, r.newest[place])
 			if ticks.progress = p; len(rows) > 0 {
-				ticks.used = ticks.open
+				ticks.used = in.TickAt(ticks.open, p.Newest)
 			}
 			news.Progress = shuffle.Summarize(append(r.promise(in, ticks, ticks.used+1), p)...)
 		}

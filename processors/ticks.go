@@ -43,6 +43,11 @@ func tickEdgesOf(job *plan.Job) (edges []TickEdge) {
 // HasTicks reports whether any of the job's operators takes changes.
 func (p *Program) HasTicks() bool { return p.tickEdges != nil }
 
+// HasTimedTicks reports whether the ticks of any source follow event time.
+func (p *Program) HasTimedTicks() bool {
+	return slices.ContainsFunc(p.Job.Sources, func(s *plan.Source) bool { return s.TickStep != 0 })
+}
+
 // TickEdgesFrom returns the edges that start at a source or an operator.
 func (p *Program) TickEdgesFrom(sender *plan.Stage) []TickEdge { return p.edgesFrom[sender] }
 
@@ -102,6 +107,8 @@ func (s *Shard) UsedTick() (used int64) {
 func (s *Shard) beginTick() {
 	if s.program.HasTicks() && !s.program.Bounded {
 		s.ticks.next = max(s.ticks.next, s.UsedTick())
+	} else if s.program.HasTimedTicks() { // they are due only at the end of the input
+		s.ticks.next = plan.LastTick
 	}
 }
 

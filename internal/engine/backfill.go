@@ -75,7 +75,7 @@ func (s *scope) loadCursors(p *partition, at position) error {
 		newest, last := stored.Times()
 		c := &partition{
 			Partition: p.Partition, source: p.source, topic: p.topic, next: stored.Offset, sealed: stored.Offset, end: p.end,
-			newest: newest, relay: newRelay(eventTimes{newest, last}), chase: chase{stop: stored.Offset, backfill: b, live: p, stored: stored},
+			newest: newest, relay: newRelay(eventTimes{newest, last, newest}), chase: chase{stop: stored.Offset, backfill: b, live: p, stored: stored},
 		}
 		if stored.Partial != nil {
 			if err := json.Unmarshal(stored.Partial, &c.half); err != nil {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/goapi/dataflow"
+	"github.com/weir/weir/table"
 )
 
 func TestGoStepsAreBackfilled(t *testing.T) {
@@ -36,4 +37,22 @@ func TestGoStepsAreBackfilled(t *testing.T) {
 	s.send("sales", 0, "2")
 	run("recent", 9, true, "counts")
 	s.expectTable("counts", "2 1")
+}
+
+func TestARebuiltGoSinkRemovesItsOldKeys(t *testing.T) {
+	s := newSite(t)
+	run := func(step string, most int) {
+		flow := weir.New("shop")
+		kept := weir.Filter(weir.FromTopic[int](flow, "sales"), func(n int) bool { return n <= most })
+		pairs := weir.Map(kept, func(n int) (weir.Pair[int, int], error) { return weir.Pair[int, int]{Key: n, Value: n}, nil })
+		table.ToTopic(table.Totals(pairs, step, func(a, b int) (int, error) { return a + b, nil }), "sums")
+		job, err := (*dataflow.Graph)(flow).Job()
+		s.must(err)
+		s.must(s.tryDrain(job))
+	}
+	s.send("sales", 0, "1", "1", "7")
+	run("all", 9)
+	s.expectTable("sums", "2", "7")
+	run("small", 1)
+	s.expectTable("sums", "2")
 }

@@ -179,21 +179,28 @@ type life struct {
 func TestEditedJobsEndAsFreshOnes(t *testing.T) {
 	for seed := *editSeed; seed < *editSeed+*editSeeds; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			l := &life{site: newSite(t), rng: rand.New(rand.NewPCG(uint64(seed), 14)), running: map[string]*process{}, tight: seed%3 == 2, second: 1000}
-			if l.tuning.Shards = pick(l.rng, 1, 3, 4); l.tight {
-				l.tuning.CommitBytes, l.tuning.BatchRows = 6000, 7
-			}
-			l.createTopic("returns", 2)
-			l.createTopic("stock", 1)
-			l.feed(150)
-			l.versions = []version{version{}.edited(l.rng, 8)}
-			l.restart("a")
+			rng := rand.New(rand.NewPCG(uint64(seed), 14))
+			l := newLife(t, rng, pick(rng, 1, 3, 4), seed%3 == 2)
 			for range 14 {
 				l.step()
 			}
 			l.compare()
 		})
 	}
+}
+
+// newLife starts a random job on its first input.
+func newLife(t *testing.T, rng *rand.Rand, shards int, tight bool) *life {
+	l := &life{site: newSite(t), rng: rng, running: map[string]*process{}, tight: tight, second: 1000}
+	if l.tuning.Shards = shards; tight {
+		l.tuning.CommitBytes, l.tuning.BatchRows = 6000, 7
+	}
+	l.createTopic("returns", 2)
+	l.createTopic("stock", 1)
+	l.feed(150)
+	l.versions = []version{version{}.edited(rng, 8)}
+	l.restart("a")
+	return l
 }
 
 func (l *life) current() version { return l.versions[len(l.versions)-1] }

@@ -15,12 +15,7 @@ import (
 func TestEditedJobsCanBeResharded(t *testing.T) {
 	for seed := *editSeed; seed < *editSeed+*editSeeds; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			l := &life{site: newSite(t), rng: rand.New(rand.NewPCG(uint64(seed), 15)), running: map[string]*process{}, second: 1000}
-			l.createTopic("returns", 2)
-			l.createTopic("stock", 1)
-			l.feed(150)
-			l.versions = []version{version{}.edited(l.rng, 8)}
-			l.restart("a")
+			l := newLife(t, rand.New(rand.NewPCG(uint64(seed), 15)), 3, false)
 			for range 3 {
 				l.step()
 				l.step()

@@ -74,7 +74,7 @@ func (s *scope) load(ctx context.Context, l *load) error {
 			numbers = append(numbers, p.Index)
 			continue
 		}
-		f, err := s.loadPartition(ctx, p, starts)
+		f, err := s.loadPartition(ctx, l.program, p, starts)
 		if err != nil {
 			return err
 		}
@@ -93,7 +93,7 @@ func (s *scope) load(ctx context.Context, l *load) error {
 	return restoring.Wait()
 }
 
-func (s *scope) loadPartition(ctx context.Context, p kafka.Partition, starts *starts) (_ *partition, err error) {
+func (s *scope) loadPartition(ctx context.Context, program *processors.Program, p kafka.Partition, starts *starts) (_ *partition, err error) {
 	past, bounds := starts.past, starts.bounds
 	index := s.topics.readerOf(p.Topic)
 	source, set := s.job.Sources[index], s.topics.sets[index]
@@ -127,11 +127,12 @@ func (s *scope) loadPartition(ctx context.Context, p kafka.Partition, starts *st
 	loaded := &partition{
 		Partition: p, source: source, topic: topic, initial: at.Initial, siblings: set.partitions(map[string]int32{p.Topic: siblings}), activity: at.Activity,
 		number: set.number(p), incarnation: set.incarnation(), firstTopics: at.FirstTopics,
-		next: at.Offset, epoch: at.Epoch, sealed: at.Offset, end: b.End, newest: at.Newest, relay: newRelay(eventTimes{at.Newest, at.Newest - at.Back}),
+		next: at.Offset, epoch: at.Epoch, sealed: at.Offset, end: b.End, backlogEnd: b.End, newest: at.Newest,
+		relay: newRelay(eventTimes{at.Newest, at.Newest - at.Back, at.Newest}),
 	}
 	loaded.replayed = at.Replayed.of(s.topics.rejects)
 	loaded.replayed.Run = cmp.Or(at.Replayed.Run, rand.Uint64()>>16+1)
-	loaded.ticks = loadTicks(at, isNew || !found && p.Index >= at.Initial, past)
+	loaded.ticks = loadTicks(at, isNew || !found && p.Index >= at.Initial, program.HasTimedTicks(), past)
 	if at.Partial != nil {
 		loaded.half = *at.Partial
 	}

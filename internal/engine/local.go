@@ -51,6 +51,7 @@ type Local struct {
 	drain         uint64 // once the input has ended
 	ticks         ticks  // of all the sources
 	readSinceTick bool
+	inBacklog     bool     // a followed run has yet to read what its inputs held at the start
 	promised      [2]int64 // the last tick and drain
 }
 

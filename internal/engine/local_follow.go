@@ -173,6 +173,7 @@ func (f *follower) advance(ctx context.Context) error {
 	if f.live.IsZero() && !slices.ContainsFunc(f.lanes, func(l *lane) bool { return !l.caughtUp }) {
 		f.live = now
 	}
+	r.inBacklog = f.live.IsZero()
 	if err := r.finishRuns(ctx); err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -128,6 +129,9 @@ func (r *Rejects) Running(ctx context.Context) (bool, error) {
 	return true, nil
 }
 
+// requestTimeout is how long the brokers may take to accept a request.
+const requestTimeout = 30 * time.Second
+
 // Request asks the job to take again the rejects that Read found Replayable. Asking twice changes nothing.
 func (r *Rejects) Request(ctx context.Context) error {
 	in := r.in
@@ -138,7 +142,8 @@ func (r *Rejects) Request(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	client, err := kgo.NewClient(append(slices.Clip(in.options.Conn), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchMaxBytes(16<<20))...)
+	client, err := kgo.NewClient(append(slices.Clip(in.options.Conn), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchMaxBytes(16<<20),
+		kgo.RecordDeliveryTimeout(requestTimeout))...)
 	if err != nil {
 		return err
 	}
@@ -150,19 +155,33 @@ func (r *Rejects) Request(ctx context.Context) error {
 }
 
 // Await returns once the job has committed all that was requested, or else is not running.
-func (r *Rejects) Await(ctx context.Context) (done bool, err error) {
+// It fails, with the likely cause, if the job has got no further for as long as timeout.
+func (r *Rejects) Await(ctx context.Context, timeout time.Duration) (done bool, err error) {
 	const interval = 200 * time.Millisecond
-	for {
+	var before []replayed
+	for moved := time.Now(); ; {
 		offsets, err := r.in.cluster.LastCommitted(ctx, r.in.names.group)
 		if err != nil {
 			return false, err
 		}
 		positions := positionsIn(offsets)
-		if !slices.ContainsFunc(r.request.Spans, func(s replaySpan) bool { return r.request.owes(s, positions[s.source()].Replayed) }) {
+		var owed []replaySpan
+		var progress []replayed
+		for _, s := range r.request.Spans {
+			if at := positions[s.source()].Replayed; r.request.owes(s, at) {
+				owed, progress = append(owed, s), append(progress, at)
+			}
+		}
+		if owed == nil {
 			return true, nil
 		}
 		if running, err := r.Running(ctx); err != nil || !running {
 			return false, err
+		}
+		if !reflect.DeepEqual(progress, before) {
+			before, moved = progress, time.Now()
+		} else if time.Since(moved) >= timeout {
+			return false, fmt.Errorf("the job has replayed nothing for %s: %s. The request stands, and the job takes it when it can", timeout, r.obstacle(owed[0], positions))
 		}
 		select {
 		case <-time.After(interval):
@@ -170,4 +189,16 @@ func (r *Rejects) Await(ctx context.Context) (done bool, err error) {
 			return false, ctx.Err()
 		}
 	}
+}
+
+// obstacle says what keeps a running job from replaying a span.
+func (r *Rejects) obstacle(s replaySpan, positions map[kafka.Partition]position) string {
+	at, names := positions[s.source()], r.in.names
+	switch running := positions[names.inbox(0)]; {
+	case len(at.Cursors) > 0:
+		return fmt.Sprintf("it first has to finish a backfill of %s", s.Topic)
+	case at.Plan != running.Plan:
+		return fmt.Sprintf("the version that is running does not read %s", s.Topic)
+	}
+	return fmt.Sprintf("its instances may lack the rights to describe and read %s and %s, or have died and not yet left the group; see their logs", names.replays, names.rejects)
 }

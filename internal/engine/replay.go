@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/engine/edition"
 	"github.com/weir/weir/internal/engine/shuffle"
@@ -66,6 +68,7 @@ func newReplays(ctx context.Context, s *session) (*replays, error) {
 }
 
 func (r *replays) watch(from int64) {
+	warned := rate.Sometimes{Interval: time.Minute}
 	for {
 		select {
 		case <-time.After(requestInterval):
@@ -74,7 +77,9 @@ func (r *replays) watch(from int64) {
 		}
 		request, end, err := r.lastRequest(r.ctx, from)
 		if err != nil {
-			r.log.Debug("could not look for a request to replay rejects", "error", err)
+			if r.ctx.Err() == nil {
+				warned.Do(func() { r.log.Warn("could not look for a request to replay rejects", "error", err) })
+			}
 			continue
 		}
 		spans := request.spansIn(r.topics.rejects)
@@ -252,7 +257,7 @@ func (r *replays) replay(own *run, p *partition, reject record.Reject, half *par
 			return operator.Again
 		}
 		before, status := own.out.Bytes+w.Bytes(), operator.Done
-		if half.Marks != nil && half.Plan != r.program.Plan {
+		if half.Marks != nil && half.Plan != r.program.Plan && !w.Adopt(&half.Cursor) {
 			w.Refuse(operator.ErrEditedMeanwhile, own.out)
 		} else {
 			status = w.Fold(shuffle.Never, &half.Cursor, r.tuning.BatchBytes, own.out)

@@ -70,6 +70,7 @@ type buffers struct {
 type eventTimes struct {
 	newest int64 // the greatest, which sets the watermark
 	last   int64 // of the last good record, which places a time in a repeated hour
+	inFile int64 // the greatest since its file began, which timed ticks follow
 }
 
 // A cut is where a paused run stands.
@@ -108,7 +109,7 @@ type relay = dispatch.Relay[baton]
 
 func newRelay(times eventTimes) relay { return dispatch.NewRelay(baton{eventTimes: times}) }
 
-var noTimes = eventTimes{shuffle.Never, record.NoTime}
+var noTimes = eventTimes{shuffle.Never, record.NoTime, shuffle.Never}
 
 // A heavyBatch has made more than a commit can hold, in a run that was not stepwise.
 type heavyBatch struct {
@@ -174,7 +175,7 @@ func (p *pipeline) work(w *worker, r *run, receive func() baton, pass func(baton
 			before = new(receive())
 			r.times, r.placed = before.eventTimes, before.paused == nil
 			if r.startsFile {
-				r.times.last = record.NoTime
+				r.times.last, r.times.inFile = record.NoTime, shuffle.Never
 			}
 			r.at.times = r.times
 		}
@@ -191,7 +192,7 @@ func (p *pipeline) work(w *worker, r *run, receive func() baton, pass func(baton
 			pass(*before)
 			return
 		}
-		after := eventTimes{max(r.times.newest, newest), last}
+		after := eventTimes{max(r.times.newest, newest), last, max(r.times.inFile, newest)}
 		if last == record.NoTime {
 			after.last = r.times.last
 		}
@@ -284,7 +285,7 @@ func (p *pipeline) fold(w *worker, r *run) operator.Status {
 	case !skip.begun():
 	case r.at.Batches < skip.Batches:
 		return operator.Done
-	case skip.Marks != nil && skip.Plan != p.program.Plan:
+	case skip.Marks != nil && skip.Plan != p.program.Plan && !w.Adopt(&skip.Cursor):
 		w.Refuse(operator.ErrEditedMeanwhile, r.out)
 		r.skip = partial{}
 		return operator.Done
@@ -298,6 +299,9 @@ func (p *pipeline) fold(w *worker, r *run) operator.Status {
 	limit, before := p.tuning.BatchBytes, r.out.Bytes+w.Bytes()
 	if p.positioned && !r.stepwise {
 		limit *= 2
+	}
+	if r.audience.Backfill() == 0 { // history has its live cursor's tick
+		w.TimeTicks(r.times.inFile)
 	}
 	status := w.Fold(r.times.newest, &r.at.Cursor, limit, r.out)
 	made := r.out.Bytes + w.Bytes() - before

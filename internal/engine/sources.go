@@ -53,6 +53,8 @@ type partition struct {
 	relay     relay
 	ticks     ticks
 
+	backlogEnd int64 // its end when it was loaded, or when it last had a backlog
+
 	sealed   int64 // the position's offset at the last seal
 	sealedAt time.Time
 	newest   int64         // at the last seal
@@ -168,7 +170,9 @@ func (s *sources) take(c *fetch.Chunk) error {
 	if p.backfill == nil {
 		s.waiver.noteRead(p.Partition)
 	}
-	p.end = c.End
+	if p.end = c.End; p.hasBacklog() {
+		p.backlogEnd = p.end
+	}
 	if p.hasBacklog() && min(p.end, p.until)-c.Next <= backlogRecords {
 		defer s.align()
 	}

@@ -47,5 +47,8 @@ func (s *sources) noteStalls() {
 	for _, p := range s.partitions {
 		p.stalled = !p.paused && time.Since(p.lastRead) > backlogInterval
 	}
+	if s.usedTick > 0 { // one may have ceased to hold the ticks back
+		s.tickAlong(s.usedTick)
+	}
 	s.align()
 }

@@ -68,7 +68,7 @@ func (s *sources) sealPartition(p *partition, nextTick int64) position {
 		}
 	}
 	if s.hasTicks(p) {
-		p.ticks.seal(at, at.offset > p.sealed, nextTick)
+		s.sealTicks(p, at, nextTick)
 	}
 	ended := done && p.ended() && !p.replaying
 	p.noteActivity(at.times.newest, ended)

@@ -40,9 +40,10 @@ func (t *ticks) of(offset int64) int64 {
 func (t *ticks) promise() int64 { return t.of(t.halfOffset) }
 
 // seal moves on to the next tick. The partition then stands at a cut, and has read something since the last seal if it moved.
-func (t *ticks) seal(at cut, moved bool, next int64) {
+// last is the tick of the record before the cut.
+func (t *ticks) seal(at cut, moved bool, last, next int64) {
 	if moved || at.begun() || t.inHistory {
-		t.used, t.inHistory = t.open, false
+		t.used, t.inHistory = last, false
 	}
 	if t.halfOffset, t.halfTick = at.offset, t.of(at.offset); !at.begun() {
 		t.halfTick = 0
@@ -51,13 +52,13 @@ func (t *ticks) seal(at cut, moved bool, next int64) {
 }
 
 // loadTicks goes on from a position. One that isNew is of a partition that the shards may have been going on without.
-func loadTicks(at position, isNew bool, past history) ticks {
+func loadTicks(at position, isNew, timed bool, past history) ticks {
 	t := ticks{open: max(at.Tick, at.UsedTick), used: at.UsedTick}
 	if at.Partial != nil {
 		t.halfOffset, t.halfTick = at.Offset, at.Tick
 	}
 	if at.Tick == 0 {
-		t.open = time.Now().UnixMilli()
+		t.open = tickOfClock(timed)
 	}
 	for _, other := range past.positions {
 		if isNew && other.Tick != 0 {
@@ -65,6 +66,14 @@ func loadTicks(at position, isNew bool, past history) ticks {
 		}
 	}
 	return t
+}
+
+// tickOfClock is the least that a new tick may be. Ticks that follow event time must not be ahead of a backlog's.
+func tickOfClock(timed bool) int64 {
+	if timed {
+		return plan.FirstTick
+	}
+	return time.Now().UnixMilli()
 }
 
 func (s *sources) hasTicks(p *partition) bool {
@@ -75,7 +84,7 @@ func (s *sources) hasTicks(p *partition) bool {
 func (s *sources) tickAlong(used int64) {
 	s.usedTick = max(s.usedTick, used)
 	for _, p := range s.partitions {
-		if s.hasTicks(p) && p.ticks.open <= s.usedTick {
+		if s.hasTicks(p) && p.ticks.open <= s.usedTick && !s.isCatchingUp(p, p.sealed) {
 			p.dirty = true
 		}
 	}
@@ -89,11 +98,11 @@ func (s *sources) nextTick() int64 {
 	used := s.pipeline.usedTick()
 	for _, p := range s.partitions {
 		if s.hasTicks(p) && p.dirty && (p.next > p.sealed || p.half.begun() || p.ticks.inHistory) {
-			used = max(used, p.ticks.open)
+			used = max(used, p.source.TickAt(p.ticks.open, p.relay.Value().newest))
 		}
 	}
 	s.tickAlong(used)
-	return max(s.usedTick+1, time.Now().UnixMilli())
+	return max(s.usedTick+1, tickOfClock(s.pipeline.program.HasTimedTicks()))
 }
 
 // usedTick returns the greatest tick that the shards know to have been used. The workers must be idle.
@@ -133,11 +142,14 @@ func (s *session) askForTicks() {
 // promiseTicks has a local run's sources move past all the ticks that have been used, and reports whether they had to.
 // All their runs must have finished.
 func (r *Local) promiseTicks() (moved bool) {
-	if !r.program.HasTicks() || r.program.Bounded && r.drain == 0 {
+	if !r.program.HasTicks() || r.drain == 0 && (r.program.Bounded || r.inBacklog && r.program.HasTimedTicks()) {
 		return false
 	}
 	if r.readSinceTick {
 		r.ticks.used = r.ticks.open
+	}
+	if r.program.Bounded && r.program.HasTimedTicks() { // so the views write only their last rows
+		r.ticks.used = plan.LastTick
 	}
 	next := max(r.ticks.open, r.ticks.used+1, r.usedTick()+1)
 	if r.program.Bounded {

@@ -99,7 +99,7 @@ func (in *Instance) Take(entries *wire.Reader) operator.Status {
 // CloseBefore implements operator.Instance.
 func (in *Instance) CloseBefore(tick int64) {
 	if in.Since == shuffle.Forever && tick != shuffle.Never {
-		in.Since = in.Host().Now().Newest
+		in.Since = max(in.Host().Now().Newest, in.Frontier)
 		in.SetOwn(sinceKind, keyspace.AppendTime(nil, in.Since))
 		in.Last = max(in.Last, in.Since+1)
 	}

@@ -24,14 +24,14 @@ func (b *branch) AppendOrder(dst []byte, row int32) []byte {
 // addBranch lends each batch's columns to a union.
 func (f *Flow) addBranch(union *Flow, edge *plan.Edge, number int) {
 	at, from, pathOf := f.rowsFor(union.Stage.Node, edge.Input), &branch{number: number}, f.appendPath
-	f.readers = append(f.readers, func(m *marks) bool {
+	f.addReader(union, func(m *marks) bool {
 		for _, field := range edge.Fields {
 			union.Batch.Columns[field.To] = f.Batch.Columns[field.Slot]
 		}
 		from.Provenance = f.From
 		union.From, union.Batch.Rows, union.Times, union.pathOf = from, f.Batch.Rows, f.Times, pathOf
 		return union.run(at.Rows, m)
-	})
+	}, "union", edge.Node())
 }
 
 // An expander makes an Expand's batches from its input's, and is their provenance.
@@ -64,7 +64,8 @@ func (f *Flow) addExpand(out *Flow, expand *plan.Expand) {
 			e.wide = append(e.wide, field.Slot)
 		}
 	}
-	out.From, out.pathOf, f.readers = e, e.appendPath, append(f.readers, e.run)
+	out.From, out.pathOf = e, e.appendPath
+	f.addReader(out, e.run, "expand", expand.Identity, plan.List(expand.Args, plan.Canonical, ""))
 }
 
 func (e *expander) run(m *marks) (done bool) {

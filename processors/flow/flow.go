@@ -22,7 +22,7 @@ type Flow struct {
 	forwarding         *forwarding // nil unless a stream writes the source's own records
 	streams            map[*plan.Stream]*Selection
 	computing, effects []func()
-	readers            []func(*marks) (done bool)
+	readers            []reader
 	pathOf             func(dst path, row int32) path // nil unless the rows are made from another flow's
 	marks              marks                          // of the batch that Run was given
 	room               int                            // bytes that the slice's computing steps may still build

@@ -127,7 +127,7 @@ func (f *Flow) Run(rows vec.Selection, from []byte, room int) (next []byte, done
 	if done = f.run(rows, &f.marks); done || len(f.marks.done) == 0 {
 		return nil, done
 	}
-	return f.marks.append(nil), false
+	return f.encode(&f.marks), false
 }
 
 func (f *Flow) run(rows vec.Selection, m *marks) (done bool) {
@@ -154,7 +154,7 @@ func (f *Flow) runSlices(rows vec.Selection, m *marks, again bool) (done bool) {
 			}
 		}
 		for i, reader := range f.readers {
-			if !reader(m.of(i)) {
+			if !reader.run(m.of(i)) {
 				return false
 			}
 		}

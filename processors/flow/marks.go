@@ -21,6 +21,8 @@ type marks struct {
 	done   path     // the last row that has had its effects
 	failed path     // the last row of the flow above that the reader has rejected
 	below  []*marks // by reader
+
+	reader uint32 // whose they are, while they are adopted
 }
 
 func (m *marks) reset() {

@@ -23,7 +23,8 @@ func (f *Flow) addRetime(out *Flow, retime *plan.Retime) {
 	if retime.To != nil {
 		r.to = r.checks.Need(r.at, retime.To, retime.To.Text())
 	}
-	out.From, out.pathOf, f.readers = r, f.appendPath, append(f.readers, r.run)
+	out.From, out.pathOf = r, f.appendPath
+	f.addReader(out, r.run, "retime", plan.Canonical(retime.To))
 }
 
 func (r *retimer) run(m *marks) (done bool) {

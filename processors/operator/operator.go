@@ -36,12 +36,17 @@ type Cacher interface{ Caches() bool }
 // A Filterer is an Operator whose sender may drop rows before it groups them.
 type Filterer interface{ Filters() bool }
 
+// An Heir is an Operator that starts with the State of the one that an edit has replaced with it, if both have the same
+// heritage. Such operators must put a key on the same shard.
+type Heir interface{ Heritage(s *plan.Stage) uint64 }
+
 // An Env is what an operator's senders and instances in one process have in common.
 type Env struct {
 	*batch.Env
 	Stage  *plan.Stage
 	Tables table.Tables
 	Seed   uint64 // for shuffle.ShardOf
+	Born   int    // the edition from which the operator dates
 
 	// KnownLateBefore is the greatest Context.LateBefore of the instances here. A drain or idleness can put
 	// it ahead of the watermarks. With it, a sender rejects such late records while it still has their

@@ -93,8 +93,11 @@ func (o *Output) Resume() {
 			keys, encoded = append(keys, bytes.Clone(key)), append(encoded, chunk...)
 			return true
 		})
-		stored, done := o.load(head, encoded), true
+		stored, goesOn, done := o.load(head, encoded), true, true
 		if head.Plan != c.Plan && head.Marks != nil {
+			head.Marks, goesOn = o.flow.Adopt(head.Marks)
+		}
+		if !goesOn {
 			o.rejectAll(stored, head.Fields)
 		} else {
 			o.adopt(stored, head.Fields)
@@ -160,8 +163,9 @@ func (o *Output) adopt(stored *vec.Batch, fields []expr.Field) {
 	}
 }
 
-// ErrEditedMeanwhile rejects what an earlier version of the job had begun to write. Only that version could tell which of its results are missing.
-var ErrEditedMeanwhile = batch.Refuse(record.TooLarge, "its results took several commits, and the job was edited in between, so some of them may be missing")
+// ErrEditedMeanwhile rejects what an earlier version of the job had begun to write, through a step that is now another.
+// Only that version could tell which of its results are missing.
+var ErrEditedMeanwhile = batch.Refuse(record.TooLarge, "its results took several commits, and a step that makes them was edited in between, so some of them may be missing")
 
 func (o *Output) rejectAll(stored *vec.Batch, fields []expr.Field) {
 	c := o.context

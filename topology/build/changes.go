@@ -1,6 +1,7 @@
 package build
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -241,12 +242,34 @@ func (b *Builder) Materialize(s Step, from Rows) (Rows, *Current) {
 func (b *Builder) ChangingAlert(s Step, from Rows, key []expr.Field, when *expr.Expr, lasting time.Duration, clock *Clock) Rows {
 	x := &plan.Exchange{Edge: plan.Edge{Input: from.Input()}, Key: Refs(key)}
 	op := &alert.Operator{Keyed: s.keyed(fmt.Sprint("alert ", when.Canonical(), int64(lasting)), x), When: when, For: lasting}
+	for i, field := range key {
+		op.KeyNames = append(op.KeyNames, field.Name)
+		if len(op.Route) != len(key) || op.Route[i] != i { // the whole key picks the shard, so that no edit moves its watch
+			op.Route, x.Local = nil, false
+		}
+	}
 	if op.Retracts = false; lasting > 0 {
-		op.From = append(op.From, clock.broadcast(lasting))
+		op.From = slices.Concat(op.From, []*plan.Exchange{clock.broadcast(lasting)}, timesOfTicks(from.Stage, lasting))
 	}
 	r := b.Carry(s.Node, op, from, &x.Edge)
 	state := Give(r.Stage, expr.Field{Name: plan.AlertState, Type: vec.String, Canonical: Derived(plan.AlertState, when.Canonical())})
 	op.Slot = state.Slot
 	r.Put(state)
 	return r
+}
+
+// timesOfTicks has the ticks of a stage's sources follow event time finely enough for a wait, and returns the exchanges
+// that tell each tick's time. There are none for rows that windows or now() give, as those come later than their time's tick.
+func timesOfTicks(stage *plan.Stage, wait time.Duration) (exchanges []*plan.Exchange) {
+	if stage.FollowsEventTime() {
+		return nil
+	}
+	step := max(wait/100, time.Millisecond).Truncate(time.Millisecond)
+	for _, source := range stage.AllSources() {
+		if !source.OfTable {
+			source.TickStep = min(cmp.Or(source.TickStep, time.Second), step)
+			exchanges = append(exchanges, &plan.Exchange{Edge: plan.Edge{Input: plan.Input{Stage: source.Stage}}, Broadcast: true})
+		}
+	}
+	return exchanges
 }

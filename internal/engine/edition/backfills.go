@@ -98,10 +98,10 @@ func (e *edit) connect(s *sink) {
 		s.operator.Latest = e.startsLatest(s)
 	}
 	for _, sender := range s.senders {
-		if sender.Source() != nil {
-			maps.Copy(origin, e.connectSource(s, sender))
-		} else {
+		if sender.Source() == nil {
 			maps.Copy(origin, e.connectOperator(s, e.byStage[sender]))
+		} else if !s.takesOnlyTime(sender) {
+			maps.Copy(origin, e.connectSource(s, sender))
 		}
 	}
 	if s.operator != nil && s.fate == born && len(origin) > 0 {

@@ -31,7 +31,7 @@ func (e *edit) changes(before *plan.Manifest) (changes []plan.Change) {
 		if slices.ContainsFunc(e.Operators, func(o *Operator) bool { return o.Node == node }) {
 			changes = append(changes, plan.Change{Node: node, Verdict: plan.Dropped, Detail: "what it holds is not written, and is kept for a day in case of a rollback"})
 		} else if compared[node].Verdict == plan.Dropped {
-			changes = append(changes, plan.Change{Node: node, Verdict: plan.Dropped, Detail: "its state is deleted, and a rollback builds it again"})
+			changes = append(changes, plan.Change{Node: node, Verdict: plan.Dropped, Detail: "its state is deleted, and a rollback builds it again from what its inputs then hold"})
 		} else if slices.ContainsFunc(e.Outputs, func(o *Output) bool { return o.Node == node }) {
 			changes = append(changes, plan.Change{Node: node, Verdict: plan.Dropped, Detail: "its topic stays as it is"})
 		}
@@ -72,7 +72,7 @@ func (e *edit) changeOf(node string, own []*sink, compared plan.Change) plan.Cha
 	}
 	if out := own[len(own)-1]; out.output != nil && out.fate != born && (has(born) || has(revived)) {
 		if e.firesAgain(out) {
-			details = append(details, "what was firing is resolved, unless it fires again at once")
+			details = append(details, "a key that still meets the condition goes on firing or waiting, and the rest resolves")
 		} else if out.written.Updates {
 			details = append(details, "rows that are gone get tombstones")
 		} else {

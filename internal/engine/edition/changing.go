@@ -51,6 +51,13 @@ func (s *sink) takesNoRows() bool {
 	return none
 }
 
+// takesOnlyTime reports whether a source tells the sink nothing but the time of its ticks, which needs no history.
+func (s *sink) takesOnlyTime(source *plan.Stage) bool {
+	return s.stage != nil && s.stage.TakesChanges() && !slices.ContainsFunc(s.stage.Origin.(interface{ Base() *plan.Keyed }).Base().From, func(x *plan.Exchange) bool {
+		return !x.Broadcast && slices.Contains(x.Stage.OwnSenders(), source)
+	})
+}
+
 // refuseRebuild says whether an edit that no longer fits a node's state needs a new revision. A changing node's
 // topic is put right by a rebuild, so it needs none as long as that loses nothing.
 func (e *edit) refuseRebuild(node string, own []*sink, compared plan.Change) (why string, refused bool) {

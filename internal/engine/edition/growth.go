@@ -65,7 +65,7 @@ func (e *edit) grow(s *sink) {
 	slices.Sort(names)
 	list, report := strings.Join(names, ", "), e.job.ReportOf(s.stage)
 	if report != nil && len(lacking(wanted, o.Holds)) > 0 && names == nil {
-		e.note(s.Node, "the aggregates that it loses are deleted at once")
+		e.note(s.Node, "the aggregates that it loses are deleted at once, so a rollback needs their history")
 	}
 	o.Holds = lacking(lacking(wanted, o.Holds), o.Holds)
 	if names == nil || s.replaced {

@@ -86,6 +86,9 @@ type Source struct {
 	StartLatest bool
 	Since       Since // its first run begins with the records written from then on
 
+	// TickStep, unless it is 0, makes its records' ticks follow their event time, in steps of so many whole milliseconds.
+	TickStep time.Duration
+
 	Ingest bool   // it takes records over HTTP
 	Listen string // the TCP address on which it takes lines, if any
 }

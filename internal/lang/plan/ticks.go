@@ -5,8 +5,21 @@ import (
 	"slices"
 )
 
-// FirstTick is the earliest tick. A bounded run has no other.
-const FirstTick = 1
+// FirstTick is the earliest tick. A bounded run has no other, unless its ticks follow event time. It then ends with LastTick.
+const FirstTick, LastTick = 1, 1 << 62
+
+// TickAt returns the tick of a record at which its partition has reached an event time. open is the least that it may have.
+func (s *Source) TickAt(open, reached int64) int64 {
+	if s.TickStep == 0 {
+		return open
+	}
+	return max(open, reached/int64(s.TickStep)*s.TickStep.Milliseconds())
+}
+
+// FollowsEventTime reports whether any operator above the stage, or the stage itself, gives rows as event time passes.
+func (s *Stage) FollowsEventTime() bool {
+	return slices.ContainsFunc(append(s.Upstream(), s), func(up *Stage) bool { return up.Operator() != nil && !up.TakesChanges() })
+}
 
 // A Shape is what is known of the rows of a stage whose rows change. It names a field by its Canonical.
 type Shape struct {

@@ -11,6 +11,9 @@ import (
 	"github.com/weir/weir/internal/service/settings"
 )
 
+// replayTimeout is how long --replay waits for a job that gets no further.
+const replayTimeout = 30 * time.Second
+
 type rejectsCommand struct {
 	jobArgument
 	Replay bool `help:"Have the job take them again, each only in the nodes that have missed it."`
@@ -53,7 +56,7 @@ func (c rejectsCommand) show(ctx context.Context, s *setup) error {
 		return err
 	}
 	notef("Asked %s to take %s again.", s.Prefix+s.job.Name, display.Count(asked, "reject"))
-	if done, err := rejects.Await(ctx); err != nil {
+	if done, err := rejects.Await(ctx, replayTimeout); err != nil {
 		return err
 	} else if !done {
 		return c.print(new(rejectCounts), "The job is not running. It takes them when it next starts.")

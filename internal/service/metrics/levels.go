@@ -96,7 +96,7 @@ func (l *levels) Collect(out chan<- prometheus.Metric) {
 
 func collectBackfill(out chan<- prometheus.Metric, b engine.Backfill) {
 	gauge := func(name, help string, value float64) {
-		out <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, []string{"node"}, nil), prometheus.GaugeValue, value, b.Node)
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, []string{nodeLabel}, nil), prometheus.GaugeValue, value, b.Node)
 	}
 	gauge("weir_backfill_records", "Offsets of history that the node's backfill covers, in the whole job.", float64(b.Total))
 	gauge("weir_backfill_remaining_records", "Offsets that the node's backfill has yet to read, in the whole job.", float64(b.Left))

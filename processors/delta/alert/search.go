@@ -16,8 +16,8 @@ func (o *Operator) Search(c *operator.Context, s *operator.Search) {
 	row := batch.NewRow(c.Stage, fields)
 	writer := c.NewWriter(c.Stage, fields, nil).Use(&row.Batch)
 	o.SearchKeys(c, s, func(key, value []byte) {
-		w := readWatch(value)
-		if w.due != firing {
+		w := readWatch(value, ownerOf(c))
+		if w.state != firing {
 			return
 		}
 		r, columns := wire.NewReader(w.row), row.Clear()

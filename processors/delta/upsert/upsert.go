@@ -194,7 +194,8 @@ func (r *rows) Close() {
 		r.give(after.row, 1)
 	}
 	if len(after.row) == 0 && !r.Bounded {
-		r.SetTimer(r.Tick+forgetAfter, after.append(slices.Clip(r.key)))
+		// Where ticks follow event time, an older record may have any tick up to about the deletion's timestamp.
+		r.SetTimer(max(r.Tick, min(after.timestamp, plan.LastTick))+forgetAfter, after.append(slices.Clip(r.key)))
 	}
 }
 
