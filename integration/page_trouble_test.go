@@ -47,6 +47,7 @@ func TestThePageTellsOfRejectsSendersAndAnOutage(t *testing.T) {
 	s.send("sales", 0, sales(200, func(int) string { return sale(90_000, "now", 1) })...)
 	b.await("#verdict", "5,001 records rejected", "hours cannot be sent to webhook", "503")
 	b.await("#senders", "failing", "503")
+	b.await("[data-node=hours].bad", "not sent")
 	b.checkLooks("trouble")
 	b.click(".figure[href='#/rejects']")
 	b.await("#rejects", "5,001 records · 3 causes", "late 2,000 records by hours, minutes and seconds", "decode 3,000 records", "decode 1 record by", `"many"`)
@@ -91,13 +92,15 @@ func TestThePageNamesAnInstanceThatIsLost(t *testing.T) {
 func TestThePageTakesAStoppedInstanceForNoTrouble(t *testing.T) {
 	s, b := newBrowsedSite(t)
 	s.createTopic("sales", 2)
-	stays, goes := s.instance("a", shop(totals)).with("WEIR_STANDBYS=1").start(), s.instance("b", shop(totals)).with("WEIR_STANDBYS=1").start()
+	stays := s.instance("a", shop(totals)).with("WEIR_STANDBYS=1").start()
+	s.awaitSpread("shop", "sales", 2, "a") // as the group's leader, it misses no round
+	goes := s.instance("b", shop(totals)).with("WEIR_STANDBYS=1").start()
 	s.awaitSpread("shop", "sales", 2, "a", "b")
 	s.send("sales", 0, sale(1, "apple", 1))
 	b.visit(stays, "")
 	b.await("#instances", "2 instances", "warm")
 	goes.stop()
-	b.await("#instances", "1 instance", "b stopped", "went to a")
+	b.await("#instances", "1 instance", "b stopped")
 	b.await("#verdict.good", "Nothing is wrong")
 	b.checkLooks("stopped")
 }

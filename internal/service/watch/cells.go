@@ -84,12 +84,15 @@ func (d *decoder) decode(b *record.Batch, i int) (_ sift.Row, at int64, ok bool)
 	switch {
 	case isWindow && (r.JSON == nil || string(header(b.Headers[i], "weir-final")) != "true"):
 		return r, 0, false
-	case n.isOpaque() && r.JSON == nil:
-		r.JSON, _ = json.Marshal(map[string]string{"key": printable(b.Keys[i])})
-		r.Deleted = true
-		return r, r.Written, true
 	case n.isOpaque():
-		r.JSON, _ = json.Marshal(map[string]string{"key": printable(b.Keys[i]), "value": printable(b.Values[i])}) // strings cannot fail
+		cells := map[string]string{}
+		for name, text := range map[string][]byte{"key": b.Keys[i], "value": b.Values[i]} {
+			if text != nil {
+				cells[name] = printable(text)
+			}
+		}
+		r.Deleted = r.JSON == nil
+		r.JSON, _ = json.Marshal(cells) // strings cannot fail
 		return r, r.Written, true
 	case r.JSON == nil:
 		r.JSON, r.Deleted = b.Keys[i], true

@@ -20,6 +20,7 @@ import (
 type Node struct {
 	Name     string        `json:"name"`
 	Kind     plan.NodeKind `json:"kind"`
+	Called   string        `json:"called,omitempty"` // what a Go program calls it, if not by its kind
 	Inputs   []string      `json:"inputs,omitempty"`
 	Work     []string      `json:"work,omitempty"`
 	Reads    string        `json:"reads,omitempty"`
@@ -92,6 +93,9 @@ func (n *Node) describeRows(job *plan.Job) {
 	if view := job.View(n.Name); view != nil {
 		n.SQL, n.Changing = view.SQL, view.Changing
 	}
+	if slices.ContainsFunc(job.Outputs, func(o *plan.Output) bool { return o.Node == n.Name && o.Sink != nil }) {
+		n.Called = "output"
+	}
 	i := slices.IndexFunc(job.Outputs, func(o *plan.Output) bool { return o.Node == n.Name && o.HasTopic() })
 	if i < 0 {
 		return
@@ -121,7 +125,7 @@ func (n *Node) describeEncodedRows(stage *plan.Stage, held *operator.Held) {
 	}
 	n.Key, n.Changing = []string{"key"}, stage.TakesChanges()
 	if n.Changing && n.Kind == plan.StreamNode {
-		n.Kind = plan.TableNode
+		n.Called = "changing table"
 	}
 }
 

@@ -16,7 +16,7 @@ const (
 	workShare = 0.02
 	// Searches of manyRows also wait until the process has worked workPerSearch times as long as they take together, or
 	// for longestPause. So they take their share of what the job takes, and not of a core that it hardly uses.
-	manyRows, workPerSearch, longestPause = 100_000, 40, 5 * time.Minute
+	manyRows, workPerSearch, longestPause = 100_000, 50, 10 * time.Minute
 	// An answer that nobody has asked for in watchedFor takes no share, and after keptFor it is forgotten.
 	watchedFor = 5 * time.Second
 	keptFor    = 2 * time.Minute
@@ -53,15 +53,24 @@ func processTime() time.Duration {
 	return time.Duration(stat.CPUTime() * float64(time.Second))
 }
 
-// hasEarned reports whether the process has worked enough, since its CPU time was that, to repeat the large searches.
-func (p *pacer) hasEarned(since time.Duration) bool {
-	var cost time.Duration
+// largeCost is what the large searches that are in view take together.
+func (p *pacer) largeCost() (cost time.Duration) {
 	for c := range p.claims {
 		if c.large && time.Since(c.asked) < watchedFor {
 			cost += c.cost
 		}
 	}
-	return p.worked()-since >= workPerSearch*cost
+	return cost
+}
+
+// snapshotLasts is longer beside a large search, since asking Kafka every second costs more than repeating that.
+func (p *pacer) snapshotLasts() time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.largeCost() > 0 {
+		return freshFor + 2*time.Second
+	}
+	return freshFor
 }
 
 // pause is how long an answer has to last.
@@ -159,7 +168,7 @@ func (c *cache[T]) isDue(e *cached[T]) bool {
 	if e.ended.IsZero() || e.last.most != 0 && age > e.last.most {
 		return true
 	}
-	return age > max(c.pause(&e.claim), e.last.least) && (!e.large || age > longestPause || c.hasEarned(e.workedThen))
+	return age > max(c.pause(&e.claim), e.last.least) && (!e.large || age > longestPause || c.worked()-e.workedThen >= workPerSearch*c.largeCost())
 }
 
 func (c *cache[T]) run(e *cached[T], renew func(context.Context) outcome[T]) {

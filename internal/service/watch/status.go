@@ -16,6 +16,7 @@ import (
 // A Status is the whole job but for its rows.
 type Status struct {
 	Job    string  `json:"job"`
+	InGo   bool    `json:"inGo,omitempty"`
 	Zone   string  `json:"zone"`
 	Nodes  []Node  `json:"nodes"`
 	Now    int64   `json:"now"`
@@ -104,7 +105,7 @@ const (
 
 // Status looks at the job. The sizes of its nodes take a look at every shard, so they come only if they are wanted.
 func (w *Watcher) Status(withSizes bool) Status {
-	status := Status{Job: w.group, Zone: w.job.Zone.String(), Nodes: slices.Clone(w.graph), Now: time.Now().UnixMilli()}
+	status := Status{Job: w.group, InGo: w.job.InGo, Zone: w.job.Zone.String(), Nodes: slices.Clone(w.graph), Now: time.Now().UnixMilli()}
 	s, outage := w.look()
 	if status.Outage = outage; outage != nil {
 		status.Now = time.Now().UnixMilli()

@@ -137,9 +137,10 @@ func (w *Watcher) disconnect() {
 
 // look returns a fresh snapshot, or why there is none. However the clients hang, it does so within askTimeout.
 func (w *Watcher) look() (*snapshot, *Outage) {
+	lasts := w.rows.snapshotLasts()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.taken == nil && time.Since(w.ended) > freshFor {
+	if w.taken == nil && time.Since(w.ended) > lasts {
 		w.taken, w.began = make(chan struct{}), time.Now()
 		go w.refresh()
 	}

@@ -216,7 +216,7 @@ func TestCheapAnswersStayFreshBesideCostlyOnes(t *testing.T) {
 
 func TestLargeSearchesTakeAShareOfWhatTheJobTakes(t *testing.T) {
 	const cost, lasting = 300 * time.Millisecond, 20 * time.Minute
-	for load, want := range map[float64]int{0: 4, 0.1: 10, 2: 75} { // in cores; a pause of 301 s, 121 s and 16 s
+	for load, want := range map[float64]int{0: 2, 0.11: 9, 2: 75} { // in cores; a pause of 601 s, 137 s and 16 s
 		synctest.Test(t, func(t *testing.T) {
 			began, searches := time.Now(), 0
 			worked := func() time.Duration { return time.Duration(load * float64(time.Since(began))) }

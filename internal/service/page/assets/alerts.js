@@ -30,5 +30,5 @@ function eventView(status, node, fields, row, state, written) {
   return h('a.event', {class: firing ? 'firing' : '', href: behindLink(status, node, fields, row)},
     pill(firing ? 'bad' : '', state), h('span.group', groupText((node.key ?? []).map(field => row[fields.indexOf(field)])) || 'all'),
     h('span.when', at && `${firing ? 'since' : 'at'} ${moment(at)}`),
-    firing && h('span.values', values.map(({field, cell}) => h('span', `${field.name} `, h('b', cellView(cell, numberWriter(field, [cell])))))));
+    firing && h('span.values', node.bounds && Number.isNaN(end) ? 'The row with which it fired was not kept.' : values.map(({field, cell}) => h('span', `${field.name} `, h('b', cellView(cell, numberWriter(field, [cell])))))));
 }

@@ -33,13 +33,14 @@ function layersOf(nodes) {
 function nodeView(status, node, placing) {
   const alert = status.alerts.find(other => other.node === node.name), firing = alert?.matched, backfill = status.backfills.find(other => other.node === node.name);
   const held = node.wait?.state === 'held' && waitedOn(status, node.wait)[1].condition !== 'behind';
+  const unsent = status.senders.some(sender => sender.node === node.name && sender.error);
   return h('a.node', {
     ...placing, href: nodeLink(node.name), 'data-node': node.name,
-    class: [node.kind, firing ? 'bad' : held ? 'warn' : '', rateOf(node) > 0 && node.kind !== 'alert' ? 'flowing' : ''].join(' ').trim(),
+    class: [node.kind, firing || unsent ? 'bad' : held ? 'warn' : '', rateOf(node) > 0 && node.kind !== 'alert' ? 'flowing' : ''].join(' ').trim(),
   },
     h('b', node.name),
     h('span.kind', node.kind === 'view' && !node.changing ? 'view' : kindText(node), node.like === 'report' && node.window && ` · ${node.window}`),
-    h('span.rate', firing ? `${count(firing)} firing` : backfill ? `backfill ${Math.floor(100 * backfillShare(backfill))}%` : held ? 'held' :
+    h('span.rate', firing ? `${count(firing)} firing` : unsent ? 'not sent' : backfill ? `backfill ${Math.floor(100 * backfillShare(backfill))}%` : held ? 'held' :
       alert ? isUnsure(alert) ? 'unknown' : 'calm' : perTime(rateOf(node))));
 }
 

@@ -19,10 +19,12 @@ function whereShardsWent(status, gone) {
 function instancesView(status) {
   const sorted = status.instances.toSorted((a, b) => Boolean(b.silent) - Boolean(a.silent));
   const [shown, more] = fold('instances', sorted, 6);
+  const [stopped, moreStopped] = fold('stopped', status.gone.filter(gone => gone.stopped).reverse(), 3);
+  const goneView = gone => h('.instance', h('h3', gone.name, gone.stopped ? pill('', 'stopped') : pill('warn', 'gone'), h('span.aside', since(gone.at))),
+    h('p.aside', whereShardsWent(status, gone)));
   return section('instances', 'Instances', status.instances.length > 0 && `${plural(status.instances.length, 'instance')} · ${plural(status.shards.length, 'shard')}`,
     !shown.length && blank('None has joined yet.'),
-    status.gone.map(gone => h('.instance', h('h3', gone.name, gone.stopped ? pill('', 'stopped') : pill('warn', 'gone'), h('span.aside', since(gone.at))), h('p.aside', whereShardsWent(status, gone)))),
-    shown.map(instance => instanceView(status, instance)), more);
+    status.gone.filter(gone => !gone.stopped).map(goneView), shown.map(instance => instanceView(status, instance)), more, stopped.map(goneView), moreStopped);
 }
 
 function instanceView(status, instance) {

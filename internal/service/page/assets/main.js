@@ -58,7 +58,7 @@ function jobView(status) {
 
 function overview(status) {
   if (status.outage) return graphView(status);
-  const alerts = alertsView(status), carded = status.nodes.filter(hasCard);
+  const alerts = alertsView(status), carded = status.nodes.filter(hasCard).sort((a, b) => (a.called === 'output') - (b.called === 'output'));
   const results = h('.results', carded.map(node => cardView(status, node)));
   const others = h('.row.split', rejectsView(status), h('.stack', instancesView(status), sendersView(status.senders))); // many results would bury them
   return [

@@ -67,12 +67,12 @@ function rowsView(status, node, parameters) {
     finderView(node, tab, parameters, request),
     h('div', chart && [chartView(node, chart), h('nav.columns', {'aria-label': 'The charted column', hidden: node.written.filter(field => isMeasure(node, field)).length < 2}, node.written.filter(field => isMeasure(node, field)).map(field =>
       h('a', {href: changedLink({chart: field.name, after: request.after, before: request.before}), 'aria-current': field.name === chart.column && 'true'}, field.name)))]),
+    h('div', answer && ageNote(answer) && h('p.wait.age', `As of ${moment(answer.asOf)}, ${ago(answer.asOf)}. A long search is repeated seldom, to spare the job. `,
+      h('button.more', {onclick: () => renew(node, request)}, 'Search again now'))),
     pagerView(answer, busy),
     h('div', answer?.rows ? tableView(node, node[tab], answer, {head, links, mark: chart && markerOf(node, chart, answer), stamped: tab === 'written' && !node.step}) :
       blank(emptyText(node, tab, answer, narrowed))),
-    h('footer', answer && [lackNotes(status, node, answer, tab), reachNotes(node, tab, answer), ageNote(answer) &&
-      h('p.wait.age', `As of ${moment(answer.asOf)}, ${ago(answer.asOf)}. A long search is repeated seldom, to spare the job. `,
-        h('button.more', {onclick: () => renew(node, request)}, 'Search again now'))]));
+    h('footer', answer && [lackNotes(status, node, answer, tab), reachNotes(node, tab, answer)]));
 }
 
 function pagerView(answer, busy) {

@@ -9,6 +9,7 @@ const cardId = (status, node) => `result-${status.nodes.indexOf(node)}`;
 const tabsOf = node => node.window && node.kind !== 'alert' ? ['written', 'current'].filter(tab => node[tab]) : ['current', 'written'].filter(tab => node[tab]);
 
 function kindText(node) {
+  if (node.called) return node.called;
   if (node.kind === 'view') return node.changing ? 'changing view' : 'appending view';
   return node.ranked ? 'ranking' : node.changing ? `changing ${node.kind === 'source' ? 'table' : node.kind}` : node.kind;
 }
@@ -52,5 +53,5 @@ function captionOf(node, tab, answer) {
   if (tab === 'written' && !node.step) return [`The last ${plural(rows.length, 'row')}`, named && [' · ', named]];
   const by = order?.at(-1), among = `${partial || unavailable ? 'the ' : ''}${plural(matched, 'row')}${partial || unavailable ? ' that could be read' : ''}`;
   const which = matched <= rows.length ? among : `${by && (by.descending && by.kind === 'number' || node.ranked) ? `top ${rows.length} by ${by.name}` : `first ${rows.length}`} of ${among}`;
-  return [tab === 'written' ? named : node.window ? [named || 'Open windows', ' so far'] : 'Now', ' · ', which];
+  return [tab === 'written' ? named : node.window ? [named || 'Open windows', ' so far'] : ageNote(answer) ? ago(answer.asOf) : 'Now', ' · ', which];
 }

@@ -14,7 +14,7 @@ const heldSince = p => p.condition === 'stale' || p.condition === 'live' ? p.mov
 function whyHeld(source, p, wait) {
   const trails = wait.trails >= 1000 ? `, and is ${duration(wait.trails)} behind the others in event time` : '';
   const release = wait.overdue ? [' ', overdueText(p, wait)] : wait.until ? ` If it stays silent, it turns idle and lets go ${soon(wait.until)}.` :
-    [' With ', h('code', 'idle: never'), ', only a newer record ends the wait.'];
+    [' With ', idleNever(), ', only a newer record ends the wait.'];
   const lastRead = p.heard ? ` It was last read at ${moment(p.heard)}, ${ago(p.heard)}.` : '';
   switch (p.condition) {
     case 'silent': return [`It has had no record ${since(p.heard)}${trails}.`, release];
@@ -37,7 +37,7 @@ function whenQuietEnds(status, wait) {
   if (wait.overdue) return [partitionName(source, p), ' holds it. ', overdueText(p, wait)];
   if (p.condition === 'stale') return [partitionName(source, p), ' holds it: it gets records that are no newer or are rejected, so it does not turn idle.'];
   if (wait.until) return `Unless a newer record comes, the clock closes it ${soon(wait.until)}.`;
-  return [name(wait.source), ' has ', h('code', 'idle: never'), ', so only a newer record closes it.'];
+  return [name(wait.source), ' has ', idleNever(), ', so only a newer record closes it.'];
 }
 
 // waitNote is the line under a node's name.
@@ -55,3 +55,5 @@ function waitNote(status, node) {
     default: return null;
   }
 }
+
+const idleNever = () => h('code', page.status.inGo ? 'Idle: -1' : 'idle: never');
