@@ -95,7 +95,7 @@ func (in *instance) restrain() {
 	}
 	wasHeld := in.Held
 	in.Held = r.awaits != nil || r.frozen || had != nil || o.real != nil
-	in.context.Holds, in.context.Rebuilt = in.Held, marks
+	in.context.Holds, in.context.Rebuilt, in.context.Gated = in.Held, marks, had != nil || o.real != nil
 	if wasHeld && !in.Held {
 		in.republish()
 	}

@@ -19,7 +19,7 @@ type catalog struct {
 	Dropped []uint32       `json:"dropped"` // spaces whose keys are still to be deleted
 	Made    uint32         `json:"made"`    // spaces ever
 
-	Bequests map[uint64]uint32 `json:"bequests,omitempty"` // spaces, by heritage
+	Legacies map[string]legacy `json:"legacies,omitempty"` // by node
 
 	Edition    int  `json:"edition,omitempty"` // of the sender
 	KnowsFeeds bool `json:"feeds,omitempty"`   // the entries list their sinks
@@ -31,11 +31,10 @@ type catalog struct {
 // An entry is an operator's place in the catalog, and its progress.
 type entry struct {
 	operator.Entry
-	Clocks   []uint64 `json:"clocks,omitempty"`   // on which it has been promised ticks
-	Born     int      `json:"born,omitempty"`     // see edition.Sink
-	Seed     uint64   `json:"seed,omitempty"`     // see edition.Operator; 0 is its ID
-	Mail     uint32   `json:"mail,omitempty"`     // the space of what it was sent while it was dormant
-	Heritage uint64   `json:"heritage,omitempty"` // see operator.Heir
+	Clocks []uint64 `json:"clocks,omitempty"` // on which it has been promised ticks
+	Born   int      `json:"born,omitempty"`   // see edition.Sink
+	Seed   uint64   `json:"seed,omitempty"`   // see edition.Operator; 0 is its ID
+	Mail   uint32   `json:"mail,omitempty"`   // the space of what it was sent while it was dormant
 	backfilling
 
 	progress *operator.Progress
@@ -75,7 +74,9 @@ func (c *catalog) newSpace() uint32 {
 
 func (c *catalog) drop(e *entry, clocks progress.Clocks) {
 	c.keepParts(e, shuffle.NodeLayout{})
-	c.bequeath(e)
+	if e.StateSpace != e.LegacySpace {
+		c.Dropped = append(c.Dropped, e.StateSpace)
+	}
 	c.Dropped = append(c.Dropped, e.AuxSpace)
 	if e.Mail != 0 {
 		c.Dropped = append(c.Dropped, e.Mail)
@@ -140,7 +141,6 @@ func (s *Shard) adoptLayout(sender shuffle.Layout, edition int) {
 		begun, e := o.env.Stage.InputReach(reach), c.entry(o.id)
 		if e == nil {
 			e = s.addEntry(o.id, o.born(), o.env.Seed)
-			c.inherit(e, o.heritage())
 			if e.Begun = s.begun(o, begun); o.isBackfilled() {
 				begun = shuffle.Never
 			}
@@ -254,6 +254,7 @@ func (s *Shard) bind() {
 			in = old[i]
 		} else {
 			in, e.reopens = &instance{entry: e, op: o, place: cmp.Or(o.real, o).place, shard: s}, false
+			c.inherit(e, o)
 			in.context = operator.NewContext(in.op.env, &e.Entry, e.progress, s.store, in)
 			in.context.Memory = s.memory
 			in.Instance = in.op.Open(in.context)

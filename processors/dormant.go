@@ -132,6 +132,7 @@ func (s *Shard) Forget(now time.Time) (forgot bool) {
 		}
 	}
 	if forgot {
+		s.catalog.dropUnclaimed(s.program)
 		s.bind()
 	}
 	return forgot

@@ -107,6 +107,11 @@ func (p *Program) Reshard(snapshots []*state.Snapshot, put func(shard int32, key
 		if olds[i].takeUp(p); p.Edition != nil && len(olds[i].catalog.Finished) < len(p.Edition.Backfills) {
 			return ErrBackfilling
 		}
+		for _, e := range olds[i].catalog.Entries { // the first release stored no legacies
+			if !e.dormant {
+				olds[i].catalog.inherit(e, p.at(find(p.layout, e.ID)))
+			}
+		}
 		stores = append(stores, olds[i].store)
 	}
 	merged, err := p.merge(olds)

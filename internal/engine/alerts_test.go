@@ -154,3 +154,44 @@ func TestAnEditedAlertGoesOnWithItsKeys(t *testing.T) {
 		})
 	}
 }
+
+func TestARebuiltAlertOnWindowsResolvesWhatOnlyItsOldVersionFired(t *testing.T) {
+	job := func(report string) string {
+		return reports(report) + "alerts: {busy: {from: minutes, when: sales > 1 and item <> '-'}}"
+	}
+	old := job(with(minutes, "where: item <> 'fig'"))
+	open := func(t *testing.T) *site {
+		s := newSite(t)
+		s.send("sales", 0, "1,1,apple,1", "2,2,apple,1", "3,3,pear,1", "4,4,pear,1", "5,5,fig,1", "6,6,fig,1")
+		s.pass(60)
+		s.catchUp(old)
+		s.expectRows("shop.busy", "0 60 apple 2 firing", "0 60 pear 2 firing")
+		return s
+	}
+	sellAgain := func(s *site, text string) {
+		s.send("sales", 0, "70,1,apple,1", "70,2,apple,1", "70,3,pear,1", "70,4,pear,1", "70,5,fig,1", "70,6,fig,1")
+		s.drain(text)
+	}
+	t.Run("other rows", func(t *testing.T) {
+		s, edited := open(t), job(with(minutes, "revision: 1, where: item <> 'pear'"))
+		s.tuning.Shards = 4
+		_, err := engine.Reshard(s.ctx, s.job("shop", old), s.options("resharder"), s.tuning.Shards)
+		s.must(err)
+		s.catchUp(edited)
+		sellAgain(s, edited)
+		s.expectRows("shop.busy", "0 60 apple 2 firing", "0 60 pear 2 firing", "60 120 pear 0 resolved", "60 120 fig 2 firing")
+	})
+	t.Run("rolled back", func(t *testing.T) {
+		s := open(t)
+		s.catchUp(job(with(minutes, "revision: 1, where: item <> 'pear'")))
+		s.catchUp(old)
+		sellAgain(s, old)
+		s.expectRows("shop.busy", "0 60 apple 2 firing", "0 60 pear 2 firing", "60 120 pear 0 resolved", "60 120 pear 2 firing")
+	})
+	t.Run("other groups", func(t *testing.T) {
+		s, edited := open(t), job(with(strings.Replace(minutes, "[item]", "[item, n]", 1), "revision: 1, where: item = 'apple'"))
+		s.catchUp(edited)
+		sellAgain(s, edited)
+		s.expectTable("shop.busy", "0 60 apple 2 resolved", "0 60 pear 2 resolved", "60 120 apple 1 2 firing")
+	})
+}

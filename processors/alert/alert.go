@@ -63,6 +63,7 @@ func (o *Operator) Open(c *operator.Context) operator.Instance {
 // Move implements operator.Mover.
 func (*Operator) Move(m *operator.Move) {
 	m.CopyState(operator.Kinds{watchKind: {}, firingKind: {}})
+	m.CopyLegacy()
 	ordered.MoveByKey(m)
 }
 
@@ -183,7 +184,7 @@ func (a *alert) judge(it exchange.Item, w *watch, row *batch.Row) (settled bool)
 }
 
 func (a *alert) raise(it exchange.Item, from *batch.Row, state string) {
-	if state == "firing" {
+	if a.tell(it.Key, state == "firing"); state == "firing" {
 		a.list(it.Key, from)
 	} else {
 		a.State.Delete(a.State.Key(firingKind, it.Key))
@@ -209,7 +210,7 @@ func (a *alert) End(until int64) {
 
 func (a *alert) Pending() (int64, bool) {
 	t, pending := a.Sequencer.Pending()
-	return min(t, a.Frontier), pending || a.Revisiting != nil
+	return min(t, a.Frontier), pending || a.Revisiting != nil || a.isReconciling()
 }
 
 // Work first wakes every group if the condition has been edited. That also lists those that fire in format 1.
@@ -223,12 +224,16 @@ func (a *alert) Work() {
 		w, _ := a.load(group)
 		if w.firing && a.State.Get(a.State.Key(firingKind, group)) == nil {
 			a.State.Put(a.State.Key(firingKind, group), noRow)
+			a.tell(group, true)
 		}
 		if w.due != shuffle.Never {
 			a.wake(group, w, now)
 		}
 	})
-	if a.Revisiting == nil {
+	for a.Revisiting == nil && a.isReconciling() && !a.Full() {
+		a.reconcile(now)
+	}
+	if a.Revisiting == nil && !a.isReconciling() {
 		a.Sequencer.Work()
 	}
 }

@@ -20,6 +20,8 @@ type Context struct {
 	State *keyspace.Space
 	// Aux is a second space, for a queue and for keys that State has no room for.
 	Aux *keyspace.Space
+	// Legacy is an Heir's space that outlasts edits. For a Changing it is State.
+	Legacy *keyspace.Space
 	// Out takes the operator's rows, during Work and Flush.
 	Out *Output
 	// Memory is what a Cacher may keep between commits, in bytes.
@@ -29,6 +31,8 @@ type Context struct {
 	// Holds says that updates would not be true yet, because of a backfill. Rebuilt says that the state was
 	// made by one, so that it does not know which rows its readers have.
 	Holds, Rebuilt bool
+	// Gated says that its rows are kept from readers which have had those of their time.
+	Gated bool
 
 	store   *keyspace.Store
 	host    Host
@@ -69,6 +73,9 @@ type Entry struct {
 	Parts   []Part           `json:"places,omitempty"`
 	Schemas []shuffle.Schema `json:"schemas,omitempty"` // of all the rows that it was ever sent
 
+	LegacySpace uint32 `json:"legacy,omitempty"`
+	Inherits    bool   `json:"inherits,omitempty"` // another Heir has stood for its node
+
 	SentParts int `json:"-"` // in the layout of the entries
 }
 
@@ -101,6 +108,9 @@ type Progress struct {
 func NewContext(env *Env, entry *Entry, p *Progress, store *keyspace.Store, host Host) *Context {
 	c := &Context{Env: env, Entry: entry, Progress: p, store: store, host: host, grace: env.Stage.Operator().Timing().Grace}
 	c.State, c.Aux = store.Space(entry.StateSpace), store.Space(entry.AuxSpace)
+	if entry.LegacySpace != 0 {
+		c.Legacy = store.Space(entry.LegacySpace)
+	}
 	c.findParked()
 	return c
 }

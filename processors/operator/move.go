@@ -73,6 +73,11 @@ func (m *Move) CopyOwn() {
 	m.EachAux([]byte{OwnKind}, []byte{OwnKind + 1}, func(_ *Context, key, value []byte) { m.Owner(key[1:]).Aux.Put(key, value) })
 }
 
+// CopyLegacy copies an Heir's Legacy, whose keys have to be the rows'.
+func (m *Move) CopyLegacy() {
+	m.each(func(c *Context) *keyspace.Space { return c.Legacy }, nil, nil, func(_ *Context, key, value []byte) { m.Owner(key).Legacy.Put(key, value) })
+}
+
 // FailAt fails a move at a key whose shard cannot be told.
 func (c *Context) FailAt(key []byte) {
 	c.Fail(fmt.Errorf("%s has stored a key of an unknown kind, %.40q", c.Stage.Node, key))

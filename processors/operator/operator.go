@@ -36,9 +36,9 @@ type Cacher interface{ Caches() bool }
 // A Filterer is an Operator whose sender may drop rows before it groups them.
 type Filterer interface{ Filters() bool }
 
-// An Heir is an Operator that starts with the State of the one that an edit has replaced with it, if both have the same
+// An Heir is an Operator with a Context.Legacy, which it takes over from its node's earlier one if both have the same
 // heritage. Such operators must put a key on the same shard.
-type Heir interface{ Heritage(s *plan.Stage) uint64 }
+type Heir interface{ Heritage(env *Env) uint64 }
 
 // An Env is what an operator's senders and instances in one process have in common.
 type Env struct {

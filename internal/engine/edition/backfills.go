@@ -310,7 +310,7 @@ func (e *edit) nameWaitingNodes() {
 func (e *edit) planSweeps() {
 	e.Sweeps = slices.DeleteFunc(e.Sweeps, func(sweep *Sweep) bool {
 		s := find(e.sinks, func(s *sink) bool {
-			return s.output != nil && s.output.Topic == sweep.Topic && (sweep.Alert && e.firesAgain(s) || !sweep.Alert && s.written.Updates)
+			return s.output != nil && s.output.Topic == sweep.Topic && (sweep.Alert && e.job.KindOf(s.Node) == plan.AlertNode || !sweep.Alert && s.written.Updates)
 		})
 		if s != nil {
 			sweep.Node = s.Node

@@ -71,7 +71,9 @@ func (e *edit) changeOf(node string, own []*sink, compared plan.Change) plan.Cha
 		details = append(details, compared.Detail)
 	}
 	if out := own[len(own)-1]; out.output != nil && out.fate != born && (has(born) || has(revived)) {
-		if e.firesAgain(out) {
+		if out.regrouped {
+			details = append(details, "what was firing is resolved, as its groups have other fields now")
+		} else if e.firesAgain(out) {
 			details = append(details, "a key that still meets the condition goes on firing or waiting, and the rest resolves")
 		} else if out.written.Updates {
 			details = append(details, "rows that are gone get tombstones")

@@ -95,7 +95,8 @@ func (e *edit) refill(s *sink, fields string) {
 	}
 }
 
-// firesAgain reports whether an output is an alert's that, when it is built, writes all that fires. One on a changing node does.
+// firesAgain reports whether an output is an alert's that, when it is built, writes all that fires. One on a
+// changing node does, and so does one whose groups are new.
 func (e *edit) firesAgain(s *sink) bool {
-	return e.job.KindOf(s.Node) == plan.AlertNode && s.senders[0].TakesChanges()
+	return e.job.KindOf(s.Node) == plan.AlertNode && (s.senders[0].TakesChanges() || s.regrouped)
 }

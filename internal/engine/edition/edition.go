@@ -80,6 +80,7 @@ type Output struct {
 	Sink
 	Topic     string `json:"topic"`
 	Columns   uint64 `json:"columns,omitempty"`   // their fingerprint
+	Groups    uint64 `json:"groups,omitempty"`    // fingerprints the fields that tell an alert's groups apart
 	Published int    `json:"published,omitempty"` // the last edition that had all its current rows written again
 }
 
@@ -152,7 +153,7 @@ type Sweep struct {
 	Node  string  `json:"node"`
 	Topic string  `json:"topic"`
 	Ends  []int64 `json:"ends"`            // of its partitions, before the node's first new row
-	Alert bool    `json:"alert,omitempty"` // it resolves the alerts of a changing node that have not fired again
+	Alert bool    `json:"alert,omitempty"` // it resolves the alerts that have not fired again
 }
 
 // A Place is a cursor for each partition of some topics.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/weir/weir/internal/lang/expr"
 	"github.com/weir/weir/internal/lang/plan"
 )
 
@@ -30,11 +31,12 @@ type sink struct {
 	inputs  []plan.Input
 	senders []*plan.Stage
 
-	fate     fate
-	resume   Place // where the sources stood when it was dropped
-	waiting  bool  // for a backfill of this edition
-	replaced bool  // by its shadow
-	reshaped bool  // an output has other columns than before
+	fate      fate
+	resume    Place // where the sources stood when it was dropped
+	waiting   bool  // for a backfill of this edition
+	replaced  bool  // by its shadow
+	reshaped  bool  // an output has other columns than before
+	regrouped bool  // an alert's output has other groups than before
 }
 
 // An edit makes an edition from the one before.
@@ -293,6 +295,10 @@ func (e *edit) matchOutput(s *sink) {
 	}
 	now := plan.Fingerprint(columns...)
 	s.reshaped, o.Columns = o.Columns != now, now
+	if e.job.KindOf(o.Node) == plan.AlertNode {
+		groups := plan.Fingerprint(plan.List(s.inputs[0].Stream.KeyFields, func(f expr.Field) string { return f.Name + " " + f.Type.String() }, ""))
+		s.regrouped, o.Groups = o.Groups != 0 && o.Groups != groups, groups
+	}
 	s.output, s.Sink = o, &o.Sink
 }
 

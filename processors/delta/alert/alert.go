@@ -35,8 +35,8 @@ func (o *Operator) Prune(s *plan.Stage, used plan.Usage) {
 }
 
 // Heritage implements operator.Heir. An edited alert goes on with the waits and the firing of its keys.
-func (o *Operator) Heritage(s *plan.Stage) uint64 {
-	parts := []string{"alert", s.Node}
+func (o *Operator) Heritage(*operator.Env) uint64 {
+	parts := []string{"changing alert"}
 	for i, key := range o.From[0].Key {
 		parts = append(parts, o.KeyNames[i], key.Type().String())
 	}
