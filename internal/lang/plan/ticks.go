@@ -5,8 +5,12 @@ import (
 	"slices"
 )
 
-// FirstTick is the earliest tick. A bounded run has no other, unless its ticks follow event time. It then ends with LastTick.
-const FirstTick, LastTick = 1, 1 << 62
+const (
+	// FirstTick is the earliest tick. A bounded run has no other, unless its ticks follow event time.
+	FirstTick = 1
+	// LastTick is the one with which it then ends.
+	LastTick = 1 << 62
+)
 
 // TickAt returns the tick of a record at which its partition has reached an event time. open is the least that it may have.
 func (s *Source) TickAt(open, reached int64) int64 {
