@@ -21,7 +21,7 @@ func (r *rig) measureBackfill(ctx context.Context) error {
 	all, history := gatewayReports(), dataset{format: "json", records: max(200_000, scaled(30_000_000, r.Scale))}
 	_, err := r.try(ctx, workload{name: "edited", data: history, outputs: all[:1], live: true}, func(ctx context.Context, t *trial) (usage, error) {
 		f := &liveFeed{trial: t, input: t.id + ".input", probed: fieldService, firstProbe: 1000}
-		if err := errors.Join(t.load(ctx, f.input, history), t.createTopics(ctx, t.outputTopics()...)); err != nil {
+		if err := errors.Join(t.load(ctx, f.input, history.table()), t.createTopics(ctx, t.outputTopics()...)); err != nil {
 			return usage{}, err
 		}
 		fresh, err := r.try(ctx, workload{name: "fresh", data: history, outputs: all[1:], live: true}, func(ctx context.Context, t *trial) (usage, error) {

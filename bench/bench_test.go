@@ -60,35 +60,65 @@ func TestCheckerTakesOnlyTheRightRows(t *testing.T) {
 	}
 }
 
-func TestFloorFindsTheExpectedGroups(t *testing.T) {
-	for _, w := range workloads(0.002)[:2] {
-		f := floor{isJSON: w.data.format == "json", windows: map[int64]*[4]map[string]*totals{}}
-		for _, c := range w.data.calls() {
-			f.add(w.data.appendRecord(nil, c))
+func TestRowsDigestAlikeOnlyIfTheyMeanTheSame(t *testing.T) {
+	const row = `{"ts":"2026-01-01T00:00:01Z","price":908,"part":"day"}`
+	for other, same := range map[string]bool{
+		`{"part":"day","price":908.000,"ts":"2026-01-01T00:00:01.000Z"}`: true,
+		`{"ts":"2026-01-01T00:00:01.001Z","price":908,"part":"day"}`:     false,
+		`{"ts":"2026-01-01T00:00:01Z","price":909,"part":"day"}`:         false,
+		`{"ts":"2026-01-01T00:00:01Z","cost":908,"part":"day"}`:          false,
+		`{"ts":"2026-01-01T00:00:01Z","price":908,"part":null}`:          false,
+		`{"ts":"2026-01-01T00:00:01Z","price":908}`:                      false,
+	} {
+		if got := hashRow([]byte(other)) == hashRow([]byte(row)); got != same {
+			t.Errorf("%s: the same is %v", other, got)
 		}
-		for i, want := range w.expect() {
-			if got := len(f.windows[firstCall/60_000][i]); got != want.rows {
-				t.Errorf("%s, %s: %d groups, want %d", w.name, w.outputs[i].name, got, want.rows)
+	}
+}
+
+func TestTablesHaveAsManyRecordsAsTheySay(t *testing.T) {
+	for _, name := range []string{"join", "shop", "q3", "q4"} {
+		for _, table := range workloadNamed(name, 0.0002).tables() {
+			records := 0
+			for record := range table.records {
+				if records++; !json.Valid(record.Value) {
+					t.Fatalf("%s has %s", table.topic, record.Value)
+				}
 			}
+			if records != table.size {
+				t.Errorf("%s has %d records, and says %d", table.topic, records, table.size)
+			}
+		}
+	}
+}
+
+func TestBidsHaveNoTies(t *testing.T) {
+	seen := map[bid]bool{}
+	for b := range (nexmark{epochs: 2000}).bids() {
+		for _, tie := range []bid{{auction: b.auction, price: b.price}, {auction: b.auction, bidder: b.bidder, ts: b.ts}} {
+			if seen[tie] {
+				t.Fatalf("two bids have %+v", tie)
+			}
+			seen[tie] = true
 		}
 	}
 }
 
 func TestReportTakesMediansOfGoodRunsAtOneScale(t *testing.T) {
 	run := func(engine string, input int, cpu float64) result {
-		return result{Workload: "c", Engine: engine, Input: input, Failed: cpu == 0, usage: usage{Records: int64(input), CPU: cpu}}
+		return result{Workload: "c", Engine: engine, Input: input, Failed: cpu == 0, usage: usage{Records: int64(input), CPU: cpu / 2, BrokerCPU: cpu / 2}}
 	}
 	rows := summarize([]result{
 		run("weir", 10, 100), run("weir", 1000, 1), run("weir", 1000, 10), run("weir", 1000, 2),
 		run("flink", 1000, 0), run("flink", 1000, 8),
 	})
 	table := comparisonTable(rows)
-	for _, want := range []string{"| Weir | 500 | 100 to 1,000 |", "| Flink | 125 | 125 to 125 | 4.00× |", "1, and 1 failed"} {
+	for _, want := range []string{"| Weir | 500 | 100 to 1,000 |", "| Flink | 125 | – | 4.00× |", "1, and 1 failed"} {
 		if !strings.Contains(table, want) {
 			t.Errorf("no %q in\n%s", want, table)
 		}
 	}
-	if err := xml.Unmarshal([]byte(chart(rows)), new(struct{})); err != nil {
+	if err := xml.Unmarshal([]byte(chart(verdicts(rows))), new(struct{})); err != nil {
 		t.Error(err)
 	}
 }

@@ -3,63 +3,34 @@ package main
 import (
 	"fmt"
 	"html"
-	"slices"
+	"math"
 	"strings"
 )
 
-// chart draws a row of bars for each workload on Kafka, and a panel for each measure. A panel's bars start at
-// zero and are scaled to the longest within their workload.
-func chart(rows []summary) string {
-	const labels, panelWidth, barWidth, barHeight, margin = 110, 180, 105, 19, 16
-	panels := []struct {
-		title, unit string
-		value       func(summary) float64
-	}{
-		{"Records per CPU second", "more is better", func(s summary) float64 { return s.rate }},
-		{"Wall time", "s per million records", func(s summary) float64 { return s.wall }},
-		{"Broker CPU", "s per million records", func(s summary) float64 { return s.brokerCPU }},
-		{"Written to Kafka", "bytes per record", func(s summary) float64 { return s.written }},
-		{"Peak RSS", "MiB", func(s summary) float64 { return s.peak }},
-	}
-	colors := map[string]string{"weir": "#0b7285", "streams": "#868e96", "flink": "#adb5bd", "floor": "#99d5de"}
-	rows = slices.DeleteFunc(slices.Clone(rows), func(s summary) bool { return colors[s.engine] == "" })
-
+// chart draws a bar for each workload, from parity to Weir's rate over the faster peer's. Its scale is logarithmic.
+func chart(all []verdict) string {
+	const parity, perDoubling, barHeight, width = 440, 80, 19, 860
 	var body strings.Builder
 	draw := func(format string, args ...any) { body.WriteString(fmt.Sprintf(format, args...) + "\n") }
-	text := func(x, y int, style, content string) {
-		draw(`<text x="%d" y="%d"%s>%s</text>`, x, y, style, html.EscapeString(content))
+	text := func(x float64, y int, anchor, content string) {
+		draw(`<text x="%.0f" y="%d" text-anchor="%s">%s</text>`, x, y, anchor, html.EscapeString(content))
 	}
-	const bold, faint = ` font-weight="600"`, ` fill="#666"`
-	width, y := 2*margin+labels+len(panels)*panelWidth, 50
-	for i, p := range panels {
-		text(margin+labels+i*panelWidth, 24, bold, p.title)
-		text(margin+labels+i*panelWidth, 40, faint, p.unit)
+	at := func(ratio float64) float64 { return parity + perDoubling*math.Log2(ratio) }
+	top, bottom := 52, 52+barHeight*len(all)
+	text(16, 22, "start", "Weir's records per CPU second over the faster peer's, the broker included")
+	for _, ratio := range []float64{1, 2, 5, 10, 20} {
+		draw(`<path d="M%.0f %dV%d" stroke="#dee2e6"/>`, at(ratio), top-4, bottom)
+		text(at(ratio), top-8, "middle", fmt.Sprint(ratio, "×"))
 	}
-	for n, s := range rows {
-		if n == 0 || rows[n-1].workload != s.workload {
-			draw(`<path d="M%d %dH%d" stroke="#dee2e6"/>`, margin, y+6, width-margin)
-			text(margin, y+24, bold, s.workload)
-			y += 32
-		}
-		text(margin, y+12, "", s.engineTitle)
-		for i, p := range panels {
-			x, length, longest := margin+labels+i*panelWidth, 0, 0.0
-			for _, other := range rows {
-				if other.workload == s.workload {
-					longest = max(longest, p.value(other))
-				}
-			}
-			if p.value(s) > 0 {
-				length = max(1, int(barWidth*p.value(s)/longest+0.5))
-				draw(`<rect x="%d" y="%d" width="%d" height="%d" fill="%s"/>`, x, y, length, barHeight-4, colors[s.engine])
-			}
-			text(x+length+5, y+12, "", cell(p.value(s)))
-		}
-		y += barHeight
+	for i, v := range all {
+		y, end := top+i*barHeight, at(v.ratio)
+		text(16, y+12, "start", v.title)
+		draw(`<rect x="%.0f" y="%d" width="%.0f" height="%d" fill="#0b7285"/>`, min(end, parity), y, math.Abs(end-parity), barHeight-4)
+		text(max(end, parity)+5, y+12, "start", rounded(v.ratio)+"×")
 	}
 	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="system-ui, sans-serif" font-size="12" fill="#212529" role="img">
-<title>Weir and its peers on Kafka: medians for each workload</title>
+<title>Weir against the faster peer, on each workload</title>
 <rect width="100%%" height="100%%" fill="#fff"/>
 %s</svg>
-`, width, y+margin, body.String())
+`, width, bottom+16, body.String())
 }

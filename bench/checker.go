@@ -69,7 +69,7 @@ func (c *checker) compare(want digest) error {
 		got.add(row)
 	}
 	if got != want {
-		return fmt.Errorf("%s is wrong: %d rows with checksum %x, want %d with %x", c.name, got.rows, got.sum, want.rows, want.sum)
+		return fmt.Errorf("%s is wrong: %v, want %v", c.name, got, want)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"encoding/binary"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -17,6 +18,8 @@ type digest struct {
 }
 
 func (d *digest) add(row uint64) { d.rows, d.sum = d.rows+1, d.sum+row }
+
+func (d digest) String() string { return fmt.Sprintf("%d rows with checksum %x", d.rows, d.sum) }
 
 func appendNumber(b []byte, v float64) []byte {
 	return binary.LittleEndian.AppendUint64(b, math.Float64bits(v))

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,29 +18,11 @@ import (
 
 // measureHandover builds up ten million keys, and then adds, stops and kills instances under live load.
 func (r *rig) measureHandover(ctx context.Context) error {
-	if err := r.connect(ctx); err != nil {
-		return err
-	}
 	keys := max(2000, scaled(10_000_000, r.Scale))
-	_, err := r.try(ctx, byUser(keys, 0), func(ctx context.Context, t *trial) (usage, error) {
-		f := &liveFeed{trial: t, input: t.id + ".input", probed: fieldUser, firstProbe: int64(keys)}
-		if err := errors.Join(t.load(ctx, f.input, t.data), t.createTopics(ctx, t.outputTopics()...)); err != nil {
-			return usage{}, err
-		}
-		if _, err := t.drain(ctx, []string{f.input}, f.settingsOf("a")...); err != nil {
-			return usage{}, err
-		}
-		t.data.records = math.MaxInt
-		return usage{}, f.beside(ctx, func(ctx context.Context, f *liveFeed) error {
-			h := handovers{f, count(keys) + " keys"}
-			return errors.Join(h.measure(ctx, 0), h.measure(ctx, 1))
-		})
+	return r.tryLiveWithKeys(ctx, keys, func(ctx context.Context, f *liveFeed) error {
+		h := handovers{f, count(keys) + " keys"}
+		return errors.Join(h.measure(ctx, 0), h.measure(ctx, 1))
 	})
-	return err
-}
-
-func (f *liveFeed) settingsOf(instance string) []string {
-	return []string{"WEIR_INSTANCE_ID=" + instance, "WEIR_STATE_DIR=" + filepath.Join(f.dir, instance)}
 }
 
 // handovers has instances come with an empty disk, and go.

@@ -15,10 +15,11 @@ func (j *jobFile) line(format string, args ...any) {
 	j.WriteString(fmt.Sprintf(format, args...) + "\n")
 }
 
-// writeJob writes the job file, and beside it the schema that it may name.
+// writeJob writes the job file, and beside it the files that it may name.
 func (w workload) writeJob(path string, topics []string) error {
 	return errors.Join(
 		os.WriteFile(path, []byte(w.weirJob(topics)), 0o644),
+		os.WriteFile(filepath.Join(filepath.Dir(path), sideFile), []byte(sideTable()), 0o644),
 		os.WriteFile(filepath.Join(filepath.Dir(path), avroSchemaFile), []byte(avroSchema()), 0o644))
 }
 
@@ -28,6 +29,9 @@ func (w workload) weirJob(topics []string) string {
 	job.line("name: ${JOB:-%s}\n", w.name)
 	if w.text != "" {
 		return job.String() + w.text
+	}
+	if w.view != nil {
+		return job.String() + w.view.weirJob(topics)
 	}
 	job.line("sources:")
 	var fields []field
@@ -42,7 +46,7 @@ func (w workload) weirJob(topics []string) string {
 		job.stream(o)
 		return job.String()
 	}
-	if w.views {
+	if w.asViews {
 		job.line("\nviews:")
 		for _, o := range w.outputs {
 			job.view(o)

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -47,6 +48,25 @@ func (r *rig) tryLive(ctx context.Context, measure func(context.Context, *liveFe
 		if err := t.createTopics(ctx, append(t.outputTopics(), f.input)...); err != nil {
 			return usage{}, err
 		}
+		return usage{}, f.beside(ctx, measure)
+	})
+	return err
+}
+
+// tryLiveWithKeys runs measure beside live traffic for running totals, of which the instance "a" has built up that many.
+func (r *rig) tryLiveWithKeys(ctx context.Context, keys int, measure func(context.Context, *liveFeed) error) error {
+	if err := r.connect(ctx); err != nil {
+		return err
+	}
+	_, err := r.try(ctx, byUser(keys, 0), func(ctx context.Context, t *trial) (usage, error) {
+		f := &liveFeed{trial: t, input: t.id + ".input", probed: fieldUser, firstProbe: int64(keys)}
+		if err := errors.Join(t.load(ctx, f.input, t.data.table()), t.createTopics(ctx, t.outputTopics()...)); err != nil {
+			return usage{}, err
+		}
+		if _, err := t.drain(ctx, []string{f.input}, f.settingsOf("a")...); err != nil {
+			return usage{}, err
+		}
+		t.data.records = math.MaxInt
 		return usage{}, f.beside(ctx, measure)
 	})
 	return err
@@ -116,7 +136,8 @@ func (f *liveFeed) consume(ctx context.Context, from kadm.ListedOffsets) error {
 		f.mu.Lock()
 		for record := range fetches.RecordsAll() {
 			digits := strings.TrimFunc(gjson.GetBytes(record.Value, f.probed.String()).Str, func(r rune) bool { return !unicode.IsDigit(r) })
-			if i := int64(number([]byte(digits))) - f.firstProbe; i >= 0 && f.probes[i].seen.IsZero() {
+			number, _ := strconv.ParseInt(digits, 10, 64) // a tombstone is no probe
+			if i := number - f.firstProbe; i >= 0 && f.probes[i].seen.IsZero() {
 				f.probes[i].seen = now
 			}
 		}
@@ -172,30 +193,6 @@ func share(p *process, during func() error) (float64, error) {
 	}
 	after, err := cpuSeconds(p.cmd.Process.Pid)
 	return 100 * (after - before) / time.Since(start).Seconds(), errors.Join(err, p.alive())
-}
-
-func measureLive(ctx context.Context, f *liveFeed) error {
-	weir, err := f.serve(ctx, f.input)
-	if err != nil {
-		return err
-	}
-	defer weir.stop(syscall.SIGTERM)
-	if err := f.settle(ctx, weir); err != nil {
-		return err
-	}
-	var delays []float64
-	cpu, err := share(weir, func() (err error) {
-		delays, err = f.delays(ctx, weir, time.Now(), f.Duration)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	const name = "Live, 22,000 records a second: "
-	return f.record(
-		figure(name+"CPU", cpu, "% of a core"),
-		figure(name+"produce to readable update, p50", 1000*delays[len(delays)/2], "ms"),
-		figure(name+"produce to readable update, p99", 1000*delays[len(delays)*99/100], "ms"))
 }
 
 // measureIdle stops the feed, and starts to count once the last window has closed.

@@ -1,4 +1,4 @@
-// Bench measures Weir against Kafka Streams, Flink and a hand-written floor, on Apache Kafka. See README.md.
+// Bench measures Weir against Flink, Kafka Streams and dbsp, on Apache Kafka. See README.md.
 package main
 
 import (
@@ -15,13 +15,15 @@ import (
 )
 
 type options struct {
-	Workloads  []string      `default:"${workloads}" enum:"${workloads}" help:"Some of ${default}."`
+	Workloads  []string      `default:"${workloads}" enum:"${workloads},nexmark" help:"Some of ${default}; nexmark stands for all its queries."`
 	Engines    []string      `default:"${engines}" enum:"${engines}" help:"Some of ${default}."`
 	Rounds     int           `default:"3" help:"Runs of each engine on each workload."`
 	DropSlower bool          `help:"After the first round, leave out a peer that the other beat by over a fifth."`
 	Scale      float64       `default:"1" help:"Multiplies the numbers of records and keys."`
 	Times      []int         `default:"1,10" help:"The sizes at which stress runs each case."`
 	Duration   time.Duration `default:"30s" help:"How long live and idle measure."`
+	WarmUp     time.Duration `default:"15s" help:"How long a peer on the JVM works before it is timed."`
+	Timed      time.Duration `default:"30s" help:"The least time for which it is timed. The input grows until that holds."`
 	Timeout    time.Duration `default:"15m" help:"The limit for one run."`
 	Dir        string        `default:".cache/bench" type:"path" help:"The folder for results, input and state."`
 	Results    string        `default:"results" help:"Runs are appended to NAME.jsonl there; NAME.md and NAME.svg are made from it." placeholder:"NAME"`
@@ -30,7 +32,7 @@ type options struct {
 	BrokerPID  int           `name:"broker-pid" help:"With --brokers, the process whose CPU is the broker's."`
 	Port       int           `default:"29092" help:"The first of the broker's nine ports."`
 	Weir       string        `type:"path" help:"Use this binary, in place of building one."`
-	Java       string        `default:"java" help:"The peers' runtime."`
+	Java       string        `default:"java" help:"The peers' runtime, of JDK 25 or later."`
 	JVM        string        `default:"-XX:+UseParallelGC -XX:+UseTransparentHugePages -Xms2g -Xmx8g" help:"Its options."`
 	Set        []string      `placeholder:"NAME=VALUE" help:"Overrides the peers' settings, to try alternatives."`
 	CPUProfile string        `name:"cpu-profile" type:"path" placeholder:"FILE" help:"Passed to weir, whose last run's profile stays."`
@@ -40,7 +42,7 @@ type options struct {
 	Workers  struct{} `cmd:"" help:"Two workers against one, on one file."`
 	Forty    struct{} `cmd:"" help:"The CPU of forty reports against four, on one topic."`
 	Tenfold  struct{} `cmd:"" help:"Time per record and memory with ten times the records."`
-	Live     struct{} `cmd:"" help:"CPU and latency at 22,000 records a second."`
+	Live     struct{} `cmd:"" help:"CPU and delay at 22,000 records a second, of Weir and the peers."`
 	Idle     struct{} `cmd:"" help:"CPU and topic traffic with no input."`
 	Query    struct{} `cmd:"" help:"The time of a query for one key, under that load."`
 	Page     struct{} `cmd:"" help:"The CPU that an open page adds, with a million groups under that load."`
@@ -63,8 +65,7 @@ type options struct {
 	Report  struct{} `cmd:"" help:"Put the tables and the chart of the runs so far into docs/performance.md."`
 	PGO     struct{} `cmd:"" name:"pgo" help:"Write a profile of the workloads to cmd/weir/default.pgo."`
 	Floor   struct {
-		Input   string `arg:""`
-		Records int    `arg:"" optional:""`
+		Input string `arg:""`
 	} `cmd:"" hidden:""`
 }
 
@@ -89,7 +90,7 @@ func main() {
 func run(ctx context.Context, command string, o options) (err error) {
 	switch command {
 	case "floor":
-		return runFloor(ctx, o.Brokers, o.Floor.Input, o.Floor.Records)
+		return runFloor(ctx, o.Brokers, o.Floor.Input)
 	case "report":
 		return o.publish(ctx)
 	}
@@ -132,7 +133,7 @@ func (r *rig) do(ctx context.Context, command string) error {
 	case "tenfold":
 		return r.measureTenfold(ctx)
 	case "live":
-		return r.tryLive(ctx, measureLive)
+		return r.compareLive(ctx)
 	case "query":
 		return r.tryLive(ctx, measureQuery)
 	case "page":

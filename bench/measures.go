@@ -29,15 +29,13 @@ func (r *rig) prepare(ctx context.Context) error {
 		if err := w.writeJob(job, topics); err != nil {
 			return err
 		}
-		for i, d := range w.inputs() {
-			file := "" // Avro records are not lines
-			if d.format != "avro" {
-				if file, err = r.file(d); err != nil {
-					return err
-				}
+		file := ""
+		if w.view == nil && w.data.format != "avro" { // whose records are not lines
+			if file, err = r.file(w.data); err != nil {
+				return err
 			}
-			fmt.Println(job, file, topics[i])
 		}
+		fmt.Println(job, file, topics)
 	}
 	return nil
 }
@@ -52,7 +50,7 @@ func byUser(keys int, window time.Duration) workload {
 }
 
 func (r *rig) measureWorkers(ctx context.Context) error {
-	w := r.gateway(3 * gatewayRecords) // for runs of seconds
+	w := r.gateway(gatewayRecords)
 	for range r.Rounds {
 		one, err := r.try(ctx, w, localWeir("WEIR_WORKERS=1", "GOMAXPROCS=1"))
 		if err != nil {
@@ -159,7 +157,7 @@ func (r *rig) measureRestart(ctx context.Context) error {
 // restarts builds up state, and then starts Weir on it several times: with its folder, and last without.
 func (t *trial) restarts(ctx context.Context) error {
 	input := t.id + ".input" // its own, since it is appended to
-	if err := errors.Join(t.load(ctx, input, t.data), t.createTopics(ctx, t.outputTopics()...)); err != nil {
+	if err := errors.Join(t.load(ctx, input, t.data.table()), t.createTopics(ctx, t.outputTopics()...)); err != nil {
 		return err
 	}
 	if _, err := t.drain(ctx, []string{input}, "WEIR_INSTANCE_ID=a"); err != nil {

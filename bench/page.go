@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"net"
 	"net/http"
 	"syscall"
@@ -17,22 +16,8 @@ import (
 // measurePage builds up a million running totals, and compares Weir's CPU under live load with and without a page open.
 // It asks what the page asks: once a second, the status and the top rows of the report.
 func (r *rig) measurePage(ctx context.Context) error {
-	if err := r.connect(ctx); err != nil {
-		return err
-	}
 	keys := max(2000, scaled(1_000_000, r.Scale))
-	_, err := r.try(ctx, byUser(keys, 0), func(ctx context.Context, t *trial) (usage, error) {
-		f := &liveFeed{trial: t, input: t.id + ".input", probed: fieldUser, firstProbe: int64(keys)}
-		if err := errors.Join(t.load(ctx, f.input, t.data), t.createTopics(ctx, t.outputTopics()...)); err != nil {
-			return usage{}, err
-		}
-		if _, err := t.drain(ctx, []string{f.input}, f.settingsOf("a")...); err != nil {
-			return usage{}, err
-		}
-		t.data.records = math.MaxInt
-		return usage{}, f.beside(ctx, func(ctx context.Context, f *liveFeed) error { return f.comparePage(ctx, keys) })
-	})
-	return err
+	return r.tryLiveWithKeys(ctx, keys, func(ctx context.Context, f *liveFeed) error { return f.comparePage(ctx, keys) })
 }
 
 func freeAddress() (string, error) {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -11,19 +10,26 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kadm"
 )
 
-// java prepares a peer's process, and builds its Maven project the first time.
+// build runs a peer's build the first time.
+func (r *rig) build(ctx context.Context, project, tool string, args ...string) error {
+	if slices.Contains(r.built, project) {
+		return nil
+	}
+	log.Print("building ", project)
+	if _, err := outputOf(exec.CommandContext(ctx, tool, args...)); err != nil {
+		return err
+	}
+	r.built = append(r.built, project)
+	return nil
+}
+
+// java prepares a peer's process.
 func (t *trial) java(ctx context.Context, project string, args []string) (*exec.Cmd, error) {
 	dir := filepath.Join(t.root, "bench", project)
-	if !slices.Contains(t.built, project) {
-		log.Print("building ", dir)
-		if _, err := outputOf(exec.CommandContext(ctx, "mvn", "--batch-mode", "--quiet", "--file", dir, "compile")); err != nil {
-			return nil, err
-		}
-		t.built = append(t.built, project)
+	if err := t.build(ctx, project, "mvn", "--batch-mode", "--quiet", "--file", dir, "compile"); err != nil {
+		return nil, err
 	}
 	libraries, err := os.ReadFile(filepath.Join(dir, "target", "classpath"))
 	if err != nil {
@@ -31,28 +37,32 @@ func (t *trial) java(ctx context.Context, project string, args []string) (*exec.
 	}
 	return exec.CommandContext(ctx, t.Java, slices.Concat(strings.Fields(t.JVM), []string{
 		"-XX:-UseDynamicNumberOfCompilerThreads", // they stay, so their time can be taken off
+		"--enable-native-access=ALL-UNNAMED", "--sun-misc-unsafe-memory-access=allow",
 		"-Djava.io.tmpdir=" + t.dir, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 		"-cp", filepath.Join(dir, "target", "classes") + ":" + string(libraries), "bench.Main",
 	}, args, t.Set)...), nil
 }
 
-// warmUpTime is how long a peer works before it is timed, unless it has read half of the input sooner.
-const warmUpTime = 15 * time.Second
+// A tooShort says that a peer needs that many times the input to be timed for long enough.
+type tooShort struct{ times float64 }
 
-// measureWarm counts a peer from the commit that ends its warm-up until it has finished. What it had done ahead
-// of that commit is free.
-func (t *trial) measureWarm(ctx context.Context, cmd *exec.Cmd, inputs []string, finished func() (bool, error)) (usage, error) {
+func (t *tooShort) Error() string {
+	return fmt.Sprintf("the peer needs %.1f times the input to be timed for long enough", t.times)
+}
+
+// measureWarm counts a peer from the end of its warm-up until it has finished. done tells how many records it is through with.
+func (t *trial) measureWarm(ctx context.Context, cmd *exec.Cmd, done func() (int64, error), finished func() (bool, error)) (usage, error) {
 	p, err := t.start(cmd)
 	if err != nil {
 		return usage{}, err
 	}
 	defer p.kill()
-	await := func(done func() (bool, error)) (at usage, err error) {
-		err = poll(ctx, 50*time.Millisecond, func() (bool, error) {
+	await := func(reached func() (bool, error)) (at usage, err error) {
+		err = poll(ctx, 100*time.Millisecond, func() (bool, error) {
 			if err := p.alive(); err != nil {
 				return false, err
 			}
-			return done()
+			return reached()
 		})
 		if err != nil {
 			return usage{}, p.failure(err)
@@ -64,95 +74,30 @@ func (t *trial) measureWarm(ctx context.Context, cmd *exec.Cmd, inputs []string,
 	all, warmUp := int64(t.records()), int64(0)
 	var working time.Time
 	warm, err := await(func() (bool, error) {
-		offsets, err := t.admin.FetchOffsets(ctx, t.id)
-		committed := sumCommitted(offsets, inputs)
-		if err != nil || committed == warmUp {
+		records, err := done()
+		if err != nil || records == warmUp {
 			return false, err
 		}
 		if warmUp == 0 {
 			working = time.Now()
 		}
-		warmUp = committed
-		return warmUp >= all/2 || time.Since(working) >= warmUpTime, nil
+		warmUp = records
+		return warmUp >= all/2 || time.Since(working) >= t.WarmUp, nil
 	})
 	if err != nil {
 		return usage{}, err
+	}
+	if warmed := time.Since(working); warmed < t.WarmUp && t.Timed > 0 {
+		return usage{}, &tooShort{min(float64(t.WarmUp+t.Timed)/float64(warmed), 8) * float64(warmUp) / float64(all)}
 	}
 	end, err := await(finished)
 	if err != nil {
 		return usage{}, err
 	}
-	if warmUp > all*5/6 {
-		return usage{}, fmt.Errorf("the warm-up took %d of %d records, which leaves too few to time: raise --scale", warmUp, all)
-	}
 	p.kill()
-	return usage{
-		Records: all - warmUp, CPU: end.CPU - warm.CPU, Wall: end.Wall - warm.Wall,
-		BrokerCPU: end.BrokerCPU - warm.BrokerCPU, PeakRSS: p.peak,
-	}, nil
-}
-
-func sumCommitted(offsets kadm.OffsetResponses, topics []string) (sum int64) {
-	for _, topic := range topics {
-		for _, o := range offsets[topic] {
-			sum += max(0, o.At)
-		}
+	used := usage{Records: all - warmUp, CPU: end.CPU - warm.CPU, Wall: end.Wall - warm.Wall, BrokerCPU: end.BrokerCPU - warm.BrokerCPU, PeakRSS: p.peak}
+	if used.Wall < t.Timed.Seconds() {
+		return usage{}, &tooShort{(float64(warmUp) + float64(used.Records)*t.Timed.Seconds()/used.Wall) / float64(all)}
 	}
-	return sum
-}
-
-func runStreams(ctx context.Context, t *trial) (usage, error) {
-	inputs, err := t.prepareTopics(ctx)
-	if err != nil {
-		return usage{}, err
-	}
-	args := []string{
-		"bootstrap.servers=" + t.Brokers, "application.id=" + t.id, "state.dir=" + t.stateDir(),
-		"input=" + strings.Join(inputs, ","), "format=" + t.data.format,
-		"processing.guarantee=exactly_once_v2", "commit.interval.ms=1000", "producer.transaction.timeout.ms=120000",
-		"store=memory", // with half a million keys, RocksDB took twice the CPU
-		"cached=false", // the join's store, whose cache cost more than it saved
-		"num.stream.threads=1", "statestore.cache.max.bytes=536870912",
-		"producer.compression.type=lz4", "producer.batch.size=262144", "producer.linger.ms=100",
-		"consumer.max.poll.records=10000", "buffered.records.per.partition=20000", "consumer.receive.buffer.bytes=-1",
-		"enable.metrics.push=false",
-	}
-	for i, o := range t.outputs {
-		var names []string
-		for _, c := range o.columns {
-			names = append(names, c.name)
-		}
-		args = append(args, fmt.Sprintf("output=%s;%s;%s;%d;%s;%d;%d;%d",
-			t.outputTopics()[i], o.where, join(o.by, ","), o.window.Milliseconds(), strings.Join(names, ","),
-			o.every.Milliseconds(), o.top, o.within.Milliseconds()))
-	}
-	cmd, err := t.java(ctx, "streams", args)
-	if err != nil {
-		return usage{}, err
-	}
-	used, err := t.measureWarm(ctx, cmd, inputs, func() (bool, error) { return t.streamsCaughtUp(ctx, inputs) })
-	if err != nil {
-		return usage{}, err
-	}
-	return t.checkTopics(ctx, used, true)
-}
-
-// streamsCaughtUp says whether the input and the repartition topic are committed to their ends.
-func (t *trial) streamsCaughtUp(ctx context.Context, inputs []string) (bool, error) {
-	offsets, err := t.admin.FetchOffsets(ctx, t.id)
-	if err != nil || sumCommitted(offsets, inputs) < int64(t.records()) {
-		return false, err
-	}
-	topics, err := t.topics(ctx, t.id)
-	topics = slices.DeleteFunc(topics, func(name string) bool { return !strings.HasSuffix(name, "-repartition") })
-	if err != nil || len(topics) == 0 {
-		return true, err
-	}
-	ends, err := t.admin.ListEndOffsets(ctx, topics...)
-	caughtUp := true
-	ends.Each(func(end kadm.ListedOffset) {
-		const marker = 1 // the last transaction's
-		caughtUp = caughtUp && offsets[end.Topic][end.Partition].At+marker >= end.Offset
-	})
-	return caughtUp, errors.Join(err, ends.Error())
+	return used, nil
 }

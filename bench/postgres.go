@@ -56,7 +56,7 @@ func (r *rig) measurePostgres(ctx context.Context) (err error) {
 		return startProcess(cmd, filepath.Join(dir, "log"))
 	}
 	for pass, what := range []string{"new", "changed"} {
-		if err := r.produce(ctx, prefix+"calls", byUser(keys, 0).data); err != nil {
+		if err := r.produce(ctx, prefix+"calls", byUser(keys, 0).data.table()); err != nil {
 			return err
 		}
 		weir, err := drain(postgresJob)

@@ -40,7 +40,7 @@ func (o options) publish(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	filled, err := withFigures(string(page), machine+"\n\n![Medians for each workload and engine](performance.svg)\n\n"+tables)
+	filled, err := withFigures(string(page), machine+"\n\n![Weir against the faster peer, on each workload](performance.svg)\n\n"+tables)
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
@@ -82,39 +82,6 @@ func (o options) describeMachine(ctx context.Context) (string, error) {
 	return fmt.Sprintf("Measured on %d cores (%s) and %.0f GiB of memory, shared with the broker: %s/%s, %s, %s.",
 		runtime.NumCPU(), cpus[0].ModelName, float64(*memory.MemTotalBytes)/(1<<30), runtime.GOOS, runtime.GOARCH,
 		runtime.Version(), strings.Join(strings.Fields(java)[:2], " ")), nil
-}
-
-// verdicts sets Weir's rate against the faster peer's, for each workload that has a target.
-func verdicts(rows []summary) string {
-	rate := func(workload, engine string) float64 {
-		for _, s := range rows {
-			if s.name == workload && s.engine == engine {
-				return s.rate
-			}
-		}
-		return 0
-	}
-	var lines []string
-	for _, w := range workloads(1) {
-		weir, peer := rate(w.name, "weir"), max(rate(w.name, "streams"), rate(w.name, "flink"))
-		if weir == 0 || peer == 0 {
-			continue
-		}
-		line := fmt.Sprintf("- %s: **%s×** the faster peer's records per CPU second", w.title, rounded(weir/peer))
-		if weir < peer {
-			line += ". Weir loses"
-		} else if weir < w.target*peer {
-			line += fmt.Sprintf(", short of the %.0f× aimed for", w.target)
-		}
-		if four := rate("a-json", "weir"); w.name == "d" && four > 0 {
-			line += fmt.Sprintf(", at %s× the CPU per record that four reports take on their longer input", rounded(four/weir))
-		}
-		lines = append(lines, line+".\n")
-	}
-	if len(lines) == 0 {
-		return ""
-	}
-	return strings.Join(lines, "") + "\n"
 }
 
 // renewProfile runs Weir on each workload, and merges the CPU profiles into the one that guides the compiler.

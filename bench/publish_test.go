@@ -24,14 +24,19 @@ func TestFiguresReplaceOnlyTheirPartOfThePage(t *testing.T) {
 }
 
 func TestVerdictsNameLossesAndMissedTargets(t *testing.T) {
-	got := verdicts([]summary{
+	got := verdictList(verdicts([]summary{
 		{name: "b", engine: "weir", rate: 1}, {name: "b", engine: "streams", rate: 2}, {name: "b", engine: "flink", rate: 1},
 		{name: "c", engine: "weir", rate: 4}, {name: "c", engine: "flink", rate: 2},
 		{name: "top", engine: "weir", rate: 6}, {name: "top", engine: "flink", rate: 2},
-	})
-	for i, want := range []string{"**0.500×** the faster peer's records per CPU second. Weir loses.", "short of the 3× aimed for.", "CPU second."} {
-		if line := strings.Split(got, "\n")[i]; !strings.HasSuffix(line, want) {
-			t.Errorf("%q does not end with %q", line, want)
+		{name: "q0", engine: "weir", rate: 16}, {name: "q0", engine: "flink", rate: 1},
+		{name: "q3", engine: "weir", rate: 1}, {name: "q3", engine: "flink", rate: 1}, {name: "q3", engine: "dbsp", rate: 4},
+	}))
+	for _, want := range []string{
+		"**0.500×**, so Weir loses.", "**2.00×**, short of the 3× aimed for.", "**3.00×**.",
+		"of 2 queries: **4.00×**, short of the 5× aimed for.", "short of the 2× aimed for. Against `dbsp`, which commits nothing: 0.250×.",
+	} {
+		if !strings.Contains(got, want+"\n") {
+			t.Errorf("no %q in\n%s", want, got)
 		}
 	}
 }
@@ -39,7 +44,7 @@ func TestVerdictsNameLossesAndMissedTargets(t *testing.T) {
 func TestEveryWorkloadsJobIsValid(t *testing.T) {
 	for _, w := range workloads(1) {
 		path := t.TempDir() + "/job.yaml"
-		if err := w.writeJob(path, []string{"calls", "replies"}); err != nil {
+		if err := w.writeJob(path, []string{"first", "second", "third"}); err != nil {
 			t.Fatal(err)
 		}
 		if _, err := topology.Load(path, func(string) (string, bool) { return "", false }); err != nil {

@@ -44,11 +44,12 @@ func (r result) String() string {
 	case r.Failed:
 		return fmt.Sprintf("%s, %s: failed", r.Workload, r.Engine)
 	}
-	return fmt.Sprintf("%s, %s: %s records per CPU second (%s records, %.2f s of CPU, %.2f s of wall time, %.0f MiB)",
-		r.Workload, r.Engine, rounded(r.rate()), count(int(r.Records)), r.CPU, r.Wall, mebibytes(r.PeakRSS))
+	return fmt.Sprintf("%s, %s: %s records per CPU second (%s records, %.2f s of CPU, %.2f s of the broker's, %.2f s of wall time, %.0f MiB, %.1f bytes written for each)",
+		r.Workload, r.Engine, rounded(r.rate()), count(int(r.Records)), r.CPU, r.BrokerCPU, r.Wall, mebibytes(r.PeakRSS), r.Written)
 }
 
-func (u usage) rate() float64 { return float64(u.Records) / u.CPU }
+// rate counts the broker's CPU, since engines differ in how much work they leave to it.
+func (u usage) rate() float64 { return float64(u.Records) / (u.CPU + u.BrokerCPU) }
 
 func (o options) resultsFile() string { return filepath.Join(o.Dir, o.Results+".jsonl") }
 
@@ -86,7 +87,7 @@ func (o options) report() (tables, drawing string, err error) {
 		return "", "", err
 	}
 	rows := summarize(results)
-	tables, drawing = verdicts(rows)+comparisonTable(rows)+figureTable(results), chart(rows)
+	tables, drawing = verdictList(verdicts(rows))+comparisonTable(rows)+figureTable(results), chart(verdicts(rows))
 	fmt.Print(tables, stressTable(results))
 	base := filepath.Join(o.Dir, o.Results)
 	log.Printf("writing %[1]s.md and %[1]s.svg", base)
@@ -99,7 +100,8 @@ type summary struct {
 	engine, engineTitle    string
 	runs, failed           int
 	rate, slowest, fastest float64 // records per CPU second
-	wall, brokerCPU        float64 // seconds for a million records
+	timed                  float64 // seconds
+	broker                 float64 // its percentage of the CPU
 	written, peak          float64
 }
 
@@ -116,18 +118,18 @@ func summarize(results []result) (rows []summary) {
 			s := summary{name: w.name, workload: fmt.Sprintf("%s (%s records)", w.title, count(input)), engine: e.name, engineTitle: e.title}
 			var rates, walls, brokers, written, peaks []float64
 			for _, r := range results {
-				switch millions := float64(r.Records) / 1e6; {
+				switch {
 				case r.Workload != w.name || r.Engine != e.name || r.Input != input:
 				case r.Failed:
 					s.failed++
 				default:
-					rates, walls, brokers = append(rates, r.rate()), append(walls, r.Wall/millions), append(brokers, r.BrokerCPU/millions)
+					rates, walls, brokers = append(rates, r.rate()), append(walls, r.Wall), append(brokers, 100*r.BrokerCPU/(r.CPU+r.BrokerCPU))
 					written, peaks = append(written, r.Written), append(peaks, mebibytes(r.PeakRSS))
 				}
 			}
 			if s.runs = len(rates); s.runs > 0 {
 				s.rate, s.slowest, s.fastest = median(rates), slices.Min(rates), slices.Max(rates)
-				s.wall, s.brokerCPU, s.written, s.peak = median(walls), median(brokers), median(written), median(peaks)
+				s.timed, s.broker, s.written, s.peak = median(walls), median(brokers), median(written), median(peaks)
 			}
 			if s.runs+s.failed > 0 {
 				rows = append(rows, s)
@@ -142,8 +144,8 @@ func comparisonTable(rows []summary) string {
 		return ""
 	}
 	lines := []string{
-		"| Workload | Engine | Records per CPU second | Range | Weir's rate over it | Wall, s per million | Broker CPU, s per million | Written, bytes per record | Peak RSS, MiB | Runs |",
-		"|---|---|--:|--:|--:|--:|--:|--:|--:|--:|",
+		"| Workload | Engine | Records per CPU second | Range | Weir's rate over it | Broker's share, % | Bytes written per record | With 3 replicas | Timed, s | Peak RSS, MiB | Runs |",
+		"|---|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|",
 	}
 	for i, s := range rows {
 		workload, runs := s.workload, strconv.Itoa(s.runs)
@@ -162,9 +164,13 @@ func comparisonTable(rows []summary) string {
 				ratio = rounded(other.rate/s.rate) + "×"
 			}
 		}
+		spread := "–"
+		if s.runs > 1 {
+			spread = cell(s.slowest) + " to " + cell(s.fastest)
+		}
 		cells := []string{
-			workload, s.engineTitle, cell(s.rate), cell(s.slowest) + " to " + cell(s.fastest), ratio,
-			cell(s.wall), cell(s.brokerCPU), cell(s.written), cell(s.peak), runs,
+			workload, s.engineTitle, cell(s.rate), spread, ratio,
+			cell(s.broker), cell(s.written), cell(3 * s.written), cell(s.timed), cell(s.peak), runs,
 		}
 		lines = append(lines, "| "+strings.Join(cells, " | ")+" |")
 	}

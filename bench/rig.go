@@ -23,7 +23,7 @@ type rig struct {
 	root     string // of the checkout
 	admin    *kadm.Client
 	digests  map[string][]digest
-	built    []string // Maven projects
+	built    []string // the peers
 	cleanups []func() error
 }
 
@@ -143,7 +143,7 @@ func (r *rig) file(d dataset) (string, error) {
 }
 
 func (r *rig) inputTopics(ctx context.Context, w workload) (topics []string, err error) {
-	for _, d := range w.inputs() {
+	for _, d := range w.tables() {
 		topic, err := r.topic(ctx, d)
 		if err != nil {
 			return nil, err
@@ -153,21 +153,20 @@ func (r *rig) inputTopics(ctx context.Context, w workload) (topics []string, err
 	return topics, nil
 }
 
-// topic returns the dataset's topic, and loads it unless it is there in full.
-func (r *rig) topic(ctx context.Context, d dataset) (string, error) {
+// topic returns a table's topic, and loads it unless it is there in full.
+func (r *rig) topic(ctx context.Context, t table) (string, error) {
 	if err := r.connect(ctx); err != nil {
 		return "", err
 	}
-	topic := "bench-" + d.name()
-	ends, err := r.admin.ListEndOffsets(ctx, topic)
-	if err != nil || sumOffsets(ends) == int64(d.records) {
-		return topic, err
+	ends, err := r.admin.ListEndOffsets(ctx, t.topic)
+	if err != nil || sumOffsets(ends) == int64(t.size) {
+		return t.topic, err
 	}
-	if err := r.deleteTopics(ctx, topic); err != nil {
+	if err := r.deleteTopics(ctx, t.topic); err != nil {
 		return "", err
 	}
 	if !r.Keep {
-		r.atClose(func() error { return r.deleteTopics(context.Background(), topic) })
+		r.atClose(func() error { return r.deleteTopics(context.Background(), t.topic) })
 	}
-	return topic, r.load(ctx, topic, d)
+	return t.topic, r.load(ctx, t.topic, t)
 }

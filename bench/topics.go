@@ -47,31 +47,27 @@ func (r *rig) createTopicsOf(ctx context.Context, partitions int, topics ...stri
 	})
 }
 
-func (r *rig) load(ctx context.Context, topic string, d dataset) error {
+func (r *rig) load(ctx context.Context, topic string, t table) error {
 	log.Print("loading ", topic)
 	if err := r.createTopics(ctx, topic); err != nil {
 		return err
 	}
-	return r.produce(ctx, topic, d)
+	return r.produce(ctx, topic, t)
 }
 
-func (r *rig) produce(ctx context.Context, topic string, d dataset) error {
-	options := []kgo.Opt{kgo.ProducerLinger(time.Second)} // batches are full however fast this machine is
-	if d.padding > 0 {
-		options = append(options, kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.ProducerBatchMaxBytes(4<<20))
-	}
-	producer, err := r.newProducer(topic, options...)
+func (r *rig) produce(ctx context.Context, topic string, t table) error {
+	// Batches are full however fast this machine is.
+	producer, err := r.newProducer(topic, append([]kgo.Opt{kgo.ProducerLinger(time.Second)}, t.options...)...)
 	if err != nil {
 		return err
 	}
 	defer producer.Close()
 	produced := kgo.AbortingFirstErrPromise(producer)
-	for i, c := range d.calls() {
+	for record := range t.records {
 		if ctx.Err() != nil {
 			break
 		}
-		value := d.appendRecord(make([]byte, 0, 208+d.padding), c)
-		producer.Produce(ctx, &kgo.Record{Partition: d.partitionOf(i), Value: value}, produced.Promise())
+		producer.Produce(ctx, record, produced.Promise())
 	}
 	if err := producer.Flush(ctx); err != nil {
 		return err
@@ -123,6 +119,10 @@ func (r *rig) readCommitted(ctx context.Context, topics []string, visit func(*kg
 
 // readAll is readCommitted with the transactions' markers.
 func (r *rig) readAll(ctx context.Context, topics []string, visit func(*kgo.Record), options ...kgo.Opt) error {
+	return r.readFetches(ctx, topics, func(fetches kgo.Fetches) { fetches.EachRecord(visit) }, options...)
+}
+
+func (r *rig) readFetches(ctx context.Context, topics []string, visit func(kgo.Fetches), options ...kgo.Opt) error {
 	ends, err := r.admin.ListEndOffsets(ctx, topics...)
 	if err := errors.Join(err, ends.Error()); err != nil {
 		return fmt.Errorf("listing the output's offsets: %w", err)
@@ -140,9 +140,9 @@ func (r *rig) readAll(ctx context.Context, topics []string, visit func(*kgo.Reco
 		if err := fetches.Err(); err != nil {
 			return fmt.Errorf("reading the output: %w", err)
 		}
-		fetches.EachRecord(func(record *kgo.Record) {
-			visit(record)
-			if record.Offset == ends[record.Topic][record.Partition].Offset-1 {
+		visit(fetches)
+		fetches.EachPartition(func(p kgo.FetchTopicPartition) {
+			if last := ends[p.Topic][p.Partition].Offset - 1; len(p.Records) > 0 && p.Records[0].Offset <= last && p.Records[len(p.Records)-1].Offset >= last {
 				unread--
 			}
 		})

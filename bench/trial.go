@@ -50,6 +50,7 @@ type usage struct {
 	BrokerCPU float64 `json:",omitempty"`
 	Written   float64 `json:",omitempty"` // bytes to Kafka for each input record, over the whole run
 	PeakRSS   uint64  `json:",omitempty"`
+	Rows      string  `json:",omitempty"` // their digest, for a view
 }
 
 func (t *trial) brokerCPU() float64 {
@@ -93,11 +94,18 @@ func (t *trial) weir(ctx context.Context, inputs, settings []string, command str
 	}
 	cmd := exec.CommandContext(ctx, t.Weir, args...)
 	defaults := []string{"WEIR_BROKERS=" + t.Brokers, "WEIR_STATE_DIR=" + t.stateDir(), "WEIR_HTTP_ADDR=127.0.0.1:0"}
+	if t.view != nil && t.view.memory != "" {
+		defaults = append(defaults, "WEIR_MEMORY="+t.view.memory)
+	}
 	cmd.Env = slices.Concat(os.Environ(), defaults, settings, []string{"JOB=" + t.id})
 	return cmd, t.writeJob(job, inputs)
 }
 
 func (t *trial) stateDir() string { return filepath.Join(t.dir, "state") }
+
+func (t *trial) settingsOf(instance string) []string {
+	return []string{"WEIR_INSTANCE_ID=" + instance, "WEIR_STATE_DIR=" + filepath.Join(t.dir, instance)}
+}
 
 func (t *trial) outputTopics() (topics []string) {
 	for _, o := range t.outputs {
@@ -111,7 +119,19 @@ func (t *trial) prepareTopics(ctx context.Context) (inputs []string, err error) 
 	if inputs, err = t.inputTopics(ctx, t.workload); err != nil {
 		return nil, err
 	}
-	return inputs, t.createTopics(ctx, t.outputTopics()...)
+	return inputs, errors.Join(t.createTopics(ctx, t.outputTopics()...), t.awaitQuietBroker(ctx))
+}
+
+// awaitQuietBroker keeps what is left of earlier work, such as deleting topics, out of the next run's figure.
+func (t *trial) awaitQuietBroker(ctx context.Context) error {
+	const span, busy, patience = 250 * time.Millisecond, 0.03, 20
+	for range patience {
+		before := t.brokerCPU()
+		if err := sleep(ctx, span); err != nil || t.brokerCPU()-before < busy {
+			return err
+		}
+	}
+	return nil
 }
 
 // checkTopics compares the committed output with the expected result, and adds the bytes written to used.
@@ -121,6 +141,10 @@ func (t *trial) checkTopics(ctx context.Context, used usage, windowsUpdate bool)
 		return usage{}, err
 	}
 	used.Written = float64(stored) / float64(t.records())
+	if t.view != nil {
+		used.Rows, err = t.checkView(ctx)
+		return used, err
+	}
 	return used, t.check(windowsUpdate, func(checkers map[string]*checker) error {
 		return t.readCommitted(ctx, t.outputTopics(), func(r *kgo.Record) {
 			checkers[strings.TrimPrefix(r.Topic, t.id+".")].add(r.Value)

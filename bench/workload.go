@@ -12,8 +12,9 @@ type workload struct {
 	data        dataset
 	outputs     []output
 	target      float64 // times the faster peer's rate
-	views       bool    // its reports are written as SQL views
+	asViews     bool    // its reports are written as SQL views
 	text        string  // the job file below its name, if it is not made from outputs
+	view        *view   // if it is not on the gateway's log
 	live        bool    // windows emit updates too
 }
 
@@ -60,31 +61,32 @@ func (f filter) keeps(c *call) bool {
 
 type column struct{ name, sql string }
 
-const gatewayRecords = 3_000_000
+const gatewayRecords = 15_000_000
 
 func workloads(scale float64) []workload {
 	json := dataset{format: "json", records: scaled(gatewayRecords, scale)}
 	csv, avro, short, long, keyed := json, json, json, json, json
 	csv.format, avro.format = "csv", "avro"
-	short.records, long.records = scaled(600_000, scale), scaled(5_000_000, scale)
-	keyed.records, keyed.users = scaled(5_500_000, scale), scaled(5_000_000, scale)
+	short.records, long.records = scaled(2_000_000, scale), scaled(30_000_000, scale)
+	keyed.records, keyed.users = scaled(8_800_000, scale), scaled(8_000_000, scale)
 	tenth := output{name: "small_writes", where: smallWrites, by: []field{fieldTS, fieldService, fieldUser, fieldBytes, fieldMS}}
-	paired := dataset{format: "json", records: scaled(1_000_000, scale)}
+	paired := dataset{format: "json", records: scaled(2_000_000, scale)}
 	topApps := output{name: "top_apps", by: []field{fieldApp}, window: 5 * time.Minute, every: time.Minute, top: 10, columns: columns("calls")}
 	answered := output{name: "answered", by: []field{fieldService, fieldUser, fieldStatus}, within: 5 * time.Second}
 	users := report("users", "", []field{fieldService}, "users")
-	return []workload{
-		{name: "a-json", title: "Four reports, JSON", data: json, outputs: gatewayReports(), target: 5},
+	return append([]workload{
+		{name: "a-json", title: "Four reports, JSON", data: json, outputs: gatewayReports(), target: 10},
 		{name: "a-csv", title: "Four reports, CSV", data: csv, outputs: gatewayReports(), target: 5},
 		{name: "a-avro", title: "Four reports, Avro", data: avro, outputs: gatewayReports()},
-		{name: "a-views", title: "Four reports as SQL views, JSON", data: json, outputs: gatewayReports(), views: true},
-		{name: "b", title: "Running totals by user", data: keyed, outputs: userTotals(0), target: 3},
+		{name: "a-views", title: "Four reports as SQL views, JSON", data: json, outputs: gatewayReports(), asViews: true},
+		{name: "b", title: "Running totals by user", data: keyed, outputs: userTotals(0), target: 6},
 		{name: "c", title: "Filter that keeps a tenth", data: long, outputs: []output{tenth}, target: 3},
 		{name: "d", title: "Forty reports, JSON", data: short, outputs: fortyReports()},
-		{name: "top", title: "Hopping top ten", data: long, outputs: []output{topApps}, target: 3},
-		{name: "join", title: "Join of calls and replies", data: paired, outputs: []output{answered}, target: 3},
+		{name: "top", title: "Hopping top ten", data: json, outputs: []output{topApps}, target: 3},
+		{name: "join", title: "Join of calls and replies", data: paired, outputs: []output{answered}, target: 6},
 		{name: "distinct", title: "Exact distinct users", data: json, outputs: []output{users}, target: 3},
-	}
+		shopWorkload(scale),
+	}, nexmarkWorkloads(scale)...)
 }
 
 func scaled(n int, scale float64) int { return max(2*partitions, int(float64(n)*scale)) }
@@ -157,14 +159,24 @@ func (w workload) lateness() time.Duration {
 	return 5 * time.Second
 }
 
-func (w workload) inputs() []dataset {
-	if !w.joins() {
-		return []dataset{w.data}
+func (w workload) tables() (tables []table) {
+	if w.view != nil {
+		for _, s := range w.view.sources {
+			tables = append(tables, s.table)
+		}
+		return tables
 	}
 	replies := w.data
-	replies.replies = true
-	return []dataset{w.data, replies}
+	if replies.replies = true; w.joins() {
+		return []table{w.data.table(), replies.table()}
+	}
+	return []table{w.data.table()}
 }
 
 // records counts all inputs.
-func (w workload) records() int { return len(w.inputs()) * w.data.records }
+func (w workload) records() (records int) {
+	for _, t := range w.tables() {
+		records += t.size
+	}
+	return records
+}

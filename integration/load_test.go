@@ -199,6 +199,14 @@ func (s *site) startLoad(seed uint64) (stop func() int) {
 		writer.Wait()
 		producer.Close()
 	})
+	// A job has read an empty topic before it has even started.
+	s.await(func(ctx context.Context) error {
+		ends, err := s.ends(ctx, "events")
+		if err == nil && ends[0] == 0 {
+			return errors.New("the load has not begun")
+		}
+		return err
+	})
 	return func() int {
 		cancel()
 		writer.Wait()

@@ -3,6 +3,7 @@ package archive
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
@@ -10,6 +11,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -34,6 +36,7 @@ type rig struct {
 	client  *kgo.Client
 	cluster *kafka.Cluster
 	sent    []string
+	working sync.RWMutex // read-locked by each copier, for as long as it may write to the folder
 }
 
 func newRig(t *testing.T) *rig {
@@ -45,6 +48,7 @@ func newRig(t *testing.T) *rig {
 		To: dir, Path: dir, Every: time.Hour,
 		Layout: plan.ArchiveLayout{Format: "jsonl", Compression: "none", Partition: "hour", Time: "ts", Zone: "UTC"},
 	}}}
+	t.Cleanup(r.working.Lock) // a relay does not wait for its copiers
 	r.options.Options = relay.Options{
 		Conn: []kgo.Opt{kgo.SeedBrokers(kafkatest.Brokers(t)...)}, Prefix: kafkatest.Prefix(t),
 		SessionTimeout: 6 * time.Second, Logger: slog.New(slog.DiscardHandler),
@@ -91,6 +95,33 @@ type trial struct {
 	*relay.Options
 }
 
+type tracked struct {
+	relay.Destination
+	working *sync.RWMutex
+}
+
+type trackedCopier struct {
+	relay.Copier
+	working *sync.RWMutex
+}
+
+func (d tracked) Open(ctx context.Context, t *relay.Term) (relay.Copier, error) {
+	if !d.working.TryRLock() {
+		return nil, errors.New("the test has ended")
+	}
+	copier, err := d.Destination.Open(ctx, t)
+	if err != nil {
+		d.working.RUnlock()
+		return nil, err
+	}
+	return trackedCopier{copier, d.working}, nil
+}
+
+func (c trackedCopier) Close() {
+	c.Copier.Close()
+	c.working.RUnlock()
+}
+
 func (r *rig) begin(change func(trial)) (*relay.Relays, trial) {
 	o, archive := r.options, *r.out.Archive
 	o.Metrics = prometheus.NewRegistry()
@@ -102,6 +133,7 @@ func (r *rig) begin(change func(trial)) (*relay.Relays, trial) {
 	if change != nil {
 		change(a)
 	}
+	routes[0].Destination = tracked{routes[0].Destination, &r.working}
 	s := relay.Start(routes, o.Options)
 	r.Cleanup(s.Close)
 	return s, a
@@ -162,7 +194,7 @@ func (s *stalling) put(ctx context.Context, name string, data []byte) error {
 // interrupt leaves a run of two files half written, by an instance that wake lets go on.
 func (r *rig) interrupt() (wake func()) {
 	r.send(1, 2, 1)
-	slow := &stalling{folder: "hour=02", reached: make(chan struct{}), released: make(chan struct{}), finished: make(chan error)}
+	slow := &stalling{folder: "hour=02", reached: make(chan struct{}), released: make(chan struct{}), finished: make(chan error, 1)}
 	s := r.start(func(a trial) { slow.store, a.store = a.store, slow })
 	<-slow.reached
 	for slow.others.Load() < 2 { // the note, and the other file
@@ -170,8 +202,10 @@ func (r *rig) interrupt() (wake func()) {
 		time.Sleep(time.Millisecond)
 	}
 	s.Close()
+	release := sync.OnceFunc(func() { close(slow.released) })
+	r.Cleanup(release)
 	return func() {
-		close(slow.released)
+		release()
 		r.must(<-slow.finished)
 	}
 }
