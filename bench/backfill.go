@@ -13,7 +13,8 @@ import (
 )
 
 // measureBackfill adds three reports to a job that has one, under live load. It compares their backfill with a fresh job
-// that has only those three and no live load, and the first report's delay meanwhile with its delay before.
+// that has only those three, and the first report's delay meanwhile with its delay before. The fresh job runs beside
+// the same live job and load, so that both have the same share of the machine.
 func (r *rig) measureBackfill(ctx context.Context) error {
 	if err := r.connect(ctx); err != nil {
 		return err
@@ -24,21 +25,25 @@ func (r *rig) measureBackfill(ctx context.Context) error {
 		if err := errors.Join(t.load(ctx, f.input, history.table()), t.createTopics(ctx, t.outputTopics()...)); err != nil {
 			return usage{}, err
 		}
-		fresh, err := r.try(ctx, workload{name: "fresh", data: history, outputs: all[1:], live: true}, func(ctx context.Context, t *trial) (usage, error) {
-			return t.catchUp(ctx, f.input, "WEIR_INSTANCE_ID=a")
-		})
-		if err != nil {
-			return usage{}, err
-		}
 		if _, err := t.catchUp(ctx, f.input, f.settingsOf("a")...); err != nil {
 			return usage{}, err
 		}
 		t.data.records = math.MaxInt
-		return usage{}, f.beside(ctx, func(ctx context.Context, f *liveFeed) error {
-			return f.compareBackfill(ctx, all, history.records, float64(history.records)/fresh.Wall)
-		})
+		return usage{}, f.beside(ctx, func(ctx context.Context, f *liveFeed) error { return f.compareBackfill(ctx, all, history.records) })
 	})
 	return err
+}
+
+// freshRate is the records a second at which a new job drains the input.
+func (f *liveFeed) freshRate(ctx context.Context, reports []output) (float64, error) {
+	ends, err := f.admin.ListEndOffsets(ctx, f.input)
+	if err != nil {
+		return 0, err
+	}
+	fresh, err := f.try(ctx, workload{name: "fresh", data: f.data, outputs: reports, live: true}, func(ctx context.Context, t *trial) (usage, error) {
+		return t.catchUp(ctx, f.input)
+	})
+	return float64(sumOffsets(ends)) / fresh.Wall, err
 }
 
 // catchUp drains a job that writes updates.
@@ -50,7 +55,7 @@ func (t *trial) catchUp(ctx context.Context, input string, settings ...string) (
 	return t.measureWhole(cmd)
 }
 
-func (f *liveFeed) compareBackfill(ctx context.Context, all []output, history int, freshRate float64) error {
+func (f *liveFeed) compareBackfill(ctx context.Context, all []output, history int) error {
 	weir, err := f.serve(ctx, f.input, f.settingsOf("a")...)
 	if err != nil {
 		return err
@@ -60,6 +65,10 @@ func (f *liveFeed) compareBackfill(ctx context.Context, all []output, history in
 		return err
 	}
 	before, err := f.delays(ctx, weir, time.Now(), f.Duration)
+	if err != nil {
+		return err
+	}
+	freshRate, err := f.freshRate(ctx, all[len(f.outputs):])
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/sstable"
 
-	"github.com/weir/weir/state/internal/keys"
+	"github.com/weir/weir/internal/data/keys"
 )
 
 // A writeBuffer holds a shard's commits until they are saved, all in one sstable with the last one's mark.

@@ -27,6 +27,7 @@ func (s *Shard) Freeze() *Changes {
 		value, err := s.read(key)
 		return value != nil || err != nil
 	})
+	_ = s.store.whileOpen(func() error { return s.store.check(s.reader.close()) }) // Apply reports it
 	s.lend(nil)
 	return c
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/weir/weir/state/internal/keys"
+	"github.com/weir/weir/internal/data/keys"
 )
 
 const (

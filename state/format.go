@@ -7,7 +7,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"github.com/weir/weir/state/internal/keys"
+	"github.com/weir/weir/internal/data/keys"
 )
 
 // The stored format. Integers are big-endian.

@@ -46,6 +46,9 @@ func (s *Store) marks(buffers []*writeBuffer, span pebble.KeyRange) (map[int32]M
 // Drop deletes a shard's keys and mark. No [Shard] or [Changes] of it may be used afterwards.
 func (s *Store) Drop(shard int32) error {
 	return s.whileOpen(func() error {
+		if _, err := s.replaceReader(shard); err != nil {
+			return err
+		}
 		b := s.bufferOf(shard)
 		b.mu.Lock()
 		defer b.mu.Unlock()

@@ -11,7 +11,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/weir/weir/state/internal/keys"
+	"github.com/weir/weir/internal/data/keys"
 )
 
 // TestAgainstModel runs random calls against a map, while another goroutine applies the changes late.

@@ -5,9 +5,9 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"github.com/weir/weir/internal/data/keys"
 	"github.com/weir/weir/internal/invariants"
 	"github.com/weir/weir/state/cache"
-	"github.com/weir/weir/state/internal/keys"
 )
 
 // Scan visits the keys in [from, to) in ascending order, until visit returns false. A nil to means no

@@ -2,13 +2,14 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"github.com/weir/weir/internal/data/keys"
 	"github.com/weir/weir/internal/invariants"
 	"github.com/weir/weir/state/cache"
-	"github.com/weir/weir/state/internal/keys"
 )
 
 // Shard is one shard's keys as its operators see them, with the writes that are not committed yet.
@@ -25,6 +26,7 @@ type Shard struct {
 	empty      emptyRanges
 	warmAfter  int // the avoidable reads that pay for a warm-up
 
+	reader                 *reader
 	storedKey, storedValue []byte // scratch for reads
 	lent                   []byte // what Get last returned, under the tag "invariants"
 }
@@ -46,11 +48,14 @@ const (
 // Shard opens a shard. The cache stays within cacheBytes, except that
 // writes are held until they are saved. No earlier Shard of that number may be in use.
 func (s *Store) Shard(id int32, cacheBytes int64) (*Shard, error) {
-	// The new cache lacks what is in the write buffer, so Pebble must have it.
-	if err := s.whileOpen(func() error { return s.save(s.bufferOf(id)) }); err != nil {
+	shard := &Shard{store: s, id: id, cacheBytes: cacheBytes, epochs: new(epochs), warmAfter: minWarmAfter}
+	if err := s.whileOpen(func() (err error) {
+		shard.reader, err = s.replaceReader(id)
+		// The new cache lacks what is in the write buffer, so Pebble must have it.
+		return cmp.Or(err, s.save(s.bufferOf(id)))
+	}); err != nil {
 		return nil, err
 	}
-	shard := &Shard{store: s, id: id, cacheBytes: cacheBytes, epochs: new(epochs), warmAfter: minWarmAfter}
 	shard.cache = cache.New(cacheBytes, &shard.epochs.saved)
 	if err := shard.cache.Fill(shard.scanSaved, preloadBytes, false); err != nil {
 		return nil, err
@@ -92,16 +97,6 @@ func (s *Shard) load(key []byte) ([]byte, error) {
 		err = s.cache.Fill(s.scanSaved, s.cacheBytes, true)
 	}
 	return value, err
-}
-
-// read returns Pebble's value for key, or nil.
-func (s *Shard) read(key []byte) (value []byte, err error) {
-	s.storedKey = appendDataKey(s.storedKey[:0], s.id, key)
-	s.storedValue, err = s.store.get(s.store.db, s.storedValue[:0], s.storedKey)
-	if len(s.storedValue) == 0 {
-		return nil, err
-	}
-	return s.storedValue, err
 }
 
 // lend returns value. Under the tag "invariants" it returns a copy, and scrambles the one before.

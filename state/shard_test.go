@@ -6,8 +6,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/weir/weir/internal/data/keys"
 	"github.com/weir/weir/internal/invariants"
-	"github.com/weir/weir/state/internal/keys"
 )
 
 // cachedKeys closes the store, so that only the cache can answer, and counts the numbered keys it answers for.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"github.com/weir/weir/state/internal/keys"
+	"github.com/weir/weir/internal/data/keys"
 )
 
 // A Snapshot is a shard as one of its commits left it: Pebble's keys, under the commits that were in the

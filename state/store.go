@@ -71,12 +71,13 @@ type Store struct {
 	mu      sync.Mutex
 	closed  bool
 	buffers map[int32]*writeBuffer
+	readers map[int32]*reader
 	calls   sync.WaitGroup
 }
 
 // Open opens or creates the store in dir. A corrupt one is wiped, to be restored from the changelog.
 func Open(dir string, o Options) (*Store, error) {
-	s := &Store{logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), buffers: map[int32]*writeBuffer{}}
+	s := &Store{logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), buffers: map[int32]*writeBuffer{}, readers: map[int32]*reader{}}
 	if err := s.open(cmp.Or(o.FS, vfs.Default), dir, cmp.Or(o.Memory, defaultMemory)); err != nil {
 		return nil, fmt.Errorf("cannot open the state folder %s: %w", dir, err)
 	}
@@ -172,6 +173,9 @@ func (s *Store) Close() error {
 		return nil
 	}
 	s.calls.Wait()
+	for _, r := range s.readers {
+		_ = r.close() // a read has reported its error
+	}
 	var err error
 	if s.failure.err() == nil {
 		err = s.flush()

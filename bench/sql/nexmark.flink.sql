@@ -3,8 +3,8 @@ CREATE TABLE results (auction BIGINT, bidder BIGINT, price BIGINT, ts TIMESTAMP_
 INSERT INTO results SELECT auction, bidder, price, t, extra FROM bid;
 
 -- q1
-CREATE TABLE results (auction BIGINT, bidder BIGINT, price DECIMAL(23, 3), ts TIMESTAMP_LTZ(3)) WITH ($appends);
-INSERT INTO results SELECT auction, bidder, 0.908 * price, t FROM bid;
+CREATE TABLE results (auction BIGINT, bidder BIGINT, price DOUBLE, ts TIMESTAMP_LTZ(3)) WITH ($appends);
+INSERT INTO results SELECT auction, bidder, 0.908E0 * price, t FROM bid;
 
 -- q2
 CREATE TABLE results (auction BIGINT, price BIGINT) WITH ($appends);
@@ -88,12 +88,12 @@ CREATE TABLE results (auction BIGINT, price BIGINT, `value` STRING) WITH ($appen
 INSERT INTO results SELECT auction, price, side(MOD(auction, 100)) FROM bid WHERE side(MOD(auction, 100)) IS NOT NULL;
 
 -- q14
-CREATE TABLE results (auction BIGINT, price DECIMAL(23, 3), part STRING, cs BIGINT) WITH ($appends);
-INSERT INTO results SELECT auction, 0.908 * price,
+CREATE TABLE results (auction BIGINT, price DOUBLE, part STRING, cs BIGINT) WITH ($appends);
+INSERT INTO results SELECT auction, 0.908E0 * price,
   CASE WHEN HOUR(t) BETWEEN 8 AND 18 THEN 'day' WHEN HOUR(t) <= 6 OR HOUR(t) >= 20 THEN 'night' ELSE 'other' END,
   CHAR_LENGTH(extra) - CHAR_LENGTH(REPLACE(extra, 'c', ''))
 FROM bid
-WHERE 0.908 * price > 1000000 AND 0.908 * price < 50000000;
+WHERE 0.908E0 * price > 1000000 AND 0.908E0 * price < 50000000;
 
 -- q15
 CREATE TABLE results (

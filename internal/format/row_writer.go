@@ -20,7 +20,7 @@ type RowWriter struct {
 type member struct {
 	prefix []byte // the comma, the name and the colon
 
-	// Rows come window by window, so a time is mostly the same as the one before.
+	// Rows come window by window, or about in order, so a time mostly has the second of the one before.
 	lastTime int64
 	lastText []byte
 }
@@ -50,11 +50,7 @@ func (w *RowWriter) Append(dst []byte, columns []*vec.Vector, row int32) []byte 
 		case v.Type == vec.String:
 			dst = jsontext.AppendString(dst, v.Strings[row])
 		case v.Type == vec.Time:
-			if m.lastText == nil || m.lastTime != v.Ints[row] {
-				m.lastTime = v.Ints[row]
-				m.lastText = append(AppendText(append(m.lastText[:0], '"'), v, row, w.zone), '"')
-			}
-			dst = append(dst, m.lastText...)
+			dst = append(append(append(dst, '"'), m.textOf(v.Ints[row], w.zone)...), '"')
 		case v.Type == vec.Date || v.Type == vec.Interval:
 			dst = append(AppendText(append(dst, '"'), v, row, w.zone), '"')
 		default:
@@ -62,6 +58,18 @@ func (w *RowWriter) Append(dst []byte, columns []*vec.Vector, row int32) []byte 
 		}
 	}
 	return append(dst, '}')
+}
+
+func (m *member) textOf(t int64, zone *time.Location) []byte {
+	switch {
+	case m.lastText != nil && m.lastTime == t:
+	case m.lastText != nil && calendar.SameSecond(m.lastTime, t):
+		m.lastText = calendar.WithFraction(m.lastText, t)
+	default:
+		m.lastText = calendar.AppendRFC3339(m.lastText[:0], t, zone)
+	}
+	m.lastTime = t
+	return m.lastText
 }
 
 // AppendText appends a value that is not null, as in JSON but without quotes or escapes. A list is JSON.

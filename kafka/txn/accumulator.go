@@ -202,7 +202,7 @@ func appendField(b, field []byte) []byte {
 // seal ends a queue's open batch. Snappy's encoder is in assembly, and lz4's is not.
 func (a *accumulator) seal(q *queue) {
 	records, c := q.open, kgo.CodecNone
-	a.compressed = s2.EncodeSnappy(a.compressed[:cap(a.compressed)], records)
+	a.compressed = appendSnappy(a.compressed[:0], records)
 	if len(a.compressed) < len(records) {
 		records, c = a.compressed, kgo.CodecSnappy
 	}
@@ -213,6 +213,18 @@ func (a *accumulator) seal(q *queue) {
 	}
 	q.batches = append(q.batches, sealed.AppendTo(make([]byte, 0, batchHeaderSize+len(records))))
 	q.open, q.count = q.open[:0], 0
+}
+
+// appendSnappy frames its blocks as Java's producer does. A broker then checks a batch in a small buffer, at less cost.
+func appendSnappy(dst, plain []byte) []byte {
+	const header, blockBytes = "\x82SNAPPY\x00" + "\x00\x00\x00\x01\x00\x00\x00\x01", 32 << 10
+	dst = append(dst, header...)
+	for block := range slices.Chunk(plain, blockBytes) {
+		dst = wire.Reserve(dst, 4+s2.MaxEncodedLen(len(block)))
+		size := len(s2.EncodeSnappy(dst[len(dst)+4:cap(dst)], block))
+		dst = binary.BigEndian.AppendUint32(dst, uint32(size))[:len(dst)+4+size]
+	}
+	return dst
 }
 
 // A rawBatch is one whole record batch as Kafka stores it: https://kafka.apache.org/documentation/#recordbatch.

@@ -41,7 +41,9 @@ func NewSender(op *Keyed, env *operator.Env, graph *flow.Graph) *Sender {
 func (s *Sender) Bytes() int { return 3*s.size + len(s.local) }
 
 // Reset implements flow.Buffer.
-func (s *Sender) Reset() { s.byShard, s.local, s.size = make([][]byte, s.env.Shards), nil, 0 }
+func (s *Sender) Reset() {
+	s.byShard, s.local, s.size = exchange.Reuse(s.byShard, s.env.Shards), nil, 0
+}
 
 // Flush implements operator.Sender.
 func (s *Sender) Flush() shuffle.FlushedNode {

@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"github.com/weir/weir/internal/data/intern"
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/engine/shuffle"
@@ -67,7 +68,16 @@ func (s *Sender) Bytes() int {
 
 // Reset implements flow.Buffer.
 func (s *Sender) Reset() {
-	s.out, s.size = shuffle.FlushedNode{ByShard: make([][]byte, s.env.Shards), Last: shuffle.Never}, 0
+	s.out, s.size = shuffle.FlushedNode{ByShard: Reuse(s.out.ByShard, s.env.Shards), Last: shuffle.Never}, 0
+}
+
+// Reuse returns empty buffers in the memory of those that were just flushed. They are packed before anything more is sent.
+func Reuse(flushed [][]byte, shards int) [][]byte {
+	empty := make([][]byte, shards)
+	for shard, old := range flushed {
+		empty[shard] = intern.Emptied(old)
+	}
+	return empty
 }
 
 // Flush implements operator.Sender.

@@ -207,6 +207,9 @@ func (s *Space) Consume(from, to []byte, visit func(key, value []byte)) (next []
 	})
 }
 
+// Full is Store.Full.
+func (s *Space) Full() bool { return s.store.Full() }
+
 // Charge is Store.Charge.
 func (s *Space) Charge(bytes int) { s.store.Charge(bytes) }
 

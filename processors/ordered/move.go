@@ -58,7 +58,7 @@ func (to *Moving) Push(shard int, it exchange.Item) {
 func (to *Moving) Save() {
 	for _, q := range to.queues {
 		q.Save()
-		q.fresh, q.unsorted, q.ahead = nil, nil, nil
+		q.ahead = nil
 	}
 	to.bytes = 0
 }

@@ -2,11 +2,12 @@ package ordered
 
 import (
 	"bytes"
-	"cmp"
 	"container/heap"
 	"encoding/binary"
 	"slices"
+	"sync"
 
+	"github.com/weir/weir/internal/data/keys"
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/data/wire"
 	"github.com/weir/weir/internal/engine/shuffle"
@@ -34,9 +35,8 @@ const (
 type Queue struct {
 	context *operator.Context
 
-	fresh    []byte
-	unsorted []freshItem
-	earliest int64 // among those
+	fresh    *unsorted // nil if nothing has been pushed since the last sort
+	earliest int64     // among those
 	runs     runs
 
 	ahead    []storedBlock // the first blocks, in order; empty only if there are none
@@ -44,11 +44,14 @@ type Queue struct {
 	scratch  []byte
 }
 
-type freshItem struct {
-	time       int64
-	after      uint64 // the next bytes of its sort key, which spare most ties a look at it
-	start, end uint32
+// unsorted is items in the order of pushing. An ID has its item's start in its upper half, and its end in the lower.
+type unsorted struct {
+	encoded []byte
+	items   []keys.Item
 }
+
+// spareUnsorted lets all queues share a few large buffers, as each needs one only for a part of a commit.
+var spareUnsorted = sync.Pool{New: func() any { return new(unsorted) }}
 
 type storedBlock struct {
 	key   []byte
@@ -65,10 +68,13 @@ func OpenQueue(c *operator.Context) *Queue {
 
 // Push copies an item.
 func (q *Queue) Push(it exchange.Item) {
-	start, t := len(q.fresh), it.Time()
-	q.fresh = it.Append(q.fresh)
-	q.unsorted, q.earliest = append(q.unsorted, freshItem{t, wordAt(it.SortKey, keyspace.TimeBytes), uint32(start), uint32(len(q.fresh))}), min(q.earliest, t)
-	q.context.Charge(3*(len(q.fresh)-start) + 16) // it is sorted, and then stored
+	if q.fresh == nil {
+		q.fresh = spareUnsorted.Get().(*unsorted)
+	}
+	f, start := q.fresh, len(q.fresh.encoded)
+	f.encoded = it.Append(f.encoded)
+	f.items, q.earliest = append(f.items, keys.Item{ID: uint64(start)<<32 | uint64(len(f.encoded))}), min(q.earliest, it.Time())
+	q.context.Charge(3*(len(f.encoded)-start) + 16) // it is sorted, and then stored
 }
 
 // SetTimer pushes a timer, which comes after the rows of its time. kind is for the operator to tell its timers apart.
@@ -108,51 +114,19 @@ func (q *Queue) Pop(limit int64) (_ exchange.Item, ok bool) {
 	return exchange.Item{}, false
 }
 
-func wordAt(sortKey []byte, at int) uint64 {
-	var word [8]byte
-	copy(word[:], sortKey[at:])
-	return binary.BigEndian.Uint64(word[:])
-}
-
-func (q *Queue) sortKeyOf(f freshItem) []byte {
-	r := wire.NewReader(q.fresh[f.start:])
-	return r.Bytes()
-}
-
-// skipSharedBytes takes each item's after from behind what all their sort keys have in common.
-func (q *Queue) skipSharedBytes() {
-	const longest = 64
-	shared := q.sortKeyOf(q.unsorted[0])[keyspace.TimeBytes:]
-	shared = shared[:min(len(shared), longest)]
-	for _, f := range q.unsorted {
-		for rest := q.sortKeyOf(f)[keyspace.TimeBytes:]; !bytes.HasPrefix(rest, shared); {
-			shared = shared[:len(shared)-1]
-		}
-	}
-	for i, f := range q.unsorted {
-		q.unsorted[i].after = wordAt(q.sortKeyOf(f), keyspace.TimeBytes+len(shared))
-	}
-}
-
 func (q *Queue) sortFresh() {
-	if n := len(q.unsorted); q.unsorted[n/2].time == q.unsorted[n*3/4].time { // as with ticks, times tell few items apart
-		q.skipSharedBytes()
-	}
-	slices.SortFunc(q.unsorted, func(a, b freshItem) int {
-		if a.time != b.time {
-			return cmp.Compare(a.time, b.time)
-		}
-		if a.after != b.after {
-			return cmp.Compare(a.after, b.after)
-		}
-		return cmp.Or(bytes.Compare(q.sortKeyOf(a), q.sortKeyOf(b)), cmp.Compare(a.start, b.start))
+	f := q.fresh
+	keys.SortItems(f.items, func(id uint64) []byte {
+		r := wire.NewReader(f.encoded[id>>32:])
+		return r.Bytes()
 	})
-	sorted := make([]byte, 0, len(q.fresh))
-	for _, f := range q.unsorted {
-		sorted = append(sorted, q.fresh[f.start:f.end]...)
+	sorted := make([]byte, 0, len(f.encoded))
+	for _, item := range f.items {
+		sorted = append(sorted, f.encoded[item.ID>>32:uint32(item.ID)]...)
 	}
-	invariants.Scramble(q.fresh)
-	q.fresh, q.unsorted, q.earliest = q.fresh[:0], q.unsorted[:0], shuffle.Forever
+	invariants.Scramble(f.encoded)
+	f.encoded, f.items, q.fresh, q.earliest = f.encoded[:0], f.items[:0], nil, shuffle.Forever
+	spareUnsorted.Put(f)
 	q.addRun(sorted)
 }
 
@@ -182,11 +156,8 @@ func blockAt(key []byte) storedBlock {
 
 // Save stores all that is in memory.
 func (q *Queue) Save() {
-	if len(q.unsorted) > 0 {
+	if q.fresh != nil {
 		q.sortFresh()
-	}
-	if cap(q.fresh) > 8*maxBlockBytes {
-		q.fresh, q.unsorted = nil, nil
 	}
 	for size := firstBlockBytes; len(q.runs) > 0; size = min(2*size, maxBlockBytes) {
 		first := q.runs[0].SortKey

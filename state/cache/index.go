@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/weir/weir/state/internal/keys"
+	"github.com/weir/weir/internal/data/keys"
 )
 
 const (

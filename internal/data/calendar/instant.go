@@ -150,3 +150,27 @@ func AppendRFC3339(dst []byte, t int64, zone *time.Location) []byte {
 	}
 	return local.AppendFormat(dst, time.RFC3339Nano)
 }
+
+// SameSecond is true only for two instants in one second. It is false for those before 1970, and for far ones.
+func SameSecond(a, b int64) bool {
+	return min(a, b) >= 0 && max(a, b) <= NearLimit && a/nanosPerSecond == b/nanosPerSecond
+}
+
+// WithFraction rewrites what AppendRFC3339 wrote for another instant of t's second.
+func WithFraction(text []byte, t int64) []byte {
+	const wholeBytes = len("2006-01-02T15:04:05")
+	var zone [len("+01:00")]byte
+	zoneBytes := len(zone)
+	if text[len(text)-1] == 'Z' {
+		zoneBytes = 1
+	}
+	copy(zone[:], text[len(text)-zoneBytes:])
+	text = text[:wholeBytes]
+	if nanos := uint32(t % nanosPerSecond); nanos != 0 {
+		text = append(text, '.')
+		for ; nanos != 0; nanos = nanos % 1e8 * 10 {
+			text = append(text, '0'+byte(nanos/1e8))
+		}
+	}
+	return append(text, zone[:zoneBytes]...)
+}

@@ -85,3 +85,21 @@ func TestWrittenTimesNameTheirInstants(t *testing.T) {
 		}
 	}
 }
+
+func TestAnotherFractionOfASecondIsWrittenAsIfAnew(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	fraction := func() int64 {
+		unit := int64(math.Pow10(random.IntN(10)))
+		return random.Int64N(1e9) / unit * unit
+	}
+	for _, name := range []string{"UTC", "Asia/Kolkata", "Africa/Monrovia"} {
+		for range 1000 {
+			second := random.Int64N(1<<random.IntN(33)) * 1e9
+			a, b := second+fraction(), second+fraction()
+			got, want := calendar.WithFraction(calendar.AppendRFC3339(nil, a, zone(name)), b), calendar.AppendRFC3339(nil, b, zone(name))
+			if !calendar.SameSecond(a, b) || calendar.SameSecond(a, second+1e9) || string(got) != string(want) {
+				t.Fatalf("%d after %d in %s is %s, want %s", b, a, name, got, want)
+			}
+		}
+	}
+}

@@ -12,9 +12,10 @@ import (
 
 // A Layout is a strptime and strftime pattern, as DuckDB reads them. It is safe for concurrent use.
 type Layout struct {
-	parts    []part
-	mismatch error
-	zones    sync.Map // by name, the *time.Location of each zone that %Z has met
+	hasFraction bool
+	parts       []part
+	mismatch    error
+	zones       sync.Map // by name, the *time.Location of each zone that %Z has met
 }
 
 // A part is one specifier, or literal text.
@@ -61,6 +62,7 @@ func (l *Layout) add(pattern string) error {
 			return fmt.Errorf("the time layout has an unknown specifier %%-%c", verb)
 		case strings.ContainsRune(verbs, verb):
 			l.parts = append(l.parts, part{verb: byte(verb), unpadded: unpadded})
+			l.hasFraction = l.hasFraction || strings.ContainsRune("gfn", verb)
 		case verb == '%':
 			l.parts = append(l.parts, part{text: "%"})
 		case shorthand(verb) != "":
@@ -116,6 +118,9 @@ func (l *Layout) Append(dst []byte, t int64, zone *time.Location) []byte {
 	}
 	return dst
 }
+
+// Confuses reports whether the layout is sure to write two instants alike. Neighbouring rows mostly share their second.
+func (l *Layout) Confuses(a, b int64) bool { return a == b || !l.hasFraction && SameSecond(a, b) }
 
 // AppendOffset writes t's offset from UTC as SQL does: ±hh, with minutes only if there are any.
 func AppendOffset(dst []byte, t time.Time) []byte {

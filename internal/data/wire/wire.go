@@ -109,7 +109,14 @@ func (r *Reader) Byte() byte {
 }
 
 // Bytes reads what AppendBytes wrote.
-func (r *Reader) Bytes() []byte { return r.Take(r.Uvarint()) }
+func (r *Reader) Bytes() []byte {
+	if b := r.rest; len(b) > 0 && b[0] < 0x80 && int(b[0]) < len(b) {
+		end := 1 + int(b[0])
+		r.rest = b[end:]
+		return b[1:end:end]
+	}
+	return r.Take(r.Uvarint())
+}
 
 // Take reads n bytes.
 func (r *Reader) Take(n uint64) []byte {

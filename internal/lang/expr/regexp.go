@@ -74,8 +74,8 @@ func bindRegexpMatches(c *call) *term {
 		return nil
 	}
 	options.whole = c.name == "regexp_full_match"
-	run := func(f *frame, re *regexp.Regexp, rows vec.Selection) { testEach(f, re.MatchString, rows) }
-	return patterned[*regexp.Regexp]{result: vec.Bool, index: 1, compile: options.compile, run: run}.bind(c, c.args[:2]...)
+	run := func(f *frame, re finder, rows vec.Selection) { testEach(f, re.matches, rows) }
+	return patterned[finder]{result: vec.Bool, index: 1, compile: options.compileFinder, run: run}.bind(c, c.args[:2]...)
 }
 
 // extractSettings checks the arguments of a function that extracts a group.
@@ -96,13 +96,12 @@ func bindRegexpExtract(c *call) *term {
 	if group < 0 || group > 9 {
 		return c.fail(c.args[2].offset, "the group of %s must be from 0 to 9", c.name)
 	}
-	run := func(f *frame, re *regexp.Regexp, rows vec.Selection) {
+	run := func(f *frame, re finder, rows vec.Selection) {
 		for _, row := range rows {
-			text := f.args[0].Strings[row]
-			f.out.Strings[row] = submatch(text, re.FindStringSubmatchIndex(text), int(group))
+			f.out.Strings[row] = re.extract(f.args[0].Strings[row], int(group))
 		}
 	}
-	return patterned[*regexp.Regexp]{result: vec.String, index: 1, compile: options.compile, run: run}.bind(c, c.args[:2]...)
+	return patterned[finder]{result: vec.String, index: 1, compile: options.compileFinder, run: run}.bind(c, c.args[:2]...)
 }
 
 // submatch is empty for a group that took no part in the match.

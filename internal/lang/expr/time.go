@@ -133,8 +133,15 @@ func bindStrftime(c *call) *term {
 		return nil
 	}
 	run := func(f *frame, layout *calendar.Layout, rows vec.Selection) {
-		for _, row := range rows {
-			f.setString(row, layout.Append(f.scratch[:0], f.args[0].Ints[row], k.zone))
+		times := f.args[0].Ints
+		for i, row := range rows {
+			if i > 0 && layout.Confuses(times[row], times[rows[i-1]]) && f.out.Strings[rows[i-1]] != "" {
+				f.out.Strings[row] = f.out.Strings[rows[i-1]]
+				f.charge(len(f.out.Strings[row]))
+			} else {
+				f.out.Strings[row] = ""
+				f.setString(row, layout.Append(f.scratch[:0], times[row], k.zone))
+			}
 		}
 	}
 	return patterned[*calendar.Layout]{result: vec.String, index: 1, compile: calendar.NewLayout, run: run}.bind(c, c.args...)

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -101,22 +100,11 @@ func newSetup(r request, loadJob func(*settings.Settings, func(string) (string, 
 		return nil, usageError{err}
 	}
 	if !r.library {
-		debug.SetMemoryLimit(goMemoryLimit(int64(config.Memory)))
-		if _, set := lookup("GOGC"); !set {
-			debug.SetGCPercent(gcPercent)
-		}
+		_, hasGOGC := lookup("GOGC")
+		tuneCollector(int64(config.Memory), hasGOGC)
 	}
 	return s, nil
 }
-
-// goMemoryLimit leaves room for the program's code, which is resident too, unless the budget is too small to spare it.
-func goMemoryLimit(budget int64) int64 {
-	const codeBytes, leastBytes = 48 << 20, 128 << 20
-	return max(budget-codeBytes, min(budget, leastBytes))
-}
-
-// gcPercent is half of Go's default. The heap has few pointers, so collecting twice as often costs little.
-const gcPercent = 50
 
 // logged writes a command's last error as a log entry, so that a service's output keeps one format.
 func (s *setup) logged(message string, err error) error {

@@ -15,14 +15,16 @@ import (
 // of rows that have keys of their own, and then the others. A few rows are listed, so that finding them takes one
 // read and no scan. More get keys of their own, so that a change does not rewrite them all. This is a stored format.
 type arrangement struct {
-	space *keyspace.Space
-	side  byte
+	space    *keyspace.Space
+	side     byte
+	inBlocks bool // its rows only come, and count no partners: see blocks.go
 
 	matched bool // for a join without a condition: as which the rows were given alone
 	listed  []row
+	size    int // of those, as far as addToBlocks needs it
 	spilled uint64
 
-	key, stored, value []byte
+	key, stored, value, block []byte
 }
 
 type row struct {
@@ -42,22 +44,34 @@ func (a *arrangement) open(key []byte) {
 	a.stored, a.listed = append(a.stored[:0], a.space.Get(a.key)...), a.listed[:0]
 	r := wire.NewReader(a.stored)
 	a.matched, a.spilled = r.Byte() != 0, r.Uvarint()
-	for r.More() {
-		a.listed = append(a.listed, row{r.Bytes(), r.Varint(), r.Varint()})
+	for a.size = len(r.Rest()); r.More(); {
+		a.listed = append(a.listed, readRow(&r))
 	}
+}
+
+func readRow(r *wire.Reader) row { return row{r.Bytes(), r.Varint(), r.Varint()} }
+
+// size is about what a listed row takes.
+func (r row) size() int { return len(r.body) + 3 }
+
+func (a *arrangement) appendListed(dst []byte) []byte {
+	for _, r := range a.listed {
+		dst = r.appendCounts(wire.AppendBytes(dst, r.body))
+	}
+	return dst
 }
 
 func (a *arrangement) isEmpty() bool { return len(a.listed) == 0 && a.spilled == 0 }
 
 func (a *arrangement) close() {
+	if a.inBlocks && a.size > listedBytes && len(a.listed) > 1 {
+		a.storeBlock()
+	}
 	value := append(a.value[:0], 0)
 	if a.matched {
 		value[0] = 1
 	}
-	value = binary.AppendUvarint(value, a.spilled)
-	for _, r := range a.listed {
-		value = r.appendCounts(wire.AppendBytes(value, r.body))
-	}
+	value = a.appendListed(binary.AppendUvarint(value, a.spilled))
 	switch a.value = value; {
 	case a.isEmpty() && len(a.stored) > 0:
 		a.space.Delete(a.key)
@@ -83,13 +97,17 @@ func (a *arrangement) put(r row) {
 
 // add changes a row's count, and sets its partners.
 func (a *arrangement) add(r row) {
+	if a.inBlocks {
+		a.addToBlocks(r)
+		return
+	}
 	if a.spilled > 0 {
 		a.addSpilled(r)
 		return
 	}
 	size := 0
 	for i, old := range a.listed {
-		if size += len(old.body) + 3; !bytes.Equal(old.body, r.body) {
+		if size += old.size(); !bytes.Equal(old.body, r.body) {
 			continue
 		}
 		if a.listed[i].count += r.count; a.listed[i].count == 0 {
@@ -121,11 +139,14 @@ func (a *arrangement) addSpilled(r row) {
 
 // each visits the rows from a key on, and stores those that visit has changed. If the commit is full it returns the next key.
 func (a *arrangement) each(from []byte, visit func(*row) (changed bool)) (next []byte) {
-	for i := range a.listed {
+	for i := 0; i < len(a.listed) && len(from) == 0; i++ {
 		visit(&a.listed[i])
 	}
 	if a.spilled == 0 {
 		return nil
+	}
+	if a.inBlocks {
+		return a.eachInBlocks(from, visit)
 	}
 	first := bytes.Clone(a.keyOf(nil))
 	end := bytes.Clone(first)

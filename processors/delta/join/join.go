@@ -68,6 +68,9 @@ func (o *Operator) NewSender(env *operator.Env, graph *flow.Graph) operator.Send
 // Open implements operator.Operator.
 func (o *Operator) Open(c *operator.Context) operator.Instance {
 	j := &join{op: o, sides: [2]arrangement{{space: c.State}, {space: c.State, side: 1}}}
+	for side, from := range o.From {
+		j.sides[side].inBlocks = !from.Stage.Retracts() && (o.Condition == nil || !o.givesAlone(side))
+	}
 	if j.Instance = delta.NewInstance(c, j); o.Condition != nil {
 		j.condition, j.pair = o.Condition.Evaluator(), batch.NewRow(c.Stage, c.Stage.Fields)
 	}

@@ -106,8 +106,13 @@ func (o *Operator) NewSender(env *operator.Env, graph *flow.Graph) operator.Send
 		all = append(all, o.inputsOf(e, c)...)
 	}
 	hasPlaces := !o.From[0].Stage.Changes()
+	var first *firstRows
+	if o.dropsEarly() {
+		first = newFirstRows(s, e, o.First, graph)
+	}
+	var body []byte
 	e.Each(func(row int32) {
-		body := e.Body()
+		body = body[:0]
 		for _, field := range order {
 			body = field(body, row)
 		}
@@ -121,8 +126,15 @@ func (o *Operator) NewSender(env *operator.Env, graph *flow.Graph) operator.Send
 			body, start = wire.BeginBytes(body)
 			body = wire.EndBytes(input(body, row), start)
 		}
-		e.Send(row, 0, appendLength(appendLength(body, sortBytes), len(body)-before))
+		if body = appendLength(appendLength(body, sortBytes), len(body)-before); first == nil {
+			e.Send(row, 0, body)
+		} else if e.Fits(row, len(body)) {
+			first.offer(body)
+		}
 	})
+	if first != nil {
+		return first
+	}
 	return s
 }
 

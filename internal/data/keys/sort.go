@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"slices"
+	"sync"
 )
 
 // An Item keeps eight bytes of a key beside its ID: keys share long prefixes, and fetching both for
@@ -25,9 +26,14 @@ func Sort(ids []uint32, key func(uint32) []byte) {
 
 // SortItems orders items by their keys. Those of equal keys must come in order of ID, and stay so.
 func SortItems(items []Item, key func(id uint64) []byte) {
-	s := sorter{key: key}
+	s := sorters.Get().(*sorter)
+	s.key = key
 	s.sortFrom(0, items)
+	s.key = nil
+	sorters.Put(s)
 }
+
+var sorters = sync.Pool{New: func() any { return new(sorter) }}
 
 type sorter struct {
 	key   func(id uint64) []byte
@@ -86,7 +92,16 @@ func (s *sorter) sortAt(depth int, items []Item) {
 
 // sortByWord is a radix sort, over the bytes in which the words differ.
 func (s *sorter) sortByWord(items []Item) {
-	const leastForRadix = 128
+	const mostForInsertion, leastForRadix = 24, 128
+	if len(items) <= mostForInsertion {
+		for i, item := range items {
+			for ; i > 0 && items[i-1].word > item.word; i-- {
+				items[i] = items[i-1]
+			}
+			items[i] = item
+		}
+		return
+	}
 	if len(items) < leastForRadix {
 		slices.SortFunc(items, func(a, b Item) int { return cmp.Or(cmp.Compare(a.word, b.word), cmp.Compare(a.ID, b.ID)) })
 		return
