@@ -26,6 +26,7 @@ type sources struct {
 	drain *drain // nil unless the group drains
 
 	usedTick int64 // the greatest that the instance knows of
+	longTick longTick
 }
 
 // A drain is the group's agreement to read to certain offsets, and then to close what is over.

@@ -53,6 +53,9 @@ func (s *sources) seal(stamp stamp) (positions map[kafka.Partition]position, n n
 			n.progress = s.pipeline.program.Promises(append(n.progress, p.progress), p.source, p.progress, p.ticks.promise(), p.ticks.used)
 		}
 	}
+	if s.longTick != (longTick{}) {
+		s.tickAlong(0) // a commit has to end it, even if nothing more is read
+	}
 	return positions, n
 }
 

@@ -16,6 +16,9 @@ const (
 	// tickingCommits is how many times more often a job with ticks commits, unless it has a backlog. A change takes
 	// a commit for each of its shuffles.
 	tickingCommits = 3
+
+	// Under a backlog a tick lasts for this many records, or this many commits that read some.
+	longTickRecords, longTickCommits = 1_000_000, 32
 )
 
 // ticks are those of one partition. They change only while the workers are idle.
@@ -90,7 +93,28 @@ func (s *sources) tickAlong(used int64) {
 	}
 }
 
-// nextTick returns the tick that partitions go on with after this seal. The workers must be idle.
+// A longTick is what has been read in a tick that goes on past its commit.
+type longTick struct{ records, commits int64 }
+
+// prolongsTick decides at a seal whether the open tick goes on. Operators take a tick's keys in order, so a large one
+// changes each key once and reads each block of state once, where small ones would come back to them many times.
+func (s *sources) prolongsTick() bool {
+	var read int64
+	for _, p := range s.partitions {
+		if s.hasTicks(p) {
+			read += p.next - p.sealed
+		}
+	}
+	t := longTick{s.longTick.records + read, s.longTick.commits + min(read, 1)}
+	stalled := read == 0 && s.pipeline.behind == 0 && s.pipeline.waiting.Load() == 0
+	if s.longTick = t; t.records == 0 || t.records >= longTickRecords || t.commits >= longTickCommits || stalled ||
+		s.lag() <= backlogRecords || s.pipeline.program.HasTimedTicks() {
+		s.longTick = longTick{}
+	}
+	return s.longTick != longTick{}
+}
+
+// nextTick returns the tick that partitions go on with after this seal, or 0 if they keep theirs. The workers must be idle.
 func (s *sources) nextTick() int64 {
 	if !s.pipeline.program.HasTicks() {
 		return 0
@@ -101,7 +125,9 @@ func (s *sources) nextTick() int64 {
 			used = max(used, p.source.TickAt(p.ticks.open, p.relay.Value().newest))
 		}
 	}
-	s.tickAlong(used)
+	if s.tickAlong(used); s.prolongsTick() {
+		return 0
+	}
 	return max(s.usedTick+1, tickOfClock(s.pipeline.program.HasTimedTicks()))
 }
 
