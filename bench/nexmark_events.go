@@ -54,7 +54,10 @@ func price(r *rand.Rand) int64 { return int64(100 * math.Pow(10, 6*r.Float64()))
 
 func (n nexmark) people() iter.Seq[person] {
 	return func(yield func(person) bool) {
-		for epoch := 0; epoch < n.epochs && yield(person{timeOf(epoch, 0), int64(firstID + epoch)}); epoch++ {
+		for epoch := range n.epochs {
+			if !yield(person{timeOf(epoch, 0), int64(firstID + epoch)}) {
+				return
+			}
 		}
 	}
 }
