@@ -72,6 +72,8 @@ func (t *trial) measureWarm(ctx context.Context, cmd *exec.Cmd, done func() (int
 		return at, err
 	}
 	all, warmUp := int64(t.records()), int64(0)
+	// A peer that reads more than this share while it warms up would be through too soon.
+	share := min(t.WarmUp.Seconds()/(t.WarmUp+t.Timed+1).Seconds(), 0.5)
 	var working time.Time
 	warm, err := await(func() (bool, error) {
 		records, err := done()
@@ -82,7 +84,7 @@ func (t *trial) measureWarm(ctx context.Context, cmd *exec.Cmd, done func() (int
 			working = time.Now()
 		}
 		warmUp = records
-		return warmUp >= all/2 || time.Since(working) >= t.WarmUp, nil
+		return float64(warmUp) >= share*float64(all) || time.Since(working) >= t.WarmUp, nil
 	})
 	if err != nil {
 		return usage{}, err

@@ -34,7 +34,7 @@ func runStreams(ctx context.Context, t *trial) (usage, error) {
 func (t *trial) streams(ctx context.Context, inputs []string) (*exec.Cmd, error) {
 	args := []string{
 		"bootstrap.servers=" + t.Brokers, "application.id=" + t.id, "state.dir=" + t.stateDir(),
-		"input=" + strings.Join(inputs, ","), "format=" + t.data.format,
+		"input=" + strings.Join(inputs, ","), "format=" + t.data.format, fmt.Sprint("updates=", t.live),
 		"processing.guarantee=exactly_once_v2", "commit.interval.ms=1000", "producer.transaction.timeout.ms=120000",
 		"store=memory", // with half a million keys, RocksDB took twice the CPU
 		"cached=false", // the join's store, whose cache cost more than it saved

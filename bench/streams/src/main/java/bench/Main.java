@@ -96,7 +96,7 @@ public final class Main {
 
   private KStream<String, Totals> partials(KStream<byte[], Call> calls) {
     builder.addStateStore(Stores.keyValueStoreBuilder(store(Partials.STORE), TEXT, Totals.SERDE).withCachingEnabled());
-    return calls.process(() -> new Partials(outputs), Partials.STORE);
+    return calls.process(() -> new Partials(outputs, Boolean.parseBoolean(settings.getProperty("updates"))), Partials.STORE);
   }
 
   /**

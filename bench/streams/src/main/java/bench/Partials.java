@@ -1,8 +1,10 @@
 package bench;
 
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.kafka.streams.KeyValue;
+import org.apache.kafka.streams.processor.PunctuationType;
 import org.apache.kafka.streams.processor.api.ContextualProcessor;
 import org.apache.kafka.streams.processor.api.ProcessorContext;
 import org.apache.kafka.streams.processor.api.Record;
@@ -12,7 +14,7 @@ import org.apache.kafka.streams.state.KeyValueStore;
 /**
  * The first of two phases: aggregates all reports within one input partition, and passes on a window's partial
  * results when that partition has left the window behind. The DSL would instead repartition every record for
- * every grouping.
+ * every grouping. Where updates are wanted, it passes on all that it has every second.
  *
  * <p>A key is the window's number in eight digits, the report's number as one character, and the group's values.
  */
@@ -24,12 +26,14 @@ final class Partials extends ContextualProcessor<byte[], Call, String, Totals> {
 
   private final Output[] reports;
   private final long window;
+  private final boolean updates;
   private final StringBuilder key = new StringBuilder();
   private KeyValueStore<String, Totals> store;
   private long oldestOpen;
 
-  Partials(Output[] reports) {
+  Partials(Output[] reports, boolean updates) {
     this.reports = reports;
+    this.updates = updates;
     this.window = reports[0].pane();
   }
 
@@ -37,6 +41,9 @@ final class Partials extends ContextualProcessor<byte[], Call, String, Totals> {
   public void init(ProcessorContext<String, Totals> context) {
     super.init(context);
     store = context.getStateStore(STORE);
+    if (updates) {
+      context.schedule(Duration.ofSeconds(1), PunctuationType.WALL_CLOCK_TIME, now -> passOnBefore(null, now));
+    }
   }
 
   @Override
@@ -61,13 +68,13 @@ final class Partials extends ContextualProcessor<byte[], Call, String, Totals> {
     long open = (call.ts - LATENESS_MS) / window;
     if (open > oldestOpen) {
       oldestOpen = open;
-      closeEarlierWindows(record.timestamp());
+      passOnBefore(Long.toString(oldestOpen), record.timestamp());
     }
   }
 
-  private void closeEarlierWindows(long timestamp) {
+  private void passOnBefore(String end, long timestamp) {
     List<KeyValue<String, Totals>> closed = new ArrayList<>();
-    try (KeyValueIterator<String, Totals> groups = store.range(null, Long.toString(oldestOpen))) {
+    try (KeyValueIterator<String, Totals> groups = store.range(null, end)) {
       groups.forEachRemaining(closed::add);
     }
     for (KeyValue<String, Totals> group : closed) {
