@@ -212,6 +212,9 @@ func randomJoin(random *rand.Rand) (m joinModel) {
 		m.Reach = [2]int{within, within}
 		return m
 	}
+	if flip(4) {
+		return joinModel{Keyed: m.Keyed, Reach: [2]int{reaches[2+random.IntN(6)], reaches[2+random.IntN(6)]}}
+	}
 	for side := range m.Reach {
 		m.Reach[side], m.Until[side] = reaches[random.IntN(len(reaches))], flip(3)
 	}
@@ -288,7 +291,7 @@ func (m joinModel) run(rows []sidedRow) (want, failed []string, alone []sidedRow
 	return want, failed, alone
 }
 
-var joinSeeds = flag.Int("join-seeds", 90, "how many random joins are compared with their models")
+var joinSeeds = flag.Int("join-seeds", 120, "how many random joins are compared with their models")
 
 func TestRandomJoinsGiveTheRowsOfTheirModel(t *testing.T) {
 	markedTrue := regexp.MustCompile(`true at:\d+`)
@@ -400,6 +403,7 @@ func TestTheWorkOfAJoinFollowsTheRowsWithinReach(t *testing.T) {
 		"rows that end by themselves": func(int) joinModel {
 			return joinModel{Reach: [2]int{forever, 0}, Until: [2]bool{true}, Condition: true}
 		},
+		"a side that reaches less far":    func(int) joinModel { return joinModel{Reach: [2]int{0, 4}} },
 		"partners that are much earlier":  func(seconds int) joinModel { return joinModel{Reach: [2]int{seconds/2 + 1, -seconds / 2}} },
 		"a semi join that keeps all rows": func(int) joinModel { return joinModel{Reach: [2]int{forever, forever}, Wanted: join.OnlyMatched} },
 	} {

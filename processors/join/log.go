@@ -22,15 +22,16 @@ import (
 // The store has the log as blocks of items, under the number of their first. Before them is a key with
 // first and newestFiled. This is a stored format.
 type rowLog struct {
-	context *operator.Context
-	size    int // bytes of memory
+	context     *operator.Context
+	lane, lanes int  // the logs share the context's memory
+	kind        byte // of its keys
+	size        int  // bytes of memory
 
 	first       uint64 // the number of rows[0]
 	rows        []logRow
 	newestFiled int64 // the time of the last row that left before its time
 	space       []byte
 
-	seed    maphash.Seed
 	buckets [][2]uint64 // by side: the newest row's number
 	found   []exchange.Item
 
@@ -53,10 +54,14 @@ const (
 	logBlockBytes  = 32 << 10
 )
 
-func openLog(c *operator.Context) *rowLog {
-	l := &rowLog{context: c, first: 1, newestFiled: shuffle.Never, seed: maphash.MakeSeed()}
+var seed = maphash.MakeSeed()
+
+func hashOf(key []byte) uint64 { return maphash.Bytes(seed, key) }
+
+func openLog(c *operator.Context, lane, lanes int) *rowLog {
+	l := &rowLog{context: c, lane: lane, lanes: lanes, kind: [2]byte{logKind, rightLogKind}[lane], first: 1, newestFiled: shuffle.Never}
 	l.index()
-	c.State.Scan([]byte{logKind}, []byte{logKind + 1}, func(key, value []byte) bool {
+	c.State.Scan([]byte{l.kind}, []byte{l.kind + 1}, func(key, value []byte) bool {
 		r, number := wire.NewReader(value), wire.NewReader(key[1:])
 		if number.More() {
 			l.loadBlock(number.Uint64(), &r)
@@ -82,7 +87,7 @@ func (l *rowLog) loadBlock(start uint64, r *wire.Reader) {
 			return
 		}
 		if block.end >= l.first {
-			l.add(it, l.hash(it.Key), false) // its side has the bit already
+			l.add(it, hashOf(it.Key), false) // its side has the bit already
 		}
 	}
 	l.blocks = append(l.blocks, block)
@@ -91,9 +96,7 @@ func (l *rowLog) loadBlock(start uint64, r *wire.Reader) {
 func (l *rowLog) empty() bool { return len(l.rows) == 0 }
 
 // overfull spares the newest row, so that the log outlasts all that was filed.
-func (l *rowLog) overfull() bool { return l.size > l.context.Memory && len(l.rows) > 1 }
-
-func (l *rowLog) hash(key []byte) uint64 { return maphash.Bytes(l.seed, key) }
+func (l *rowLog) overfull() bool { return l.size > l.context.Memory/l.lanes && len(l.rows) > 1 }
 
 func (l *rowLog) bucket(hash uint64) *[2]uint64 { return &l.buckets[hash&uint64(len(l.buckets)-1)] }
 
@@ -178,7 +181,7 @@ func (l *rowLog) takeOldest() (it exchange.Item, hash uint64, paired bool) {
 }
 
 func (l *rowLog) blockKey(start uint64) []byte {
-	return binary.BigEndian.AppendUint64(l.context.State.Key(logKind), start)
+	return binary.BigEndian.AppendUint64(l.context.State.Key(l.kind), start)
 }
 
 // save brings the store up to date. A row that came and went since the last call never reaches it.
@@ -196,10 +199,10 @@ func (l *rowLog) save() {
 		l.index()
 	}
 	if l.empty() {
-		state.Delete(state.Key(logKind))
+		state.Delete(state.Key(l.kind))
 		return
 	}
-	state.Put(state.Key(logKind), binary.AppendVarint(binary.AppendUvarint(nil, l.first), l.newestFiled))
+	state.Put(state.Key(l.kind), binary.AppendVarint(binary.AppendUvarint(nil, l.first), l.newestFiled))
 
 	next, end := l.first, l.first+uint64(len(l.rows))
 	if len(l.blocks) > 0 {

@@ -22,7 +22,7 @@ func (o *Operator) Move(m *operator.Move) {
 	latestEnd := int64(shuffle.Never)
 	m.Each(nil, nil, func(old *operator.Context, key, value []byte) {
 		switch key[0] {
-		case logKind:
+		case logKind, rightLogKind:
 		case latestEndKind:
 			latestEnd = max(latestEnd, keyspace.Time(value))
 		default:
@@ -34,14 +34,14 @@ func (o *Operator) Move(m *operator.Move) {
 			to.State.Put([]byte{latestEndKind}, keyspace.AppendTime(nil, latestEnd))
 		}
 	}
-	if !o.spec.symmetric() {
+	if !o.spec.Logged() {
 		ordered.MoveByKey(m)
 		return
 	}
 	ordered.MoveQueues(m, func(_ *operator.Context, it exchange.Item, to *ordered.Moving) {
 		key := it.Key
 		switch isTimer := it.Phase() == exchange.TimerPhase; {
-		case isTimer && it.Side == logTimer:
+		case isTimer && slices.Contains(logTimers[:], it.Side):
 			return
 		case isTimer && it.Side == stragglerTimer:
 			r := wire.NewReader(it.Row)
@@ -50,14 +50,17 @@ func (o *Operator) Move(m *operator.Move) {
 		}
 		to.Push(m.ShardOf(key), it)
 	})
-	o.moveLogs(m)
+	r := reachesOf(&o.spec)
+	for lane := range r.lanes {
+		r.moveLogs(m, lane)
+	}
 }
 
-// moveLogs merges the logs by time, and gives each new one its timer. They fit in memory together, as they do on one instance.
-func (o *Operator) moveLogs(m *operator.Move) {
+// moveLogs merges a lane's logs by time, and gives each new one its timer. They fit in memory together, as they do on one instance.
+func (r *reaches) moveLogs(m *operator.Move, lane int) {
 	rows, newestFiled := make([][]logRow, len(m.To)), int64(shuffle.Never)
 	for _, old := range m.From {
-		log := openLog(old)
+		log := openLog(old, lane, r.lanes)
 		newestFiled = max(newestFiled, log.newestFiled)
 		for _, row := range log.rows {
 			it, _ := row.item()
@@ -65,18 +68,18 @@ func (o *Operator) moveLogs(m *operator.Move) {
 			rows[shard] = append(rows[shard], row)
 		}
 	}
-	timing, timers := &symmetric{distance: o.spec.Reach[left], inner: o.spec.Outer == [2]bool{}}, ordered.NewMoving(m)
+	timers := ordered.NewMoving(m)
 	for shard, to := range m.To {
 		slices.SortStableFunc(rows[shard], func(a, b logRow) int { return cmp.Compare(a.time(), b.time()) })
-		log := openLog(to)
+		log := openLog(to, lane, r.lanes)
 		log.newestFiled = newestFiled
 		for _, row := range rows[shard] {
 			it, paired := row.item()
-			log.add(it, log.hash(it.Key), paired)
+			log.add(it, hashOf(it.Key), paired)
 		}
 		if log.save(); !log.empty() {
-			due := max(timing.due(log.oldestTime()), to.Frontier)
-			timers.Push(shard, exchange.Item{SortKey: exchange.AppendMoment(nil, due, exchange.TimerPhase), Side: logTimer})
+			due := max(r.due(lane, log.oldestTime()), to.Frontier)
+			timers.Push(shard, exchange.Item{SortKey: exchange.AppendMoment(nil, due, exchange.TimerPhase), Side: logTimers[lane]})
 		}
 	}
 	timers.Save()

@@ -1,8 +1,8 @@
 // Package join pairs the rows of two inputs that have equal keys and are close in time.
 //
 // Rows come in the order of time, and each pairs with the rows that the other side holds when it comes.
-// There are two ways to hold them. A symmetric join has one reach and no condition, so its rows expire in
-// the order in which they came, and one log can hold them all. Every other join is a general one.
+// There are two ways to hold them. If only time decides which rows of a key pair, a side's rows expire in
+// the order in which they came, and a log can hold them. Every other join is a general one.
 package join
 
 import (
@@ -63,12 +63,12 @@ func (o *Operator) Timing() plan.Timing {
 }
 
 // Caches implements operator.Cacher.
-func (o *Operator) Caches() bool { return o.spec.symmetric() }
+func (o *Operator) Caches() bool { return o.spec.Logged() && o.spec.Reach[left] != Forever }
 
 // Open implements operator.Operator.
 func (o *Operator) Open(c *operator.Context) operator.Instance {
-	if o.spec.symmetric() {
-		return openSymmetric(o, c)
+	if o.spec.Logged() {
+		return openLogged(o, c)
 	}
 	return openGeneral(o, c)
 }
@@ -98,6 +98,7 @@ func (o *Operator) Bound() string {
 // The kinds of key. This is a stored format.
 const (
 	logKind        = 'r'
+	rightLogKind   = 's'
 	filedKind      = 'h'
 	filedBlockKind = 'b'
 	asideKind      = 'H'

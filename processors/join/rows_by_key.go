@@ -2,6 +2,7 @@ package join
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/weir/weir/internal/data/wire"
 	"github.com/weir/weir/internal/engine/shuffle"
@@ -9,8 +10,8 @@ import (
 	"github.com/weir/weir/processors/operator"
 )
 
-// tailBytes of a key's rows on one side become a block.
-const tailBytes = 2 << 10
+// tailBytes of a key's rows on one side become a block. Until then, each row that is added copies them.
+const tailBytes = 512
 
 // rowsByKey stores rows by key, on each side in the order in which they were added. Its methods work on the key that was loaded last.
 type rowsByKey struct {
@@ -42,7 +43,9 @@ type bookmark struct{ block, offset uint64 }
 
 func (b *buffer) empty() bool { return b.first == b.next && len(b.tail) == 0 }
 
-func (k *rowsByKey) empty() bool { return k.sides[0].empty() && k.sides[1].empty() }
+func (k *rowsByKey) empty(sides []int) bool {
+	return !slices.ContainsFunc(sides, func(side int) bool { return !k.sides[side].empty() })
+}
 
 func (k *rowsByKey) load(key []byte) {
 	state := k.context.State
@@ -66,7 +69,7 @@ func (k *rowsByKey) load(key []byte) {
 
 func (k *rowsByKey) save(key []byte) {
 	state := k.context.State
-	if k.empty() {
+	if k.empty(bothSides) {
 		state.Delete(state.Key(k.headKind, key))
 		return
 	}
@@ -154,13 +157,13 @@ func (k *rowsByKey) dropOldest(it exchange.Item) {
 	}
 }
 
-// sweep loads a key, and drops its first rows while they are expired and the commit has room.
+// sweep loads a key, and drops the first rows of those sides while they are expired and the commit has room.
 // It returns the time of the oldest first row that is left.
-func (k *rowsByKey) sweep(key []byte, expired func(t int64) bool) (oldest int64, remains bool) {
+func (k *rowsByKey) sweep(key []byte, sides []int, expired func(t int64) bool) (oldest int64, remains bool) {
 	k.load(key)
 	oldest = shuffle.Forever
 	dropped := false
-	for side := range k.sides {
+	for _, side := range sides {
 		for !k.sides[side].empty() && !k.context.Failed() {
 			it := k.oldest(key, side)
 			if !expired(it.Time()) || dropped && k.context.Full() {
@@ -174,5 +177,5 @@ func (k *rowsByKey) sweep(key []byte, expired func(t int64) bool) (oldest int64,
 	if dropped {
 		k.save(key)
 	}
-	return oldest, !k.empty()
+	return oldest, !k.empty(sides)
 }

@@ -53,9 +53,15 @@ const (
 )
 
 // symmetric reports whether a row pairs with all the rows of its key that are within one distance, and that is all.
-func (s *Spec) symmetric() bool {
-	return s.Reach[left] == s.Reach[right] && s.Reach[left] >= 0 && s.Until == [2]*expr.Expr{} && s.Condition == nil &&
-		s.Wanted == Pairs && (s.Reach[left] != Forever || s.Outer == [2]bool{})
+func (s *Spec) symmetric() bool { return s.Reach[left] == s.Reach[right] && s.Logged() }
+
+// Logged reports whether a join's rows can be held in logs, which costs about half as much as holding them by key.
+func (s *Spec) Logged() bool {
+	if min(s.Reach[left], s.Reach[right]) < 0 || s.Until != [2]*expr.Expr{} || s.Condition != nil || s.Wanted != Pairs {
+		return false
+	}
+	equal, bounded, inner := s.Reach[left] == s.Reach[right], max(s.Reach[left], s.Reach[right]) != Forever, s.Outer == [2]bool{}
+	return inner && (equal || bounded) || equal && bounded
 }
 
 // givesAlone reports whether a row of a side is owed to the output if it finds no partner.

@@ -165,7 +165,13 @@ func (g *joining) interval() *stream {
 		}
 		return out.compile(n)
 	}
-	spec.Until, spec.Condition = [2]*expr.Expr{compile(until[0]), compile(until[1])}, compile(syntax.Chain("and", g.others))
+	spec.Until = [2]*expr.Expr{compile(until[0]), compile(until[1])}
+	if g.Kind == bind.Inner && spec.Logged() { // a filter does the same, and keeps the join the cheaper kind
+		out.at = g.numbers[g.Join] + 1
+		out.filter(g.others...)
+	} else {
+		spec.Condition = compile(syntax.Chain("and", g.others))
+	}
 	if g.Kind == bind.Mark {
 		mark := build.Give(stage, expr.Field{Name: "exists", Type: vec.Bool, Canonical: build.Derived("mark", fmt.Sprint(out.rows.Depth))})
 		spec.Mark = mark.Slot

@@ -16,17 +16,17 @@ import (
 const givenAlone = 0xFF
 
 // nearStragglers reports whether a row of that time could have a straggler for a partner.
-func (j *symmetric) nearStragglers(t int64) bool {
+func (j *logged) nearStragglers(t int64) bool {
 	return j.newestStraggler != shuffle.Never && j.reach(j.newestStraggler) >= t
 }
 
-func (j *symmetric) Straggler(it exchange.Item) operator.Status {
+func (j *logged) Straggler(it exchange.Item) operator.Status {
 	wasGivenAlone := func(sortKey []byte) bool { return sortKey[keyspace.TimeBytes] == givenAlone }
 	if j.Cursor == nil && j.outer[1-it.Side] && j.findStored(&j.aside, it, wasGivenAlone) {
 		j.RejectLate(it)
 		return operator.Done
 	}
-	paired, status := j.pairAll(it, j.log().hash(it.Key), true)
+	paired, status := j.pairAll(it, hashOf(it.Key), true)
 	if status == operator.Again {
 		return status
 	}
@@ -39,41 +39,40 @@ func (j *symmetric) Straggler(it exchange.Item) operator.Status {
 }
 
 // findStored reports whether a row has a partner among some stored rows. wanted, unless it is nil, has to accept its sort key.
-func (j *symmetric) findStored(rows *rowsByKey, it exchange.Item, wanted func(sortKey []byte) bool) (found bool) {
+func (j *logged) findStored(rows *rowsByKey, it exchange.Item, wanted func(sortKey []byte) bool) (found bool) {
 	rows.load(it.Key)
 	rows.visit(it.Key, 1-it.Side, new(bookmark), func(sortKey, _ []byte) bool {
-		found = j.within(keyspace.Time(sortKey), it.Time()) && (wanted == nil || wanted(sortKey))
+		found = j.within(it, keyspace.Time(sortKey)) && (wanted == nil || wanted(sortKey))
 		return !found
 	})
 	return found
 }
 
-func (j *symmetric) expireStraggler(timer exchange.Item) {
+func (j *logged) expireStraggler(timer exchange.Item) {
 	r := wire.NewReader(timer.Row)
 	it, _ := exchange.ReadItem(&r)
-	log := j.log()
-	inLog := log.search(it, log.hash(it.Key), func(other exchange.Item) bool { return j.within(other.Time(), it.Time()) })
+	inLog := j.log(1-it.Side).search(it, hashOf(it.Key), func(other exchange.Item) bool { return j.within(it, other.Time()) })
 	if !inLog && !j.findStored(&j.filed, it, nil) && !j.findStored(&j.aside, it, nil) {
 		j.settle(it, true)
 	}
 }
 
 // asideUntil is when the last partner of a row has expired too. By then no straggler can reach it.
-func (j *symmetric) asideUntil(t int64) int64 { return j.reach(j.reach(t)) }
+func (j *logged) asideUntil(t int64) int64 { return j.reach(j.reach(t)) }
 
-func (j *symmetric) setAside(it exchange.Item, alone bool) {
+func (j *logged) setAside(it exchange.Item, alone bool) {
 	if alone {
 		it.SortKey, it.Row = exchange.AppendMoment(nil, it.Time(), givenAlone), nil
 	}
 	j.aside.load(it.Key)
-	if j.aside.empty() {
+	if j.aside.empty(bothSides) {
 		j.SetTimer(j.asideUntil(it.Time()), asideTimer, it.Key)
 	}
 	j.aside.add(it)
 }
 
-func (j *symmetric) sweepAside(timer exchange.Item) {
-	if oldest, remains := j.aside.sweep(timer.Key, func(t int64) bool { return j.asideUntil(t) <= timer.Time() }); remains {
+func (j *logged) sweepAside(timer exchange.Item) {
+	if oldest, remains := j.aside.sweep(timer.Key, bothSides, func(t int64) bool { return j.asideUntil(t) <= timer.Time() }); remains {
 		j.SetTimer(max(j.asideUntil(oldest), timer.Time()), asideTimer, timer.Key)
 	}
 }

@@ -6,47 +6,46 @@ import (
 )
 
 // The kinds of timer. The first two are a filed key's, by side: an outer join has one for each row, and
-// an inner join one for the key. This is a stored format.
+// an inner join one for each lane of the key. This is a stored format.
 const (
 	logTimer       = iota + 2 // the one timer of a log that has rows
 	asideTimer                // the one timer of a key that has rows set aside
 	stragglerTimer            // a straggler of an outer side that had no partner when it came
+	rightLogTimer             // that of the second log
 )
 
-// due is when a row is to be taken out. An inner join owes nothing then, so it waits and takes many at once.
-func (j *symmetric) due(time int64) int64 {
-	if j.inner {
-		time = plan.Shift(time, j.distance/4)
-	}
-	return j.reach(time)
-}
+// logTimers is by lane.
+var logTimers = [2]int{logTimer, rightLogTimer}
 
 // expired reports whether a row is taken out by a timer. An inner join keeps it while a straggler could reach it.
-func (j *symmetric) expired(row, timer int64) bool {
-	end := j.reach(row)
+func (j *logged) expired(side int, row, timer int64) bool {
+	end := j.end(side, row)
 	return end <= timer && (!j.inner || end < j.LateBefore())
 }
 
 // setExpiry sets the timer that follows another, for the oldest row that is left.
-func (j *symmetric) setExpiry(timer exchange.Item, oldest int64) {
-	due := j.due(oldest)
-	if due <= timer.Time() && !j.expired(oldest, timer.Time()) {
+func (j *logged) setExpiry(timer exchange.Item, side int, oldest int64) {
+	due := j.due(side, oldest)
+	if due <= timer.Time() && !j.expired(side, oldest, timer.Time()) {
 		due = plan.Shift(timer.Time(), 1+j.distance/4)
 	}
 	j.SetTimer(max(due, timer.Time()), timer.Side, timer.Key)
 }
 
-func (j *symmetric) Timer(it exchange.Item) {
+func (j *logged) Timer(it exchange.Item) {
 	switch {
 	case it.Side == logTimer:
-		j.expireLog(it)
+		j.expireLog(it, j.log(left))
+	case it.Side == rightLogTimer:
+		j.expireLog(it, j.log(right))
 	case it.Side == asideTimer:
 		j.sweepAside(it)
 	case it.Side == stragglerTimer:
 		j.expireStraggler(it)
 	case j.inner:
-		if oldest, remains := j.filed.sweep(it.Key, func(t int64) bool { return j.expired(t, it.Time()) }); remains {
-			j.setExpiry(it, oldest)
+		expired := func(t int64) bool { return j.expired(it.Side, t, it.Time()) }
+		if oldest, remains := j.filed.sweep(it.Key, j.sidesWith(it.Side), expired); remains {
+			j.setExpiry(it, it.Side, oldest)
 		}
 	default:
 		j.expireFiled(it)
@@ -54,15 +53,14 @@ func (j *symmetric) Timer(it exchange.Item) {
 }
 
 // takeOldest also says whether the row is owed to the output if no partner comes.
-func (j *symmetric) takeOldest() (it exchange.Item, unmatched bool) {
-	it, hash, paired := j.recent.takeOldest()
-	return it, j.outer[it.Side] && !paired && !j.recent.search(it, hash, func(exchange.Item) bool { return true })
+func (j *logged) takeOldest(log *rowLog) (it exchange.Item, unmatched bool) {
+	it, hash, paired := log.takeOldest()
+	return it, j.outer[it.Side] && !paired && !log.search(it, hash, func(exchange.Item) bool { return true })
 }
 
-func (j *symmetric) expireLog(timer exchange.Item) {
-	log := j.log()
-	for !log.empty() && j.expired(log.oldestTime(), timer.Time()) {
-		old, unmatched := j.takeOldest()
+func (j *logged) expireLog(timer exchange.Item, log *rowLog) {
+	for !log.empty() && j.expired(log.lane, log.oldestTime(), timer.Time()) {
+		old, unmatched := j.takeOldest(log)
 		if j.inner {
 			continue
 		}
@@ -71,15 +69,15 @@ func (j *symmetric) expireLog(timer exchange.Item) {
 		}
 	}
 	if !log.empty() {
-		j.setExpiry(timer, log.oldestTime())
+		j.setExpiry(timer, log.lane, log.oldestTime())
 	}
 }
 
 // file moves a row out of the log. It is unmatched if it is owed to the output unless a partner is still to come.
-func (j *symmetric) file(it exchange.Item, unmatched bool) {
+func (j *logged) file(it exchange.Item, unmatched bool) {
 	j.filed.load(it.Key)
-	if !j.inner || j.filed.empty() {
-		j.SetTimer(j.due(it.Time()), it.Side, it.Key)
+	if !j.inner || j.filed.empty(j.sidesWith(it.Side)) {
+		j.SetTimer(j.due(it.Side, it.Time()), it.Side, it.Key)
 	}
 	if own := &j.filed.sides[it.Side]; j.outer[it.Side] && !unmatched {
 		own.pairedUpTo = max(own.pairedUpTo, it.Time())
@@ -88,7 +86,7 @@ func (j *symmetric) file(it exchange.Item, unmatched bool) {
 }
 
 // expireFiled takes out the oldest row of an outer join's side.
-func (j *symmetric) expireFiled(timer exchange.Item) {
+func (j *logged) expireFiled(timer exchange.Item) {
 	j.filed.load(timer.Key)
 	old := j.filed.oldest(timer.Key, timer.Side)
 	if j.Failed() {
@@ -101,7 +99,7 @@ func (j *symmetric) expireFiled(timer exchange.Item) {
 }
 
 // settle ends the time of an outer join's row.
-func (j *symmetric) settle(it exchange.Item, unmatched bool) {
+func (j *logged) settle(it exchange.Item, unmatched bool) {
 	alone := unmatched && (!j.nearStragglers(it.Time()) || !j.findStored(&j.aside, it, nil))
 	if alone {
 		j.give.single(it, j.reach(it.Time()), false)

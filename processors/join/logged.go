@@ -2,36 +2,35 @@ package join
 
 import (
 	"encoding/binary"
-	"time"
 
 	"github.com/weir/weir/internal/data/wire"
 	"github.com/weir/weir/internal/engine/shuffle"
-	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/exchange"
 	"github.com/weir/weir/processors/keyspace"
 	"github.com/weir/weir/processors/operator"
 	"github.com/weir/weir/processors/ordered"
 )
 
-// A symmetric join holds a row in one of three places:
+// A logged join holds a row in one of three places:
 //
 //   - The log has the newest rows. It is indexed in memory, so a key costs the store nothing.
-//   - Rows that outgrow the log's share of memory are filed by key for the rest of their time.
+//   - Rows that outgrow the log's share of memory are filed by key for the rest of their time. Rows that
+//     never expire would all come to that, so they are filed at once.
 //   - Stragglers, and the expired rows that a straggler could still reach, are set aside by key.
-type symmetric struct {
+//
+// A log's rows expire in the order in which they came. So sides of equal reach share one, and others have one each.
+type logged struct {
 	*ordered.Sequencer
-	give     writer
-	distance time.Duration
-	outer    [2]bool
-	inner    bool
+	reaches
+	give writer
 
-	recent          *rowLog // nil until it is needed
+	recent          [2]*rowLog // by lane; nil until it is needed
 	filed, aside    rowsByKey
 	newestStraggler int64 // no straggler that is set aside is later
 }
 
-func openSymmetric(o *Operator, c *operator.Context) *symmetric {
-	j := &symmetric{distance: o.spec.Reach[left], outer: o.spec.Outer, inner: o.spec.Outer == [2]bool{}, newestStraggler: shuffle.Never}
+func openLogged(o *Operator, c *operator.Context) *logged {
+	j := &logged{reaches: reachesOf(&o.spec), newestStraggler: shuffle.Never}
 	j.filed, j.aside = rowsByKey{context: c, headKind: filedKind, blockKind: filedBlockKind}, rowsByKey{context: c, headKind: asideKind, blockKind: asideBlockKind}
 	if c.State.First([]byte{asideKind}, []byte{asideKind + 1}) != nil {
 		j.newestStraggler = c.Frontier
@@ -41,48 +40,50 @@ func openSymmetric(o *Operator, c *operator.Context) *symmetric {
 	return j
 }
 
-// reach is the latest time of a partner of a row of time t.
-func (j *symmetric) reach(t int64) int64 { return plan.Shift(t, j.distance) }
-
-func (j *symmetric) log() *rowLog {
-	if j.recent == nil {
-		j.recent = openLog(j.Context)
+// log returns the one that has a side's rows.
+func (j *logged) log(side int) *rowLog {
+	lane := j.laneOf(side)
+	if j.recent[lane] == nil {
+		j.recent[lane] = openLog(j.Context, lane, j.lanes)
 	}
-	return j.recent
+	return j.recent[lane]
 }
 
-// within reports whether rows of those times pair.
-func (j *symmetric) within(a, b int64) bool { return j.reach(min(a, b)) >= max(a, b) }
-
-func (j *symmetric) Horizon() int64 {
+func (j *logged) Horizon() int64 {
 	if j.inner || j.Last == shuffle.Never {
 		return j.Last
 	}
 	return j.reach(j.Last)
 }
 
-func (j *symmetric) Flush() {
-	if j.recent != nil {
-		j.recent.save()
+func (j *logged) Flush() {
+	for _, log := range j.recent {
+		if log != nil {
+			log.save()
+		}
 	}
 	j.Sequencer.Flush()
 }
 
-func (j *symmetric) Row(it exchange.Item) operator.Status {
-	log, now := j.log(), it.Time()
-	hash := log.hash(it.Key)
+func (j *logged) Row(it exchange.Item) operator.Status {
+	log, now, hash := j.log(it.Side), it.Time(), hashOf(it.Key)
 	paired, status := j.pairAll(it, hash, false)
 	if status == operator.Again {
 		return status
 	}
+	if j.distance == Forever {
+		j.filed.load(it.Key)
+		j.filed.add(it)
+		return operator.Done
+	}
 	if log.empty() {
-		j.SetTimer(j.due(now), logTimer, nil)
+		j.SetTimer(j.due(it.Side, now), logTimers[log.lane], nil)
 	}
 	log.add(it, hash, paired)
 	// A log that was opened with less memory than it had shrinks a little with each row. The queue counts too,
 	// since a straggler may have joined it while this row had yielded.
 	for least := log.size - 2*(it.Size()+logRowOverhead); log.overfull() && log.size > least; {
-		if old, unmatched := j.takeOldest(); j.reach(old.Time()) >= min(now, j.LateBefore(), j.Next()) {
+		if old, unmatched := j.takeOldest(log); j.end(old.Side, old.Time()) >= min(now, j.LateBefore(), j.Next()) {
 			log.newestFiled = old.Time()
 			j.file(old, unmatched)
 		}
@@ -118,7 +119,7 @@ const (
 )
 
 // pairAll gives a row with each of its partners. Nothing else is handled while it has yielded, so those stay the same.
-func (j *symmetric) pairAll(it exchange.Item, hash uint64, straggler bool) (paired bool, _ operator.Status) {
+func (j *logged) pairAll(it exchange.Item, hash uint64, straggler bool) (paired bool, _ operator.Status) {
 	var at position
 	if j.Cursor != nil {
 		at, j.Cursor = readPosition(j.Cursor), nil
@@ -130,14 +131,15 @@ func (j *symmetric) pairAll(it exchange.Item, hash uint64, straggler bool) (pair
 	return false, operator.Again
 }
 
-func (j *symmetric) visitPartners(it exchange.Item, hash uint64, straggler bool, at *position) (done bool) {
-	log, other := j.log(), 1-it.Side
+func (j *logged) visitPartners(it exchange.Item, hash uint64, straggler bool, at *position) (done bool) {
+	other := 1 - it.Side
+	log := j.log(other)
 	stored := func(sortKey, row []byte) bool {
 		at.paired = j.pair(it, sortKey, row, true) || at.paired
 		return !j.Full()
 	}
 	if at.place == inFiled {
-		if straggler || j.reach(log.newestFiled) >= it.Time() {
+		if straggler || j.distance == Forever || j.end(other, log.newestFiled) >= it.Time() {
 			j.filed.load(it.Key)
 			if !j.filed.visit(it.Key, other, &at.bookmark, stored) {
 				return false
@@ -168,8 +170,8 @@ func (j *symmetric) visitPartners(it exchange.Item, hash uint64, straggler bool,
 }
 
 // pair gives a row with one of the other side, if that is within reach. borrowed says that the other's bytes will not last.
-func (j *symmetric) pair(it exchange.Item, sortKey, fields []byte, borrowed bool) bool {
-	if !j.within(keyspace.Time(sortKey), it.Time()) {
+func (j *logged) pair(it exchange.Item, sortKey, fields []byte, borrowed bool) bool {
+	if !j.within(it, keyspace.Time(sortKey)) {
 		j.Charge(1)
 		return false
 	}
