@@ -70,7 +70,7 @@ func workloads(scale float64) []workload {
 	short.records, long.records = scaled(2_000_000, scale), scaled(30_000_000, scale)
 	keyed.records, keyed.users = scaled(8_800_000, scale), scaled(8_000_000, scale)
 	tenth := output{name: "small_writes", where: smallWrites, by: []field{fieldTS, fieldService, fieldUser, fieldBytes, fieldMS}}
-	paired := dataset{format: "json", records: scaled(2_000_000, scale)}
+	paired := dataset{format: "json", records: scaled(3_000_000, scale)}
 	topApps := output{name: "top_apps", by: []field{fieldApp}, window: 5 * time.Minute, every: time.Minute, top: 10, columns: columns("calls")}
 	answered := output{name: "answered", by: []field{fieldService, fieldUser, fieldStatus}, within: 5 * time.Second}
 	users := report("users", "", []field{fieldService}, "users")
