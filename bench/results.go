@@ -164,12 +164,8 @@ func comparisonTable(rows []summary) string {
 				ratio = rounded(other.rate/s.rate) + "×"
 			}
 		}
-		spread := "–"
-		if s.runs > 1 {
-			spread = cell(s.slowest) + " to " + cell(s.fastest)
-		}
 		cells := []string{
-			workload, s.engineTitle, cell(s.rate), spread, ratio,
+			workload, s.engineTitle, cell(s.rate), spread(s.runs, s.slowest, s.fastest), ratio,
 			cell(s.broker), cell(s.written), cell(3 * s.written), cell(s.timed), cell(s.peak), runs,
 		}
 		lines = append(lines, "| "+strings.Join(cells, " | ")+" |")
@@ -195,10 +191,17 @@ func figureTable(results []result) string {
 	lines := []string{"| Measure | Median | Range | Runs |", "|---|--:|--:|--:|"}
 	for _, r := range first {
 		v := values[r.Measure]
-		lines = append(lines, fmt.Sprintf("| %s | %s %s | %s to %s | %d |",
-			r.Measure, rounded(median(v)), r.Unit, rounded(slices.Min(v)), rounded(slices.Max(v)), len(v)))
+		lines = append(lines, fmt.Sprintf("| %s | %s %s | %s | %d |",
+			r.Measure, rounded(median(v)), r.Unit, spread(len(v), slices.Min(v), slices.Max(v)), len(v)))
 	}
 	return strings.Join(lines, "\n") + "\n\n"
+}
+
+func spread(runs int, least, most float64) string {
+	if runs < 2 {
+		return "–"
+	}
+	return rounded(least) + " to " + rounded(most)
 }
 
 func median(values []float64) float64 {
