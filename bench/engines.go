@@ -155,9 +155,17 @@ func (t *trial) drain(ctx context.Context, inputs []string, settings ...string) 
 	return t.checkTopics(ctx, used, false)
 }
 
+func (t *trial) inputFile() (string, error) {
+	file, err := t.file(t.data)
+	if err != nil {
+		return "", err
+	}
+	return file, t.lockFiles(file)
+}
+
 func localWeir(settings ...string) runner {
 	return func(ctx context.Context, t *trial) (usage, error) {
-		file, err := t.file(t.data)
+		file, err := t.inputFile()
 		if err != nil {
 			return usage{}, err
 		}
@@ -187,6 +195,9 @@ func localWeir(settings ...string) runner {
 
 func topicFloor(ctx context.Context, t *trial) (usage, error) {
 	topic, err := t.topic(ctx, t.data.table())
+	if err == nil {
+		err = t.lockTopics(ctx, topic)
+	}
 	if err != nil {
 		return usage{}, err
 	}
@@ -194,7 +205,7 @@ func topicFloor(ctx context.Context, t *trial) (usage, error) {
 }
 
 func fileFloor(ctx context.Context, t *trial) (usage, error) {
-	file, err := t.file(t.data)
+	file, err := t.inputFile()
 	if err != nil {
 		return usage{}, err
 	}

@@ -28,6 +28,7 @@ type options struct {
 	Dir        string        `default:".cache/bench" type:"path" help:"The folder for results, input and state."`
 	Results    string        `default:"results" help:"Runs are appended to NAME.jsonl there; NAME.md and NAME.svg are made from it." placeholder:"NAME"`
 	Keep       bool          `help:"Keep loaded topics and files, which later runs reuse."`
+	LockInput  bool          `help:"Lock the input in the page cache during each run, on a machine that drops it by itself."`
 	Brokers    string        `help:"Use this cluster, in place of starting Apache Kafka."`
 	BrokerPID  int           `name:"broker-pid" help:"With --brokers, the process whose CPU is the broker's."`
 	Port       int           `default:"29092" help:"The first of the broker's nine ports."`

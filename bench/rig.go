@@ -24,6 +24,7 @@ type rig struct {
 	admin    *kadm.Client
 	digests  map[string][]digest
 	built    []string // the peers
+	resident resident
 	cleanups []func() error
 }
 

@@ -119,7 +119,7 @@ func (t *trial) prepareTopics(ctx context.Context) (inputs []string, err error) 
 	if inputs, err = t.inputTopics(ctx, t.workload); err != nil {
 		return nil, err
 	}
-	return inputs, errors.Join(t.createTopics(ctx, t.outputTopics()...), t.awaitQuietBroker(ctx))
+	return inputs, errors.Join(t.lockTopics(ctx, inputs...), t.createTopics(ctx, t.outputTopics()...), t.awaitQuietBroker(ctx))
 }
 
 // awaitQuietBroker keeps what is left of earlier work, such as deleting topics, out of the next run's figure.
