@@ -38,6 +38,10 @@ func TestLargeViewsOfRowsThatOnlyComeAgreeWithAFiniteRun(t *testing.T) {
 		"select x.k, count(*), sum(x.id) from a x join (select k, max(id) // 500 as m from a group by k) y on x.k = y.k and x.n % 4 <> y.m group by all",
 		"select id from a where k not in (select k from a group by k having count(*) % 7 = 0 and count(*) < 700)",
 		"select k, id, row_number() over (partition by k order by n desc, id) as place from a qualify place <= 7",
+		"select n, id from a qualify row_number() over (partition by n order by id % 7 desc, id) = 1",
+		"select n % 9 as m, k, row_number() over (partition by k, m order by n // 20 desc, id) as place, n from a qualify place < 101",
+		"select row_number() over (order by n desc, id) as place, id from a qualify place <= 20",
+		"select x.k, x.n, row_number() over (partition by x.k order by x.n) as place from a x join (from a where n > 495) y using (k) qualify place <= 30",
 		"select n, id from a qualify row_number() over (partition by n % 50 order by repeat('x', id % 9) desc, id desc) = 1",
 		"select x.k, x.n from a x join (from a where n > 495) y using (k) qualify row_number() over (partition by x.k order by x.n) <= 30",
 	} {

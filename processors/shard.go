@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/weir/weir/internal/data/prefetch"
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/data/wire"
 	"github.com/weir/weir/internal/engine/shuffle"
@@ -135,7 +136,11 @@ func (s *Shard) take(section *int, kind shuffle.Kind, body []byte) error {
 // give has an instance take entries until the store is full, and returns those that it has not finished.
 func (s *Shard) give(in *instance, encoded []byte) (rest []byte, full bool) {
 	entries := wire.NewReader(encoded)
-	for entries.More() {
+	prefetcher, prefetches := in.Instance.(operator.Prefetcher)
+	for ahead, lead := entries, 0; entries.More(); lead-- {
+		for ; prefetches && lead < prefetch.Distance && ahead.More(); lead++ {
+			prefetcher.PrefetchEntry(shuffle.ReadPartial(&ahead).Key)
+		}
 		rest = entries.Rest()
 		if in.Take(&entries) == operator.Done {
 			rest = entries.Rest()

@@ -8,6 +8,8 @@ import (
 // Changes is what a shard wrote in one epoch, the time between two calls of Freeze. It is immutable.
 // Its records go to the changelog first, and are applied only once Kafka has committed them.
 type Changes struct {
+	Loads int // the values that the shard had to read from the disk meanwhile
+
 	shard           *Shard // only its store, id and epochs may be used, since another goroutine has it
 	records         records
 	epoch, previous uint64 // previous must be applied first
@@ -20,7 +22,8 @@ func (s *Shard) Freeze() *Changes {
 	// Saving later is cheaper, but until then the keys are pinned in the cache, and memory should follow the live state.
 	const leastBuffer, rewrites, cacheShare = 512 << 10, 2, 4
 	_, live := s.cache.Size()
-	c := &Changes{shard: s, bufferLimit: min(max(leastBuffer, rewrites*live), s.cacheBytes/cacheShare)}
+	c := &Changes{Loads: s.loads, shard: s, bufferLimit: min(max(leastBuffer, rewrites*live), s.cacheBytes/cacheShare)}
+	s.loads = 0
 	c.records.data = make([]byte, 0, s.ChangedBytes()+usualFraming*s.ChangedKeys()+s.ChangedBytes()/32)
 	c.epoch, c.previous = s.cache.Freeze(c.records.add, func(key []byte) bool {
 		// A tombstone is always safe, and a read error has failed the store, so Apply will report it.

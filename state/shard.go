@@ -25,6 +25,7 @@ type Shard struct {
 	epochs     *epochs
 	empty      emptyRanges
 	warmAfter  int // the avoidable reads that pay for a warm-up
+	loads      int // see Changes.Loads
 
 	reader                 *reader
 	storedKey, storedValue []byte // scratch for reads
@@ -80,12 +81,18 @@ func (s *Shard) Get(key []byte) (value []byte, found bool, err error) {
 	return s.lend(value), value != nil, err
 }
 
+// Prefetch says that a key will soon be wanted: see cache.Cache.Prefetch.
+func (s *Shard) Prefetch(key []byte) { s.cache.Prefetch(key) }
+
 // load reads a key into the cache. Once such reads have cost as much as one pass over the shard would,
 // it makes that pass to warm the cache up. So a restart never waits for a large shard to load.
 func (s *Shard) load(key []byte) ([]byte, error) {
 	value, err := s.read(key)
 	if err != nil {
 		return nil, err
+	}
+	if value != nil {
+		s.loads++
 	}
 	value = s.cache.Load(key, value)
 	if s.cache.AvoidableReads() < s.warmAfter {

@@ -75,20 +75,41 @@ func (*oneGroup) Reset()                                {}
 // nullGroup comes before the values of a field.
 const nullGroup = 0
 
-type textGroups struct {
+// nullable numbers the rows by one field.
+type nullable struct {
 	numbered
+	present vec.Selection
+}
+
+// withoutNulls numbers the rows whose field is null, and returns the others.
+func (n *nullable) withoutNulls(v *vec.Vector, rows vec.Selection, size int) vec.Selection {
+	if n.byRow = vec.Resize(n.byRow, size); !v.HasNulls() {
+		return rows
+	}
+	n.present = n.present[:0]
+	for _, row := range rows {
+		if n.byRow[row] = nullGroup; !v.IsNull(row) {
+			n.present = append(n.present, row)
+		}
+	}
+	return n.present
+}
+
+func (n *nullable) skipNullGroup(rows vec.Selection) {
+	for _, row := range rows {
+		n.byRow[row]++
+	}
+}
+
+type textGroups struct {
+	nullable
 	*intern.Strings
 }
 
 func (t *textGroups) number(v *vec.Vector, rows vec.Selection, size int) {
-	t.byRow = vec.Resize(t.byRow, size)
-	for _, row := range rows {
-		if v.IsNull(row) {
-			t.byRow[row] = nullGroup
-			continue
-		}
-		t.byRow[row] = 1 + t.Number(v.Strings[row])
-	}
+	rows = t.withoutNulls(v, rows, size)
+	t.NumberRows(v.Strings, rows, t.byRow)
+	t.skipNullGroup(rows)
 }
 
 func (t *textGroups) groups() int { return 1 + t.Len() }
@@ -108,19 +129,18 @@ func (t *textGroups) appendKey(dst []byte, group uint32) []byte {
 }
 
 type wordGroups struct {
-	numbered
+	nullable
 	*intern.Words
+	words []uint64 // by row
 }
 
 func (w *wordGroups) number(v *vec.Vector, rows vec.Selection, size int) {
-	w.byRow = vec.Resize(w.byRow, size)
+	rows, w.words = w.withoutNulls(v, rows, size), vec.Resize(w.words, size)
 	for _, row := range rows {
-		if v.IsNull(row) {
-			w.byRow[row] = nullGroup
-			continue
-		}
-		w.byRow[row] = 1 + w.Number(v.Word(row))
+		w.words[row] = v.Word(row)
 	}
+	w.NumberRows(w.words, rows, w.byRow)
+	w.skipNullGroup(rows)
 }
 
 func (w *wordGroups) groups() int { return 1 + w.Len() }
@@ -136,16 +156,18 @@ type pairGroups struct {
 	numbered
 	*intern.Words
 	first, second grouping
+	pairs         []uint64 // by row
 }
 
 func pair(first, second uint32) uint64 { return uint64(first)<<32 | uint64(second) }
 
 func (p *pairGroups) number(rows vec.Selection, size int) {
-	p.byRow = vec.Resize(p.byRow, size)
+	p.byRow, p.pairs = vec.Resize(p.byRow, size), vec.Resize(p.pairs, size)
 	first, second := p.first.numbers(), p.second.numbers()
 	for _, row := range rows {
-		p.byRow[row] = p.Number(pair(first[row], second[row]))
+		p.pairs[row] = pair(first[row], second[row])
 	}
+	p.NumberRows(p.pairs, rows, p.byRow)
 }
 
 func (p *pairGroups) groups() int { return p.Len() }

@@ -128,7 +128,8 @@ func (g *paneGroups) Reset() {
 // its last one, so remembering that saves the lookup.
 type groupsInPanes struct {
 	pairGroups
-	last []lastPane // by the second grouping's number
+	last  []lastPane    // by the second grouping's number
+	moved vec.Selection // the rows whose group was last in another pane
 }
 
 type lastPane struct {
@@ -145,15 +146,23 @@ func groupInPanes(f *flow.Flow, at *flow.Selection, panes *paneGroups, by groupi
 }
 
 func (p *groupsInPanes) number(rows vec.Selection, size int) {
-	p.byRow = vec.Resize(p.byRow, size)
+	p.byRow, p.pairs = vec.Resize(p.byRow, size), vec.Resize(p.pairs, size)
 	p.last = append(p.last, make([]lastPane, p.second.groups()-len(p.last))...)
 	panes, groups, lasts, out := p.first.numbers(), p.second.numbers(), p.last, p.byRow
+	moved, count := vec.Resize(p.moved, len(rows)), 0
 	for _, row := range rows {
-		pane, last := panes[row], &lasts[groups[row]]
-		if last.pane != pane+1 {
-			*last = lastPane{pane + 1, p.Number(pair(pane, groups[row]))}
+		last := lasts[groups[row]]
+		if out[row], moved[count] = last.group, row; last.pane != panes[row]+1 {
+			count++
 		}
-		out[row] = last.group
+	}
+	p.moved = moved[:count]
+	for _, row := range p.moved {
+		p.pairs[row] = pair(panes[row], groups[row])
+	}
+	p.NumberRows(p.pairs, p.moved, out)
+	for _, row := range p.moved {
+		lasts[groups[row]] = lastPane{panes[row] + 1, out[row]}
 	}
 }
 

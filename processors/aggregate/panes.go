@@ -50,6 +50,8 @@ func newPanes(g *groups) *panes {
 	return p
 }
 
+func (p *panes) PrefetchEntry(key []byte) { p.State.Prefetch(key, nil) }
+
 func (p *panes) Take(r *wire.Reader) operator.Status {
 	partial, ok := p.next(r)
 	if !ok {

@@ -121,6 +121,9 @@ type combiner struct {
 	partials []shuffle.Partial
 	arena    vec.Arena
 	states   []byte
+
+	waiting    []shuffle.Partial
+	unnumbered intern.Batch // their keys
 }
 
 // combiners are shared by the reports, since a worker combines for one at a time.
@@ -140,10 +143,9 @@ func (f *folder) Combine(entries [][]byte) [][]byte {
 		size += len(partials)
 		for in := wire.NewReader(partials); in.More(); {
 			p := shuffle.ReadPartial(&in)
-			if n := int(c.keys.Number(vec.AsString(p.Key))); n < len(c.partials) {
-				c.merge(f.functions, &c.partials[n], p)
-			} else {
-				c.partials = append(c.partials, p)
+			c.waiting = append(c.waiting, p)
+			if c.unnumbered.Add(p.Key); c.unnumbered.Full() || !in.More() {
+				c.mergeWaiting(f.functions)
 			}
 		}
 	}
@@ -156,6 +158,18 @@ func (f *folder) Combine(entries [][]byte) [][]byte {
 	c.keys.Reset()
 	c.arena.Reset()
 	return [][]byte{out}
+}
+
+func (c *combiner) mergeWaiting(functions []accumulate.Function) {
+	for i, n := range c.unnumbered.Number(c.keys) {
+		if int(n) < len(c.partials) {
+			c.merge(functions, &c.partials[n], c.waiting[i])
+		} else {
+			c.partials = append(c.partials, c.waiting[i])
+		}
+	}
+	clear(c.waiting)
+	c.waiting = c.waiting[:0]
 }
 
 func (c *combiner) merge(functions []accumulate.Function, into *shuffle.Partial, p shuffle.Partial) {

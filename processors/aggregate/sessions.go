@@ -50,6 +50,8 @@ func appendSpan(dst []byte, s operator.Span) []byte {
 	return keyspace.AppendTime(keyspace.AppendTime(dst, s.Start), s.End)
 }
 
+func (s *sessions) PrefetchEntry(key []byte) { s.State.Prefetch(key[min(s.header, len(key)):], nil) }
+
 func (s *sessions) Take(r *wire.Reader) operator.Status {
 	p, ok := s.next(r)
 	if !ok {

@@ -32,6 +32,8 @@ func (w *wholeWindows) group(key, value []byte) group {
 	return group{window: w.latest, fields: key[keyspace.TimeBytes:], flags: value[:1], states: value[1:], hidden: missed(w.Begun, w.latest.Start)}
 }
 
+func (w *wholeWindows) PrefetchEntry(key []byte) { w.State.Prefetch(key, nil) }
+
 func (w *wholeWindows) Take(r *wire.Reader) operator.Status {
 	p, ok := w.next(r)
 	if !ok {

@@ -62,6 +62,9 @@ func AppendValue(dst []byte, v *vec.Vector, row int32) []byte {
 	return binary.AppendVarint(dst, v.Ints[row])
 }
 
+// AppendInt encodes an int as AppendValue would.
+func AppendInt(dst []byte, n int64) []byte { return binary.AppendVarint(append(dst, 1), n) }
+
 // ReadValue sets a row that is not null yet. A string borrows the reader's bytes.
 func ReadValue(r *wire.Reader, v *vec.Vector, row int32) {
 	switch {

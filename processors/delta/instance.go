@@ -21,7 +21,7 @@ import (
 // A Handler is the logic of an operator. For each key that a tick changes it gets Open, an Apply for each change,
 // Settle and Close.
 //
-// A commit may come in between, but not within a key's first two changes unless Apply yields. Close then comes early,
+// A commit may come in between, but not within a key's first few changes unless Apply yields. Close then comes early,
 // and Open again after it. A call that yields must have made some progress, and is repeated before any other.
 type Handler interface {
 	Open(key []byte)
@@ -42,6 +42,11 @@ type Timers interface {
 	Timer(key []byte) operator.Status
 }
 
+// A Prefetcher is a Handler whose Open reads other keys of State than the one that it is given.
+type Prefetcher interface {
+	Prefetch(key []byte)
+}
+
 // An Instance is an operator.Instance that drives a Handler. Operators embed it.
 type Instance struct {
 	*operator.Context
@@ -49,11 +54,16 @@ type Instance struct {
 	Tick int64
 	// Since is the first tick at which the input is a cut. The earlier ones may only be parts of a replay or a backfill.
 	Since int64
+	// Together is how many of a key's first changes no commit comes between. It starts at two.
+	Together int
 
 	handler Handler
 	queue   *ordered.Queue
 	next    exchange.Item // taken from the queue to see whether it belongs to the item before
 	hasNext bool
+
+	prefetch   func(key []byte)
+	prefetched []byte // the last key
 }
 
 // Aux's keys of operator.OwnKind go on with one of these bytes, or with a capital for the operator's own. This is a stored format.
@@ -64,11 +74,22 @@ const (
 
 // NewInstance takes up an instance's queue.
 func NewInstance(c *operator.Context, handler Handler) *Instance {
-	in := &Instance{Context: c, handler: handler, queue: ordered.OpenQueue(c), Since: shuffle.Forever}
+	in := &Instance{Context: c, handler: handler, queue: ordered.OpenQueue(c), Since: shuffle.Forever, Together: 2}
 	if since := in.Own(sinceKind); since != nil {
 		in.Since = keyspace.Time(since)
 	}
+	in.queue.Upcoming, in.prefetch = in.upcoming, func(key []byte) { in.State.Prefetch(key, nil) }
+	if own, ok := handler.(Prefetcher); ok {
+		in.prefetch = own.Prefetch
+	}
 	return in
+}
+
+func (in *Instance) upcoming(it exchange.Item) {
+	if key := headOf(&it)[exchange.MomentBytes:]; !bytes.Equal(key, in.prefetched) {
+		in.prefetch(key)
+		in.prefetched = key
+	}
 }
 
 // Own returns a copy of a value that the instance keeps for all its keys, or nil.
@@ -125,7 +146,10 @@ func (*Instance) End(int64) {}
 func (in *Instance) Pending() (int64, bool) { return in.queue.Next(), in.queue.Next() < in.Frontier }
 
 // Flush implements operator.Instance.
-func (in *Instance) Flush() { in.queue.Save() }
+func (in *Instance) Flush() {
+	in.queue.Save()
+	in.prefetched = nil // it would keep its whole run in memory
+}
 
 // Work implements operator.Instance.
 func (in *Instance) Work() {
@@ -149,7 +173,7 @@ func (in *Instance) takeKey() {
 	in.handler.Open(head[exchange.MomentBytes:])
 	defer in.handler.Close()
 	for applied := 0; in.peek() && bytes.Equal(headOf(&in.next), head); {
-		if applied >= 2 && in.Full() {
+		if applied >= in.Together && in.Full() {
 			return
 		}
 		it, c := in.pop()

@@ -80,8 +80,8 @@ func (k *Keyed) SearchKeys(c *operator.Context, s *operator.Search, visit func(k
 
 func (k *Keyed) splitKey(dst [][]byte, key []byte) [][]byte {
 	if !k.ByRow {
-		dst, _ = k.appendFields(dst, key)
-		return dst
+		dst, size := k.appendFields(dst, key)
+		return append(dst, key[size:]) // where an operator may have one more field
 	}
 	r := wire.NewReader(key)
 	for _, field := range k.From[0].Fields {

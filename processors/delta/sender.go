@@ -102,7 +102,9 @@ func (s *Sender) NewEdge(side int) *Edge {
 }
 
 // Each adds the step that calls send with each row that is meant for the operator, after Start.
-func (e *Edge) Each(send func(row int32)) {
+func (e *Edge) Each(send func(row int32)) { e.each(send, e.Release) }
+
+func (e *Edge) each(send func(row int32), after func()) {
 	e.Effect(func() {
 		e.Checks.FindFailed()
 		for _, row := range e.Checks.Passed(e.At.Rows) {
@@ -110,7 +112,7 @@ func (e *Edge) Each(send func(row int32)) {
 				send(row)
 			}
 		}
-		e.Release()
+		after()
 		e.Checks.Reject()
 	})
 }
@@ -185,8 +187,9 @@ func (e *Edge) appendKeyRow(dst []byte, row int32) []byte {
 }
 
 // Fits rejects the row at hand if its key and that many more bytes are too many.
-func (e *Edge) Fits(row int32, bytes int) bool {
-	size := len(e.Head) + bytes
+func (e *Edge) Fits(row int32, bytes int) bool { return e.fits(row, len(e.Head)+bytes) }
+
+func (e *Edge) fits(row int32, size int) bool {
 	if size > e.Limit {
 		e.Checks.Failures.Add(row, batch.Refuse(record.TooLarge, "the row takes %d bytes with its key, and %q holds rows of up to %d", size, e.sender.op.Text, e.Limit))
 	}

@@ -7,6 +7,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/weir/weir/internal/data/prefetch"
 	"github.com/weir/weir/internal/data/wire"
 	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/processors/exchange"
@@ -130,7 +131,7 @@ func (l *rowLog) add(it exchange.Item, hash uint64, paired bool) {
 
 // index makes the chains anew, in about as many buckets as there are rows.
 func (l *rowLog) index() {
-	l.buckets = make([][2]uint64, max(fewestBuckets, 1<<bits.Len(uint(len(l.rows)))))
+	l.buckets = prefetch.Zeros[[2]uint64](max(fewestBuckets, 1<<bits.Len(uint(len(l.rows)))))
 	for i := range l.rows {
 		it, _ := l.rows[i].item()
 		newest := &l.bucket(l.rows[i].hash)[it.Side]

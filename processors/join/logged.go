@@ -3,6 +3,7 @@ package join
 import (
 	"encoding/binary"
 
+	"github.com/weir/weir/internal/data/prefetch"
 	"github.com/weir/weir/internal/data/wire"
 	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/processors/exchange"
@@ -36,8 +37,17 @@ func openLogged(o *Operator, c *operator.Context) *logged {
 		j.newestStraggler = c.Frontier
 	}
 	j.Sequencer = ordered.NewSequencer(&o.Keyed, c, j)
-	j.give = newWriter(o, &j.Receiver)
+	j.give, j.Upcoming = newWriter(o, &j.Receiver), j.prefetch
 	return j
+}
+
+func (j *logged) prefetch(it exchange.Item) {
+	switch log := j.recent[j.laneOf(1-it.Side&1)]; {
+	case j.distance == Forever:
+		j.State.Prefetch([]byte{filedKind}, it.Key)
+	case log != nil:
+		prefetch.At(log.bucket(hashOf(it.Key)))
+	}
 }
 
 // log returns the one that has a side's rows.
@@ -67,12 +77,15 @@ func (j *logged) Flush() {
 
 func (j *logged) Row(it exchange.Item) operator.Status {
 	log, now, hash := j.log(it.Side), it.Time(), hashOf(it.Key)
+	resumed := j.Cursor != nil
 	paired, status := j.pairAll(it, hash, false)
 	if status == operator.Again {
 		return status
 	}
 	if j.distance == Forever {
-		j.filed.load(it.Key)
+		if resumed { // or the search for partners has just loaded it
+			j.filed.load(it.Key)
+		}
 		j.filed.add(it)
 		return operator.Done
 	}

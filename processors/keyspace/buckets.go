@@ -34,6 +34,9 @@ func (b *Buckets) NewSet() uint64 { return b.space.NextSerial() }
 // Get returns a bucket's values, valid until the store's next use.
 func (b *Buckets) Get(set uint64, bucket uint32) []byte { return b.space.Get(b.keyOf(set, bucket)) }
 
+// Prefetch is Space.Prefetch.
+func (b *Buckets) Prefetch(set uint64, bucket uint32) { b.space.Prefetch(b.keyOf(set, bucket), nil) }
+
 // Put copies the values. With none, it deletes the bucket.
 func (b *Buckets) Put(set uint64, bucket uint32, values []byte) {
 	if len(values) > 0 {

@@ -103,12 +103,13 @@ type Space struct {
 	store   *Store
 	number  uint32
 	buffer  []byte // the prefix, then the last key
+	hint    []byte // likewise, for Prefetch
 	watched bool
 }
 
 // Space returns the space of that number.
 func (s *Store) Space(number uint32) *Space {
-	return &Space{store: s, number: number, buffer: prefixOf(number)}
+	return &Space{store: s, number: number, buffer: prefixOf(number), hint: prefixOf(number)}
 }
 
 // Key joins a kind of key and its parts. The result may be appended to, and is valid until the space is given another key.
@@ -127,6 +128,12 @@ func (s *Space) whole(key []byte) []byte {
 
 // Get returns a key's value, or nil. It is valid until the store's next use.
 func (s *Space) Get(key []byte) []byte { return s.store.Get(s.whole(key)) }
+
+// Prefetch says that the key of those two parts will be wanted about prefetch.Distance keys from now.
+func (s *Space) Prefetch(start, end []byte) {
+	s.hint = append(append(s.hint[:prefixBytes], start...), end...)
+	s.store.shard.Prefetch(s.hint)
+}
 
 // Put copies a key and a value that is not empty.
 func (s *Space) Put(key, value []byte) {

@@ -93,6 +93,11 @@ type Instance interface {
 	Flush()
 }
 
+// A Prefetcher is an Instance that is shown the key of each entry ahead of its turn, for keyspace.Space.Prefetch.
+type Prefetcher interface {
+	PrefetchEntry(key []byte)
+}
+
 // A Deferrer is an Instance that may leave work for after a drain, though its time is over by the clock.
 // The drain then closes nothing below that the rows of that work belong to.
 type Deferrer interface {

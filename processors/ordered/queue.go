@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/weir/weir/internal/data/keys"
+	"github.com/weir/weir/internal/data/prefetch"
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/data/wire"
 	"github.com/weir/weir/internal/engine/shuffle"
@@ -33,6 +34,9 @@ const (
 // run that overlaps the present. What is left of those joins the commit's own run. An item that comes
 // and goes within a commit is never stored.
 type Queue struct {
+	// Upcoming, if it is set, is shown most items a little before they are popped, so that it can prefetch.
+	Upcoming func(exchange.Item)
+
 	context *operator.Context
 
 	fresh    *unsorted // nil if nothing has been pushed since the last sort
@@ -106,6 +110,9 @@ func (q *Queue) Pop(limit int64) (_ exchange.Item, ok bool) {
 		case len(q.ahead) > 0 && t == q.ahead[0].time && (len(q.runs) == 0 || bytes.Compare(q.ahead[0].first, q.runs[0].SortKey) <= 0):
 			q.load()
 		default:
+			if q.Upcoming != nil {
+				q.show(q.runs[0])
+			}
 			it := q.popRun()
 			q.context.Charge(it.Size() + 16)
 			return it, true
@@ -121,7 +128,8 @@ func (q *Queue) sortFresh() {
 		return r.Bytes()
 	})
 	sorted := make([]byte, 0, len(f.encoded))
-	for _, item := range f.items {
+	for i, item := range f.items {
+		prefetch.At(&f.encoded[f.items[min(i+prefetch.Distance, len(f.items)-1)].ID>>32])
 		sorted = append(sorted, f.encoded[item.ID>>32:uint32(item.ID)]...)
 	}
 	invariants.Scramble(f.encoded)
@@ -190,6 +198,9 @@ type run struct {
 	exchange.Item
 	time int64
 	rest wire.Reader
+
+	unshown wire.Reader // the items that Upcoming has yet to see
+	shown   int         // of the rest
 }
 
 func (q *Queue) advance(r *run) (more bool) {
@@ -202,6 +213,18 @@ func (q *Queue) advance(r *run) (more bool) {
 	}
 	r.time = r.Time()
 	return more
+}
+
+func (q *Queue) show(r *run) {
+	if r.shown == 0 {
+		r.unshown = r.rest
+	}
+	for ; r.shown <= prefetch.Distance && r.unshown.More(); r.shown++ {
+		if it, ok := exchange.ReadItem(&r.unshown); ok {
+			q.Upcoming(it)
+		}
+	}
+	r.shown = max(r.shown-1, 0)
 }
 
 func (q *Queue) addRun(items []byte) {

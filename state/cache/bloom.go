@@ -1,5 +1,7 @@
 package cache
 
+import "github.com/weir/weir/internal/data/prefetch"
+
 // bloomFilter holds the keys that may be on disk and not in the cache: those that did not fit in the last
 // Fill, and those evicted since. It spares the reads for new keys, of which every window is full at first;
 // Pebble's own filters still cost microseconds a read. Deleted keys clog it, so each Fill builds it anew.
@@ -8,7 +10,7 @@ type bloomFilter []uint64
 // newBloomFilter takes an eighth of a large cache's size and a quarter of a small one's, on top of it.
 func newBloomFilter(cacheBytes int64) bloomFilter {
 	size := max(cacheBytes/8, min(cacheBytes/4, 2<<20))
-	return make(bloomFilter, max(size/8, 1))
+	return prefetch.Zeros[uint64](int(max(size/8, 1)))
 }
 
 // bits picks one word, and up to four bits in it.

@@ -18,6 +18,7 @@ type Cache struct {
 	entries  hashMap
 	lru      lru
 	index    index
+	hints    hints
 	complete bool
 	onDisk   bloomFilter // nil if there is none
 	visiting int         // cursors and calls of Changed under way, during which entries must keep their IDs

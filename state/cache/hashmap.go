@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/weir/weir/internal/data/prefetch"
 	"github.com/weir/weir/internal/invariants"
 )
 
@@ -91,7 +92,7 @@ func (m *hashMap) find(key []byte) (id, hash uint32, found bool) {
 func (m *hashMap) add(key []byte, hash uint32) uint32 {
 	if m.count >= len(m.slots)/4*3 {
 		old := m.slots
-		m.slots = make([]uint64, 2*len(old))
+		m.slots = prefetch.Zeros[uint64](2 * len(old))
 		for _, slot := range old {
 			if slot != 0 {
 				m.occupy(uint32(slot>>32), uint32(slot)-1)
@@ -172,13 +173,26 @@ func (m *hashMap) compact(keep func(e *entry, key []byte) bool) (newIDs []uint32
 	if rest := m.count % pageEntries; rest > 0 {
 		m.pages[len(m.pages)-1] = m.pages[len(m.pages)-1][:rest]
 	}
-	if slots := slotsFor(m.count); slots == len(m.slots) || 2*slots == len(m.slots) {
-		clear(m.slots)
-	} else {
-		m.slots = make([]uint64, slots)
-	}
-	for id := range kept {
-		m.occupy(m.hash(m.key(id)), id)
-	}
+	m.renumber(newIDs)
 	return newIDs
+}
+
+// renumber gives the slots their entries' new IDs. They are in the order of their hashes, so it hashes no key and writes nearly in order.
+func (m *hashMap) renumber(newIDs []uint32) {
+	old := m.slots
+	if size := slotsFor(m.count); 2*size < len(old) {
+		m.slots = make([]uint64, size)
+	}
+	// After a free slot, no entry's probe passes one that is still to be moved. So this works in place too.
+	free := slices.Index(old, 0)
+	for _, part := range [][]uint64{old[free:], old[:free]} {
+		for i, slot := range part {
+			if ahead := part[min(i+2*prefetch.Distance, len(part)-1)]; ahead != 0 {
+				prefetch.At(&newIDs[uint32(ahead)-1])
+			}
+			if part[i] = 0; slot != 0 && newIDs[uint32(slot)-1] != dropped {
+				m.occupy(uint32(slot>>32), newIDs[uint32(slot)-1])
+			}
+		}
+	}
 }

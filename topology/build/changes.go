@@ -20,7 +20,7 @@ import (
 	"github.com/weir/weir/processors/window"
 )
 
-// This file and changes_join.go name the packages of the operators that take changes.
+// This file and those named like it import the packages of the operators that take changes.
 
 // A Step is what a front end says of any of those operators.
 type Step struct {
@@ -139,14 +139,18 @@ type WindowFunctions struct {
 	First     int           // see window.Spec
 }
 
-// ChangingOver adds window functions. The rows that it returns have the fields of from, and then those that it gives.
-func (b *Builder) ChangingOver(s Step, from Rows, o WindowFunctions) Rows {
-	x := &plan.Exchange{Edge: plan.Edge{Input: from.Input()}, Key: o.Partition, Order: o.Order}
+func (o *WindowFunctions) identity() string {
 	identity := fmt.Sprint("over ", o.First, canonicals(Refs(o.Gives)))
 	for _, key := range o.Order {
 		identity += fmt.Sprint(" ", key.Expr.Canonical(), key.Descending, key.NullsFirst)
 	}
-	op := &over.Operator{Keyed: s.keyed(identity, x), Calls: o.Calls, First: o.First}
+	return identity
+}
+
+// ChangingOver adds window functions. The rows that it returns have the fields of from, and then those that it gives.
+func (b *Builder) ChangingOver(s Step, from Rows, o WindowFunctions) Rows {
+	x := &plan.Exchange{Edge: plan.Edge{Input: from.Input()}, Key: o.Partition, Order: o.Order}
+	op := &over.Operator{Keyed: s.keyed(o.identity(), x), Calls: o.Calls, First: o.First}
 	r, partition := b.Carry(s.Node, op, from, &x.Edge), canonicals(o.Partition)
 	r.Stage.Shape = plan.Shape{Placed: [][]string{routed(&op.Keyed, partition)}, Bounded: from.Stage.IsBounded() || o.First > 0 && len(partition) == 0}
 	for i, field := range o.Gives {
@@ -207,14 +211,19 @@ func (b *Builder) Passing(s Step, from Rows, clock *Clock, p Passing) Rows {
 func (r *Rows) Key() []expr.Field {
 	for _, unique := range r.Stage.Unique {
 		if places := placesOf(unique, canonicals(Refs(r.Fields))); places != nil {
-			key := []expr.Field{}
-			for _, place := range slices.Compact(slices.Sorted(slices.Values(places))) {
-				key = append(key, r.Fields[place])
-			}
-			return key
+			return r.fieldsAt(places)
 		}
 	}
 	return nil
+}
+
+// fieldsAt returns some of the fields, each once and in their order.
+func (r *Rows) fieldsAt(places []int) []expr.Field {
+	fields := []expr.Field{}
+	for _, place := range slices.Compact(slices.Sorted(slices.Values(places))) {
+		fields = append(fields, r.Fields[place])
+	}
+	return fields
 }
 
 // Current is the operator that holds a changing node's rows.

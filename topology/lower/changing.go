@@ -99,8 +99,7 @@ func (g *joining) changing() *stream {
 	}
 	switch {
 	case g.Kind == bind.Inner: // a filter does the same, a batch at a time
-		out.at = g.numbers[g.Join] + 1
-		out.filter(g.others...)
+		g.filterPairs(out)
 	case g.others != nil:
 		j.SetCondition(out.compile(syntax.Chain("and", g.others)))
 	}
@@ -126,8 +125,8 @@ func (w *windowing) changing() {
 		bind.Fail(w.over.At, "at most %d window functions over changing rows may share a partition and an order", build.MaxWindowCalls)
 	}
 	from, columns := w.pack()
-	text := plan.Names(o.Gives)
-	switch onlyFirst := o.First > 0 && !from.Stage.Retracts(); {
+	text, onlyFirst := plan.Names(o.Gives), o.First > 0 && !from.Stage.Retracts()
+	switch {
 	case onlyFirst && o.Partition == nil:
 		w.holds(w.over.At, w.over.What, "its first rows")
 	case onlyFirst:
@@ -138,6 +137,10 @@ func (w *windowing) changing() {
 	if o.First > 0 {
 		text += fmt.Sprint(", first ", o.First)
 	}
+	if onlyFirst && w.isWholeResult() {
+		w.materializeFirst(o, text)
+		return
+	}
 	w.unpack(w.builder.ChangingOver(w.step(text), from, o), append(columns, given...))
 }
 
@@ -145,14 +148,16 @@ func (w *windowing) changing() {
 func wholePartitions() *window.Operator { return &window.Operator{Spec: window.Spec{Instant: true}} }
 
 func (p *planner) materialize(result *Result, fields []expr.Field, s *stream) {
-	s.input()
-	rows := s.rows
-	rows.Fields = fields
-	result.Rows, result.Current = p.builder.Materialize(p.step(""), rows)
-	p.view.Changing, p.view.Key = true, result.Current.KeyNames(fields)
-	if p.view.Growth == nil {
-		p.holds(0, "it", "its current rows", rows.Stage)
-	} else {
-		p.holds(0, "", "its current rows")
+	if p.current == nil {
+		s.input()
+		rows := s.rows
+		rows.Fields = fields
+		if p.final, p.current = p.builder.Materialize(p.step(""), rows); p.view.Growth == nil {
+			p.holds(0, "it", "its current rows", rows.Stage)
+		} else {
+			p.holds(0, "", "its current rows")
+		}
 	}
+	result.Rows, result.Current = p.final, p.current
+	p.view.Changing, p.view.Key = true, p.current.KeyNames(fields)
 }

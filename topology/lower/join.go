@@ -167,8 +167,7 @@ func (g *joining) interval() *stream {
 	}
 	spec.Until = [2]*expr.Expr{compile(until[0]), compile(until[1])}
 	if g.Kind == bind.Inner && spec.Logged() { // a filter does the same, and keeps the join the cheaper kind
-		out.at = g.numbers[g.Join] + 1
-		out.filter(g.others...)
+		g.filterPairs(out)
 	} else {
 		spec.Condition = compile(syntax.Chain("and", g.others))
 	}
@@ -280,4 +279,10 @@ func (g *joining) asOf() *stream {
 	stage.Origin = op
 	g.keeps(g.At, g.What, op.Bound(), "")
 	return g.leave(out)
+}
+
+// filterPairs applies an inner join's further conditions after it.
+func (g *joining) filterPairs(out *stream) {
+	out.at = g.numbers[g.Join] + 1
+	out.filter(g.others...)
 }

@@ -83,6 +83,10 @@ type planner struct {
 	joins          int
 	unboundedJoins int
 	clock          *build.Clock
+
+	// The end of a changing view, once it is planned.
+	final   build.Rows
+	current *build.Current
 }
 
 // View adds a view to a job. After a fault the job is of no use.

@@ -6,7 +6,9 @@ package intern
 
 const (
 	minSlots = 64
-	golden   = 0x9E3779B97F4A7C15 // 2^64 over the golden ratio, a multiplier that spreads bits well
+	// A table of more than cachedSlots leaves the CPU's caches, so it is read for rowsAtOnce lookups side by side.
+	cachedSlots, rowsAtOnce = 512, 64
+	golden                  = 0x9E3779B97F4A7C15 // 2^64 over the golden ratio, a multiplier that spreads bits well
 )
 
 // emptied returns slots cleared. It gives memory back once a burst of keys has passed.

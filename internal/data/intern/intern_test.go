@@ -4,10 +4,13 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"testing"
+
+	"github.com/weir/weir/internal/data/vec"
 )
 
 type table[T comparable] interface {
 	Number(T) uint32
+	NumberRows([]T, vec.Selection, []uint32)
 	At(uint32) T
 	Len() int
 	Reset()
@@ -24,6 +27,23 @@ func behavesLikeAMap[T comparable](t *testing.T, table table[T], value func(uint
 			}
 			if n := table.Number(v); n != model[v] || table.At(n) != v || table.Len() != len(model) {
 				t.Fatalf("%v is number %d of %d, want %d of %d", v, n, table.Len(), model[v], len(model))
+			}
+		}
+		var values []T
+		var rows vec.Selection
+		for row := range int32(2 * distinct) {
+			if values = append(values, value(random.Uint64N(4*distinct))); row%3 > 0 {
+				rows = append(rows, row)
+			}
+		}
+		numbers := make([]uint32, len(values))
+		table.NumberRows(values, rows, numbers)
+		for _, row := range rows {
+			if _, seen := model[values[row]]; !seen {
+				model[values[row]] = uint32(len(model))
+			}
+			if numbers[row] != model[values[row]] {
+				t.Fatalf("among many, %v is number %d, want %d", values[row], numbers[row], model[values[row]])
 			}
 		}
 		table.Reset()

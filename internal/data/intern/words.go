@@ -4,6 +4,9 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/weir/weir/internal/data/prefetch"
+	"github.com/weir/weir/internal/data/vec"
 )
 
 // Words numbers 64-bit values.
@@ -11,6 +14,8 @@ type Words struct {
 	seed  uint64
 	slots []wordSlot
 	words []uint64
+
+	touched uint32 // keeps the compiler from dropping the loads of NumberRows
 }
 
 type wordSlot struct {
@@ -30,17 +35,40 @@ func (t *Words) Number(w uint64) uint32 {
 	t.words = append(t.words, w)
 	*slot = wordSlot{w, uint32(len(t.words))}
 	if 2*len(t.words) > len(t.slots) {
-		t.slots, t.words = make([]wordSlot, 2*len(t.slots)), slices.Grow(t.words, len(t.words))
-		for n, w := range t.words {
-			*t.find(w) = wordSlot{w, uint32(n + 1)}
+		old := t.slots // in the order of their hashes, so the new ones are written nearly in order
+		t.slots, t.words = prefetch.Zeros[wordSlot](2*len(old)), slices.Grow(t.words, len(t.words))
+		for _, slot := range old {
+			if slot.next != 0 {
+				*t.find(slot.word) = slot
+			}
 		}
 	}
 	return uint32(len(t.words) - 1)
 }
 
-func (t *Words) find(w uint64) *wordSlot {
+// NumberRows sets the numbers of some rows' values. It is quicker than Number, as it waits for many loads at once.
+func (t *Words) NumberRows(values []uint64, rows vec.Selection, numbers []uint32) {
+	for some := range slices.Chunk(rows, rowsAtOnce) {
+		if slots := t.slots; len(slots) > cachedSlots {
+			var sum uint32
+			for _, row := range some {
+				sum += slots[t.hash(values[row])&uint64(len(slots)-1)].next
+			}
+			t.touched = sum
+		}
+		for _, row := range some {
+			numbers[row] = t.Number(values[row])
+		}
+	}
+}
+
+func (t *Words) hash(w uint64) uint64 {
 	hi, lo := bits.Mul64(w^t.seed, golden)
-	for i := hi ^ lo; ; i++ {
+	return hi ^ lo
+}
+
+func (t *Words) find(w uint64) *wordSlot {
+	for i := t.hash(w); ; i++ {
 		if slot := &t.slots[i&uint64(len(t.slots)-1)]; slot.word == w || slot.next == 0 {
 			return slot
 		}

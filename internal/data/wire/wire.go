@@ -77,6 +77,16 @@ func (r *Reader) Uvarint() uint64 {
 		r.rest = r.rest[1:]
 		return uint64(v)
 	}
+	if len(r.rest) >= 9 { // times take as many bytes, and a loop would be slow at those
+		word := binary.LittleEndian.Uint64(r.rest)
+		if size := bits.TrailingZeros64(^word&continuations)/8 + 1; size < 9 {
+			r.rest = r.rest[size:]
+			return packSevens(word & (1<<(8*size) - 1))
+		} else if last := r.rest[8]; last < 0x80 {
+			r.rest = r.rest[9:]
+			return packSevens(word) | uint64(last)<<56
+		}
+	}
 	v, n := binary.Uvarint(r.rest)
 	if n <= 0 {
 		r.fail()
@@ -84,6 +94,15 @@ func (r *Reader) Uvarint() uint64 {
 	}
 	r.rest = r.rest[n:]
 	return v
+}
+
+const continuations = 0x8080808080808080
+
+// packSevens joins the low seven bits of each byte.
+func packSevens(w uint64) uint64 {
+	w = w&0x007F007F007F007F | w&0x7F007F007F007F00>>1
+	w = w&0x00003FFF00003FFF | w&0x3FFF00003FFF0000>>2
+	return w&0x000000000FFFFFFF | w&0x0FFFFFFF00000000>>4
 }
 
 // Varint reads what binary.AppendVarint wrote.

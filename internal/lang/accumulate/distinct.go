@@ -60,20 +60,57 @@ func readSet(state []byte) set {
 
 // distinctValues is the Accumulator of count(distinct x).
 type distinctValues struct {
-	table    *intern.Strings // a group's number, then a value
-	previous []uint32        // by entry: the group's one before, plus one
-	last     states[uint32]  // by group
-	scratch  []byte
+	table      *intern.Strings // a group's number, then a value
+	previous   []uint32        // by entry: the group's one before, plus one
+	last       states[uint32]  // by group
+	scratch    []byte
+	unnumbered intern.Batch
+
+	// recent spares the table the words that keep coming. It is empty until a batch is large enough to be worth it.
+	recent []groupWord
+}
+
+type groupWord struct {
+	word  uint64
+	group uint32 // plus one
+}
+
+const recentBits, leastForRecent = 11, 256
+
+// isRecent reports whether a group is known to have a word, and else notes that it will.
+func (v *distinctValues) isRecent(group uint32, word uint64) bool {
+	const golden = 0x9E3779B97F4A7C15
+	slot, wanted := &v.recent[(word+uint64(group)<<32)*golden>>(64-recentBits)], groupWord{word, group + 1}
+	known := *slot == wanted
+	*slot = wanted
+	return known
 }
 
 func (v *distinctValues) Grow(groups int) { v.last.Grow(groups) }
 
 func (v *distinctValues) Update(groups []uint32, rows vec.Selection, args []*vec.Vector) {
+	filters := !args[0].Type.InStrings() && len(rows) >= leastForRecent
+	if filters && len(v.recent) == 0 {
+		v.recent = append(v.recent, make([]groupWord, 1<<recentBits)...)
+	}
 	for _, row := range rows {
 		group := groups[row]
+		if filters && v.isRecent(group, args[0].Word(row)) {
+			continue
+		}
 		v.scratch = appendDistinct(binary.LittleEndian.AppendUint32(v.scratch[:0], group), args[0], row)
-		if entry := v.table.Number(vec.AsString(v.scratch)); int(entry) == len(v.previous) {
-			v.previous, v.last.of[group] = append(v.previous, v.last.of[group]), entry+1
+		if v.unnumbered.Add(v.scratch); v.unnumbered.Full() {
+			v.number()
+		}
+	}
+	v.number()
+}
+
+func (v *distinctValues) number() {
+	for _, entry := range v.unnumbered.Number(v.table) {
+		if int(entry) == len(v.previous) {
+			last := &v.last.of[binary.LittleEndian.Uint32(vec.AsBytes(v.table.At(entry)))]
+			v.previous, *last = append(v.previous, *last), entry+1
 		}
 	}
 }
@@ -120,7 +157,7 @@ func (v *distinctValues) Bytes() int { return v.table.Bytes() + 24*len(v.previou
 func (v *distinctValues) Reset() {
 	v.table.Reset()
 	v.last.Reset()
-	v.previous = intern.Emptied(v.previous)
+	v.previous, v.recent = intern.Emptied(v.previous), v.recent[:0]
 }
 
 // AppendEmpty appends a function's state of no rows.

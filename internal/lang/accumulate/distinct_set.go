@@ -10,6 +10,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/weir/weir/internal/data/intern"
+	"github.com/weir/weir/internal/data/prefetch"
 	"github.com/weir/weir/internal/data/vec"
 )
 
@@ -106,7 +107,13 @@ func (s *set) add(values []byte, b Buckets) {
 		order[i] |= uint64(s.bucketOf(valueAt(entry))) << 32
 	}
 	slices.Sort(order)
-	for len(order) > 0 {
+	for ahead, lead := order, 0; len(order) > 0; lead-- {
+		for ; lead < prefetch.Distance && len(ahead) > 0; ahead = ahead[1:] {
+			if len(ahead) == 1 || ahead[0]>>32 != ahead[1]>>32 {
+				b.Prefetch(s.id, uint32(ahead[0]>>32))
+				lead++
+			}
+		}
 		bucket := uint32(order[0] >> 32)
 		scratch = append(scratch[:0], b.Get(s.id, bucket)...)
 		known := len(scratch)

@@ -18,6 +18,8 @@ type memoryBuckets struct {
 	values map[bucketName][]byte
 }
 
+func (*memoryBuckets) Prefetch(uint64, uint32) {}
+
 func (m *memoryBuckets) NewSet() uint64 {
 	m.sets++
 	return m.sets

@@ -106,3 +106,23 @@ func TestQuantilesOverWideRanges(t *testing.T) {
 		}
 	}
 }
+
+func TestDistinctCountsLargeBatchesAnewAfterAReset(t *testing.T) {
+	const rows, groups, values = 3000, 3, 700
+	c := callOf(t, "count(distinct a)", column(vec.Int, rows, func(row int) int64 { return int64(row / groups % values) }))
+	numbers := make([]uint32, rows)
+	for row := range numbers {
+		numbers[row] = uint32(row % groups)
+	}
+	a := c.NewAccumulator()
+	for range 2 {
+		a.Grow(groups)
+		a.Update(numbers, vec.Selection{}.All(rows), c.args)
+		for group := range uint32(groups) {
+			if got, _ := c.finish(a.AppendState(nil, group)); got.Ints[0] != values {
+				t.Errorf("group %d has %d values, want %d", group, got.Ints[0], values)
+			}
+		}
+		a.Reset()
+	}
+}

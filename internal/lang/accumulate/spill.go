@@ -28,6 +28,8 @@ type Buckets interface {
 	NewSet() uint64
 	// Get's result is valid until the next call.
 	Get(set uint64, bucket uint32) []byte
+	// Prefetch says that a bucket will soon be wanted.
+	Prefetch(set uint64, bucket uint32)
 	// Put copies the values. With none, it deletes the bucket.
 	Put(set uint64, bucket uint32, values []byte)
 	// Drop deletes a set whose buckets have numbers below that many.

@@ -163,7 +163,7 @@ func (b *binder) repeatForSets(a *Aggregate, sets *groupingSets) {
 	sets.number = b.unnest(&a.Input, "grouping_set", syntax.Template(sets.at, "range(1, "+strconv.Itoa(len(sets.members)+1)+")"))
 	if sets.isInput != nil {
 		isEmpty := sets.pick(func(members []bool) string { return strconv.FormatBool(isEmptySet(members)) })
-		a.Input = &Filter{a.From, syntax.Template(sets.at, "_0 or _1", sets.isInput, isEmpty)}
+		a.Input = &Filter{From: a.From, Condition: syntax.Template(sets.at, "_0 or _1", sets.isInput, isEmpty)}
 	}
 	for i, group := range a.Groups {
 		if slices.ContainsFunc(sets.members, func(members []bool) bool { return !members[i] }) {

@@ -27,7 +27,7 @@ func (b *binder) clone(r Relation, at int, renamed map[int]int) Relation {
 	case *Values:
 		out = &Values{From{input(r.Input)}, mapped(r.Cells, func(row []*syntax.Node) []*syntax.Node { return mapped(row, read) }), mapped(r.Columns, fresh)}
 	case *Filter:
-		out = &Filter{From{input(r.Input)}, r.Condition}
+		out = &Filter{From: From{input(r.Input)}, Condition: r.Condition}
 	case *Compute:
 		out = &Compute{From{input(r.Input)}, define(r.Definition)}
 	case *Unnest:

@@ -22,7 +22,7 @@ func (b *binder) untie(r *Relation, around Relation) {
 	d.source = supplierOf(around, Set{}.Add(d.refs(d.columns)...))
 	rows, carried := d.push(*r)
 	for _, c := range d.ties(carried, d.columns) {
-		rows = &Filter{From{rows}, c}
+		rows = &Filter{From: From{rows}, Condition: c}
 	}
 	*r = rows
 }
@@ -76,7 +76,7 @@ func supplierOf(r Relation, columns Set) Relation {
 	switch r := r.(type) {
 	case *Filter:
 		if input := supplierOf(r.Input, columns); ColumnsOf(input).Covers(r.Condition) {
-			return &Filter{From{input}, r.Condition}
+			return &Filter{From: From{input}, Condition: r.Condition}
 		}
 	case *Join: // the side that an outer join makes null has too few values
 		below = map[JoinKind][]Relation{Inner: below, Right: below[1:], Left: below[:1], Semi: below[:1], Anti: below[:1], Mark: below[:1]}[r.Kind]

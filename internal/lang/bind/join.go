@@ -185,9 +185,9 @@ func (b *binder) joinValues(j *Join, v *Values) Relation {
 	found := syntax.Template(at, "len(_0) > 0", matching)
 	switch j.Kind {
 	case Semi:
-		return &Filter{From{r}, found}
+		return &Filter{From: From{r}, Condition: found}
 	case Anti:
-		return &Filter{From{r}, syntax.Template(at, "not _0", found)}
+		return &Filter{From: From{r}, Condition: syntax.Template(at, "not _0", found)}
 	case Mark:
 		return &Compute{From{r}, Definition{j.Mark, found}}
 	}

@@ -24,7 +24,7 @@ func (b *binder) filter(r Relation, conditions ...*syntax.Node) Relation {
 func (b *binder) push(r Relation, c *syntax.Node) Relation {
 	meets, steps := meetsState(r)
 	if b.spend(c, steps); !meets {
-		return &Filter{From{r}, c}
+		return &Filter{From: From{r}, Condition: c}
 	}
 	through := func(from *From, c *syntax.Node) Relation {
 		from.Input = b.push(from.Input, c)
@@ -51,13 +51,13 @@ func (b *binder) push(r Relation, c *syntax.Node) Relation {
 		if bareColumns(r.Partition).Gives(c) {
 			return through(&r.From, c)
 		}
-		b.keepFirst(r, c)
+		return &Filter{From: From{r}, Condition: c, OnlyLimits: b.keepFirst(r, c)}
 	case *Join:
 		if b.pushIntoJoin(r, c) {
 			return r
 		}
 	}
-	return &Filter{From{r}, c}
+	return &Filter{From: From{r}, Condition: c}
 }
 
 // meetsState reports whether a condition that goes past a relation's filters and columns can save anything,
@@ -86,17 +86,17 @@ func bareColumns(exprs []*syntax.Node) Set {
 	return Set{}.Add(slices.DeleteFunc(slices.Clone(exprs), func(e *syntax.Node) bool { return e.Kind != syntax.Bound })...)
 }
 
-// keepFirst notes a condition that leaves only the first ranks.
-func (b *binder) keepFirst(o *Over, c *syntax.Node) {
+// keepFirst notes a condition that leaves only the first ranks, and reports whether it leaves all of those.
+func (b *binder) keepFirst(o *Over, c *syntax.Node) (onlyLimits bool) {
 	if c.Kind != syntax.Operator || len(o.Calls) != 1 || !slices.Contains([]string{"row_number", "rank", "dense_rank"}, o.Calls[0].Expr.Value) || len(c.Args) < 2 {
-		return
+		return false
 	}
 	rank, limit, operator := c.Args[0], c.Args[len(c.Args)-1], c.Value
 	if limit.Kind == syntax.Bound {
 		rank, limit, operator = limit, rank, Mirrored[operator]
 	}
 	if rank.Kind != syntax.Bound || rank.Column != o.Calls[0].Column || !slices.Contains([]string{"=", "<", "<=", "between"}, operator) {
-		return
+		return false
 	}
 	if value := b.Check(limit).Constant(); value != nil && value.Type == vec.Int && !value.IsNull(0) {
 		first := int(max(value.Ints[0], 1))
@@ -106,7 +106,10 @@ func (b *binder) keepFirst(o *Over, c *syntax.Node) {
 		if o.First == 0 || first < o.First {
 			o.First = first
 		}
+		limit := value.Ints[0]
+		return operator == "=" && limit == 1 || operator == "<=" && limit >= 1 || operator == "<" && limit > 1
 	}
+	return false
 }
 
 // Mirrored has the comparison that holds when the operands change places.

@@ -65,6 +65,8 @@ func (*Values) Exprs() []*syntax.Node { return nil }
 type Filter struct {
 	From
 	Condition *syntax.Node
+	// OnlyLimits says that the condition holds for all the First rows of the Over below.
+	OnlyLimits bool
 }
 
 // Exprs implements Relation.

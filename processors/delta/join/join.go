@@ -88,6 +88,11 @@ type join struct {
 	failures  vec.Failures
 }
 
+func (j *join) Prefetch(key []byte) {
+	j.State.Prefetch(key, []byte{0})
+	j.State.Prefetch(key, []byte{1})
+}
+
 func (j *join) Open(key []byte) {
 	j.sides[0].open(key)
 	j.sides[1].open(key)

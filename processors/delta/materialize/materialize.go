@@ -4,7 +4,6 @@ package materialize
 
 import (
 	"bytes"
-	"encoding/binary"
 	"slices"
 
 	"github.com/weir/weir/internal/data/wire"
@@ -20,7 +19,13 @@ type Operator struct {
 	delta.Keyed
 	Key    []expr.Field // of its stage
 	Output *plan.Output // nil unless it is written
+
+	// An operator that embeds this one may add fields to a row, behind those of the exchange, and store other values than rows.
+	Added []plan.Carried
+	RowIn func(key, value []byte) []byte
 }
+
+func (o *Operator) rowFields() []plan.Carried { return slices.Concat(o.From[0].Fields, o.Added) }
 
 // Prune implements plan.Origin. All the fields are kept, for the readers to come.
 func (o *Operator) Prune(s *plan.Stage, used plan.Usage) {
@@ -49,8 +54,15 @@ func (o *Operator) KeyNames(fields []expr.Field) (names []string) {
 
 // Open implements operator.Operator.
 func (o *Operator) Open(c *operator.Context) operator.Instance {
-	m := &rows{op: o, isRead: c.Job.IsRead(c.Stage)}
-	m.Table = delta.NewTable(delta.NewInstance(c, m), m.replay)
+	h := &changes{byRow: o.ByRow}
+	h.Rows = o.OpenRows(c, h)
+	return h.Rows
+}
+
+// OpenRows is Open with another handler of changes.
+func (o *Operator) OpenRows(c *operator.Context, handler delta.Handler) *Rows {
+	m := &Rows{op: o, fields: o.rowFields(), isRead: c.Job.IsRead(c.Stage)}
+	m.Table = delta.NewTable(delta.NewInstance(c, handler), m.replay)
 	if o.Output == nil {
 		c.Version, c.Revisiting = 0, nil
 		return m
@@ -60,102 +72,66 @@ func (o *Operator) Open(c *operator.Context) operator.Instance {
 	return m
 }
 
-// rows stores each row under its key. ByRow, a key is the row and the copy's number, and only the first copy has
-// a value: how many there are. This is a stored format.
+// Rows is the instance. It has a key of State for each row.
 //
 // A topic gets its first rows from a revisit, which waits until the node has caught up. Changes ahead of it are left to it.
-type rows struct {
+type Rows struct {
 	*delta.Table
 	op     *Operator
+	fields []plan.Carried
 	isRead bool
 	writer *writer
-
-	key, copyKey []byte
 }
 
-func (m *rows) Open(key []byte)       { m.key = key }
-func (*rows) Settle() operator.Status { return operator.Done }
-func (*rows) Close()                  {}
-
-// Apply gets at most the old row and the new one of a key, in either order. So no commit falls between them.
-func (m *rows) Apply(c *delta.Change) operator.Status {
-	if m.op.ByRow {
-		return m.applyToCopies(c)
+// Replace gives a key a value, which stands for a row, in place of an old row or nil.
+func (m *Rows) Replace(key, old, row, value []byte) {
+	if m.Put(key, value); old != nil && bytes.Equal(old, row) {
+		return
 	}
-	old, found := m.Get(m.key)
-	switch {
-	case c.Weight > 0:
-		m.write(m.key, old, found, c.Body, true)
-		m.Put(m.key, c.Body)
-	case found && bytes.Equal(old, c.Body):
-		m.write(m.key, old, true, nil, false)
-		m.Delete(m.key)
+	if m.write(key, old, old != nil, row, true); old != nil {
+		m.pass(old, -1)
 	}
-	m.pass(c.Body, c.Weight)
-	return operator.Done
+	m.pass(row, 1)
 }
 
-func (m *rows) keyOfCopy(number uint64) []byte {
-	m.copyKey = keyspace.AppendOrdinal(append(m.copyKey[:0], m.key...), number)
-	return m.copyKey
-}
-
-func (m *rows) applyToCopies(c *delta.Change) operator.Status {
-	value, _ := m.Get(m.keyOfCopy(1))
-	before, _ := binary.Uvarint(value)
-	count := before
-	for c.Weight = max(c.Weight, -int64(count)); c.Weight != 0 && (count == before || !m.Full()); {
-		if c.Weight > 0 {
-			count, c.Weight = count+1, c.Weight-1
-			m.write(m.keyOfCopy(count), nil, false, m.key, true)
-			m.Put(m.copyKey, nil)
-		} else {
-			m.write(m.keyOfCopy(count), m.key, true, nil, false)
-			m.Delete(m.copyKey)
-			count, c.Weight = count-1, c.Weight+1
-		}
-	}
-	if count > 0 {
-		m.Put(m.keyOfCopy(1), binary.AppendUvarint(nil, count))
-	}
-	m.pass(m.key, int64(count-before))
-	return c.Weight == 0
-}
-
-func (m *rows) pass(row []byte, weight int64) {
+func (m *Rows) pass(row []byte, weight int64) {
 	if m.isRead && weight != 0 {
-		m.Set(m.op.From[0].Fields, row, m.Give(weight, len(row)))
+		m.Set(m.fields, row, m.Give(weight, len(row)))
 	}
 }
 
 // rowOf returns the row that a key and its value stand for, and the number of its copy.
 func (o *Operator) rowOf(key, value []byte) (row []byte, number uint64) {
-	if !o.ByRow {
+	if o.RowIn != nil {
+		return o.RowIn(key, value), 0
+	} else if !o.ByRow {
 		return value, 0
 	}
 	row, rest := o.CutKey(key)
 	return row, keyspace.ReadOrdinal(new(wire.NewReader(rest)))
 }
 
-func (m *rows) replay(key, value []byte, start func(size int) int32) {
+func (m *Rows) replay(key, value []byte, start func(size int) int32) {
 	row, _ := m.op.rowOf(key, value)
-	m.Set(m.op.From[0].Fields, row, start(len(row)))
+	m.Set(m.fields, row, start(len(row)))
 }
 
-func (m *rows) write(key, old []byte, had bool, row []byte, has bool) {
+func (m *Rows) write(key, old []byte, had bool, row []byte, has bool) {
 	if m.writer != nil && (m.Revisiting == nil || bytes.Compare(key, m.Revisiting[1:]) < 0) {
 		m.writer.note(key, version{old, had}, version{row, has})
 	}
 }
 
-func (m *rows) publishes() bool { return m.Revisiting != nil && m.CaughtUp() }
+func (m *Rows) publishes() bool { return m.Revisiting != nil && m.CaughtUp() }
 
-func (m *rows) Pending() (int64, bool) {
+// Pending implements operator.Instance.
+func (m *Rows) Pending() (int64, bool) {
 	tick, pending := m.Table.Pending()
 	return tick, pending || m.publishes()
 }
 
-func (m *rows) Work() {
+// Work implements operator.Instance.
+func (m *Rows) Work() {
 	publish := func() {
 		if m.publishes() {
 			m.Revisit(func(key, stored []byte) {
@@ -169,7 +145,8 @@ func (m *rows) Work() {
 	publish()
 }
 
-func (m *rows) Flush() {
+// Flush implements operator.Instance.
+func (m *Rows) Flush() {
 	if m.Table.Flush(); m.writer != nil {
 		m.writer.flush()
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/data/wire"
+	"github.com/weir/weir/internal/lang/plan"
 	"github.com/weir/weir/processors/batch"
 	"github.com/weir/weir/processors/operator"
 )
@@ -19,13 +20,19 @@ type version struct {
 	exists bool
 }
 
+// A change is what a commit does to a key.
+type change struct {
+	key           []byte
+	before, after version
+}
+
 // A writer folds a commit's changes of each key into at most one record.
 type writer struct {
 	*operator.Context
 	*decoder
-	keys     *intern.Strings
-	versions [][2]version // by key: before the commit and after it
-	arena    vec.Arena
+	changes []change
+	keys    *intern.Strings // numbers those, but only once they have come out of order
+	arena   vec.Arena
 
 	keyWriter, valueWriter *batch.Writer
 	records                *batch.RecordWriter
@@ -47,30 +54,45 @@ func newWriter(o *Operator, c *operator.Context) *writer {
 
 func (w *writer) note(key []byte, before, after version) {
 	keep := func(v version) version { return version{vec.AsBytes(w.arena.Keep(v.row)), v.exists} }
-	number := w.keys.Number(vec.AsString(key))
-	if int(number) == len(w.versions) {
-		w.versions = append(w.versions, [2]version{keep(before)})
+	number := w.numberOf(key)
+	if number == len(w.changes) {
+		w.changes = append(w.changes, change{key: vec.AsBytes(w.arena.Keep(key)), before: keep(before)})
 		w.Charge(2*len(key) + len(before.row) + 24*len(w.Stage.Fields) + 256)
 	}
-	w.versions[number][1] = keep(after)
+	w.changes[number].after = keep(after)
 	w.Charge(3 * len(after.row))
 }
 
+// numberOf returns the place of a key's change. A tick's keys come in order, so most commits need no hashing.
+func (w *writer) numberOf(key []byte) int {
+	last := len(w.changes) - 1
+	if last < 0 {
+		return 0
+	}
+	if order := bytes.Compare(key, w.changes[last].key); order == 0 || order > 0 && w.keys.Len() == 0 {
+		return last + order
+	}
+	for _, c := range w.changes[w.keys.Len():] {
+		w.keys.Number(vec.AsString(c.key))
+	}
+	return int(w.keys.Number(vec.AsString(key)))
+}
+
 func (w *writer) flush() {
-	if len(w.versions) == 0 {
+	if len(w.changes) == 0 {
 		return
 	}
 	out := &record.Rows{Output: w.op.Output.Index}
-	out.Grow(len(w.versions), batch.RoomFor(len(w.versions), len(w.key)+w.valueWriter.LastBytes()))
-	for number, v := range w.versions {
-		if before, after := v[0], v[1]; before.exists != after.exists || !bytes.Equal(before.row, after.row) {
-			w.write(out, vec.AsBytes(w.keys.At(uint32(number))), before, after)
+	out.Grow(len(w.changes), batch.RoomFor(len(w.changes), len(w.key)+w.valueWriter.LastBytes()))
+	for _, c := range w.changes {
+		if before, after := c.before, c.after; before.exists != after.exists || !bytes.Equal(before.row, after.row) {
+			w.write(out, c.key, before, after)
 		}
 	}
 	w.Write(out)
 	w.keys.Reset()
-	clear(w.versions)
-	w.versions, w.arena = intern.Emptied(w.versions), vec.Arena{}
+	clear(w.changes)
+	w.changes, w.arena = intern.Emptied(w.changes), vec.Arena{}
 }
 
 func (w *writer) write(out *record.Rows, key []byte, before, after version) {
@@ -104,17 +126,18 @@ func (w *writer) write(out *record.Rows, key []byte, before, after version) {
 
 // A decoder reads the operator's rows one at a time.
 type decoder struct {
-	op  *Operator
-	row *batch.Row
+	op     *Operator
+	fields []plan.Carried
+	row    *batch.Row
 }
 
 func newDecoder(o *Operator, c *operator.Context) *decoder {
-	return &decoder{o, batch.NewRow(c.Stage, c.Stage.Fields)}
+	return &decoder{o, o.rowFields(), batch.NewRow(c.Stage, c.Stage.Fields)}
 }
 
 func (d *decoder) decode(encoded []byte) {
 	r, columns := wire.NewReader(encoded), d.row.Clear()
-	for _, field := range d.op.From[0].Fields {
+	for _, field := range d.fields {
 		batch.ReadValue(&r, columns[field.To], 0)
 	}
 }

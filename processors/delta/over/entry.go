@@ -14,7 +14,6 @@ import (
 	"github.com/weir/weir/processors/batch"
 	"github.com/weir/weir/processors/delta"
 	"github.com/weir/weir/processors/flow"
-	"github.com/weir/weir/processors/keyspace"
 	"github.com/weir/weir/processors/operator"
 	"github.com/weir/weir/processors/window"
 )
@@ -90,63 +89,36 @@ func (o *Operator) inputs() (all []inputs) {
 	return all
 }
 
-type appendInput func(dst []byte, row int32) []byte
-
 // NewSender implements operator.Operator.
 func (o *Operator) NewSender(env *operator.Env, graph *flow.Graph) operator.Sender {
 	s := delta.NewSender(&o.Keyed, env, graph)
 	e := s.NewEdge(0)
 	e.Limit = maxRowBytes
-	var order []appendInput
-	for _, key := range o.From[0].Order {
-		order = append(order, sortField(e, key, key.Expr))
-	}
-	all := []appendInput{e.AppendRow}
+	sortKey, tieBreak := e.SortKey(), e.TieBreak()
+	all := []delta.Encoder{e.AppendRow}
 	for _, c := range o.Calls {
 		all = append(all, o.inputsOf(e, c)...)
 	}
-	hasPlaces := !o.From[0].Stage.Changes()
-	var first *firstRows
-	if o.dropsEarly() {
-		first = newFirstRows(s, e, o.First, graph)
-	}
-	var body []byte
-	e.Each(func(row int32) {
-		body = body[:0]
-		for _, field := range order {
-			body = field(body, row)
-		}
+	rest := func(body []byte, row int32) []byte {
 		sortBytes := len(body)
-		if body = keyspace.AppendNull(body); hasPlaces {
-			body = e.AppendPlace(body, row)
-		}
+		body = tieBreak(body, row)
 		before := len(body)
 		for _, input := range all {
 			var start int
 			body, start = wire.BeginBytes(body)
 			body = wire.EndBytes(input(body, row), start)
 		}
-		if body = appendLength(appendLength(body, sortBytes), len(body)-before); first == nil {
-			e.Send(row, 0, body)
-		} else if e.Fits(row, len(body)) {
-			first.offer(body)
-		}
-	})
-	if first != nil {
-		return first
+		return appendLength(appendLength(body, sortBytes), len(body)-before)
 	}
+	if o.First > 0 && o.First <= delta.MostBest && o.Calls[0].Func == "row_number" && !o.From[0].Stage.Retracts() {
+		return delta.NewBest(e, o.First, sortKey, rest)
+	}
+	e.Each(func(row int32) { e.Send(row, 0, rest(sortKey(e.Body(), row), row)) })
 	return s
 }
 
-func sortField(e *delta.Edge, key plan.SortKey, value *expr.Expr) appendInput {
-	v := e.Checks.Need(e.At, value, "order by")
-	return func(dst []byte, row int32) []byte {
-		return keyspace.AppendSortField(dst, v.Vector, row, key.Descending, key.NullsFirst)
-	}
-}
-
 // inputsOf returns a call's inputs in the order of their numbers.
-func (o *Operator) inputsOf(e *delta.Edge, c window.Call) (all []appendInput) {
+func (o *Operator) inputsOf(e *delta.Edge, c window.Call) (all []delta.Encoder) {
 	if c.Aggregate != nil {
 		all = append(all, o.rowState(e, *c.Aggregate))
 	}
@@ -156,14 +128,14 @@ func (o *Operator) inputsOf(e *delta.Edge, c window.Call) (all []appendInput) {
 	}
 	for _, edge := range []*expr.Expr{c.Frame.Start.Edge, c.Frame.End.Edge} {
 		if edge != nil {
-			all = append(all, sortField(e, o.From[0].Order[0], edge))
+			all = append(all, e.SortField(o.From[0].Order[0], edge))
 		}
 	}
 	return all
 }
 
 // rowState appends an aggregate's state of one row, or nothing if the row does not count.
-func (o *Operator) rowState(e *delta.Edge, call expr.Aggregate) appendInput {
+func (o *Operator) rowState(e *delta.Edge, call expr.Aggregate) delta.Encoder {
 	for _, key := range o.From[0].Order {
 		if call.Ordered {
 			call.Order = append(slices.Clip(call.Order), expr.SortKey(key))
