@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
@@ -76,6 +77,28 @@ func TestAKeyMovesToANewPartition(t *testing.T) {
 	s.shelve(0, 3, "low", 1)
 	s.eventually("moves.shelves", latest, "low 8")
 	s.expect("moves.wrong", every)
+}
+
+// A backlog has short ticks while its keys fit the caches, and long ones once they do not.
+func TestABacklogOfChangesIsRightInAnyMemory(t *testing.T) {
+	const ids, rounds = 100_000, 3
+	for _, memory := range []string{"32MiB", "1GiB"} {
+		t.Run(memory, func(t *testing.T) {
+			s := newSite(t)
+			s.createTopic("stock", 2)
+			for round := range rounds {
+				var records []*kgo.Record
+				for _, id := range rand.New(rand.NewPCG(uint64(round), 1)).Perm(ids) {
+					value := fmt.Appendf(nil, `{"id":%d,"shelf":"s%d","units":%d}`, id, (id+round)%2, round+id%2)
+					records = append(records, &kgo.Record{Topic: s.prefix + "stock", Partition: int32(id / 2 % 2), Key: fmt.Append(nil, id), Value: value})
+				}
+				s.produce(s.client, records...)
+			}
+			s.instance("a", moves).with("WEIR_MEMORY=" + memory).drain()
+			s.expect("moves.shelves", latest, "s0 100000", "s1 150000")
+			s.expect("moves.wrong", every)
+		})
+	}
 }
 
 // A record that takes many commits keeps one tick through them, and through a kill.

@@ -72,6 +72,11 @@ func (w *writer) write(c *commit) error {
 	if err := faultPoint("committed"); err != nil {
 		return err
 	}
+	for shard, messages := range c.messages {
+		if len(messages) > 0 {
+			w.inboxes.noteSent(int32(shard), ends[w.names.inbox(int32(shard))])
+		}
+	}
 	// Only now may the changes reach Pebble, which keeps it a prefix of the changelog.
 	for _, shard := range c.shards {
 		mark := state.Mark{Topic: w.topics.state.ID, Offset: ends[w.names.changelog(shard.number)], Time: began}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/weir/weir/kafka"
@@ -21,6 +22,7 @@ type inboxes struct {
 	buffers  buffers
 
 	mu       sync.Mutex
+	sent     map[int32]int64           // by shard: where the last messages that this instance has committed end
 	consumed map[kafka.Partition]int64 // since the last trim
 }
 
@@ -56,6 +58,20 @@ func (in *inboxes) take(c *fetch.Chunk) error {
 			in.pipeline.deliver(s, message{bytes.Clone(value), b.records.Offsets[i]})
 		}
 	}
+}
+
+// noteSent is for any goroutine.
+func (in *inboxes) noteSent(shard int32, end int64) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.sent[shard] = end
+}
+
+// expectOwn reports whether the shards have yet to take some of what their own instance has sent them.
+func (in *inboxes) expectOwn() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.pipeline.waiting.Load() > 0 || slices.ContainsFunc(in.pipeline.shards, func(s *shard) bool { return s != nil && s.fetched < in.sent[s.number] })
 }
 
 // committed notes how far a shard's messages may be deleted, from any goroutine.

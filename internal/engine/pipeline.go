@@ -31,6 +31,7 @@ type pipeline struct {
 
 	waiting atomic.Int64 // bytes in the shards' inboxes
 	bytes   atomic.Int64 // of the open commit
+	intake  intake
 	failure atomic.Pointer[error]
 	wake    chan struct{} // a worker has changed what the coordinator may do
 }
@@ -46,18 +47,20 @@ func newPipeline(program *processors.Program, tuning Tuning, meter *dispatch.Met
 	for i := range workers {
 		workers[i] = &worker{Worker: program.NewWorker()}
 	}
-	return &pipeline{
+	p := &pipeline{
 		tuning: tuning, program: program, pool: dispatch.New(workers, meter), shards: make([]*shard, program.Shards),
 		announced: map[uint64][][]byte{}, wake: make(chan struct{}, 1),
 	}
+	p.intake.open(tuning.CommitBytes)
+	return p
 }
 
 // full reports whether the open commit should take no more work.
 func (p *pipeline) full() bool { return p.bytes.Load() >= int64(p.tuning.CommitBytes) }
 
-// grow adds to the open commit's size, from a worker.
+// grow adds to the open commit's size, from a worker in tier 1.
 func (p *pipeline) grow(bytes int) {
-	if p.bytes.Add(int64(bytes)) >= int64(p.tuning.CommitBytes) {
+	if p.bytes.Add(int64(bytes)); p.intake.add(bytes) || p.full() {
 		p.signal()
 	}
 }

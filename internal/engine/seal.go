@@ -72,6 +72,7 @@ func (p *pipeline) seal(n news) (*sealed, error) {
 	p.pool.Each(len(p.shards), func(w *worker, i int) { out.messages[i] = w.Pack(i, flushed, told) })
 	p.behind = p.countBehind()
 	p.bytes.Store(0)
+	p.intake.bytes.Store(0)
 	return out, p.err()
 }
 

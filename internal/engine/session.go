@@ -70,7 +70,7 @@ func (in *instance) newSession(ctx context.Context, t *topics) (_ *session, err 
 	s.sources = &sources{scope: shared, pipeline: s.pipeline, partitions: map[kafka.Partition]*partition{}}
 	s.history = &backfills{live: s.sources, session: s, readers: map[*edition.Backfill]*sources{}, chunks: make(chan historyChunk)}
 	s.watch = newBackfillWatch(s)
-	s.inboxes = &inboxes{scope: shared, pipeline: s.pipeline, tags: map[int32]uint64{}, consumed: map[kafka.Partition]int64{}}
+	s.inboxes = &inboxes{scope: shared, pipeline: s.pipeline, tags: map[int32]uint64{}, sent: map[int32]int64{}, consumed: map[kafka.Partition]int64{}}
 	s.standbys = newStandbys(shared)
 	s.background.Go(s.standbys.run)
 	s.writer = &writer{scope: shared, inboxes: s.inboxes}
@@ -227,7 +227,7 @@ func (s *session) run(ctx context.Context) error {
 // hasRoom reports whether tier 1 may go on. A backlog waits for shards that are behind, since what it
 // sent would only be stored and read back.
 func (s *session) hasRoom() bool {
-	return s.waiting.Load() < inboxPauseSize && !s.full() && (s.behind == 0 || s.sources.lag() <= backlogRecords)
+	return s.waiting.Load() < inboxPauseSize && !s.full() && !s.intake.full() && (s.behind == 0 || s.sources.lag() <= backlogRecords)
 }
 
 // hasRoomForHistory has the backfills yield to the live cursors, unless one of those waits for them.
@@ -255,6 +255,12 @@ func (s *session) commitIfDue(alarm *time.Timer) error {
 		return nil
 	}
 	if s.behind > 0 || s.full() || s.isFullOfHistory() && s.history.lag() > 0 {
+		return s.startCommit()
+	}
+	if wait := backlogInterval - time.Since(s.lastSeal); wait > 0 && s.intake.full() && s.inboxes.expectOwn() {
+		alarm.Reset(wait) // another instance's open transaction may hide them
+		return nil
+	} else if s.intake.full() {
 		return s.startCommit()
 	}
 	if !s.sources.any(func(p *partition) bool { return p.dirty }) && !slices.ContainsFunc(s.shards, func(s *shard) bool { return s != nil && s.used }) {
@@ -285,9 +291,15 @@ func (s *session) startCommit() error {
 	c.positions, n = s.sources.seal(c.stamp)
 	n.progress = s.history.progress(n.progress)
 	n.newSender = s.newSender
+	reached, overflowed := s.intake.full(), s.full()
 	var err error
 	if c.sealed, err = s.seal(n); err != nil {
 		return err
+	}
+	if s.sources.locality.noteLoads(c.shards); s.program.HasTicks() && !s.sources.locality.poor() {
+		s.intake.adapt(reached, overflowed || s.behind > 0)
+	} else {
+		s.intake.lift()
 	}
 	s.sources.signRejects(c.folded)
 	s.lastSeal = time.Now()

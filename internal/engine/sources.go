@@ -27,6 +27,7 @@ type sources struct {
 
 	usedTick int64 // the greatest that the instance knows of
 	longTick longTick
+	locality locality
 }
 
 // A drain is the group's agreement to read to certain offsets, and then to close what is over.

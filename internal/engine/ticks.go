@@ -17,8 +17,10 @@ const (
 	// a commit for each of its shuffles.
 	tickingCommits = 3
 
-	// Under a backlog a tick lasts for this many records, or this many commits that read some.
+	// A long tick lasts for this many records, or this many commits that read some.
 	longTickRecords, longTickCommits = 1_000_000, 32
+	// Ticks are long if fewer records than this are read for each key that is loaded from disk.
+	recordsPerLoad = 32
 )
 
 // ticks are those of one partition. They change only while the workers are idle.
@@ -96,8 +98,26 @@ func (s *sources) tickAlong(used int64) {
 // A longTick is what has been read in a tick that goes on past its commit.
 type longTick struct{ records, commits int64 }
 
+// locality compares the keys that the shards have lately loaded from disk with the records that were read.
+type locality struct{ records, loads int64 }
+
+func (l *locality) noteRecords(records int64) {
+	if l.records += records; l.records > 2*longTickRecords {
+		l.records, l.loads = l.records/2, l.loads/2
+	}
+}
+
+func (l *locality) noteLoads(shards []sealedShard) {
+	for _, s := range shards {
+		l.loads += int64(s.Changes.Loads)
+	}
+}
+
+func (l *locality) poor() bool { return l.loads*recordsPerLoad > l.records }
+
 // prolongsTick decides at a seal whether the open tick goes on. Operators take a tick's keys in order, so a large one
-// changes each key once and reads each block of state once, where small ones would come back to them many times.
+// reads each block of state once, where small ones would come back to it many times. But its changes have to be
+// stored while they wait, so it pays only under a backlog whose keys are not in the caches.
 func (s *sources) prolongsTick() bool {
 	var read int64
 	for _, p := range s.partitions {
@@ -105,10 +125,11 @@ func (s *sources) prolongsTick() bool {
 			read += p.next - p.sealed
 		}
 	}
+	s.locality.noteRecords(read)
 	t := longTick{s.longTick.records + read, s.longTick.commits + min(read, 1)}
 	stalled := read == 0 && s.pipeline.behind == 0 && s.pipeline.waiting.Load() == 0
 	if s.longTick = t; t.records == 0 || t.records >= longTickRecords || t.commits >= longTickCommits || stalled ||
-		s.lag() <= backlogRecords || s.pipeline.program.HasTimedTicks() {
+		s.lag() <= backlogRecords || !s.locality.poor() || s.pipeline.program.HasTimedTicks() {
 		s.longTick = longTick{}
 	}
 	return s.longTick != longTick{}
