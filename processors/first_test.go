@@ -26,6 +26,7 @@ func TestOnlyAViewOfJustTheFirstRowsHoldsThemOnce(t *testing.T) {
 		"select n " + ranked + "r = 1":                false,
 		"select r, k " + ranked + "r <= 2":            false,
 		"select k, r, r as s " + ranked + "r <= 2":    false,
+		"select k, n, n as m " + ranked + "r = 1":     false,
 		"select k, r, n + 1 " + ranked + "r <= 2":     false,
 		"select k, r " + ranked + "r = 2":             false,
 		"select k, r " + ranked + "r < 1":             false,
@@ -41,40 +42,53 @@ func TestOnlyAViewOfJustTheFirstRowsHoldsThemOnce(t *testing.T) {
 	}
 }
 
-// However little a commit holds, a partition's ranks are those of some prefix of the input.
-func TestFirstRowsChangeTogether(t *testing.T) {
+// However little a commit holds, it changes few ranks, and each to the row that it had after some prefix of the input.
+func TestFirstRowsYieldAndAreAlwaysTrue(t *testing.T) {
+	const limit = 8
+	job := parse(t, strings.Replace(topThree, "<= 3", fmt.Sprint("<= ", limit), 1))
 	for _, how := range []setup{{shards: 1, tiny: true}, {shards: 2, resharded: true}} {
-		r, random := openRig(t, how, parse(t, topThree)), rand.New(rand.NewPCG(1, 1))
-		latest := r.observeLatest()
-		r.read(0, "1,a,0")
-		r.settle(ample) // its first rows are written one by one
-		values := []int{0}
-		wasTrue, now := map[string]bool{`{"k":"a","n":0,"place":1}`: true}, ""
-		for step := range 30 {
-			var rows []string
-			for range 1 + random.IntN(6) {
-				values = append(values, 3*step+random.IntN(20))
+		r, random := openRig(t, how, job), rand.New(rand.NewPCG(1, 1))
+		latest, wasTrue := r.observeLatest(), map[string]bool{}
+		var values []int
+		for step := range 40 {
+			var rows, top []string
+			for range 1 + random.IntN(12) {
+				values = append(values, 2*step+random.IntN(20))
 				rows = append(rows, fmt.Sprint("1,a,", values[len(values)-1]))
 			}
 			slices.SortFunc(values, func(a, b int) int { return b - a })
-			var top []string
-			for i, n := range values[:min(len(values), 3)] {
+			for i, n := range values[:min(len(values), limit)] {
 				top = append(top, fmt.Sprintf(`{"k":"a","n":%d,"place":%d}`, n, i+1))
+				wasTrue[top[i]] = true
 			}
-			now = strings.Join(slices.Sorted(slices.Values(top)), "")
-			wasTrue[now] = true
 			for r.read(0, rows...); r.busy(); {
+				before, changed := maps.Clone(latest), 0
 				r.commit(1)
-				if got := strings.Join(slices.Sorted(maps.Values(latest)), ""); !wasTrue[got] {
-					t.Fatalf("%s was never true", got)
+				for key, row := range latest {
+					if row != before[key] {
+						changed++
+					}
+					if !wasTrue[row] || changed > 2 {
+						t.Fatalf("one commit leads from %q to %q", before, latest)
+					}
 				}
 			}
-			r.settle(ample)
-		}
-		if got := strings.Join(slices.Sorted(maps.Values(latest)), ""); got != now {
-			t.Errorf("it ends on %s, want %s", got, now)
+			if r.settle(ample); !slices.Equal(slices.Sorted(maps.Values(latest)), slices.Sorted(slices.Values(top))) {
+				t.Fatalf("it has %q, want %q", latest, top)
+			}
 		}
 		r.checkQueries("top", slices.Collect(maps.Values(latest)))
+	}
+}
+
+func TestARowThatIsTooLargeIsRejectedEvenIfItLoses(t *testing.T) {
+	r := openRig(t, setup{shards: 1}, parse(t, source+`
+views:
+  best: select n, k from "in" qualify row_number() over (partition by n order by ts desc) = 1
+`))
+	r.read(0, "9,a,1", "1,"+strings.Repeat("x", 200<<10)+",1")
+	if r.settle(ample); r.net["best too_large"] != 1 {
+		t.Errorf("it has given %.100q", r.written)
 	}
 }
 

@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 )
 
-// An intake is what tier 1 adds to one commit. A job with ticks limits it, so that the shards can take those changes
-// and finish their tick in one commit too. What they leave over has to be stored in their queues, and read back.
+// An intake is what one commit has for the shuffle from the sources that have ticks. It is limited so that the shards can
+// take those changes and finish their tick in one commit too. What they leave over has to be stored in their queues, and read back.
 type intake struct {
 	bytes atomic.Int64
 	limit atomic.Int64
@@ -24,6 +24,8 @@ func (in *intake) open(commitBytes int) {
 func (in *intake) add(bytes int) bool { return in.bytes.Add(int64(bytes)) >= in.limit.Load() }
 
 func (in *intake) full() bool { return in.bytes.Load() >= in.limit.Load() }
+
+func (in *intake) halfFull() bool { return in.bytes.Load() > in.limit.Load()/2 }
 
 func (in *intake) lift() { in.limit.Store(math.MaxInt64) }
 

@@ -58,9 +58,9 @@ func newPipeline(program *processors.Program, tuning Tuning, meter *dispatch.Met
 // full reports whether the open commit should take no more work.
 func (p *pipeline) full() bool { return p.bytes.Load() >= int64(p.tuning.CommitBytes) }
 
-// grow adds to the open commit's size, from a worker in tier 1.
+// grow adds to the open commit's size, from a worker.
 func (p *pipeline) grow(bytes int) {
-	if p.bytes.Add(int64(bytes)); p.intake.add(bytes) || p.full() {
+	if p.bytes.Add(int64(bytes)) >= int64(p.tuning.CommitBytes) {
 		p.signal()
 	}
 }

@@ -296,7 +296,7 @@ func (p *pipeline) fold(w *worker, r *run) operator.Status {
 		p.fail(err)
 		return operator.Again
 	}
-	limit, before := p.tuning.BatchBytes, r.out.Bytes+w.Bytes()
+	limit, written, held := p.tuning.BatchBytes, r.out.Bytes, w.Bytes()
 	if p.positioned && !r.stepwise {
 		limit *= 2
 	}
@@ -304,9 +304,12 @@ func (p *pipeline) fold(w *worker, r *run) operator.Status {
 		w.TimeTicks(r.times.inFile)
 	}
 	status := w.Fold(r.times.newest, &r.at.Cursor, limit, r.out)
-	made := r.out.Bytes + w.Bytes() - before
+	sent := w.Bytes() - held
+	made := r.out.Bytes - written + sent
 	r.made += made
-	p.grow(made)
+	if p.grow(made); p.program.TickEdgesFrom(r.feed.Source.Stage) != nil && p.intake.add(sent) {
+		p.signal()
+	}
 	records := &r.buffers.records
 	switch {
 	case p.program.Halted():

@@ -239,7 +239,7 @@ func (s *session) hasRoomForHistory() bool {
 }
 
 func (s *session) isFullOfHistory() bool {
-	return !s.options.Drain && s.bytes.Load() > int64(s.tuning.CommitBytes/historyShare)
+	return !s.options.Drain && (s.bytes.Load() > int64(s.tuning.CommitBytes/historyShare) || s.intake.halfFull())
 }
 
 func (s *session) commitInterval() time.Duration {

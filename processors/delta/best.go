@@ -82,10 +82,13 @@ func (b *Best) decide() {
 			b.contests = append(b.contests, contest{shard: w.shard, worst: nobody})
 		}
 		c := &b.contests[number]
-		if e.body = b.start(e.Body(), w.row); c.count == b.limit && bytes.Compare(e.body, b.bodyOf(c.worst)) > 0 {
+		e.body = b.start(e.Body(), w.row)
+		head := len(b.heads.At(number))
+		// One that is too large is rejected even if it loses, since which others it meets here is chance.
+		if c.count == b.limit && bytes.Compare(e.body, b.bodyOf(c.worst)) > 0 && e.fitsEasily(w.row, head+len(e.body)) {
 			continue
 		}
-		if e.body = b.rest(e.body, w.row); e.fits(w.row, len(b.heads.At(number))+len(e.body)) {
+		if e.body = b.rest(e.body, w.row); e.fits(w.row, head+len(e.body)) {
 			b.offer(c, e.body, w.weight)
 		}
 	}

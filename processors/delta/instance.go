@@ -21,7 +21,7 @@ import (
 // A Handler is the logic of an operator. For each key that a tick changes it gets Open, an Apply for each change,
 // Settle and Close.
 //
-// A commit may come in between, but not within a key's first few changes unless Apply yields. Close then comes early,
+// A commit may come in between, but not within a key's first two changes unless Apply yields. Close then comes early,
 // and Open again after it. A call that yields must have made some progress, and is repeated before any other.
 type Handler interface {
 	Open(key []byte)
@@ -54,8 +54,6 @@ type Instance struct {
 	Tick int64
 	// Since is the first tick at which the input is a cut. The earlier ones may only be parts of a replay or a backfill.
 	Since int64
-	// Together is how many of a key's first changes no commit comes between. It starts at two.
-	Together int
 
 	handler Handler
 	queue   *ordered.Queue
@@ -74,7 +72,7 @@ const (
 
 // NewInstance takes up an instance's queue.
 func NewInstance(c *operator.Context, handler Handler) *Instance {
-	in := &Instance{Context: c, handler: handler, queue: ordered.OpenQueue(c), Since: shuffle.Forever, Together: 2}
+	in := &Instance{Context: c, handler: handler, queue: ordered.OpenQueue(c), Since: shuffle.Forever}
 	if since := in.Own(sinceKind); since != nil {
 		in.Since = keyspace.Time(since)
 	}
@@ -173,7 +171,7 @@ func (in *Instance) takeKey() {
 	in.handler.Open(head[exchange.MomentBytes:])
 	defer in.handler.Close()
 	for applied := 0; in.peek() && bytes.Equal(headOf(&in.next), head); {
-		if applied >= in.Together && in.Full() {
+		if applied >= 2 && in.Full() {
 			return
 		}
 		it, c := in.pop()
@@ -212,6 +210,13 @@ func (in *Instance) putBack() {
 		in.queue.Push(in.next)
 		in.hasNext = false
 	}
+}
+
+// Postpone gives a change of the tick at hand to the open key again, among those that it has yet to get.
+func (in *Instance) Postpone(key []byte, c Change) {
+	in.putBack()
+	sortKey := append(appendSide(append(exchange.AppendMoment(nil, in.Tick, keyPhase), key...), c.Side), c.Body...)
+	in.queue.Push(exchange.Item{SortKey: sortKey, Side: len(key), Row: binary.AppendVarint(nil, c.Weight)})
 }
 
 // SetTimer sets a timer for a tick that is not before the one at hand. It does not make the sources tick along.

@@ -196,6 +196,18 @@ func (e *Edge) fits(row int32, size int) bool {
 	return size <= e.Limit
 }
 
+// fitsEasily reports, without encoding them, that a row's fields and that many more bytes take less than half of the limit.
+func (e *Edge) fitsEasily(row int32, size int) bool {
+	for i := range e.from.Fields {
+		if v := e.Batch.Columns[e.from.Fields[i].Slot]; v.Type.IsList() {
+			return false
+		} else if v.Type.InStrings() && !v.IsNull(row) {
+			size += len(v.Strings[row])
+		}
+	}
+	return size+len(e.from.Fields)*(1+binary.MaxVarintLen64) < e.Limit/2
+}
+
 // Send sends a change of the row at hand.
 func (e *Edge) Send(row int32, side int, body []byte) {
 	if e.body = body; e.Fits(row, len(body)) {

@@ -28,8 +28,11 @@ func (w *windowing) isWholeResult() bool {
 		place := w.outputIndex(key.Column)
 		return key.Kind != syntax.Bound || place < 0 || rank >= 0 && rank < place || w.Columns[key.Column].Type == vec.Null
 	}
-	isRepeated := slices.ContainsFunc(w.Output[rank+1:], func(out bind.Output) bool { return out.Column == o.Calls[0].Column })
-	return (rank >= 0 || o.First == 1) && !isRepeated && !slices.ContainsFunc(steps, doesMore) && !slices.ContainsFunc(o.Partition, isAmiss)
+	columns := bind.Set{}
+	for _, out := range w.Output {
+		columns[out.Column] = true
+	}
+	return (rank >= 0 || o.First == 1) && len(columns) == len(w.Output) && !slices.ContainsFunc(steps, doesMore) && !slices.ContainsFunc(o.Partition, isAmiss)
 }
 
 // materializeFirst ends the view with an Over that isWholeResult.

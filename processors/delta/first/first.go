@@ -7,6 +7,7 @@ package first
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 
 	"github.com/weir/weir/internal/data/prefetch"
 	"github.com/weir/weir/internal/data/vec"
@@ -18,7 +19,7 @@ import (
 	"github.com/weir/weir/processors/operator"
 )
 
-// MostRows of a partition change in one commit, so there are few.
+// MostRows of a partition are kept. A new first row rewrites them all.
 const MostRows = delta.MostBest
 
 // maxRowBytes is what a window function allows.
@@ -78,18 +79,17 @@ func (o *Operator) OnlyShard(filter [][]byte, env *operator.Env) (int, bool) {
 func (o *Operator) Open(c *operator.Context) operator.Instance {
 	p := &partition{op: o}
 	p.rows = o.OpenRows(c, p)
-	// A tick's changes come best first, so those after the first few change nothing.
-	p.rows.Together = o.limit
 	return p.rows
 }
 
-// A partition gathers a tick's best entries, and merges them with the stored ones when it is closed.
+// A partition gathers a tick's entries, which come best first, and merges them with the stored ones when it is closed.
 type partition struct {
 	op   *Operator
 	rows *materialize.Rows
 
 	key     []byte
 	arrived []entry
+	settled bool // no more will come in this tick
 
 	displaced           []entry
 	rankedKey, old, row []byte
@@ -97,7 +97,7 @@ type partition struct {
 
 func (p *partition) Prefetch(key []byte) { p.rows.State.Prefetch(p.keyOf(key, 1), nil) }
 
-func (p *partition) Open(key []byte) { p.key, p.arrived = key, p.arrived[:0] }
+func (p *partition) Open(key []byte) { p.key, p.arrived, p.settled = key, p.arrived[:0], false }
 
 func (p *partition) Apply(c *delta.Change) operator.Status {
 	for copies := c.Weight; copies > 0 && len(p.arrived) < p.op.limit; copies-- {
@@ -106,7 +106,10 @@ func (p *partition) Apply(c *delta.Change) operator.Status {
 	return operator.Done
 }
 
-func (*partition) Settle() operator.Status { return operator.Done }
+func (p *partition) Settle() operator.Status {
+	p.settled = true
+	return operator.Done
+}
 
 func (p *partition) keyOf(key []byte, rank int) []byte {
 	if p.op.Added == nil {
@@ -116,12 +119,20 @@ func (p *partition) keyOf(key []byte, rank int) []byte {
 	return p.rankedKey
 }
 
+// Close gives each rank only the row that it has after the tick. It stops where that is not known yet, or the commit
+// is full. The stored entries are then still in order, so those without a place can simply arrive again.
 func (p *partition) Close() {
-	arrived, displaced, stored := p.arrived, p.displaced[:0], true
+	arrived, displaced, stored, replaced := p.arrived, p.displaced[:0], true, false
 	for rank := 2; rank <= min(len(arrived), prefetch.Distance); rank++ {
 		p.rows.State.Prefetch(p.keyOf(p.key, rank), nil)
 	}
 	for rank, next := 1, 0; rank <= p.op.limit && len(arrived)+len(displaced) > next; rank++ {
+		if replaced && (p.rows.Full() || len(arrived) == 0 && !p.settled) {
+			for _, e := range slices.Concat(displaced[next:], arrived) {
+				p.rows.Postpone(p.key, delta.Change{Body: e, Weight: 1})
+			}
+			break
+		}
 		key := p.keyOf(p.key, rank)
 		var held entry
 		if stored {
@@ -145,6 +156,7 @@ func (p *partition) Close() {
 		}
 		p.row = p.op.appendRow(p.row[:0], key, e)
 		p.rows.Replace(key, old, p.row, e)
+		replaced = true
 	}
 	clear(displaced)
 	clear(p.arrived)
