@@ -25,7 +25,7 @@ const MostRows = delta.MostBest
 // maxRowBytes is what a window function allows.
 const maxRowBytes = 128 << 10
 
-// An Operator's exchange has the partition as its key, and an Order. If a field is Added, that is the rank from 1,
+// An Operator has the partition as the key of its exchange, and an Order. If a field is Added, that is the rank from 1,
 // and also the last field of a key of State. Without one there is one row for each partition.
 type Operator struct {
 	materialize.Operator
