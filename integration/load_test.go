@@ -239,7 +239,9 @@ func (s *site) outcomeOf(w workload, job string) outcome {
 
 // undisturbed runs one instance, left in peace, over all the events.
 func (s *site) undisturbed(w workload, events int) outcome {
+	began := time.Now()
 	s.instance("calm", w.job("calm")).drain()
+	s.Logf("the undisturbed run took %.1fs for %d events", time.Since(began).Seconds(), events)
 	calm := s.outcomeOf(w, "calm")
 
 	// Two empty outcomes would be equal too, so account for every event.

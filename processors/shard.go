@@ -200,6 +200,8 @@ type Sealed struct {
 	Results *record.Results
 	Changes *state.Changes // nil if the shard had nothing to do
 	Moved   bool           // Shard.Progress has changed
+	// Spilled says that some changes whose tick is complete have been left for later commits.
+	Spilled bool
 }
 
 // Seal ends a commit. The operators give what is due, up to about budget bytes among them, and then their
@@ -246,6 +248,7 @@ func (s *Shard) Seal(w *Worker, budget int) (Sealed, error) {
 	s.endTick()
 	for _, in := range s.instances {
 		out.Moved = in.announceTicks() || out.Moved
+		out.Spilled = out.Spilled || in.op.timing.Ticks && in.behind()
 	}
 	s.save(s.store)
 	if err := s.store.Err(); err != nil {

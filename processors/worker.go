@@ -79,6 +79,18 @@ func (w *Worker) Bytes() (n int) {
 	return n
 }
 
+// ChangeBytes is the part of Bytes that is changes.
+func (w *Worker) ChangeBytes() (n int) {
+	for _, r := range w.routes {
+		for _, sender := range r.senders {
+			if changes, ok := sender.(operator.ChangeSender); ok {
+				n += changes.ChangeBytes()
+			}
+		}
+	}
+	return n
+}
+
 // Flush encodes what the worker has gathered since the last Flush, and forgets it.
 func (w *Worker) Flush() shuffle.Flushed {
 	flushed := make(shuffle.Flushed, len(w.program.operators))

@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 )
 
-// An intake is what one commit has for the shuffle from the sources that have ticks. It is limited so that the shards can
-// take those changes and finish their tick in one commit too. What they leave over has to be stored in their queues, and read back.
+// An intake is the changes that tier 1 adds to one commit. It is limited so that the shards can take those and finish
+// their tick in one commit too. What they leave over has to be stored in their queues, and read back.
 type intake struct {
 	bytes atomic.Int64
 	limit atomic.Int64

@@ -296,7 +296,7 @@ func (p *pipeline) fold(w *worker, r *run) operator.Status {
 		p.fail(err)
 		return operator.Again
 	}
-	limit, written, held := p.tuning.BatchBytes, r.out.Bytes, w.Bytes()
+	limit, before, changes := p.tuning.BatchBytes, r.out.Bytes+w.Bytes(), w.ChangeBytes()
 	if p.positioned && !r.stepwise {
 		limit *= 2
 	}
@@ -304,10 +304,9 @@ func (p *pipeline) fold(w *worker, r *run) operator.Status {
 		w.TimeTicks(r.times.inFile)
 	}
 	status := w.Fold(r.times.newest, &r.at.Cursor, limit, r.out)
-	sent := w.Bytes() - held
-	made := r.out.Bytes - written + sent
+	made := r.out.Bytes + w.Bytes() - before
 	r.made += made
-	if p.grow(made); p.program.TickEdgesFrom(r.feed.Source.Stage) != nil && p.intake.add(sent) {
+	if p.grow(made); p.intake.add(w.ChangeBytes() - changes) {
 		p.signal()
 	}
 	records := &r.buffers.records

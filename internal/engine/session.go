@@ -297,7 +297,7 @@ func (s *session) startCommit() error {
 		return err
 	}
 	if s.sources.locality.noteLoads(c.shards); s.program.HasTicks() && !s.sources.locality.poor() {
-		s.intake.adapt(reached, overflowed || s.behind > 0)
+		s.intake.adapt(reached, reached && overflowed || slices.ContainsFunc(c.shards, func(s sealedShard) bool { return s.Spilled }))
 	} else {
 		s.intake.lift()
 	}

@@ -144,6 +144,9 @@ func (b *Best) TakeLocal() []byte {
 	return b.Sender.TakeLocal()
 }
 
+// ChangeBytes implements operator.ChangeSender.
+func (b *Best) ChangeBytes() int { return b.Bytes() + (*contenders)(b).Bytes() }
+
 // contenders is the flow.Buffer of what a Best has yet to send.
 type contenders Best
 

@@ -40,6 +40,9 @@ func NewSender(op *Keyed, env *operator.Env, graph *flow.Graph) *Sender {
 // Bytes implements flow.Buffer. The changes are copied into messages, and those into Kafka's batches.
 func (s *Sender) Bytes() int { return 3*s.size + len(s.local) }
 
+// ChangeBytes implements operator.ChangeSender.
+func (s *Sender) ChangeBytes() int { return s.Bytes() }
+
 // Reset implements flow.Buffer.
 func (s *Sender) Reset() {
 	s.byShard, s.local, s.size = exchange.Reuse(s.byShard, s.env.Shards), nil, 0

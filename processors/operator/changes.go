@@ -14,6 +14,8 @@ type Changing interface{ Base() *plan.Keyed }
 type ChangeSender interface {
 	// TakeLocal returns the entries of the exchanges that are plan.Exchange.Local, and forgets them.
 	TakeLocal() []byte
+	// ChangeBytes is the memory of the changes that it holds.
+	ChangeBytes() int
 }
 
 // A Replayer is an Instance that gives all its current rows to an operator that is new below it.
