@@ -305,6 +305,42 @@ func TestUnderTheFirstProtocolAnUnansweredRequestEndsItsEpoch(t *testing.T) {
 	}
 }
 
+// largeOffsets are more than Kafka's coordinator stores of one request.
+func (r *jobRig) largeOffsets() (*txn.Committer, map[kafka.Partition]kafka.Offset) {
+	r.Helper()
+	const partitions = 300
+	r.in = r.ensure("wide", kafka.Input, partitions)
+	a, offsets := r.join("a"), map[kafka.Partition]kafka.Offset{}
+	for _, p := range a.awaitShare(partitions + 2).Partitions {
+		offsets[p] = kafka.Offset{At: 1, Metadata: p.String() + strings.Repeat(".", 3800)}
+	}
+	return a.committer(), offsets
+}
+
+func TestOffsetsOfOverAMebibyteAreCommitted(t *testing.T) {
+	r := newJobRig(t)
+	c, offsets := r.largeOffsets()
+	r.begin(c, "wide")
+	r.check(c.Commit(r.ctx, offsets))
+	r.expectResults("wide")
+	r.expectOffsets(offsets)
+}
+
+func TestOffsetsInSeveralRequestsAreCommittedAllOrNone(t *testing.T) {
+	r, fake := newFaultyJobRig(t)
+	c, offsets := r.largeOffsets()
+	requests := fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.TxnOffsetCommit}, Observe: true, Count: -1})
+	fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.TxnOffsetCommit}, Topic: r.in.Name, Partitions: []int32{299}, Err: kerr.TopicAuthorizationFailed})
+	r.begin(c, "refused")
+	expectFatal(t, c.Commit(r.ctx, offsets), r.in.Name)
+	c.Abort(r.ctx)
+	if requests.Hits() != 2 {
+		t.Errorf("the offsets took %d requests, want 2", requests.Hits())
+	}
+	r.expectResults("")
+	r.expectOffsets(nil)
+}
+
 func TestOneRefusedOffsetFailsTheCommit(t *testing.T) {
 	r, fake := newFaultyJobRig(t)
 	_, owned, c := r.soleMember()

@@ -217,6 +217,28 @@ func (c *Cluster) fetchOffsets(ctx context.Context, group string, partitions []P
 	return unsettled, nil
 }
 
+// SplitCommit yields the offsets' partitions in as few parts as Kafka can store. Its coordinator writes a request's
+// offsets as one batch, and refuses them all if that passes message.max.bytes, which is 1 MiB by default.
+func SplitCommit(group string, offsets map[Partition]Offset) iter.Seq[[]Partition] {
+	const maxBytes, recordOverhead = 900 << 10, 80
+	sorted := slices.SortedFunc(maps.Keys(offsets), Partition.Compare)
+	return func(yield func([]Partition) bool) {
+		start, bytes := 0, 0
+		for i, p := range sorted {
+			size := len(group) + len(p.Topic) + len(offsets[p].Metadata) + recordOverhead
+			if bytes += size; bytes > maxBytes && i > start {
+				if !yield(sorted[start:i]) {
+					return
+				}
+				start, bytes = i, size
+			}
+		}
+		if len(sorted) > 0 {
+			yield(sorted[start:])
+		}
+	}
+}
+
 // ByTopic yields topics and their partitions in order.
 func ByTopic(partitions []Partition) iter.Seq2[string, []int32] {
 	sorted := slices.SortedFunc(slices.Values(partitions), Partition.Compare)

@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -124,7 +122,14 @@ func (c *Committer) Commit(ctx context.Context, offsets map[kafka.Partition]kafk
 		return c.fail(err)
 	}
 	err := c.producer.conn.Retry(ctx, "committing the group's offsets", func() error {
-		return c.fence.Commit(ctx, offsets, func(as group.Identity) error { return c.sendOffsets(ctx, as, offsets) })
+		return c.fence.Commit(ctx, offsets, func(as group.Identity) error {
+			for part := range kafka.SplitCommit(c.fence.Group, offsets) {
+				if err := c.sendOffsets(ctx, as, part, offsets); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
 	})
 	if err != nil {
 		return c.fail(err)
@@ -156,12 +161,12 @@ func (c *Committer) fail(err error) error {
 	return err
 }
 
-func (c *Committer) sendOffsets(ctx context.Context, as group.Identity, offsets map[kafka.Partition]kafka.Offset) error {
+func (c *Committer) sendOffsets(ctx context.Context, as group.Identity, part []kafka.Partition, offsets map[kafka.Partition]kafka.Offset) error {
 	req := kmsg.NewPtrTxnOffsetCommitRequest()
 	req.TransactionalID, req.ProducerID, req.ProducerEpoch = c.producer.name, c.producer.id, c.producer.epoch
 	req.Group, req.InstanceID = c.fence.Group, &c.fence.Instance
 	req.MemberID, req.Generation = as.MemberID, as.Generation
-	for topic, indexes := range kafka.ByTopic(slices.Collect(maps.Keys(offsets))) {
+	for topic, indexes := range kafka.ByTopic(part) {
 		t := kmsg.TxnOffsetCommitRequestTopic{Topic: topic}
 		for _, index := range indexes {
 			offset := offsets[kafka.Partition{Topic: topic, Index: index}]
@@ -185,8 +190,8 @@ func (c *Committer) sendOffsets(ctx context.Context, as group.Identity, offsets 
 			accepted++
 		}
 	}
-	if accepted != len(offsets) {
-		return fmt.Errorf("the coordinator answered for %d of %d partitions", accepted, len(offsets))
+	if accepted != len(part) {
+		return fmt.Errorf("the coordinator answered for %d of %d partitions", accepted, len(part))
 	}
 	return nil
 }

@@ -90,16 +90,29 @@ func (r *relay) join(ctx context.Context) error {
 
 // Commit gives the group the cursors' Offsets. It speaks for the term's generation, whatever the client's is by now:
 // Kafka checks membership, not ownership. So its success also proves that nobody has taken over.
-//
-// It repeats the same request until it has an answer. After giving up, the request might land behind a different one.
+// Thousands of offsets take several requests, and a failure may leave only some of them stored.
 func (t *Term) Commit(ctx context.Context, cursors ...*Cursor) error {
-	topic := kmsg.OffsetCommitRequestTopic{Topic: t.Route.Topic}
+	offsets := map[kafka.Partition]kafka.Offset{}
 	for _, c := range cursors {
-		partition := kmsg.NewOffsetCommitRequestTopicPartition()
-		partition.Partition, partition.Offset, partition.Metadata = c.Index, c.Offset.At, new(c.Offset.Metadata)
-		topic.Partitions = append(topic.Partitions, partition)
+		offsets[kafka.Partition{Topic: t.Route.Topic, Index: c.Index}] = c.Offset
 	}
-	for len(cursors) > 0 && t.client != nil {
+	for part := range kafka.SplitCommit(t.Group, offsets) {
+		topic := kmsg.OffsetCommitRequestTopic{Topic: t.Route.Topic}
+		for _, p := range part {
+			partition := kmsg.NewOffsetCommitRequestTopicPartition()
+			partition.Partition, partition.Offset, partition.Metadata = p.Index, offsets[p].At, new(offsets[p].Metadata)
+			topic.Partitions = append(topic.Partitions, partition)
+		}
+		if err := t.commitUntilAnswered(ctx, topic); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// commitUntilAnswered repeats the same request. After giving up, the request might land behind a different one.
+func (t *Term) commitUntilAnswered(ctx context.Context, topic kmsg.OffsetCommitRequestTopic) error {
+	for t.client != nil {
 		err := t.tryCommit(ctx, topic)
 		if err == nil || errors.Is(err, kerr.UnknownTopicOrPartition) { // the topic is gone, and the work with it
 			return err

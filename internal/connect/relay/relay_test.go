@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,20 +33,45 @@ func (w witness) Open(_ context.Context, t *Term) (Copier, error) {
 	return w, nil
 }
 
-func TestAnEarlierGenerationCannotCommit(t *testing.T) {
+// firstTerm starts a relay of a new topic, whose group has the same name.
+func firstTerm(t *testing.T, partitions int32) (*Term, *kafka.Cluster) {
+	t.Helper()
 	o := Options{Conn: []kgo.Opt{kgo.SeedBrokers(kafkatest.Brokers(t)...)}, SessionTimeout: 6 * time.Second, Logger: slog.New(slog.DiscardHandler)}
 	cluster, err := kafka.Connect(t.Context(), o.Conn, o.Logger)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer cluster.Close()
+	t.Cleanup(cluster.Close)
 	name, opened, gauge := kafkatest.Prefix(t)+"rows", make(witness, 10), prometheus.NewGauge(prometheus.GaugeOpts{})
-	if _, err := cluster.EnsureTopic(t.Context(), name, kafka.Results, 1); err != nil {
+	if _, err := cluster.EnsureTopic(t.Context(), name, kafka.Results, partitions); err != nil {
 		t.Fatal(err)
 	}
-	defer Start([]Route{{Destination: opened, Topic: name, Group: name, Every: time.Hour, Failures: gauge, Lost: gauge, Lag: gauge}}, o).Close()
+	t.Cleanup(Start([]Route{{Destination: opened, Topic: name, Group: name, Every: time.Hour, Failures: gauge, Lost: gauge, Lag: gauge}}, o).Close)
+	return <-opened, cluster
+}
 
-	current := <-opened
+func TestOffsetsOfOverAMebibyteAreCommitted(t *testing.T) {
+	const partitions = 300
+	term, cluster := firstTerm(t, partitions)
+	var cursors []*Cursor
+	want := map[kafka.Partition]kafka.Offset{}
+	for index := range int32(partitions) {
+		offset := kafka.Offset{At: int64(index), Metadata: strings.Repeat(".", 3800)}
+		cursors, want[kafka.Partition{Topic: term.Group, Index: index}] = append(cursors, &Cursor{Partition: kafka.Partition{Index: index}, Offset: offset}), offset
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	if err := term.Commit(ctx, cursors...); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := cluster.LastCommitted(ctx, term.Group); err != nil || !maps.Equal(got, want) {
+		t.Errorf("the group has other offsets, %d of them: %v", len(got), err)
+	}
+}
+
+func TestAnEarlierGenerationCannotCommit(t *testing.T) {
+	current, cluster := firstTerm(t, 1)
+	name := current.Group
 	if err := current.Commit(t.Context(), &Cursor{Offset: kafka.Offset{At: 3}}); err != nil {
 		t.Fatal(err)
 	}
