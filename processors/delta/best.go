@@ -6,7 +6,6 @@ import (
 	"github.com/weir/weir/internal/data/intern"
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/data/wire"
-	"github.com/weir/weir/internal/engine/shuffle"
 )
 
 // MostBest is as many changes as are cheap to keep in a sorted list.
@@ -50,6 +49,7 @@ const nobody = -1
 func NewBest(e *Edge, limit int, start, rest Encoder) *Best {
 	b := &Best{Sender: e.sender, edge: e, limit: int32(limit), start: start, rest: rest, heads: intern.NewStrings()}
 	b.graph.Track((*contenders)(b))
+	e.Withhold(b.send)
 	e.each(b.enter, b.decide)
 	return b
 }
@@ -128,20 +128,6 @@ func (b *Best) send() {
 	}
 	b.edge.Release()
 	(*contenders)(b).Reset()
-}
-
-// Flush implements operator.Sender.
-func (b *Best) Flush() shuffle.FlushedNode {
-	b.send()
-	return b.Sender.Flush()
-}
-
-// TakeLocal implements operator.ChangeSender.
-func (b *Best) TakeLocal() []byte {
-	if b.edge.IsLocal() {
-		b.send()
-	}
-	return b.Sender.TakeLocal()
 }
 
 // ChangeBytes implements operator.ChangeSender.

@@ -215,8 +215,7 @@ func (in *Instance) putBack() {
 // Postpone gives a change of the tick at hand to the open key again, among those that it has yet to get.
 func (in *Instance) Postpone(key []byte, c Change) {
 	in.putBack()
-	sortKey := append(appendSide(append(exchange.AppendMoment(nil, in.Tick, keyPhase), key...), c.Side), c.Body...)
-	in.queue.Push(exchange.Item{SortKey: sortKey, Side: len(key), Row: binary.AppendVarint(nil, c.Weight)})
+	in.queue.Push(changeItem(in.Tick, key, c))
 }
 
 // SetTimer sets a timer for a tick that is not before the one at hand. It does not make the sources tick along.

@@ -42,6 +42,14 @@ func changeOf(it *exchange.Item) Change {
 	return Change{MaxSides - int(rest[0]), rest[1:], weight}
 }
 
+func sortKeyOf(tick int64, phase byte, key []byte, side int) []byte {
+	return appendSide(append(exchange.AppendMoment(nil, tick, phase), key...), side)
+}
+
+func changeItem(tick int64, key []byte, c Change) exchange.Item {
+	return exchange.Item{SortKey: append(sortKeyOf(tick, keyPhase, key, c.Side), c.Body...), Side: len(key), Row: binary.AppendVarint(nil, c.Weight)}
+}
+
 func timerItem(tick int64, key []byte) exchange.Item {
-	return exchange.Item{SortKey: appendSide(append(exchange.AppendMoment(nil, tick, timerPhase), key...), 0), Side: len(key)}
+	return exchange.Item{SortKey: sortKeyOf(tick, timerPhase, key, 0), Side: len(key)}
 }

@@ -38,3 +38,17 @@ func (e *Edge) TieBreak() Encoder {
 	}
 	return func(dst []byte, row int32) []byte { return e.AppendPlace(keyspace.AppendNull(dst), row) }
 }
+
+const (
+	// MaxOrderedRowBytes limits a row that is kept in order, and what window functions give for it. A page with its
+	// fewest entries then fits a Kafka record of the default size.
+	MaxOrderedRowBytes = 128 << 10
+	// LengthBytes is the size of what AppendLength adds.
+	LengthBytes = 3
+)
+
+// AppendLength adds a length of fixed size, which can be found from an entry's end. This is a stored format.
+func AppendLength(dst []byte, n int) []byte { return append(dst, byte(n>>16), byte(n>>8), byte(n)) }
+
+// LengthAt reads what AppendLength wrote.
+func LengthAt(b []byte) int { return int(b[0])<<16 | int(b[1])<<8 | int(b[2]) }

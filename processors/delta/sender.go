@@ -27,6 +27,9 @@ type Sender struct {
 	byShard [][]byte
 	local   []byte
 	size    int // of byShard
+
+	withholding *Edge // if its changes are gathered elsewhere, until send passes them on
+	send        func()
 }
 
 // NewSender returns a sender without edges.
@@ -50,6 +53,9 @@ func (s *Sender) Reset() {
 
 // Flush implements operator.Sender.
 func (s *Sender) Flush() shuffle.FlushedNode {
+	if s.withholding != nil {
+		s.send()
+	}
 	return shuffle.FlushedNode{ByShard: s.byShard, Last: shuffle.Never}
 }
 
@@ -58,6 +64,9 @@ func (*Sender) Combine(entries [][]byte) [][]byte { return entries }
 
 // TakeLocal implements operator.ChangeSender.
 func (s *Sender) TakeLocal() []byte {
+	if s.withholding != nil && s.withholding.from.Local {
+		s.send()
+	}
 	taken := s.local
 	s.local = s.local[:0]
 	return taken
@@ -158,8 +167,8 @@ func (e *Edge) SetKey(key []byte) {
 	e.Head, e.Shard = append(e.Head[:exchange.MomentBytes], key...), e.sender.op.ShardOf(key, e.Shards)
 }
 
-// IsLocal reports whether the changes stay on their shard.
-func (e *Edge) IsLocal() bool { return e.from.Local }
+// Withhold is for a sender's only edge, if its changes are gathered first. The sender calls send when it needs them.
+func (e *Edge) Withhold(send func()) { e.sender.withholding, e.sender.send = e, send }
 
 // Body returns an empty buffer for Send.
 func (e *Edge) Body() []byte { return e.body[:0] }

@@ -5,11 +5,12 @@ import (
 	"slices"
 
 	"github.com/weir/weir/internal/lang/plan"
+	"github.com/weir/weir/processors/delta"
 	"github.com/weir/weir/processors/delta/first"
 )
 
 // MostFirstRows is the greatest First that MaterializeFirst takes.
-const MostFirstRows = first.MostRows
+const MostFirstRows = delta.MostBest
 
 // MaterializeFirst is ChangingOver and Materialize in one, for a row_number over rows that only come. The fields of
 // from must include the partition's. The rank joins them at a place after those, or -1 if First is 1.

@@ -19,12 +19,6 @@ import (
 	"github.com/weir/weir/processors/operator"
 )
 
-// MostRows of a partition are kept. A new first row rewrites them all.
-const MostRows = delta.MostBest
-
-// maxRowBytes is what a window function allows.
-const maxRowBytes = 128 << 10
-
 // An Operator has the partition as the key of its exchange, and an Order. If a field is Added, that is the rank from 1,
 // and also the last field of a key of State. Without one there is one row for each partition.
 type Operator struct {
@@ -32,7 +26,7 @@ type Operator struct {
 	limit int
 }
 
-// New returns an operator that keeps that many rows of each partition.
+// New returns an operator that keeps that many rows of each partition, up to delta.MostBest. A new first row rewrites them all.
 func New(rows materialize.Operator, limit int) *Operator {
 	o := &Operator{rows, limit}
 	o.RowIn = func(key, value []byte) []byte { return o.appendRow(nil, key, value) }
@@ -44,11 +38,9 @@ func New(rows materialize.Operator, limit int) *Operator {
 //	a row's sort key and tie-break, the fields of the exchange, and the length of those in three bytes
 type entry = []byte
 
-const lengthBytes = 3
-
 func (o *Operator) appendRow(dst, key []byte, e entry) []byte {
-	end := len(e) - lengthBytes
-	size := int(e[end])<<16 | int(e[end+1])<<8 | int(e[end+2])
+	end := len(e) - delta.LengthBytes
+	size := delta.LengthAt(e[end:])
 	if dst = append(dst, e[end-size:end]...); o.Added == nil {
 		return dst
 	}
@@ -59,14 +51,13 @@ func (o *Operator) appendRow(dst, key []byte, e entry) []byte {
 // NewSender implements operator.Operator.
 func (o *Operator) NewSender(env *operator.Env, graph *flow.Graph) operator.Sender {
 	e := delta.NewSender(&o.Keyed, env, graph).NewEdge(0)
-	e.Limit = maxRowBytes
+	e.Limit = delta.MaxOrderedRowBytes
 	tieBreak := e.TieBreak()
 	return delta.NewBest(e, o.limit, e.SortKey(), func(body entry, row int32) entry {
 		body = tieBreak(body, row)
 		start := len(body)
 		body = e.AppendRow(body, row)
-		size := len(body) - start
-		return append(body, byte(size>>16), byte(size>>8), byte(size))
+		return delta.AppendLength(body, len(body)-start)
 	})
 }
 

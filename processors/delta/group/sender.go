@@ -7,7 +7,6 @@ import (
 	"github.com/weir/weir/internal/data/record"
 	"github.com/weir/weir/internal/data/vec"
 	"github.com/weir/weir/internal/data/wire"
-	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/internal/lang/accumulate"
 	"github.com/weir/weir/processors/batch"
 	"github.com/weir/weir/processors/delta"
@@ -67,6 +66,7 @@ func (o *Operator) NewSender(env *operator.Env, graph *flow.Graph) operator.Send
 	}
 	s.textLimit, s.edge.Limit = min(maxTextBytes, maxGroupTextBytes/max(texts, 1)), maxTextBytes
 	graph.Track((*folded)(s))
+	s.edge.Withhold(s.send)
 	s.edge.Effect(s.fold)
 	return s
 }
@@ -169,20 +169,6 @@ func (s *sender) send() {
 	}
 	s.edge.Release()
 	(*folded)(s).Reset()
-}
-
-// Flush implements operator.Sender.
-func (s *sender) Flush() shuffle.FlushedNode {
-	s.send()
-	return s.Sender.Flush()
-}
-
-// TakeLocal implements operator.ChangeSender.
-func (s *sender) TakeLocal() []byte {
-	if s.edge.IsLocal() {
-		s.send()
-	}
-	return s.Sender.TakeLocal()
 }
 
 // folded is the flow.Buffer of what a sender has yet to encode.

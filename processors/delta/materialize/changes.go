@@ -9,11 +9,10 @@ import (
 	"github.com/weir/weir/processors/operator"
 )
 
-// changes is the handler that stores each row under its key. With byRow, a key is the row and the copy's number, and
+// changes is the handler that stores each row under its key. With ByRow, a key is the row and the copy's number, and
 // only the first copy has a value: how many there are. This is a stored format.
 type changes struct {
 	*Rows
-	byRow bool
 
 	key, copyKey []byte
 }
@@ -24,7 +23,7 @@ func (*changes) Close()                  {}
 
 // Apply gets at most the old row and the new one of a key, in either order. So no commit falls between them.
 func (m *changes) Apply(c *delta.Change) operator.Status {
-	if m.byRow {
+	if m.op.ByRow {
 		return m.applyToCopies(c)
 	}
 	old, found := m.Get(m.key)

@@ -54,7 +54,7 @@ func (o *Operator) KeyNames(fields []expr.Field) (names []string) {
 
 // Open implements operator.Operator.
 func (o *Operator) Open(c *operator.Context) operator.Instance {
-	h := &changes{byRow: o.ByRow}
+	h := &changes{}
 	h.Rows = o.OpenRows(c, h)
 	return h.Rows
 }

@@ -30,39 +30,32 @@ import (
 type entry []byte
 
 const (
-	lengthBytes, copyBytes = 3, 4
-	lastCopy               = math.MaxUint32
-	rowInput               = 0
-
-	// maxRowBytes lets a page with its fewest entries fit a Kafka record of the default size. It holds for a row's results too.
-	maxRowBytes = 128 << 10
+	copyBytes = 4
+	lastCopy  = math.MaxUint32
+	rowInput  = 0
 )
 
-var errResultsTooLarge = batch.Refuse(record.TooLarge, "the window functions of a row may give up to %d bytes", maxRowBytes)
+var errResultsTooLarge = batch.Refuse(record.TooLarge, "the window functions of a row may give up to %d bytes", delta.MaxOrderedRowBytes)
 
 func entryOf(body []byte, number int64) entry {
 	return binary.BigEndian.AppendUint32(append(make([]byte, 0, len(body)+copyBytes), body...), uint32(number))
 }
 
-func appendLength(dst []byte, n int) []byte { return append(dst, byte(n>>16), byte(n>>8), byte(n)) }
-
-func lengthAt(b []byte) int { return int(b[0])<<16 | int(b[1])<<8 | int(b[2]) }
-
-func (e entry) tail() int { return len(e) - 2*lengthBytes - copyBytes }
+func (e entry) tail() int { return len(e) - 2*delta.LengthBytes - copyBytes }
 
 // sortKey and input are empty for the entry that a store gives once it has failed.
 func (e entry) sortKey() []byte {
 	if len(e) == 0 {
 		return nil
 	}
-	return slices.Clip(e[:lengthAt(e[e.tail():])])
+	return slices.Clip(e[:delta.LengthAt(e[e.tail():])])
 }
 
 func (e entry) input(number int) []byte {
 	if len(e) == 0 {
 		return nil
 	}
-	r := wire.NewReader(e[e.tail()-lengthAt(e[e.tail()+lengthBytes:]):])
+	r := wire.NewReader(e[e.tail()-delta.LengthAt(e[e.tail()+delta.LengthBytes:]):])
 	for range number {
 		r.Bytes()
 	}
@@ -93,7 +86,7 @@ func (o *Operator) inputs() (all []inputs) {
 func (o *Operator) NewSender(env *operator.Env, graph *flow.Graph) operator.Sender {
 	s := delta.NewSender(&o.Keyed, env, graph)
 	e := s.NewEdge(0)
-	e.Limit = maxRowBytes
+	e.Limit = delta.MaxOrderedRowBytes
 	sortKey, tieBreak := e.SortKey(), e.TieBreak()
 	all := []delta.Encoder{e.AppendRow}
 	for _, c := range o.Calls {
@@ -108,7 +101,7 @@ func (o *Operator) NewSender(env *operator.Env, graph *flow.Graph) operator.Send
 			body, start = wire.BeginBytes(body)
 			body = wire.EndBytes(input(body, row), start)
 		}
-		return appendLength(appendLength(body, sortBytes), len(body)-before)
+		return delta.AppendLength(delta.AppendLength(body, sortBytes), len(body)-before)
 	}
 	if o.First > 0 && o.First <= delta.MostBest && o.Calls[0].Func == "row_number" && !o.From[0].Stage.Retracts() {
 		return delta.NewBest(e, o.First, sortKey, rest)

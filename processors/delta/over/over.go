@@ -212,7 +212,7 @@ func (p *partition) update(rank, at int64) (more bool) {
 			}
 			more = c.reaches(seen, at, callErr == nil && bytes.Equal(value, before.Bytes())) || more
 		}
-		if err == nil && len(results) > maxRowBytes {
+		if err == nil && len(results) > delta.MaxOrderedRowBytes {
 			err = errResultsTooLarge
 		}
 		if err != nil {
