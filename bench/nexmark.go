@@ -55,7 +55,7 @@ func nexmarkWorkloads(scale float64) (all []workload) {
 		{"Calculation", 36, "bid", view{}},
 		{"Bidding statistics", 36, "bid", view{changes: true, miniBatch: true}},
 		{"Channel statistics", 12, "bid", view{changes: true, miniBatch: true}},
-		{"Auction statistics", 16, "bid", view{changes: true, miniBatch: true}},
+		{"Auction statistics", 24, "bid", view{changes: true, miniBatch: true}},
 		{"Last bid", 8, "bid", view{changes: true, miniBatch: true}},
 		{"Top ten bids", 12, "bid", view{changes: true}},
 		{"Bids with their auction", 16, "auction bid", view{}},

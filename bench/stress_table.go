@@ -1,6 +1,10 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/dustin/go-humanize/english"
+)
 
 // A strain is what a stress case took.
 type strain struct {
@@ -15,7 +19,7 @@ type strain struct {
 func (s strain) String() string {
 	progress := "–"
 	if s.Commits > 0 {
-		progress = fmt.Sprintf("%s, in %d commits", rounded(s.ProgressBytes), s.Commits)
+		progress = rounded(s.ProgressBytes) + ", in " + english.Plural(s.Commits, "commit", "")
 	}
 	return fmt.Sprintf("| %s | %s | %s | %s | %.2f | %s |", s.Title, cell(mebibytes(s.PeakRSS)), cell(s.CPU), cell(s.Stop), s.StopCPU, progress)
 }

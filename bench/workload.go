@@ -65,9 +65,9 @@ const gatewayRecords = 15_000_000
 
 func workloads(scale float64) []workload {
 	json := dataset{format: "json", records: scaled(gatewayRecords, scale)}
-	csv, avro, short, long, keyed := json, json, json, json, json
+	csv, avro, short, longer, longest, keyed := json, json, json, json, json, json
 	csv.format, avro.format = "csv", "avro"
-	short.records, long.records = scaled(2_000_000, scale), scaled(30_000_000, scale)
+	short.records, longer.records, longest.records = scaled(2_000_000, scale), scaled(22_500_000, scale), scaled(30_000_000, scale)
 	keyed.records, keyed.users = scaled(8_800_000, scale), scaled(8_000_000, scale)
 	tenth := output{name: "small_writes", where: smallWrites, by: []field{fieldTS, fieldService, fieldUser, fieldBytes, fieldMS}}
 	paired := dataset{format: "json", records: scaled(3_000_000, scale)}
@@ -80,9 +80,9 @@ func workloads(scale float64) []workload {
 		{name: "a-avro", title: "Four reports, Avro", data: avro, outputs: gatewayReports()},
 		{name: "a-views", title: "Four reports as SQL views, JSON", data: json, outputs: gatewayReports(), asViews: true},
 		{name: "b", title: "Running totals by user", data: keyed, outputs: userTotals(0), target: 6},
-		{name: "c", title: "Filter that keeps a tenth", data: long, outputs: []output{tenth}, target: 3},
+		{name: "c", title: "Filter that keeps a tenth", data: longest, outputs: []output{tenth}, target: 3},
 		{name: "d", title: "Forty reports, JSON", data: short, outputs: fortyReports()},
-		{name: "top", title: "Hopping top ten", data: json, outputs: []output{topApps}, target: 3},
+		{name: "top", title: "Hopping top ten", data: longer, outputs: []output{topApps}, target: 3},
 		{name: "join", title: "Join of calls and replies", data: paired, outputs: []output{answered}, target: 6},
 		{name: "distinct", title: "Exact distinct users", data: json, outputs: []output{users}, target: 3},
 		shopWorkload(scale),
