@@ -73,12 +73,16 @@ func (l *lockedText) String() string {
 
 // newRig takes the job's nodes, and the value of ${URL}.
 func newRig(t *testing.T, nodes, url string) *rig {
+	return newRigOn(t, kafkatest.Brokers(t), kafkatest.Prefix(t), nodes, url)
+}
+
+func newRigOn(t *testing.T, brokers []string, prefix, nodes, url string) *rig {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 	r := &rig{T: t, ctx: ctx}
 	r.options = send.Options{
 		Options: relay.Options{
-			Conn: []kgo.Opt{kgo.SeedBrokers(kafkatest.Brokers(t)...)}, Prefix: kafkatest.Prefix(t),
+			Conn: []kgo.Opt{kgo.SeedBrokers(brokers...)}, Prefix: prefix,
 			SessionTimeout: 6 * time.Second, Logger: slog.New(slog.NewTextHandler(&r.log, nil)),
 		},
 		Backfilling: func(string) bool { return r.backfilling.Load() },

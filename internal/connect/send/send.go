@@ -10,7 +10,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -118,6 +117,8 @@ type Progress struct {
 	Topic   string `json:"topic"`           // its ID
 	Until   int64  `json:"until,omitempty"` // the end of the run that is under way, where a second try has to cut the same batches
 	Error   string `json:"error,omitempty"` // of the last attempt, without secrets
+	// Starting is set until every partition has its first offset, which may take several requests.
+	Starting bool `json:"starting,omitempty"`
 }
 
 // ProgressAt is zero for an offset that no sender has committed.
@@ -143,20 +144,7 @@ func (s *sender) Owns(offset kafka.Offset, topic kafka.Topic) bool {
 
 // Open implements relay.Destination.
 func (s *sender) Open(ctx context.Context, t *relay.Term) (relay.Copier, error) {
-	isNew := !slices.ContainsFunc(t.Cursors, func(c *relay.Cursor) bool { return ProgressAt(c.Offset).Version > 0 })
-	for _, c := range t.Cursors {
-		if version := ProgressAt(c.Offset).Version; version > progressVersion {
-			return nil, fmt.Errorf("a newer Weir has written the sender's progress, in format %d", version)
-		}
-		if isNew && s.Target.StartLatest {
-			c.Next, c.Done = c.Stable, c.Stable
-		}
-		if !c.Resumed {
-			note(c, c.Done, Progress{Version: progressVersion, Topic: relay.TopicID(t.Topic)})
-		}
-	}
-	// This also keeps an instance that has lost the work, and does not know it yet, away from the target.
-	if err := t.Commit(ctx, t.Cursors...); err != nil {
+	if err := s.place(ctx, t); err != nil {
 		return nil, err
 	}
 	c, err := newCopier(ctx, s, t)
@@ -164,6 +152,41 @@ func (s *sender) Open(ctx context.Context, t *relay.Term) (relay.Copier, error) 
 		return nil, s.conceal(err)
 	}
 	return c, nil
+}
+
+// place gives every partition an offset in the group. That also keeps an instance that has lost the work,
+// and does not know it yet, away from the target.
+func (s *sender) place(ctx context.Context, t *relay.Term) error {
+	skipsHistory := s.Target.StartLatest
+	for _, c := range t.Cursors {
+		p := ProgressAt(c.Offset)
+		if p.Version > progressVersion {
+			return fmt.Errorf("a newer Weir has written the sender's progress, in format %d", p.Version)
+		}
+		skipsHistory = skipsHistory && (p.Version == 0 || p.Starting)
+	}
+	commit := func(starting bool) error {
+		for _, c := range t.Cursors {
+			p := ProgressAt(c.Offset)
+			if !c.Resumed {
+				p = Progress{Version: progressVersion, Topic: relay.TopicID(t.Topic)}
+			}
+			p.Starting = starting
+			note(c, c.Done, p)
+		}
+		return t.Commit(ctx, t.Cursors...)
+	}
+	if skipsHistory {
+		for _, c := range t.Cursors {
+			if !c.Resumed {
+				c.Next, c.Done = c.Stable, c.Stable
+			}
+		}
+		if err := commit(true); err != nil {
+			return err
+		}
+	}
+	return commit(false)
 }
 
 // maxErrorRunes of an error fit the metadata of an offset, however they are escaped.

@@ -12,11 +12,16 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"github.com/weir/weir/internal/connect/relay"
 	"github.com/weir/weir/internal/format/registry"
+	"github.com/weir/weir/internal/testkit/kafkatest"
 )
 
 func TestWebhookGetsEachKeysRowsInOrderThroughFailures(t *testing.T) {
@@ -219,6 +224,30 @@ func TestWhereASenderStarts(t *testing.T) {
 	r.write(`{"n":3}`)
 	r.drain()
 	r.equal(hook.taken(), `{"n":2}`, `{"n":3}`)
+}
+
+func TestAStartAtTheLatestSurvivesACrashBetweenItsCommits(t *testing.T) {
+	const partitions = 4000 // with the long prefix, their offsets take two requests
+	fake, hook := kafkatest.StartFake(t, kfake.NumBrokers(1)), newReceiver(t, nil)
+	r := newRigOn(t, fake.ListenAddrs(), strings.Repeat("p", 100), streamNodes+`{webhook: "${URL}", start: latest}`, hook.URL)
+	_, err := kadm.NewClient(r.client).UpdatePartitions(r.ctx, partitions, r.topic())
+	r.must(err)
+	r.createTopic() // for a client that knows of them
+	writeLast := func(row string) {
+		r.must(r.client.ProduceSync(r.ctx, &kgo.Record{Partition: partitions - 1, Value: []byte(row)}).FirstErr())
+	}
+	var commits atomic.Int32
+	fake.ControlKey(kmsg.OffsetCommit.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		return nil, nil, commits.Add(1) == 2 // it is never answered
+	})
+	writeLast(`{"n":1}`)
+	crashing := r.start()
+	r.until("the second request", func() bool { return commits.Load() == 2 })
+	crashing.Close()
+	r.drain()
+	writeLast(`{"n":2}`)
+	r.drain()
+	r.equal(hook.taken(), `{"n":2}`)
 }
 
 func TestLostRowsStopOnlyTheSender(t *testing.T) {
