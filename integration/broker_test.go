@@ -22,9 +22,7 @@ import (
 
 // newFakeShop is newShop on embedded brokers, whose habits the test controls.
 func newFakeShop(t *testing.T, opts ...kfake.Opt) (*site, *kfake.Cluster) {
-	t.Parallel()
-	fake := kfake.MustCluster(append(opts, kfake.GroupMinSessionTimeout(pollInterval))...)
-	t.Cleanup(fake.Close)
+	fake := kafkatest.StartFake(t, append(opts, kfake.GroupMinSessionTimeout(pollInterval))...)
 	s := siteOn(t, fake.ListenAddrs())
 	s.createTopic("sales", 1)
 	return s, fake

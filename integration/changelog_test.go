@@ -51,13 +51,11 @@ func TestRestoresFromCompactedChangelog(t *testing.T) {
 // compactedShop returns a running instance that has sold ten apples and ten pears, and whose changelog
 // has been compacted. outdated returns changelog records that would set the job back to its first commit.
 func compactedShop(t *testing.T) (s *site, a instance, p *process, outdated func() []*kgo.Record) {
-	t.Parallel()
 	compact := func() {} // Apache Kafka needs no telling
 	if onApacheKafka() {
-		s = siteOn(t, kafkatest.Brokers(t))
+		s = newSite(t)
 	} else {
-		broker := kfake.MustCluster(kfake.NumBrokers(1), kfake.GroupMinSessionTimeout(time.Second))
-		t.Cleanup(broker.Close)
+		broker := kafkatest.StartFake(t, kfake.NumBrokers(1), kfake.GroupMinSessionTimeout(time.Second))
 		s, compact = siteOn(t, broker.ListenAddrs()), broker.Compact
 	}
 	s.createTopic("sales", 1)

@@ -42,7 +42,7 @@ type Broker struct {
 
 // Start starts a broker on a loopback port; 0 picks a free one.
 func Start(port int) (*Broker, error) {
-	fake, err := kfake.NewCluster(
+	fake, err := NewCluster(
 		kfake.Ports(port),
 		kfake.AllowAutoTopicCreation(),
 		kfake.DefaultNumPartitions(1),

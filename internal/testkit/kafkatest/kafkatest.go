@@ -29,7 +29,7 @@ func Brokers(t testing.TB) []string {
 // StartFake makes the test parallel, and starts brokers whose faults it controls.
 func StartFake(t *testing.T, opts ...kfake.Opt) *kfake.Cluster {
 	t.Parallel()
-	fake, err := kfake.NewCluster(opts...)
+	fake, err := embedded.NewCluster(opts...)
 	if err != nil {
 		t.Fatal(err)
 	}
