@@ -63,6 +63,9 @@ func (c *Cluster) DeleteJob(ctx context.Context, group string, topics ...string)
 	if err := c.SettleJob(ctx, group); err != nil {
 		return err
 	}
+	if err := c.thinOffsets(ctx, group); err != nil {
+		return err
+	}
 	err := c.Conn.Retry(ctx, "deleting group "+group, func() error {
 		deleted, err := c.admin.DeleteGroups(ctx, group)
 		switch err := cmp.Or(err, deleted.Error()); {
@@ -83,6 +86,29 @@ func (c *Cluster) DeleteJob(ctx context.Context, group string, topics ...string)
 		}
 	}
 	return nil
+}
+
+// thinOffsets deletes a group's offsets but for as many as Kafka can delete at once, with the group.
+func (c *Cluster) thinOffsets(ctx context.Context, group string) error {
+	offsets, err := c.LastCommitted(ctx, group)
+	if err != nil {
+		return err
+	}
+	for p := range offsets {
+		offsets[p] = Offset{} // a tombstone has no metadata
+	}
+	parts := slices.Collect(SplitCommit(group, offsets))
+	for ; len(parts) > 1 && err == nil; parts = parts[1:] {
+		var doomed kadm.TopicsSet
+		for _, p := range parts[0] {
+			doomed.Add(p.Topic, p.Index)
+		}
+		err = c.Conn.Retry(ctx, "deleting the offsets of group "+group, func() error {
+			deleted, err := c.admin.DeleteOffsets(ctx, group, doomed)
+			return cmp.Or(err, deleted.Error())
+		})
+	}
+	return err
 }
 
 // RefuseMembers returns a *Fatal if a group has a member, other than the instance that is named.

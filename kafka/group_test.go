@@ -2,10 +2,13 @@ package kafka_test
 
 import (
 	"maps"
+	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -168,4 +171,33 @@ func TestJoiningFailsForGoodWhenRefused(t *testing.T) {
 
 	fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.JoinGroup}, Err: kerr.GroupAuthorizationFailed, Count: -1})
 	expectFatal(t, r.awaitFailure(r.join("b")), r.group, "grant")
+}
+
+func TestAGroupTooLargeForKafkaSaysSo(t *testing.T) {
+	var r *jobRig
+	if os.Getenv("WEIR_TEST_BROKERS") != "" {
+		r = newJobRig(t)
+	} else {
+		var fake *kfake.Cluster
+		r, fake = newFaultyJobRig(t)
+		fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.SyncGroup}, Err: kerr.UnknownServerError, Count: -1})
+	}
+	ends := map[kafka.Partition]int64{}
+	for index := range int32(40_000) { // as 5,000 are for eight members
+		ends[kafka.Partition{Topic: r.in.Name, Index: index}] = 1_000_000_000
+	}
+	expectFatal(t, r.awaitFailure(r.join("a", func(o *group.Options) { o.DrainEnds = ends })), r.group, "KiB", "fewer instances", "max.message.bytes")
+}
+
+func TestAGroupWithOverAMebibyteOfOffsetsIsDeleted(t *testing.T) {
+	r := newJobRig(t)
+	wide := r.ensure("wide", kafka.Input, 300)
+	r.group += strings.Repeat("g", 4000) // each offset's key holds it
+	for index := range wide.Partitions {
+		var offsets kadm.Offsets
+		offsets.AddOffset(wide.Name, index, 1, -1)
+		r.eventually("the offset is stored", func() bool { return r.admin.CommitAllOffsets(r.ctx, r.group, offsets) == nil })
+	}
+	r.check(r.cluster.DeleteJob(r.ctx, r.group))
+	r.expectOffsets(nil)
 }

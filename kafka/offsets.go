@@ -217,16 +217,19 @@ func (c *Cluster) fetchOffsets(ctx context.Context, group string, partitions []P
 	return unsettled, nil
 }
 
-// SplitCommit yields the offsets' partitions in as few parts as Kafka can store. Its coordinator writes a request's
-// offsets as one batch, and refuses them all if that passes message.max.bytes, which is 1 MiB by default.
+// MaxGroupBatchBytes leaves a margin below the 1 MiB that is the default of message.max.bytes. A group's
+// coordinator writes all that one request changes as one batch, and refuses the request if that is larger.
+const MaxGroupBatchBytes = 900 << 10
+
+// SplitCommit yields the offsets' partitions in as few parts as Kafka can store.
 func SplitCommit(group string, offsets map[Partition]Offset) iter.Seq[[]Partition] {
-	const maxBytes, recordOverhead = 900 << 10, 80
+	const recordOverhead = 80
 	sorted := slices.SortedFunc(maps.Keys(offsets), Partition.Compare)
 	return func(yield func([]Partition) bool) {
 		start, bytes := 0, 0
 		for i, p := range sorted {
 			size := len(group) + len(p.Topic) + len(offsets[p].Metadata) + recordOverhead
-			if bytes += size; bytes > maxBytes && i > start {
+			if bytes += size; bytes > MaxGroupBatchBytes && i > start {
 				if !yield(sorted[start:i]) {
 					return
 				}

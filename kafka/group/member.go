@@ -96,12 +96,13 @@ type Member struct {
 	awaited     atomic.Pointer[[2][]int32] // see awaitWarmth
 
 	// The rest belongs to the callbacks.
-	stopped    []string     // from the last round; see stoppedAfter
-	subscribed subscription // at the last join
-	seen       Identity     // from the last answer to a join
-	drainEnds  map[kafka.Partition]int64
-	drainUntil int64
-	assigned   *assignment // from the last sync; nil if it was not meant for this member
+	stopped     []string     // from the last round; see stoppedAfter
+	subscribed  subscription // at the last join
+	seen        Identity     // from the last answer to a join
+	drainEnds   map[kafka.Partition]int64
+	drainUntil  int64
+	recordBytes int         // of all subscriptions and assignments, if this member leads the round
+	assigned    *assignment // from the last sync; nil if it was not meant for this member
 }
 
 // Join starts to join the group, and returns without waiting for an assignment.
@@ -272,6 +273,11 @@ func (m *Member) fatalError(err error) error {
 		}
 	case errors.Is(err, kerr.GroupMaxSizeReached):
 		return &kafka.Fatal{Problem: doing, Err: err, Remedy: "run fewer instances, or raise the brokers' group.max.size"}
+	case errors.Is(err, kerr.UnknownServerError) && m.recordBytes > kafka.MaxGroupBatchBytes: // Kafka has no code for it
+		return &kafka.Fatal{
+			Problem: fmt.Sprintf("%s: the brokers refuse to store its members and their partitions, which take %d KiB", doing, m.recordBytes>>10),
+			Remedy:  "run fewer instances, or raise max.message.bytes of the topic __consumer_offsets",
+		}
 	case errors.Is(err, kerr.InvalidGroupID), errors.Is(err, kerr.InvalidRequest):
 		return &kafka.Fatal{Problem: doing, Err: err, Remedy: "use only letters, digits, dots, underscores and hyphens in its name and in WEIR_INSTANCE_ID"}
 	}

@@ -24,6 +24,7 @@ func (p protocol) JoinGroupMetadata([]string, map[string][]int32, int32) []byte 
 	p.checkContinuity()
 	p.ownership.beginJoin()
 	p.awaited.Store(nil)
+	p.recordBytes = 0
 	o := p.options
 	b := subscription{
 		Run: p.run, Join: p.subscribed.Join + 1, OptionsHash: hashOptions(o), Plan: o.Plan, Started: o.Started.UnixNano(), Address: o.Address,
@@ -79,7 +80,7 @@ func (p protocol) MemberBalancer(joined []kmsg.JoinGroupResponseMember) (kgo.Gro
 	topics := map[string]struct{}{}
 	for _, j := range joined {
 		m := decodeMember(j)
-		r.members = append(r.members, m)
+		r.members, p.recordBytes = append(r.members, m), p.recordBytes+len(j.ProtocolMetadata)
 		for _, topic := range m.topics() {
 			topics[topic] = struct{}{}
 		}
@@ -106,6 +107,7 @@ func (r round) Balance(cached map[string]int32) kgo.IntoSyncAssignment {
 	for i, assigned := range balance(r.members, counts) {
 		assigned.Round, assigned.Stopped = round, r.group.stopped
 		out = append(out, kmsg.SyncGroupRequestGroupAssignment{MemberID: r.members[i].id, MemberAssignment: encodeAssignment(assigned)})
+		r.group.recordBytes += len(out[i].MemberAssignment)
 	}
 	return out
 }
