@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log"
 	"math"
 	"os"
@@ -72,12 +73,19 @@ func (r *rig) unload(ctx context.Context, w workload) (err error) {
 	return err
 }
 
-// compareOn runs the engines in turn, in an order that rotates with each round.
+// compareOn runs the engines in turn, in an order that rotates with each round, counting those in the results file.
 func (r *rig) compareOn(ctx context.Context, w workload) (failures error) {
+	earlier, err := r.readResults()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	earlier = slices.DeleteFunc(earlier, func(run result) bool {
+		return run.Workload != w.name || run.Input != w.records() || run.Engine != "weir"
+	})
 	all, first := engines(), firstRound{}
 	for round := range r.Rounds {
 		for i := range all {
-			e := all[(i+round)%len(all)]
+			e := all[(i+len(earlier)+round)%len(all)]
 			if !slices.Contains(r.Engines, e.name) || !e.takes(w) || r.DropSlower && round > 0 && first.beaten(e.name) {
 				continue
 			}

@@ -39,7 +39,7 @@ func nexmarkWorkloads(scale float64) (all []workload) {
 		view
 	}{
 		{"Pass through", 16, "bid", view{}},
-		{"Currency conversion", 16, "bid", view{}},
+		{"Currency conversion", 24, "bid", view{}},
 		{"Selection", 54, "bid", view{}},
 		{"Local item suggestion", 240, "person auction", view{dbsp: true}},
 		{"Average price by category", 12, "auction bid", view{changes: true, miniBatch: true, dbsp: true}},
@@ -47,20 +47,20 @@ func nexmarkWorkloads(scale float64) (all []workload) {
 		{"Average price by seller", 12, "auction bid", view{changes: true}},
 		{"Highest bid", 12, "bid", view{}},
 		{"New users", 160, "person auction", view{}},
-		{"Winning bids", 12, "auction bid", view{changes: true, dbsp: true}},
+		{"Winning bids", 16, "auction bid", view{changes: true, dbsp: true}},
 		{"Log by day and minute", 24, "bid", view{}},
 		{"User sessions", 24, "bid", view{}},
 		{"Bids by window", 36, "bid", view{}},
 		{"Side input", 36, "bid", view{extra: "tables:\n  side: {file: " + sideFile + ", format: csv, fields: {key: int, value: string}, key: key}"}},
 		{"Calculation", 36, "bid", view{}},
-		{"Bidding statistics", 36, "bid", view{changes: true, miniBatch: true}},
+		{"Bidding statistics", 54, "bid", view{changes: true, miniBatch: true}},
 		{"Channel statistics", 12, "bid", view{changes: true, miniBatch: true}},
 		{"Auction statistics", 24, "bid", view{changes: true, miniBatch: true}},
-		{"Last bid", 8, "bid", view{changes: true, miniBatch: true}},
+		{"Last bid", 12, "bid", view{changes: true, miniBatch: true}},
 		{"Top ten bids", 12, "bid", view{changes: true}},
 		{"Bids with their auction", 16, "auction bid", view{}},
-		{"Channel ID", 12, "bid", view{}},
-		{"URL directories", 16, "bid", view{}},
+		{"Channel ID", 16, "bid", view{}},
+		{"URL directories", 24, "bid", view{}},
 	} {
 		name, n, v := fmt.Sprint("q", i), nexmark{epochs: scaled(q.millions*1_000_000/epochEvents, scale)}, &q.view
 		v.sql, v.flink = section(nexmarkSQL, name), section(nexmarkFlink, name)
