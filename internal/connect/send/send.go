@@ -157,13 +157,13 @@ func (s *sender) Open(ctx context.Context, t *relay.Term) (relay.Copier, error) 
 // place gives every partition an offset in the group. That also keeps an instance that has lost the work,
 // and does not know it yet, away from the target.
 func (s *sender) place(ctx context.Context, t *relay.Term) error {
-	skipsHistory := s.Target.StartLatest
+	isNew := true
 	for _, c := range t.Cursors {
 		p := ProgressAt(c.Offset)
 		if p.Version > progressVersion {
 			return fmt.Errorf("a newer Weir has written the sender's progress, in format %d", p.Version)
 		}
-		skipsHistory = skipsHistory && (p.Version == 0 || p.Starting)
+		isNew = isNew && (p.Version == 0 || p.Starting)
 	}
 	commit := func(starting bool) error {
 		for _, c := range t.Cursors {
@@ -176,12 +176,15 @@ func (s *sender) place(ctx context.Context, t *relay.Term) error {
 		}
 		return t.Commit(ctx, t.Cursors...)
 	}
-	if skipsHistory {
+	if isNew {
 		for _, c := range t.Cursors {
-			if !c.Resumed {
-				c.Next, c.Done = c.Stable, c.Stable
+			if c.Next = c.Start; s.Target.StartLatest {
+				c.Next = c.Stable
 			}
+			c.Done = c.Next
 		}
+	}
+	if isNew && s.Target.StartLatest {
 		if err := commit(true); err != nil {
 			return err
 		}

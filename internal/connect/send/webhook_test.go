@@ -227,6 +227,11 @@ func TestWhereASenderStarts(t *testing.T) {
 }
 
 func TestAStartAtTheLatestSurvivesACrashBetweenItsCommits(t *testing.T) {
+	t.Run("as it was", func(t *testing.T) { crashWhileStarting(t, ", start: latest", `{"n":2}`) })
+	t.Run("edited", func(t *testing.T) { crashWhileStarting(t, "", `{"n":0}`, `{"n":1}`, `{"n":2}`) })
+}
+
+func crashWhileStarting(t *testing.T, startAfterwards string, want ...string) {
 	const partitions = 4000 // with the long prefix, their offsets take two requests
 	fake, hook := kafkatest.StartFake(t, kfake.NumBrokers(1)), newReceiver(t, nil)
 	r := newRigOn(t, fake.ListenAddrs(), strings.Repeat("p", 100), streamNodes+`{webhook: "${URL}", start: latest}`, hook.URL)
@@ -240,14 +245,16 @@ func TestAStartAtTheLatestSurvivesACrashBetweenItsCommits(t *testing.T) {
 	fake.ControlKey(kmsg.OffsetCommit.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
 		return nil, nil, commits.Add(1) == 2 // it is never answered
 	})
+	r.write(`{"n":0}`)
 	writeLast(`{"n":1}`)
 	crashing := r.start()
 	r.until("the second request", func() bool { return commits.Load() == 2 })
 	crashing.Close()
+	r.edit(streamNodes+`{webhook: "${URL}"`+startAfterwards+`}`, hook.URL)
 	r.drain()
 	writeLast(`{"n":2}`)
 	r.drain()
-	r.equal(hook.taken(), `{"n":2}`)
+	r.equal(hook.sorted(), want...)
 }
 
 func TestLostRowsStopOnlyTheSender(t *testing.T) {
