@@ -68,14 +68,7 @@ func (c *Cluster) DeleteJob(ctx context.Context, group string, topics ...string)
 	}
 	err := c.Conn.Retry(ctx, "deleting group "+group, func() error {
 		deleted, err := c.admin.DeleteGroups(ctx, group)
-		switch err := cmp.Or(err, deleted.Error()); {
-		case errors.Is(err, kerr.NonEmptyGroup):
-			return stillRunning(group)
-		case errors.Is(err, kerr.GroupIDNotFound):
-			return nil
-		default:
-			return err
-		}
+		return deletionError(group, cmp.Or(err, deleted.Error()))
 	})
 	if err != nil {
 		return err
@@ -86,6 +79,16 @@ func (c *Cluster) DeleteJob(ctx context.Context, group string, topics ...string)
 		}
 	}
 	return nil
+}
+
+func deletionError(group string, err error) error {
+	switch {
+	case errors.Is(err, kerr.NonEmptyGroup), errors.Is(err, kerr.GroupSubscribedToTopic):
+		return stillRunning(group)
+	case errors.Is(err, kerr.GroupIDNotFound):
+		return nil
+	}
+	return err
 }
 
 // thinOffsets deletes a group's offsets but for as many as Kafka can delete at once, with the group.
@@ -105,7 +108,12 @@ func (c *Cluster) thinOffsets(ctx context.Context, group string) error {
 		}
 		err = c.Conn.Retry(ctx, "deleting the offsets of group "+group, func() error {
 			deleted, err := c.admin.DeleteOffsets(ctx, group, doomed)
-			return cmp.Or(err, deleted.Error())
+			deleted.EachError(func(_ string, _ int32, refusal error) {
+				if !errors.Is(refusal, kerr.UnknownTopicOrPartition) { // Kafka drops a deleted topic's offsets by itself
+					err = cmp.Or(err, refusal)
+				}
+			})
+			return deletionError(group, err)
 		})
 	}
 	return err

@@ -173,6 +173,25 @@ func TestJoiningFailsForGoodWhenRefused(t *testing.T) {
 	expectFatal(t, r.awaitFailure(r.join("b")), r.group, "grant")
 }
 
+// drainingMany takes as much room in the group as 5,000 partitions do for eight members.
+func (r *jobRig) drainingMany(o *group.Options) {
+	o.DrainEnds = map[kafka.Partition]int64{}
+	for index := range int32(40_000) {
+		o.DrainEnds[kafka.Partition{Topic: r.in.Name, Index: index}] = 1_000_000_000
+	}
+}
+
+func TestALargeGroupThatWasStoredOutlivesAnUnknownError(t *testing.T) {
+	r, fake := newFaultyJobRig(t)
+	a := r.join("a", r.drainingMany)
+	before := a.awaitShare(4)
+	fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Heartbeat}, Err: kerr.UnknownServerError})
+	a.awaitLoss()
+	a.await("it has rejoined", func(now group.Assignment) bool { return now.Round != before.Round })
+	_, err := a.TransactionalID()
+	r.check(err)
+}
+
 func TestAGroupTooLargeForKafkaSaysSo(t *testing.T) {
 	var r *jobRig
 	if os.Getenv("WEIR_TEST_BROKERS") != "" {
@@ -182,15 +201,19 @@ func TestAGroupTooLargeForKafkaSaysSo(t *testing.T) {
 		r, fake = newFaultyJobRig(t)
 		fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.SyncGroup}, Err: kerr.UnknownServerError, Count: -1})
 	}
-	ends := map[kafka.Partition]int64{}
-	for index := range int32(40_000) { // as 5,000 are for eight members
-		ends[kafka.Partition{Topic: r.in.Name, Index: index}] = 1_000_000_000
-	}
-	expectFatal(t, r.awaitFailure(r.join("a", func(o *group.Options) { o.DrainEnds = ends })), r.group, "KiB", "fewer instances", "max.message.bytes")
+	expectFatal(t, r.awaitFailure(r.join("a", r.drainingMany)), r.group, "KiB", "fewer instances", "max.message.bytes")
 }
 
 func TestAGroupWithOverAMebibyteOfOffsetsIsDeleted(t *testing.T) {
-	r := newJobRig(t)
+	t.Run("at rest", func(t *testing.T) { deletesLargeGroup(newJobRig(t)) })
+	t.Run("while a topic is deleted", func(t *testing.T) {
+		r, fake := newFaultyJobRig(t)
+		fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetDelete}, Topic: r.group + ".wide", Err: kerr.UnknownTopicOrPartition, Count: -1})
+		deletesLargeGroup(r)
+	})
+}
+
+func deletesLargeGroup(r *jobRig) {
 	wide := r.ensure("wide", kafka.Input, 300)
 	r.group += strings.Repeat("g", 4000) // each offset's key holds it
 	for index := range wide.Partitions {

@@ -101,7 +101,7 @@ type Member struct {
 	seen        Identity     // from the last answer to a join
 	drainEnds   map[kafka.Partition]int64
 	drainUntil  int64
-	recordBytes int         // of all subscriptions and assignments, if this member leads the round
+	recordBytes int         // of all subscriptions and assignments, until the round that this member leads is stored
 	assigned    *assignment // from the last sync; nil if it was not meant for this member
 }
 

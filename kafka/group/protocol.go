@@ -56,7 +56,7 @@ func (p protocol) checkContinuity() {
 
 // ParseSyncAssignment keeps the assignment for Member.apply, and shows franz-go none.
 func (p protocol) ParseSyncAssignment(encoded []byte) (map[string][]int32, error) {
-	p.assigned = nil
+	p.assigned, p.recordBytes = nil, 0
 	claimed := len(p.ownership.partitions())
 	p.checkContinuity()
 	p.ownership.renew(p.seen)
