@@ -49,7 +49,7 @@ func nexmarkWorkloads(scale float64) (all []workload) {
 		{"New users", 160, "person auction", view{}},
 		{"Winning bids", 16, "auction bid", view{changes: true, dbsp: true}},
 		{"Log by day and minute", 24, "bid", view{}},
-		{"User sessions", 24, "bid", view{}},
+		{"User sessions", 36, "bid", view{}},
 		{"Bids by window", 36, "bid", view{}},
 		{"Side input", 36, "bid", view{extra: "tables:\n  side: {file: " + sideFile + ", format: csv, fields: {key: int, value: string}, key: key}"}},
 		{"Calculation", 36, "bid", view{}},
