@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log"
 	"math"
 	"os"
@@ -75,13 +74,11 @@ func (r *rig) unload(ctx context.Context, w workload) (err error) {
 
 // compareOn runs the engines in turn, in an order that rotates with each round, counting those in the results file.
 func (r *rig) compareOn(ctx context.Context, w workload) (failures error) {
-	earlier, err := r.readResults()
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	earlier, err := r.runsOf(w)
+	if err != nil {
 		return err
 	}
-	earlier = slices.DeleteFunc(earlier, func(run result) bool {
-		return run.Workload != w.name || run.Input != w.records() || run.Engine != "weir"
-	})
+	earlier = slices.DeleteFunc(earlier, func(run result) bool { return run.Engine != "weir" })
 	all, first := engines(), firstRound{}
 	for round := range r.Rounds {
 		for i := range all {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log"
 	"math"
 	"os"
@@ -78,6 +79,15 @@ func (o options) readResults() (results []result, err error) {
 		results = append(results, r)
 	}
 	return results, nil
+}
+
+// runsOf returns the recorded runs of a workload at its size. Before the first there is no file.
+func (o options) runsOf(w workload) ([]result, error) {
+	all, err := o.readResults()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	return slices.DeleteFunc(all, func(r result) bool { return r.Workload != w.name || r.Input != w.records() }), nil
 }
 
 // report prints the tables of all that the results file holds, and writes them and the chart beside it.

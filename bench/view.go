@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"math"
 	"slices"
 	"strings"
@@ -131,13 +130,11 @@ func (t *trial) checkView(ctx context.Context) (string, error) {
 			return "", fmt.Errorf("it wrote %v, want %v", got, want)
 		}
 	}
-	earlier, err := t.readResults()
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	earlier, err := t.runsOf(t.workload)
+	if err != nil {
 		return "", err
 	}
-	if i := slices.IndexFunc(earlier, func(r result) bool {
-		return r.Workload == t.name && r.Input == t.records() && !r.Failed && r.Rows != got.String()
-	}); i >= 0 {
+	if i := slices.IndexFunc(earlier, func(r result) bool { return !r.Failed && r.Rows != got.String() }); i >= 0 {
 		return "", fmt.Errorf("it wrote %v, and %s wrote %s", got, earlier[i].Engine, earlier[i].Rows)
 	}
 	return got.String(), nil
